@@ -1,0 +1,9 @@
+//! Pinned downloads through the ordinary package clients, into a cache outside the checkout.
+//!
+//! Each function returns the folder of a complete entry, and fetches only if there is none.
+
+pub mod cache;
+pub mod conda;
+pub mod debian;
+mod progress;
+pub mod python;

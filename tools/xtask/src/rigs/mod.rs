@@ -1,0 +1,99 @@
+//! Driver rigs: a pinned driver in the cache, and the variables that show it and no other.
+
+mod intel_cpu;
+mod pocl;
+
+use crate::fetch::cache;
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Rig {
+    /// Intel's CPU OpenCL driver, with the SYCL runtime, dpctl and dpnp
+    IntelCpu,
+    /// PoCL 7.1: SPIR-V and USM
+    Pocl,
+    /// PoCL 3.1: SVM only, no SPIR-V
+    PoclSvm,
+}
+
+impl Rig {
+    /// Fetches the rig unless the cache has it.
+    pub fn fetch(self) -> Result<Variables> {
+        let variables = match self {
+            Self::IntelCpu => intel_cpu::variables()?,
+            Self::Pocl => pocl::with_usm()?,
+            Self::PoclSvm => pocl::with_svm_only()?,
+        };
+        let name = self.to_possible_value().context("a rig has no name")?;
+        Ok(variables.set("RUR_TEST_RIG", name.get_name()))
+    }
+}
+
+/// The environment variables of a rig.
+#[derive(Default)]
+pub struct Variables(BTreeMap<&'static str, OsString>);
+
+impl Variables {
+    fn set(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.0.insert(name, value.into());
+        self
+    }
+
+    /// Puts `folder` first in a search path, and keeps the rest of what the user has there.
+    fn prepend(self, name: &'static str, folder: &Path) -> Result<Self> {
+        let current = std::env::var_os(name).unwrap_or_default();
+        let rest = std::env::split_paths(&current);
+        let rest = rest.filter(|other| other != folder && !other.as_os_str().is_empty());
+        let value = std::env::join_paths([folder.to_owned()].into_iter().chain(rest));
+        Ok(self.set(name, value.with_context(|| format!("{name} cannot hold {folder:?}"))?))
+    }
+
+    /// Shows `driver` through the ICD loader `loader`, with `vendors` in place of the system's.
+    fn opencl(loader: &Path, driver: &Path, vendors: PathBuf) -> Result<Self> {
+        for library in [loader, driver] {
+            ensure!(library.exists(), "{library:?} is gone: delete its rig from the cache");
+        }
+        Ok(Self::default()
+            .set("RUR_OPENCL_LIBRARY", loader)
+            .set("OCL_ICD_FILENAMES", driver)
+            .set("OCL_ICD_VENDORS", vendors))
+    }
+
+    /// One `export` line per variable, for a POSIX shell.
+    pub fn exports(&self) -> Result<String> {
+        let line = |(name, value): (_, &OsString)| {
+            let text = value.to_str().with_context(|| format!("{name} is not UTF-8: {value:?}"))?;
+            Ok(format!("export {name}={}\n", shlex::try_quote(text)?))
+        };
+        self.0.iter().map(line).collect()
+    }
+}
+
+/// A folder for `OCL_ICD_VENDORS` that registers `driver` alone, or nothing.
+fn vendors(driver: Option<&Path>) -> Result<PathBuf> {
+    let line = driver.map(|driver| format!("{}\n", driver.display()));
+    cache::entry("vendors", line.as_deref().unwrap_or("none"), |folder| match &line {
+        Some(line) => Ok(fs::write(folder.join("rig.icd"), line)?),
+        None => Ok(()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn a_shell_reads_exported_values_back_unchanged() {
+        let value = "/a b/it's/$HOME/`id`/\"x\"\n";
+        let exports = Variables::default().set("VALUE", value).exports().unwrap();
+        let script = format!("{exports}printf %s \"$VALUE\"");
+        let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), value);
+    }
+}
