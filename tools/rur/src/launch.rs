@@ -1,0 +1,39 @@
+//! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
+
+use crate::{preload, wheel_driver};
+use anyhow::{Context, Result};
+use std::ffi::{OsStr, OsString};
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+/// An environment variable's name and value.
+pub type Variable = (&'static str, OsString);
+
+const CANNOT_EXECUTE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Replaces this process with `program`, and so returns only if that fails.
+pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+    let error = Command::new(program).args(arguments).envs(variables(Some(program))?).exec();
+    eprintln!("rur: cannot run {program:?}: {error}");
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
+}
+
+pub fn print_exports() -> Result<ExitCode> {
+    let mut script = Vec::new();
+    for (name, value) in variables(None)? {
+        write!(script, "export {name}=")?;
+        script.extend_from_slice(&shlex::bytes::try_quote(value.as_bytes())?);
+        script.push(b'\n');
+    }
+    std::io::stdout().write_all(&script).context("cannot write to standard output")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn variables(program: Option<&OsStr>) -> Result<Vec<Variable>> {
+    let mut variables = preload::variables()?;
+    variables.extend(wheel_driver::variable(program));
+    Ok(variables)
+}

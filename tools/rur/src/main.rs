@@ -1,0 +1,37 @@
+//! The `rur` command.
+
+mod launch;
+mod preload;
+mod python;
+mod wheel_driver;
+
+use clap::Parser;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// The status when rur itself fails, as in `env` and `timeout`: apart from a program's usual ones.
+const OWN_FAILURE: u8 = 125;
+
+#[derive(Parser)]
+#[command(name = "rur", version, about)]
+enum Action {
+    /// Runs a program on rur; its output, signals and exit status pass through
+    Run {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
+    Env,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Action::parse() {
+        Action::Run { command } => launch::run(&command[0], &command[1..]),
+        Action::Env => launch::print_exports(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("rur: {error:#}");
+        ExitCode::from(OWN_FAILURE)
+    })
+}
