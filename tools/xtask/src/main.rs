@@ -1,16 +1,33 @@
 //! The project's chores: `cargo xtask --help` lists them.
 
+mod clients;
+mod demo;
 mod fetch;
 mod prerequisite;
 mod rigs;
+mod steps;
+mod workspace;
 
 use anyhow::Result;
 use clap::Parser;
+use clap::builder::PossibleValuesParser;
 use std::process::ExitCode;
+use workspace::Workspace;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Fetches a CPU driver and a SYCL client, and runs a computation on rur
+    Demo,
+    /// Builds the release workspace and runs the tests, fetching what they need
+    Test {
+        /// The steps to run after the build; all by default
+        #[arg(value_name = "STEP", ignore_case = true)]
+        #[arg(value_parser = PossibleValuesParser::new(steps::test::names()))]
+        chosen: Vec<String>,
+    },
+    /// Runs the formatters' checks and the linters, for Rust and Python
+    Lint,
     /// Prints the shell exports for a driver rig, and fetches it first where needed
     Env {
         #[arg(ignore_case = true)]
@@ -18,19 +35,24 @@ enum Task {
     },
 }
 
-fn run(task: Task) -> Result<()> {
+/// Returns whether the task's checks passed.
+fn run(task: Task) -> Result<bool> {
+    let workspace = Workspace::locate()?;
+    // SAFETY: no thread has been started yet.
+    unsafe { workspace.restore_library_path()? };
     match task {
+        Task::Demo => demo::run(&workspace)?,
+        Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
+        Task::Lint => return Ok(steps::lint::run(&workspace)),
         Task::Env { rig } => print!("{}", rig.fetch()?.exports()?),
     }
-    Ok(())
+    Ok(true)
 }
 
 fn main() -> ExitCode {
-    match run(Task::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let passed = run(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        false
+    });
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

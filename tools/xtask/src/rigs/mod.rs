@@ -1,6 +1,6 @@
 //! Driver rigs: a pinned driver in the cache, and the variables that show it and no other.
 
-mod intel_cpu;
+pub mod intel_cpu;
 mod pocl;
 
 use crate::fetch::cache;
@@ -71,6 +71,15 @@ impl Variables {
             Ok(format!("export {name}={}\n", shlex::try_quote(text)?))
         };
         self.0.iter().map(line).collect()
+    }
+}
+
+impl IntoIterator for Variables {
+    type Item = (&'static str, OsString);
+    type IntoIter = std::collections::btree_map::IntoIter<&'static str, OsString>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
     }
 }
 

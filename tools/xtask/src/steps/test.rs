@@ -1,0 +1,82 @@
+//! `cargo xtask test`
+
+use super::{Report, Run, Step};
+use crate::clients;
+use crate::rigs::{Rig, intel_cpu};
+use crate::workspace::Workspace;
+use anyhow::{Context, Result};
+use std::process::Command;
+
+/// Always runs first, so that no step tests stale libraries.
+const BUILD: Step = Step { name: "build", minutes: 30, run: build };
+
+const STEPS: &[Step] = &[
+    Step { name: "cargo", minutes: 40, run: cargo },
+    Step { name: "conformance", minutes: 20, run: conformance },
+    Step { name: "proof", minutes: 5, run: proof },
+    Step { name: "dpctl", minutes: 20, run: dpctl },
+    Step { name: "dpnp", minutes: 30, run: dpnp },
+];
+
+/// How many tests pass on a CPU. More do where the system has further devices.
+const DPCTL_PASSES: u64 = 1424;
+const DPNP_PASSES: [(&str, u64); 4] =
+    [("test_copy", 14), ("test_fill", 12), ("test_memory", 12), ("test_sycl_queue", 750)];
+
+pub fn names() -> Vec<&'static str> {
+    [&BUILD].into_iter().chain(STEPS).map(|step| step.name).collect()
+}
+
+/// Runs the `chosen` steps, or all if there are none, and returns whether they passed.
+pub fn run(workspace: &Workspace, chosen: &[String]) -> bool {
+    let is_chosen = |step: &&Step| {
+        chosen.is_empty() || chosen.iter().any(|name| name.eq_ignore_ascii_case(step.name))
+    };
+    let mut report = Report::default();
+    if report.run(workspace, &BUILD) {
+        for step in STEPS.iter().filter(is_chosen) {
+            report.run(workspace, step);
+        }
+    }
+    report.print();
+    println!("{} passed, {} failed", report.total.passed, report.total.failed);
+    report.total.failed == 0
+}
+
+fn build(run: &mut Run) -> Result<()> {
+    run.check(&mut run.workspace.release_build()?)
+}
+
+fn cargo(run: &mut Run) -> Result<()> {
+    let mut cargo = run.workspace.cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
+    run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 1)
+}
+
+fn conformance(run: &mut Run) -> Result<()> {
+    let release = run.workspace.release();
+    let mut suite = Command::new(release.join("rur-conformance"));
+    suite.arg("--loader").arg(release.join("libur_loader.so"));
+    run.tests(suite.envs(Rig::IntelCpu.fetch()?).current_dir(run.workspace.scratch()?), 1)
+}
+
+/// Shows, on Intel's runtime, that the check which the client steps rely on can fail.
+fn proof(run: &mut Run) -> Result<()> {
+    let mut pytest = Command::new(intel_cpu::python()?);
+    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_served_by_rur.py"]);
+    pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");
+    run.tests(pytest.envs(Rig::IntelCpu.fetch()?), 1)
+}
+
+fn dpctl(run: &mut Run) -> Result<()> {
+    let mut pytest = clients::pytest(run.workspace, "dpctl")?;
+    run.tests(pytest.args(["-k", "not test_cython_api"]), DPCTL_PASSES)
+}
+
+fn dpnp(run: &mut Run) -> Result<()> {
+    let mut outcome = Ok(());
+    for (file, passes) in DPNP_PASSES {
+        let mut pytest = clients::pytest(run.workspace, &format!("dpnp.tests.{file}"))?;
+        outcome = outcome.and(run.tests(&mut pytest, passes).context(file));
+    }
+    outcome
+}

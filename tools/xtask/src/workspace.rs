@@ -1,0 +1,66 @@
+//! Where the checkout and its build products are.
+
+use crate::prerequisite::CC;
+use anyhow::{Context, Result};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct Workspace {
+    pub root: PathBuf,
+    target: PathBuf,
+}
+
+impl Workspace {
+    pub fn locate() -> Result<Self> {
+        // The path at compile time is wrong once the checkout has moved.
+        let package =
+            env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+        let grandparent = |path: &Path| path.ancestors().nth(2).map(Path::to_owned);
+        Ok(Self {
+            root: grandparent(package.as_ref()).context("xtask is not in a checkout")?,
+            target: grandparent(&env::current_exe()?).context("xtask is not in a target folder")?,
+        })
+    }
+
+    /// The folder with the release build's programs and libraries.
+    pub fn release(&self) -> PathBuf {
+        self.target.join("release")
+    }
+
+    /// A folder for programs to run in, away from the sources.
+    pub fn scratch(&self) -> Result<PathBuf> {
+        let folder = self.target.join("tmp");
+        std::fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    pub fn cargo(&self, arguments: &[&str]) -> Command {
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo.args(arguments).current_dir(&self.root);
+        cargo
+    }
+
+    pub fn release_build(&self) -> Result<Command> {
+        CC.require()?;
+        Ok(self.cargo(&["build", "--release", "--workspace"]))
+    }
+
+    /// Takes out of `LD_LIBRARY_PATH` what `cargo run` put there. It would show in a rig's exports,
+    /// and let a client load the debug build's libraries.
+    ///
+    /// # Safety
+    /// The process must have only one thread.
+    pub unsafe fn restore_library_path(&self) -> Result<()> {
+        const NAME: &str = "LD_LIBRARY_PATH";
+        let Some(current) = env::var_os(NAME) else { return Ok(()) };
+        let is_cargos = |folder: &PathBuf| {
+            folder.starts_with(&self.target)
+                || folder.iter().any(|part| part == "rustlib" || part == "toolchains")
+        };
+        let users = env::join_paths(env::split_paths(&current).filter(|it| !is_cargos(it)))?;
+        // SAFETY: no other thread exists that could read the environment.
+        unsafe { if users.is_empty() { env::remove_var(NAME) } else { env::set_var(NAME, users) } }
+        Ok(())
+    }
+}
