@@ -1,0 +1,71 @@
+use super::adapter::counted;
+use super::args::{self, Releasing};
+use super::outputs::{Out, Reply};
+use crate::adapter::{Adapter, Event};
+use crate::sys::{
+    EventCallback, EventHandle, EventInfo, EventNativeProperties, ExecutionInfo, ProfilingInfo,
+};
+use crate::{Object, Result, ensure};
+use std::ffi::c_void;
+
+counted!(event_retain, event_release, A::Event);
+
+#[inline]
+pub fn event_get_info<A: Adapter>(
+    event: &Object<A::Event>,
+    query: EventInfo,
+    reply: Reply,
+) -> Result<()> {
+    let answer = match query {
+        EventInfo::REFERENCE_COUNT => event.reference_count().into(),
+        _ => event.info(query)?,
+    };
+    reply.send(query, &answer)
+}
+
+pub fn event_get_profiling_info<A: Adapter>(
+    event: &Object<A::Event>,
+    moment: ProfilingInfo,
+    reply: Reply,
+) -> Result<()> {
+    reply.send(moment, &event.profile(moment)?.into())
+}
+
+pub fn event_wait<A: Adapter>(events: &[&Object<A::Event>]) -> Result<()> {
+    A::Event::wait(events)
+}
+
+pub fn event_get_native_handle<A: Adapter>(
+    event: &Object<A::Event>,
+    out: Out<usize>,
+) -> Result<()> {
+    out.set(event.native()?)
+}
+
+pub unsafe fn event_create_with_native_handle<A: Adapter>(
+    native: usize,
+    context: &Object<A::Context>,
+    properties: Option<&EventNativeProperties>,
+    out: Out<EventHandle>,
+) -> Result<()> {
+    let native = args::native(native, properties.map(|it| it.isNativeHandleOwned))?;
+    // SAFETY: the ABI asks for a live event of the context.
+    out.give(unsafe { A::Event::import(native, context) }?)
+}
+
+pub unsafe fn event_set_callback<A: Adapter>(
+    event: &Object<A::Event>,
+    status: ExecutionInfo,
+    notify: EventCallback,
+    data: *mut c_void,
+) -> Result<()> {
+    let notify = notify.0.ok_or_else(|| args::null_pointer("pfnNotify"))?;
+    let is_ahead = status != ExecutionInfo::QUEUED;
+    ensure!(is_ahead, UNSUPPORTED_ENUMERATION, "every event is queued already");
+    let (kept, data) = (event.share(), data.expose_provenance());
+    // SAFETY: the ABI lets the runtime call it once with `data`, on any thread; `kept` keeps the
+    // handle valid until it returns.
+    let callback =
+        move || unsafe { notify(EventHandle(kept.as_ptr()), status, data as *mut c_void) };
+    event.on_status(status, Box::new(callback))
+}

@@ -1,0 +1,170 @@
+use super::args::{self, FromRaw, List};
+use super::outputs::Events;
+use crate::adapter::{Adapter, Arg, Kernel, NdRange, Work};
+use crate::sys::{
+    Command, ExpKernelArgProperties, ExpKernelArgType, KernelLaunchClusterProperty,
+    KernelLaunchExtProperties, KernelLaunchFlags, KernelLaunchWorkgroupProperty,
+};
+use crate::{Error, Object, Result, ensure, error};
+use smallvec::SmallVec;
+use std::ptr::NonNull;
+
+/// More than nearly any kernel has, so that a launch allocates nothing.
+const INLINE_ARGS: usize = 32;
+
+/// Reads exactly `dimensions` entries of each array. The global size may hold a zero.
+///
+/// # Safety
+/// Each array must have that many.
+#[inline]
+unsafe fn nd_range(
+    dimensions: u32,
+    offset: Option<NonNull<usize>>,
+    global: NonNull<usize>,
+    local: Option<NonNull<usize>>,
+) -> Result<NdRange> {
+    let is_valid = (1..=3).contains(&dimensions);
+    ensure!(is_valid, INVALID_WORK_DIMENSION, "a range has 1 to 3 dimensions, not {dimensions}");
+    let dimensions = dimensions as usize;
+    let read = |array: NonNull<usize>, rest: usize| -> [usize; 3] {
+        // SAFETY: the caller's promise.
+        std::array::from_fn(|axis| {
+            if axis < dimensions { unsafe { array.add(axis).read() } } else { rest }
+        })
+    };
+    Ok(NdRange {
+        dimensions,
+        offset: offset.map_or([0; 3], |offset| read(offset, 0)),
+        global: read(global, 1),
+        local: local.map(|local| read(local, 1)),
+    })
+}
+
+/// Refuses the properties that change what a kernel may do; no device reports any of them.
+///
+/// # Safety
+/// The chain must be valid.
+unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()> {
+    if args::known(properties.flags, "launchPropList->flags")?
+        .contains(KernelLaunchFlags::COOPERATIVE)
+    {
+        return Err(Error::unsupported("the device has no cooperative launch"));
+    }
+    // SAFETY: the caller's promise.
+    let (cluster, group) = unsafe {
+        (
+            args::chained::<KernelLaunchClusterProperty>(properties.pNext),
+            args::chained::<KernelLaunchWorkgroupProperty>(properties.pNext),
+        )
+    };
+    if cluster.is_some() {
+        return Err(Error::unsupported("the device has no clusters of work-groups"));
+    }
+    if group.is_some_and(|group| group.workgroup_mem_size > 0) {
+        return Err(Error::unsupported("the device takes local memory as an argument only"));
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The member of the union that `arg` names must be valid for `'a`.
+#[inline]
+unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg<'a, A>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        Ok(match arg.r#type {
+            ExpKernelArgType::VALUE => {
+                Arg::Value(args::slice(arg.value.value.cast(), arg.size, "a value in pArgs")?)
+            }
+            ExpKernelArgType::POINTER => Arg::Pointer(arg.value.pointer),
+            ExpKernelArgType::LOCAL => Arg::Local(arg.size),
+            ExpKernelArgType::MEM_OBJ => {
+                let tuple = arg.value.memObjTuple;
+                Arg::Mem(FromRaw::from_raw(tuple.hMem, "a memory object in pArgs")?, tuple.flags)
+            }
+            ExpKernelArgType::SAMPLER => {
+                Arg::Sampler(args::object(arg.value.sampler, "a sampler in pArgs")?)
+            }
+            other => {
+                return Err(error!(INVALID_ENUMERATION, "argument {} is a {other:?}", arg.index));
+            }
+        })
+    }
+}
+
+#[inline]
+pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
+    queue: &Object<A::Queue>,
+    kernel: &Object<A::Kernel>,
+    dimensions: u32,
+    offset: Option<NonNull<usize>>,
+    global: NonNull<usize>,
+    local: Option<NonNull<usize>>,
+    List(raw_args): List<ExpKernelArgProperties>,
+    properties: Option<&KernelLaunchExtProperties>,
+    events: Events<A>,
+) -> Result<()> {
+    // SAFETY: the ABI has `dimensions` entries in each array.
+    let range = unsafe { nd_range(dimensions, offset, global, local) }?;
+    if let Some(properties) = properties {
+        // SAFETY: the ABI asks for a valid chain.
+        unsafe { check_properties(properties) }?;
+    }
+    let mut args = SmallVec::<[_; INLINE_ARGS]>::new();
+    for arg in raw_args {
+        // SAFETY: the ABI asks for valid arguments.
+        args.push((arg.index, unsafe { kernel_arg::<A>(arg) }?));
+    }
+    // SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
+    let work = if range.global.contains(&0) {
+        args.iter().try_for_each(|(index, arg)| kernel.set_arg(*index, *arg))?;
+        Work::Marker
+    } else {
+        let local = range.local.unwrap_or([1; 3]);
+        ensure!(!local.contains(&0), INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
+        Work::Launch { kernel, range: &range, args: &args }
+    };
+    // SAFETY: the ABI leaves the kernel's soundness to the caller.
+    unsafe { events.enqueue(queue, Command::KERNEL_LAUNCH, false, work) }
+}
+
+pub unsafe fn enqueue_kernel_launch<A: Adapter>(
+    queue: &Object<A::Queue>,
+    kernel: &Object<A::Kernel>,
+    dimensions: u32,
+    offset: Option<NonNull<usize>>,
+    global: NonNull<usize>,
+    local: Option<NonNull<usize>>,
+    properties: Option<&KernelLaunchExtProperties>,
+    events: Events<A>,
+) -> Result<()> {
+    let args = List(&[]);
+    // SAFETY: the same rules hold for both.
+    unsafe {
+        enqueue_kernel_launch_with_args_exp(
+            queue, kernel, dimensions, offset, global, local, args, properties, events,
+        )
+    }
+}
+
+pub unsafe fn kernel_get_suggested_local_work_size<A: Adapter>(
+    kernel: &Object<A::Kernel>,
+    queue: &Object<A::Queue>,
+    dimensions: u32,
+    offset: NonNull<usize>,
+    global: NonNull<usize>,
+    out: NonNull<usize>,
+) -> Result<()> {
+    // SAFETY: the ABI has `dimensions` entries in each array.
+    let range = unsafe { nd_range(dimensions, Some(offset), global, None) }?;
+    ensure!(
+        !range.global.contains(&0),
+        INVALID_VALUE,
+        "the global size {:?} is empty",
+        range.global
+    );
+    let local = kernel.suggest_local_size(queue, &range)?;
+    // SAFETY: the ABI has room for `dimensions` entries there.
+    unsafe { out.as_ptr().copy_from_nonoverlapping(local.as_ptr(), range.dimensions) };
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The C edge: raw arguments become slices, enums and references here, once.
+//!
+//! Each function of the ABI has a twin below whose parameter types say how its arguments are
+//! checked ([`args`]). Twins that follow pointers on their own are `unsafe fn`, and rely on the
+//! caller to keep the ABI's rules.
+// The twins have the ABI's parameters.
+#![allow(clippy::too_many_arguments)]
+
+mod adapter;
+pub mod args;
+mod buffer;
+mod context;
+mod device;
+mod event;
+mod image;
+mod kernel;
+mod launch;
+pub mod outputs;
+mod platform;
+mod program;
+mod queue;
+pub mod report;
+mod sampler;
+mod usm;
+
+pub use adapter::adapter_object;
+pub use device::devices_of_type;
+
+use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
+use self::{launch::*, platform::*, program::*, queue::*, sampler::*, usm::*};
+use crate::adapter::Adapter;
+use crate::sys::*;
+use std::ffi::{c_char, c_void};
+
+macro_rules! table {
+    ($($name:ident($($param:ident: $ty:ty),*) => $twin:ident($($label:ident = $raw:expr),*);)*) => {
+        /// The dispatch table of an adapter.
+        #[allow(non_snake_case)]
+        pub const fn table<A: Adapter>() -> Table {
+            Table {
+                $($name: {
+                    unsafe extern "C" fn thunk<A: Adapter>($($param: $ty),*) -> Code {
+                        // SAFETY: the caller keeps the ABI's rules for this function.
+                        report::guard(A::BACKEND, stringify!($name), || unsafe {
+                            $twin::<A>($(args::FromRaw::from_raw($raw, stringify!($label))?),*)
+                        })
+                    }
+                    thunk::<A>
+                },)*
+                ..Table::UNSUPPORTED
+            }
+        }
+    };
+}
+
+for_each_edge_function!(table);

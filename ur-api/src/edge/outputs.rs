@@ -1,0 +1,152 @@
+//! The places where a call leaves its results.
+
+use super::args::{FromRaw, conversions, non_null, null_pointer};
+use crate::adapter::{Adapter, Order, Queue, Work};
+use crate::query::QueryKey;
+use crate::sys::{Command, EventHandle, Handle};
+use crate::{Answer, Object, Ref, Result, ensure};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+conversions! {
+    [T] raw, name = *mut T => Out<T> { non_null(raw, name).map(Out) }
+    [T] raw, _ = *mut T => Option<Out<T>> { Ok(NonNull::new(raw).map(Out)) }
+    [H] (room, first), name = (u32, *mut H) => OutList<H> {
+        ensure!(room > 0 || first.is_null(), INVALID_SIZE, "{name} is given, with room for nothing");
+        ensure!(room == 0 || !first.is_null(), INVALID_NULL_POINTER, "{name} is null");
+        Ok(OutList { first, room: room as usize })
+    }
+    [] (room, value, size), name = (usize, *mut c_void, *mut usize) => Reply {
+        ensure!(room == 0 || !value.is_null(), INVALID_NULL_POINTER, "{name} is null");
+        Ok(Reply { room, value, size: NonNull::new(size).map(Out) })
+    }
+    [A: Adapter] (count, first, event), name = (u32, *const EventHandle, *mut EventHandle) => Events<'_, A> {
+        let is_whole = count == 0 || !first.is_null();
+        ensure!(is_whole, INVALID_EVENT_WAIT_LIST, "{name} is null, and its length {count}");
+        // SAFETY: passed on from the caller.
+        let after = unsafe { FromRaw::from_raw((count, first), name) }.map_err(|error| {
+            error.explain(crate::sys::Code::INVALID_EVENT_WAIT_LIST, "the wait list is not valid")
+        })?;
+        Ok(Events { after, out: NonNull::new(event).map(Out) })
+    }
+}
+
+/// Room for one value.
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Out<T> {
+    #[inline]
+    pub fn set(self, value: T) -> Result<()> {
+        // SAFETY: `from_raw` was promised a valid pointer.
+        unsafe { self.0.write(value) };
+        Ok(())
+    }
+}
+
+impl<H: Handle> Out<H> {
+    /// Hands the caller a reference to `object`.
+    #[inline]
+    pub fn give<T>(self, object: Ref<T>) -> Result<()> {
+        self.set(H::from_ptr(object.into_handle()))
+    }
+}
+
+/// Room for some handles, or none.
+pub struct OutList<H> {
+    first: *mut H,
+    room: usize,
+}
+
+impl<H: Handle> OutList<H> {
+    pub fn is_absent(&self) -> bool {
+        self.room == 0
+    }
+
+    /// Writes as many of `items` as there is room for, and their whole number to `count`. Only
+    /// those that are written go through `to_handle`.
+    pub fn fill<T>(
+        self,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        to_handle: impl Fn(T) -> *mut c_void,
+        count: Option<Out<u32>>,
+    ) -> Result<()> {
+        let items = items.into_iter();
+        let total = items.len() as u32;
+        for (index, item) in items.take(self.room).enumerate() {
+            // SAFETY: `from_raw` was promised room for that many.
+            unsafe { self.first.add(index).write(H::from_ptr(to_handle(item))) };
+        }
+        count.map_or(Ok(()), |count| count.set(total))
+    }
+}
+
+/// The buffer of a query, and the place for the answer's size.
+pub struct Reply {
+    room: usize,
+    value: *mut c_void,
+    size: Option<Out<usize>>,
+}
+
+impl Reply {
+    #[inline]
+    pub fn send<K: QueryKey>(self, query: K, answer: &Answer) -> Result<()> {
+        debug_assert!(
+            query.facts().and_then(|it| it.answer).is_some_and(|ty| answer.has_size_of(&ty)),
+            "the answer to {query:?} does not have the size of its type"
+        );
+        let bytes = answer.bytes();
+        if let Some(value) = self.reserve(query, bytes.len())? {
+            // SAFETY: `from_raw` was promised `room` bytes, and the answer fits.
+            unsafe { value.as_ptr().copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len()) };
+        }
+        Ok(())
+    }
+
+    /// Reports `size`, and returns the buffer if there is one. It has at least that many bytes.
+    #[inline]
+    pub(super) fn reserve(self, query: impl QueryKey, size: usize) -> Result<Option<NonNull<u8>>> {
+        let (room, value) = (self.room, NonNull::new(self.value.cast()));
+        match self.size {
+            Some(out) => out.set(size)?,
+            // libsycl asks for an empty list with the data of an empty vector.
+            None if value.is_none() && size > 0 => return Err(null_pointer("pPropValue")),
+            None => {}
+        }
+        let fits = value.is_none() || room >= size;
+        ensure!(fits, INVALID_SIZE, "{query:?} needs {size} bytes, and propSize is {room}");
+        Ok(value)
+    }
+}
+
+/// The wait list of a command, and the place for its event.
+pub struct Events<'a, A: Adapter> {
+    pub(super) after: &'a [&'a Object<A::Event>],
+    pub(super) out: Option<Out<EventHandle>>,
+}
+
+impl<'a, A: Adapter> Events<'a, A> {
+    #[inline]
+    pub(super) fn order(&self, command: Command, blocking: bool) -> Order<'a, A> {
+        Order { after: self.after, blocking, wants_event: self.out.is_some(), command }
+    }
+
+    #[inline]
+    pub(super) fn give(self, event: Option<Ref<A::Event>>) -> Result<()> {
+        self.out.zip(event).map_or(Ok(()), |(out, event)| out.give(event))
+    }
+
+    /// # Safety
+    /// As for [`Queue::enqueue`].
+    #[inline]
+    pub(super) unsafe fn enqueue(
+        self,
+        queue: &Object<A::Queue>,
+        command: Command,
+        blocking: bool,
+        work: Work<A>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let event = unsafe { A::Queue::enqueue(queue, work, &self.order(command, blocking)) }?;
+        self.give(event)
+    }
+}

@@ -1,0 +1,87 @@
+//! Turns a failure into a code for the caller, a sentence for `urAdapterGetLastError`, and a log
+//! event whose `backend` field is the number of a [`Backend`].
+
+use crate::sys::{Backend, Code};
+use crate::{Error, Result, error};
+use std::any::Any;
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+#[derive(Default)]
+struct LastError {
+    failure: Option<(&'static str, Error)>,
+    /// What the caller was last given. It stays valid until the thread asks again.
+    sentence: CString,
+}
+
+thread_local! {
+    static LAST_ERROR: RefCell<LastError> = RefCell::default();
+}
+
+/// Runs the body of the C function `call`, so that no panic crosses the ABI.
+#[inline]
+pub fn guard(backend: Backend, call: &'static str, body: impl FnOnce() -> Result<()>) -> Code {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => Code::SUCCESS,
+        Ok(Err(error)) => fail(backend, call, error),
+        Err(panic) => fail(backend, call, panicked(panic)),
+    }
+}
+
+#[cold]
+fn panicked(panic: Box<dyn Any + Send>) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    error!(UNKNOWN, "a bug in rur: {text}")
+}
+
+#[inline(never)]
+pub fn fail(backend: Backend, call: &'static str, error: Error) -> Code {
+    let code = error.code();
+    // libsycl probes for features all the time, so a refusal is no error of the program's.
+    if matches!(code, Code::UNSUPPORTED_FEATURE | Code::UNSUPPORTED_ENUMERATION) {
+        tracing::debug!(backend = backend.0, "{call}: {error}");
+    } else {
+        tracing::error!(backend = backend.0, "{call}: {error}");
+    }
+    // An exit handler may call after the thread's storage is gone.
+    let _ = LAST_ERROR.try_with(|last| last.borrow_mut().failure = Some((call, error)));
+    code
+}
+
+pub(crate) fn unsupported(call: &'static str) -> Code {
+    fail(Backend::UNKNOWN, call, Error::unsupported("rur does not support this function"))
+}
+
+/// This thread's last failure, with the name of its call.
+pub fn last_error() -> Option<(&'static str, Error)> {
+    LAST_ERROR.try_with(|last| last.borrow().failure.clone()).ok().flatten()
+}
+
+/// The last failure's sentence, and the driver's code.
+pub(super) fn last_sentence() -> (*const c_char, i32) {
+    let Some((call, error)) = last_error() else { return (c"".as_ptr(), 0) };
+    let text = format!("{call}: {}", error.message()).replace('\0', " ");
+    let kept = LAST_ERROR.try_with(|last| {
+        let sentence = &mut last.borrow_mut().sentence;
+        if sentence.as_bytes() != text.as_bytes() {
+            *sentence = CString::new(text).unwrap_or_default();
+        }
+        sentence.as_ptr()
+    });
+    (kept.unwrap_or(c"".as_ptr()), error.driver_code())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_code_and_a_sentence() {
+        assert_eq!(guard(Backend::OPENCL, "urQueueFlush", || panic!("broken")), Code::UNKNOWN);
+        // SAFETY: the sentence lives until this thread asks again.
+        let sentence = unsafe { std::ffi::CStr::from_ptr(last_sentence().0) };
+        assert_eq!(sentence, c"urQueueFlush: a bug in rur: broken");
+    }
+}

@@ -1,0 +1,19 @@
+//! Unified Runtime's C ABI ([`sys`]), the traits that an adapter implements ([`adapter`]), and the
+//! [`edge`] that turns one into the other.
+//!
+//! This crate is internal to rur. Programs use the `rur` crate.
+
+#[macro_use]
+pub mod sys;
+
+pub mod adapter;
+pub mod edge;
+mod error;
+pub mod object;
+pub mod print;
+pub mod query;
+pub mod reflect;
+
+pub use error::{Error, Result};
+pub use object::{Object, Ref};
+pub use query::Answer;
