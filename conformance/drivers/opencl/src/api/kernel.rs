@@ -1,0 +1,101 @@
+//! Kernels and their arguments.
+
+use super::prelude::*;
+use super::program::CODE;
+use crate::idle::{SUB_GROUP_SIZE, code};
+
+fn idle_kernels(program: Program) -> Vec<(String, u32)> {
+    program.fact(CODE).map(|code| code::kernels(code)).unwrap_or_default()
+}
+
+fn new_idle_kernel(program: Program, (name, arguments): &(String, u32)) -> Raw {
+    let facts = [(CL_KERNEL_FUNCTION_NAME, string(name)), (CL_KERNEL_NUM_ARGS, scalar(*arguments))];
+    program.child(Kind::Kernel, null_mut()).idle_facts(|| facts).publish()
+}
+
+creators! {
+    fn clCreateKernel(program: Program, name: Text) {
+        if program.is_idle() {
+            let name = crate::text(name).ok_or(CL_INVALID_VALUE)?;
+            let kernel = idle_kernels(program).into_iter().find(|(known, _)| known == name);
+            return Ok(new_idle_kernel(program, &kernel.ok_or(CL_INVALID_KERNEL_NAME)?));
+        }
+        Ok(program.child(Kind::Kernel, create!(program, clCreateKernel(program, name))).publish())
+    }
+
+    fn clCloneKernel(kernel: Kernel) {
+        let program = kernel.parent.as_ref().ok_or(CL_INVALID_KERNEL)?;
+        let clone = program.child(Kind::Kernel, create!(kernel, clCloneKernel(kernel)));
+        Ok(clone.idle_facts(|| kernel.facts.clone()).publish())
+    }
+}
+
+forwarded! {
+    clSetKernelArgSVMPointer(kernel: Kernel, index: cl_uint, pointer: In);
+    clSetKernelArgMemPointerINTEL(kernel: Kernel, index: cl_uint, pointer: In);
+    clSetKernelExecInfo(kernel: Kernel, name: cl_uint, size: usize, value: In);
+}
+
+calls! {
+    fn clCreateKernelsInProgram(program: Program, capacity: cl_uint, kernels: *mut Raw,
+        count: *mut cl_uint)
+    {
+        let idle = idle_kernels(program);
+        let mut made = idle.len() as cl_uint;
+        check(forward!(program, clCreateKernelsInProgram(program, capacity, kernels, &raw mut made)))?;
+        if !kernels.is_null() {
+            require(made <= capacity, CL_INVALID_VALUE)?;
+            for index in 0..made as usize {
+                *kernels.add(index) = match idle.get(index) {
+                    Some(kernel) => new_idle_kernel(program, kernel),
+                    None => program.child(Kind::Kernel, *kernels.add(index)).publish(),
+                };
+            }
+        }
+        write(count, made);
+        Ok(())
+    }
+
+    fn clSetKernelArg(kernel: Kernel, index: cl_uint, size: usize, value: In) {
+        let may_be_handle = !kernel.is_idle() && size == size_of::<Raw>() && !value.is_null();
+        let real = match may_be_handle {
+            true => Object::real_argument(value.cast::<Raw>().read_unaligned())?,
+            false => None,
+        };
+        let value = real.as_ref().map_or(value, |real| std::ptr::from_ref(real).cast());
+        check(forward!(kernel, clSetKernelArg(kernel, index, size, value)))
+    }
+
+    fn clGetKernelSuggestedLocalWorkSizeKHR(queue: Queue, kernel: Kernel, dimensions: cl_uint,
+        offset: Sizes, global: Sizes, local: *mut usize)
+    {
+        if queue.is_idle() {
+            require((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
+            let first = *global.as_ref().ok_or(CL_INVALID_GLOBAL_WORK_SIZE)?;
+            write_list(&[1 << first.trailing_zeros().min(8), 1, 1], dimensions, local, null_mut());
+        }
+        check(forward!(queue, clGetKernelSuggestedLocalWorkSizeKHR(
+            queue, kernel, dimensions, offset, global, local
+        )))
+    }
+}
+
+macro_rules! sub_group_queries {
+    ($($function:ident)*) => {
+        calls! {$(
+            fn $function(kernel: Kernel, device: Nullable<Device>, name: cl_uint, input_size: usize,
+                input: In, size: usize, value: Raw, size_ret: *mut usize)
+            {
+                let is_idle_count = kernel.is_idle() && name == CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE;
+                let own = || Ok(is_idle_count.then(|| {
+                    let local = words_of(slice(input.cast(), input_size));
+                    scalar(local.into_iter().fold(1, usize::saturating_mul).div_ceil(SUB_GROUP_SIZE))
+                }));
+                Query { name, size, value, size_ret }.answer(&kernel, own, |size, to, ret| {
+                    Ok(forward!(kernel, $function(kernel, device, name, input_size, input, size, to, ret)))
+                })
+            }
+        )*}
+    };
+}
+sub_group_queries!(clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR);
