@@ -3,6 +3,7 @@
 mod clients;
 mod demo;
 mod fetch;
+mod generate;
 mod prerequisite;
 mod rigs;
 mod steps;
@@ -26,8 +27,16 @@ enum Task {
         #[arg(value_parser = PossibleValuesParser::new(steps::test::names()))]
         chosen: Vec<String>,
     },
-    /// Runs the formatters' checks and the linters, for Rust and Python
+    /// Checks the generated files, the formatting and the lints of Rust and Python
     Lint,
+    /// Rewrites the generated files from the committed specs
+    Generate {
+        /// Writes nothing, and fails if a file differs
+        #[arg(long)]
+        check: bool,
+    },
+    /// Rewrites UR's spec from the headers of each supported oneAPI release
+    Extract,
     /// Prints the shell exports for a driver rig, and fetches it first where needed
     Env {
         #[arg(ignore_case = true)]
@@ -44,6 +53,8 @@ fn run(task: Task) -> Result<bool> {
         Task::Demo => demo::run(&workspace)?,
         Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
         Task::Lint => return Ok(steps::lint::run(&workspace)),
+        Task::Generate { check } => generate::all(&workspace.root, check)?,
+        Task::Extract => generate::extract(&workspace.root)?,
         Task::Env { rig } => print!("{}", rig.fetch()?.exports()?),
     }
     Ok(true)

@@ -37,8 +37,9 @@ pub fn run(title: &str, command: &mut Command) -> Result<()> {
         lines.push(line);
     }
     let status = child.wait()?;
-    bar.finish_with_message(if status.success() { "done" } else { "failed" });
+    bar.finish_and_clear();
     let last_lines = lines[lines.len().saturating_sub(LINES_IN_ERROR)..].join("\n  ");
     ensure!(status.success(), "{program} failed ({status}):\n  {last_lines}");
+    eprintln!("{title}: done in {} s", bar.elapsed().as_secs());
     Ok(())
 }

@@ -19,6 +19,22 @@ pub fn environment(name: &str, requirements: &str) -> Result<PathBuf> {
     })
 }
 
+/// A folder with only those files of the wheel `requirement` whose names match the glob `pattern`.
+pub fn wheel_files(name: &str, requirement: &str, pattern: &str) -> Result<PathBuf> {
+    cache::entry(name, &format!("{requirement}\n{pattern}"), |folder| {
+        let environment = folder.join("download");
+        create(name, &environment)?;
+        let wheels = environment.join("wheels");
+        let mut download = pip(&environment, "download");
+        download.args(["--no-deps", requirement, "--dest"]).arg(&wheels);
+        progress::run(&format!("Fetching {requirement}"), &mut download)?;
+        let mut unpack = Command::new(environment.join("bin/python"));
+        unpack.args(["-I", "-c", include_str!("unpack_wheel.py"), pattern]).args([&wheels, folder]);
+        progress::run(&format!("Unpacking {name}"), &mut unpack)?;
+        Ok(std::fs::remove_dir_all(environment)?)
+    })
+}
+
 fn create(name: &str, folder: &Path) -> Result<()> {
     for prerequisite in [PYTHON, VENV, PIP] {
         prerequisite.require()?;

@@ -15,6 +15,7 @@ const STEPS: &[Step] = &[
     Step { name: "rustdoc", minutes: 20, run: rustdoc },
     Step { name: "ruff", minutes: 5, run: ruff },
     Step { name: "mypy", minutes: 10, run: mypy },
+    Step { name: "generated", minutes: 5, run: generated },
 ];
 
 /// Runs every check, and returns whether all passed.
@@ -49,6 +50,10 @@ fn ruff(run: &mut Run) -> Result<()> {
 fn mypy(run: &mut Run) -> Result<()> {
     // The clients' environment has the packages that the code imports.
     run.check(linter(run.workspace, "mypy")?.arg("--python-executable").arg(intel_cpu::python()?))
+}
+
+fn generated(run: &mut Run) -> Result<()> {
+    run.check(Command::new(std::env::current_exe()?).args(["generate", "--check"]))
 }
 
 fn linter(workspace: &Workspace, name: &str) -> Result<Command> {
