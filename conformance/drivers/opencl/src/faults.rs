@@ -87,9 +87,11 @@ impl Effect {
                 std::thread::sleep(std::time::Duration::from_secs(3600));
             },
             Self::Crash => {
-                // SAFETY: neither call touches memory. A handler might return from a raised
-                // signal, which it could not do from a true fault, so none is left in place.
+                // A handler could return from a raised signal, unlike from a true fault, so none
+                // is left in place. Nor should a planned crash leave a core file.
+                // SAFETY: the only pointer is to a valid limit.
                 unsafe {
+                    libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
                     libc::signal(libc::SIGSEGV, libc::SIG_DFL);
                     libc::raise(libc::SIGSEGV);
                 }

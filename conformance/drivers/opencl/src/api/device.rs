@@ -25,7 +25,7 @@ entry!(
     clGetExtensionFunctionAddressForPlatform(platform: Platform, name: Text) -> Raw,
     Result::unwrap_or_default,
     {
-        let is_named = |f: &Function| !name.is_null() && f.c_name() == std::ffi::CStr::from_ptr(name);
+        let is_named = |function: &Function| function.c_name().to_str().ok() == crate::text(name);
         let function = Function::ALL.iter().copied().find(is_named);
         let offered = function.filter(|function| platform.platform.offers(*function));
         Ok(offered.map_or(null_mut(), Function::extension_address))
@@ -45,8 +45,9 @@ calls! {
     {
         require(if devices.is_null() { !count.is_null() } else { capacity > 0 }, CL_INVALID_VALUE)?;
         write(count, 0);
-        let found: Vec<_> = devices_of_type(&platform, wanted)?.iter().map(|d| d.handle()).collect();
-        write_list(&found, capacity, devices, count);
+        let found = devices_of_type(&platform, wanted)?;
+        let handles: Vec<_> = found.iter().map(|device| device.handle()).collect();
+        write_list(&handles, capacity, devices, count);
         Ok(())
     }
 

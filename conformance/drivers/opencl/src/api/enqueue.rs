@@ -186,9 +186,10 @@ calls! {
                 )))
             };
             match callback {
-                None => free(queue.context(), Kind::Svm, slice(pointers, pointer_count as usize), || {
-                    check(enqueue(None, data)?)
-                }),
+                None => {
+                    let freed = slice(pointers, pointer_count as usize);
+                    free(queue.context(), Kind::Svm, freed, || check(enqueue(None, data)?))
+                }
                 // A callback frees the pointers itself, through `clSVMFree`.
                 Some(callback) if queue.is_idle() => {
                     callback(queue.handle(), pointer_count, pointers, data);

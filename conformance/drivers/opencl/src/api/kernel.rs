@@ -42,7 +42,9 @@ calls! {
     {
         let idle = idle_kernels(program);
         let mut made = idle.len() as cl_uint;
-        check(forward!(program, clCreateKernelsInProgram(program, capacity, kernels, &raw mut made)))?;
+        check(forward!(program, clCreateKernelsInProgram(
+            program, capacity, kernels, &raw mut made
+        )))?;
         if !kernels.is_null() {
             require(made <= capacity, CL_INVALID_VALUE)?;
             for index in 0..made as usize {
@@ -86,13 +88,16 @@ macro_rules! sub_group_queries {
             fn $function(kernel: Kernel, device: Nullable<Device>, name: cl_uint, input_size: usize,
                 input: In, size: usize, value: Raw, size_ret: *mut usize)
             {
-                let is_idle_count = kernel.is_idle() && name == CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE;
-                let own = || Ok(is_idle_count.then(|| {
+                let is_count = name == CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE;
+                let own = || Ok((is_count && kernel.is_idle()).then(|| {
                     let local = words_of(slice(input.cast(), input_size));
-                    scalar(local.into_iter().fold(1, usize::saturating_mul).div_ceil(SUB_GROUP_SIZE))
+                    let items = local.into_iter().fold(1, usize::saturating_mul);
+                    scalar(items.div_ceil(SUB_GROUP_SIZE))
                 }));
                 Query { name, size, value, size_ret }.answer(&kernel, own, |size, to, ret| {
-                    Ok(forward!(kernel, $function(kernel, device, name, input_size, input, size, to, ret)))
+                    Ok(forward!(kernel, $function(
+                        kernel, device, name, input_size, input, size, to, ret
+                    )))
                 })
             }
         )*}

@@ -59,7 +59,8 @@ macro_rules! real_only {
         creators! {$(
             fn $name(context: Context, $($arg: $type),*) {
                 require(!context.is_idle(), CL_INVALID_OPERATION)?;
-                Ok(context.child(Kind::$kind, create!(context, $name(context, $($arg),*))).publish())
+                let real = create!(context, $name(context, $($arg),*));
+                Ok(context.child(Kind::$kind, real).publish())
             }
         )*}
     };

@@ -38,7 +38,8 @@ macro_rules! queries {
             fn $function($object: $kind, $($arg: $type,)* name: cl_uint, size: usize, value: Raw,
                 size_ret: *mut usize)
             {
-                Query { name, size, value, size_ret }.answer(&$object, || Ok(None), |size, to, ret| {
+                let query = Query { name, size, value, size_ret };
+                query.answer(&$object, || Ok(None), |size, to, ret| {
                     Ok(forward!($object, $function($object, $($arg,)* name, size, to, ret)))
                 })
             }

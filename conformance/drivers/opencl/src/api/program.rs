@@ -79,7 +79,9 @@ macro_rules! programs_from_il {
 programs_from_il!(clCreateProgramWithIL clCreateProgramWithILKHR);
 
 creators! {
-    fn clCreateProgramWithSource(context: Context, count: cl_uint, texts: *mut Text, sizes: Sizes) {
+    fn clCreateProgramWithSource(context: Context, count: cl_uint, texts: *mut Text,
+        sizes: Sizes)
+    {
         let real = create!(context, clCreateProgramWithSource(context, count, texts, sizes));
         let piece = |(index, &text): (usize, &Text)| match slice(sizes, count as usize).get(index) {
             None | Some(0) if !text.is_null() => std::ffi::CStr::from_ptr(text).to_bytes(),
@@ -97,15 +99,17 @@ creators! {
         let devices = read_members(&context, count, devices)?;
         let reals = RealList::distinct(&devices);
         let first_shown = |real: &Raw| devices.iter().position(|device| device.real == *real);
+        let kept = reals.0.iter().filter_map(first_shown);
         let (sizes, mut binaries): (Vec<_>, Vec<_>) =
-            reals.0.iter().filter_map(first_shown).map(|at| (*sizes.add(at), *binaries.add(at))).unzip();
+            kept.map(|at| (*sizes.add(at), *binaries.add(at))).unzip();
         let (mut real_statuses, mut code) = (vec![CL_SUCCESS; sizes.len()], CL_SUCCESS);
         let real = forward!(context, clCreateProgramWithBinary(
             context, reals.count(), reals, sizes.as_ptr(), binaries.as_mut_ptr(),
             real_statuses.as_mut_ptr(), &raw mut code
         ));
         let real_index = |device: &Ref| reals.0.iter().position(|real| *real == device.real);
-        let shown: Vec<_> = devices.iter().filter_map(real_index).map(|at| real_statuses[at]).collect();
+        let shown: Vec<_> =
+            devices.iter().filter_map(real_index).map(|at| real_statuses[at]).collect();
         write_list(&shown, count, statuses, null_mut());
         check(code)?;
         Ok(new_program(&context, real, devices, || slice(binaries[0], sizes[0]).to_vec()))
@@ -117,8 +121,9 @@ creators! {
         require(!context.is_idle(), CL_INVALID_VALUE)?;
         let devices = read_members(&context, count, devices)?;
         let reals = RealList::distinct(&devices);
-        let real =
-            create!(context, clCreateProgramWithBuiltInKernels(context, reals.count(), reals, names));
+        let real = create!(context, clCreateProgramWithBuiltInKernels(
+            context, reals.count(), reals, names
+        ));
         Ok(new_program(&context, real, devices, Vec::new))
     }
 

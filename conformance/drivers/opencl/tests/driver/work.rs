@@ -151,10 +151,11 @@ fn usm_and_svm_are_usable_described_and_counted() {
             .unwrap();
             let svm = cl!(clSVMAlloc(context, CL_MEM_READ_WRITE, 16, 0));
             assert_eq!([c"usm", c"svm"].map(live), [1, 1]);
+            let inside = usm.wrapping_byte_add(15);
             let ask = |name| {
                 fetch(|size, to, ret| {
                     cl!(platform, clGetMemAllocInfoINTEL_t =>
-                clGetMemAllocInfoINTEL(context, usm.wrapping_byte_add(15), name, size, to, ret))
+                clGetMemAllocInfoINTEL(context, inside, name, size, to, ret))
                 })
             };
             assert_eq!(handles(ask(CL_MEM_ALLOC_DEVICE_INTEL)), [device]);
@@ -164,7 +165,8 @@ fn usm_and_svm_are_usable_described_and_counted() {
             // SAFETY: the host may write shared memory, of which there are 16 bytes.
             unsafe { usm.cast::<[u32; 4]>().write([1, 2, 3, 4]) };
             let kernel = setup.kernel(setup.source(SCALE), c"scale");
-            ok!(platform, clSetKernelArgMemPointerINTEL_t => clSetKernelArgMemPointerINTEL(kernel, 0, usm));
+            ok!(platform, clSetKernelArgMemPointerINTEL_t =>
+                clSetKernelArgMemPointerINTEL(kernel, 0, usm));
             ok!(clSetKernelArg(kernel, 1, 4, raw(&mut 3u32)));
             setup.launch(kernel);
             let mut result = [0u32; 4];
