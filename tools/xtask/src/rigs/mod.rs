@@ -1,6 +1,7 @@
 //! Driver rigs: a pinned driver in the cache, and the variables that show it and no other.
 
 pub mod intel_cpu;
+mod level_zero;
 mod pocl;
 
 use crate::fetch::cache;
@@ -19,6 +20,10 @@ pub enum Rig {
     Pocl,
     /// PoCL 3.1: SVM only, no SPIR-V
     PoclSvm,
+    /// Our own Level Zero driver, which computes, under the real loader and its validation
+    ZeSoft,
+    /// Intel's Level Zero driver on a simulated GPU of two tiles, which changes no memory
+    ZeSim,
 }
 
 impl Rig {
@@ -28,6 +33,8 @@ impl Rig {
             Self::IntelCpu => intel_cpu::variables()?,
             Self::Pocl => pocl::with_usm()?,
             Self::PoclSvm => pocl::with_svm_only()?,
+            Self::ZeSoft => level_zero::soft()?,
+            Self::ZeSim => level_zero::simulated()?,
         };
         let name = self.to_possible_value().context("a rig has no name")?;
         Ok(variables.set("RUR_TEST_RIG", name.get_name()))
@@ -46,7 +53,7 @@ impl Variables {
 
     /// Puts `folder` first in a search path, and keeps the rest of what the user has there.
     fn prepend(self, name: &'static str, folder: &Path) -> Result<Self> {
-        let current = std::env::var_os(name).unwrap_or_default();
+        let current = self.0.get(name).cloned().or(std::env::var_os(name)).unwrap_or_default();
         let rest = std::env::split_paths(&current);
         let rest = rest.filter(|other| other != folder && !other.as_os_str().is_empty());
         let value = std::env::join_paths([folder.to_owned()].into_iter().chain(rest));
