@@ -4,6 +4,7 @@ mod clients;
 mod demo;
 mod fetch;
 mod generate;
+mod kernels;
 mod prerequisite;
 mod rigs;
 mod steps;
@@ -37,6 +38,12 @@ enum Task {
     },
     /// Rewrites UR's spec from the headers of each supported oneAPI release
     Extract,
+    /// Compiles the conformance cases' kernels to the SPIR-V that is committed
+    Kernels {
+        /// Changes nothing, and fails if a file is stale
+        #[arg(long)]
+        check: bool,
+    },
     /// Prints the shell exports for a driver rig, and fetches it first where needed
     Env {
         #[arg(ignore_case = true)]
@@ -55,6 +62,7 @@ fn run(task: Task) -> Result<bool> {
         Task::Lint => return Ok(steps::lint::run(&workspace)),
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,
+        Task::Kernels { check } => return kernels::run(&workspace, check),
         Task::Env { rig } => print!("{}", rig.fetch()?.exports()?),
     }
     Ok(true)

@@ -40,6 +40,16 @@ pub const CC: Prerequisite = Prerequisite {
     name: "a C compiler and linker (cc)",
     remedy: "On Debian: apt-get install gcc libc6-dev",
 };
+pub const CLANG: Prerequisite = Prerequisite {
+    probe: &["clang-15", "--version"],
+    name: "clang-15",
+    remedy: "On Debian 12: apt-get install clang-15",
+};
+pub const LLVM_SPIRV: Prerequisite = Prerequisite {
+    probe: &["llvm-spirv-15", "--version"],
+    name: "llvm-spirv-15",
+    remedy: "On Debian 12: apt-get install llvm-spirv-15",
+};
 
 impl Prerequisite {
     pub fn require(&self) -> Result<()> {

@@ -1,0 +1,3 @@
+uint square(uint number) {
+    return number * number;
+}

@@ -1,0 +1,59 @@
+//! The cases, in one file for each object.
+
+/// Declares a file's cases. One with no parameter runs in a new process, before any init.
+macro_rules! cases {
+    (@body $name:ident) => { Body::Alone($name) };
+    (@body $name:ident $rig:ident) => { Body::OnDevice($name) };
+    ($($(#[needs($($need:ident),*)])? fn $name:ident($($rig:ident: &Rig)?) $body:block)*) => {
+        $(unsafe fn $name($($rig: &Rig)?) $body)*
+
+        pub const CASES: &[Case] = &[$(Case {
+            path: concat!(module_path!(), "::", stringify!($name)),
+            needs: &[$($(Need::$need),*)?],
+            body: cases!(@body $name $($rig)?),
+        }),*];
+    };
+}
+
+mod buffer;
+mod usm;
+
+use crate::harness::api::*;
+use crate::harness::*;
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::{null, null_mut};
+use ur_api::sys::*;
+
+const FILES: &[&[Case]] = &[buffer::CASES, usm::CASES];
+
+pub fn all() -> impl Iterator<Item = &'static Case> {
+    FILES.iter().copied().flatten()
+}
+
+pub struct Case {
+    path: &'static str,
+    pub needs: &'static [Need],
+    pub body: Body,
+}
+
+impl Case {
+    /// The file and the function, as in `queue::commands_run_in_order`.
+    pub fn name(&self) -> String {
+        self.path.trim_start_matches(concat!(module_path!(), "::")).to_owned()
+    }
+}
+
+#[derive(PartialEq)]
+pub enum Need {
+    /// Launches and copies that change memory and take time, which a simulator's do not.
+    Results,
+    /// Checks of arguments, which another runtime makes only in its validation layer.
+    Checks,
+    /// rur itself: the case goes beyond UR's specification.
+    Rur,
+}
+
+pub enum Body {
+    OnDevice(unsafe fn(&Rig)),
+    Alone(unsafe fn()),
+}

@@ -1,0 +1,62 @@
+//! What the cases are written with. A failed check panics, which ends the worker.
+
+pub mod api;
+mod launch;
+mod memory;
+mod owned;
+mod query;
+mod rig;
+mod runtime;
+mod status;
+pub mod unsupported;
+
+pub use launch::*;
+pub use memory::*;
+pub use owned::*;
+pub use query::*;
+pub use rig::*;
+pub use runtime::*;
+pub use status::*;
+
+use std::time::{Duration, Instant};
+
+/// Why a case ended early, without failing.
+pub enum Skip {
+    Unsupported(String),
+    NotApplicable(String),
+}
+
+/// Ends the case as unsupported unless the device says that it has `capability`.
+pub fn require(is_reported: bool, capability: &str) {
+    if !is_reported {
+        let reason = format!("the device reports no {capability}");
+        std::panic::resume_unwind(Box::new(Skip::Unsupported(reason)));
+    }
+}
+
+/// Skips a case that makes sense only under `condition`.
+pub fn only_if(holds: bool, condition: &str) {
+    if !holds {
+        let reason = format!("it applies only if {condition}");
+        std::panic::resume_unwind(Box::new(Skip::NotApplicable(reason)));
+    }
+}
+
+/// Waits for what the runtime does on a thread of its own.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Like `assert_eq!`, but names the first difference instead of printing both lists.
+#[track_caller]
+pub fn assert_same<T: PartialEq + std::fmt::Debug>(got: &[T], expected: &[T], what: &str) {
+    assert_eq!(got.len(), expected.len(), "the length of {what}");
+    if let Some(at) = got.iter().zip(expected).position(|(got, expected)| got != expected) {
+        panic!("item {at} of {what} is {:?} and should be {:?}", got[at], expected[at]);
+    }
+}

@@ -1,0 +1,133 @@
+//! A device with a context and an in-order queue, and the programs that run on it.
+
+use super::api::*;
+use super::*;
+use std::ffi::CStr;
+use std::ptr::null;
+use std::sync::OnceLock;
+use ur_api::query::Query;
+use ur_api::sys::*;
+
+/// The SPIR-V of a file in `conformance/kernels`.
+macro_rules! spirv {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name, ".spv")).as_slice()
+    };
+}
+pub(crate) use spirv;
+
+pub struct Rig {
+    pub adapter: AdapterHandle,
+    pub platform: PlatformHandle,
+    pub device: DeviceHandle,
+    pub context: ContextHandle,
+    pub queue: QueueHandle,
+    basic: OnceLock<Owned<ProgramHandle>>,
+    _owned: (Owned<QueueHandle>, Owned<ContextHandle>),
+}
+
+impl Rig {
+    /// The context has all of `devices`, and the queue is on the first.
+    pub unsafe fn new(devices: &[DeviceHandle]) -> Self {
+        let device = devices[0];
+        let platform = info(device, OfDevice::PLATFORM);
+        let adapter = info(platform, OfPlatform::ADAPTER);
+        take_sentences_from(adapter);
+        let context = context_of(devices);
+        let queue = create(|out| urQueueCreate(*context, device, null(), out));
+        Self {
+            adapter,
+            platform,
+            device,
+            context: *context,
+            queue: *queue,
+            basic: OnceLock::new(),
+            _owned: (queue, context),
+        }
+    }
+
+    pub unsafe fn backend(&self) -> Backend {
+        info(self.platform, OfPlatform::BACKEND)
+    }
+
+    /// Ends the case as unsupported if the device answers false.
+    pub unsafe fn require(&self, capability: Query<DeviceInfo, Bool>) {
+        let name = format!("{:?}", capability.key());
+        require(info(self.device, capability).get(), &name);
+    }
+
+    #[track_caller]
+    pub unsafe fn finish(&self) {
+        urQueueFinish(self.queue).ok();
+    }
+
+    #[track_caller]
+    pub unsafe fn new_queue(&self, flags: QueueFlags) -> Owned<QueueHandle> {
+        let optional = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE | QueueFlags::PROFILING_ENABLE;
+        let missing = (flags & optional) - info(self.device, OfDevice::QUEUE_ON_HOST_PROPERTIES);
+        require(missing.is_empty(), &format!("{missing:?}"));
+        let properties = QueueProperties { flags, ..Default::default() };
+        create(|out| urQueueCreate(self.context, self.device, &properties, out))
+    }
+
+    pub unsafe fn require_spirv(&self) {
+        require(!info(self.device, OfDevice::IL_VERSION).is_empty(), "SPIR-V");
+    }
+
+    pub unsafe fn try_program(&self, il: &[u8], out: *mut ProgramHandle) -> Status {
+        self.require_spirv();
+        urProgramCreateWithIL(self.context, il.as_ptr().cast(), il.len(), null(), out)
+    }
+
+    #[track_caller]
+    pub unsafe fn unbuilt(&self, il: &[u8]) -> Owned<ProgramHandle> {
+        create(|out| self.try_program(il, out))
+    }
+
+    #[track_caller]
+    pub unsafe fn built(&self, il: &[u8]) -> Owned<ProgramHandle> {
+        let program = self.unbuilt(il);
+        urProgramBuild(self.context, *program, null()).ok();
+        program
+    }
+
+    /// `basic.cl`, built once.
+    pub unsafe fn basic(&self) -> ProgramHandle {
+        **self.basic.get_or_init(|| self.built(spirv!("basic")))
+    }
+
+    /// A new object for a kernel of `basic.cl`.
+    #[track_caller]
+    pub unsafe fn kernel(&self, name: &CStr) -> Owned<KernelHandle> {
+        kernel_of(self.basic(), name)
+    }
+
+    /// Starts to set `cell` to `value`, which takes long enough that a missed wait shows.
+    #[track_caller]
+    pub unsafe fn store_slowly(
+        &self,
+        queue: QueueHandle,
+        cell: impl Into<Arg>,
+        value: u32,
+    ) -> Owned<EventHandle> {
+        let kernel = self.kernel(c"store_slowly");
+        let event = self.launch(*kernel, &[1], args![cell, value, 8_000_000u32]).on(queue).submit();
+        urQueueFlush(queue).ok();
+        event
+    }
+}
+
+#[track_caller]
+pub unsafe fn context_of(devices: &[DeviceHandle]) -> Owned<ContextHandle> {
+    create(|out| urContextCreate(devices.len() as u32, devices.as_ptr(), null(), out))
+}
+
+#[track_caller]
+pub unsafe fn kernel_of(program: ProgramHandle, name: &CStr) -> Owned<KernelHandle> {
+    create(|out| urKernelCreate(program, name.as_ptr(), out))
+}
+
+#[track_caller]
+pub unsafe fn is_complete(event: EventHandle) -> bool {
+    info(event, OfEvent::COMMAND_EXECUTION_STATUS) == EventStatus::COMPLETE
+}

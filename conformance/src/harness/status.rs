@@ -1,0 +1,94 @@
+//! Checks what a call returned.
+
+use super::{api, is_rur, last_sentence};
+use ur_api::sys::Code;
+
+#[must_use]
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub call: &'static str,
+    pub code: Code,
+}
+
+impl Status {
+    #[track_caller]
+    pub unsafe fn ok(self) {
+        self.is(Code::SUCCESS);
+    }
+
+    /// For a code that the specification demands. rur must also give a sentence about this call.
+    #[track_caller]
+    pub unsafe fn is(self, expected: Code) -> Refusal {
+        let Self { call, code } = self;
+        let sentence = if code == Code::SUCCESS { None } else { last_sentence() };
+        let said = sentence.as_deref().unwrap_or_default();
+        assert!(code == expected, "{call} gave {code:?} and should give {expected:?}. {said}");
+        let sentence = sentence.filter(|_| is_rur());
+        if let Some(sentence) = &sentence {
+            let cause = sentence.strip_prefix(call).and_then(|rest| rest.strip_prefix(": "));
+            let has_cause = cause.is_some_and(|cause| !cause.is_empty());
+            assert!(has_cause, "{call} gave {code:?} with the sentence {sentence:?}");
+        }
+        Refusal { sentence }
+    }
+
+    /// Where the specification leaves the code open: rur gives `rurs`, and others any error.
+    #[track_caller]
+    pub unsafe fn fails(self, rurs: Code) -> Refusal {
+        self.is(if is_rur() || self.code == Code::SUCCESS { rurs } else { self.code })
+    }
+}
+
+pub struct Refusal {
+    /// Only rur's: the specification asks for none.
+    sentence: Option<String>,
+}
+
+impl Refusal {
+    /// rur's sentence must name this cause.
+    #[track_caller]
+    pub fn naming(self, cause: impl ToString) {
+        let cause = cause.to_string();
+        if let Some(sentence) = self.sentence {
+            assert!(sentence.contains(&cause), "the sentence {sentence:?} does not name {cause:?}");
+        }
+    }
+}
+
+/// What a call that must succeed writes to its output.
+#[track_caller]
+pub unsafe fn output<T: Default>(call: impl FnOnce(*mut T) -> Status) -> T {
+    let mut value = T::default();
+    call(&mut value).ok();
+    value
+}
+
+/// What a call lists, given the room, the array and the place for the count.
+#[track_caller]
+pub unsafe fn listed<T: Default + Clone>(call: impl Fn(u32, *mut T, *mut u32) -> Status) -> Vec<T> {
+    let count = output(|count| call(0, std::ptr::null_mut(), count));
+    let mut items = vec![T::default(); count as usize];
+    if count > 0 {
+        call(count, items.as_mut_ptr(), std::ptr::null_mut()).ok();
+    }
+    items
+}
+
+/// An output for a call that is to fail. It may be written, and is never read.
+pub fn unused<T>() -> *mut T {
+    thread_local!(static ROOM: std::cell::UnsafeCell<[u64; 32]> = const { std::cell::UnsafeCell::new([0; 32]) });
+    ROOM.with(|room| room.get().cast())
+}
+
+/// Calls an `urEnqueue*` function with no wait list and no event.
+macro_rules! enqueue {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $function($($argument,)* 0, std::ptr::null(), std::ptr::null_mut())
+    };
+}
+pub(crate) use enqueue;
+
+#[track_caller]
+pub unsafe fn wait(events: &[ur_api::sys::EventHandle]) {
+    api::urEventWait(events.len() as u32, events.as_ptr()).ok();
+}

@@ -1,0 +1,74 @@
+//! Failures that are a driver's own.
+
+use super::protocol::Device;
+use super::report::{CaseReport, Outcome};
+
+pub struct KnownFailure {
+    case: &'static str,
+    /// The platform's whole name.
+    platform: &'static str,
+    /// The beginning of the driver's version.
+    version: &'static str,
+    /// Part of the failure's text, so that the case still fails for any other cause.
+    symptom: &'static str,
+    /// What the driver does wrong, and the call that shows it without rur.
+    reason: &'static str,
+}
+
+pub const FAILURES: &[KnownFailure] = &[];
+
+/// Changes the outcome of a case that `list` has for this device.
+pub fn apply(list: &[KnownFailure], device: &Device, case: &mut CaseReport) {
+    let Some(known) = list.iter().find(|known| {
+        known.case == case.name
+            && known.platform == device.platform
+            && device.driver_version.starts_with(known.version)
+    }) else {
+        return;
+    };
+    case.outcome = match case.outcome {
+        Outcome::Fail if case.detail.contains(known.symptom) => Outcome::KnownFailure,
+        Outcome::Pass => Outcome::UnexpectedPass,
+        _ => return,
+    };
+    case.detail = known.reason.to_owned();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome(version: &str, outcome: Outcome, detail: &str) -> Outcome {
+        let list = [KnownFailure {
+            case: "a::b",
+            platform: "P",
+            version: "7.1",
+            symptom: "X",
+            reason: "",
+        }];
+        let device =
+            Device { platform: "P".into(), driver_version: version.into(), ..Device::default() };
+        let mut case = CaseReport::new("a::b", outcome, detail);
+        apply(&list, &device, &mut case);
+        case.outcome
+    }
+
+    #[test]
+    fn a_failure_is_known_only_with_its_version_and_symptom() {
+        assert_eq!(outcome("7.1.0", Outcome::Fail, "got X"), Outcome::KnownFailure);
+        assert_eq!(outcome("7.2.0", Outcome::Fail, "got X"), Outcome::Fail);
+        assert_eq!(outcome("7.1.0", Outcome::Fail, "got Y"), Outcome::Fail);
+    }
+
+    #[test]
+    fn a_known_failure_that_passes_is_reported() {
+        assert_eq!(outcome("7.1.0", Outcome::Pass, ""), Outcome::UnexpectedPass);
+    }
+
+    #[test]
+    fn every_known_failure_names_a_case() {
+        for known in FAILURES {
+            assert!(crate::cases::all().any(|case| case.name() == known.case), "{}", known.case);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What the runner and its workers say to each other.
+
+use super::report::Outcome;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// Holds a worker's [`Job`], as JSON.
+pub const JOB_VARIABLE: &str = "RUR_CONFORMANCE_JOB";
+/// Begins a line that holds a [`Message`]. Drivers print to the same stream.
+pub const MARK: &str = "@rur-conformance ";
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub loader: PathBuf,
+    pub task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Survey,
+    /// `device` is a place in the survey's list.
+    Run {
+        device: usize,
+        is_rur: bool,
+        cases: Vec<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Message {
+    Survey(Survey),
+    /// The end of the job's next case. After a failure the worker ends.
+    Case {
+        outcome: Outcome,
+        detail: String,
+        exercised: Vec<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    pub is_rur: bool,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    pub backend: String,
+    pub platform: String,
+    pub driver_version: String,
+}

@@ -1,0 +1,93 @@
+//! The process that loads the library under test.
+
+use super::protocol::{Device, JOB_VARIABLE, Job, MARK, Message, Survey, Task};
+use super::report::Outcome;
+use crate::cases::{self, Body};
+use crate::harness::{self, OfDevice, OfPlatform, Rig, Skip, api, info};
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
+
+/// If [`run`](crate::run) started this process as a worker, does the work and exits.
+pub fn serve_if_worker() {
+    let Some(job) = std::env::var_os(JOB_VARIABLE) else { return };
+    // A failed case may leave work in flight on its memory, so nothing unwinds or is used again.
+    panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|at| format!(" ({}:{})", at.file(), at.line()));
+        let text = panic.payload_as_str().unwrap_or("a panic");
+        fail(format!("{text}{}", place.unwrap_or_default()))
+    }));
+    let job: Job = serde_json::from_slice(job.as_encoded_bytes()).expect("the job is not valid");
+    // SAFETY: the user vouches for the library, and this process exists to contain its faults.
+    unsafe {
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        api::open(&job.loader).unwrap_or_else(|reason| fail(reason));
+        match job.task {
+            Task::Survey => send(&Message::Survey(survey())),
+            Task::Run { device, is_rur, cases } => run(device, is_rur, &cases),
+        }
+    }
+    std::process::exit(0)
+}
+
+fn send(message: &Message) {
+    let json = serde_json::to_string(message).unwrap_or_default();
+    // It fails only if the runner is gone. The first line end closes a driver's unfinished line.
+    let _ = std::io::stdout().write_all(format!("\n{MARK}{json}\n").as_bytes());
+}
+
+fn fail(detail: String) -> ! {
+    send(&Message::Case { outcome: Outcome::Fail, detail, exercised: Vec::new() });
+    // SAFETY: it takes no pointer, and does not return.
+    unsafe { libc::_exit(1) }
+}
+
+#[allow(unsafe_op_in_unsafe_fn)]
+unsafe fn survey() -> Survey {
+    let runtime = harness::Runtime::start();
+    let describe = |device| {
+        let platform = info(device, OfDevice::PLATFORM);
+        Device {
+            name: info(device, OfDevice::NAME).trim().to_owned(),
+            backend: harness::backend_name(info(platform, OfPlatform::BACKEND)),
+            platform: info(platform, OfPlatform::NAME),
+            driver_version: info(device, OfDevice::DRIVER_VERSION),
+        }
+    };
+    let devices = runtime.devices().into_iter().map(describe).collect();
+    Survey { is_rur: runtime.is_rur(), devices }
+}
+
+#[allow(unsafe_op_in_unsafe_fn)]
+unsafe fn run(device: usize, is_rur: bool, names: &[String]) {
+    harness::expect_rur(is_rur);
+    // The rig comes first, so that it is dropped first.
+    let mut shared: Option<(Rig, harness::Runtime)> = None;
+    for name in names {
+        let case = cases::all().find(|case| case.name() == *name).expect("there is no such case");
+        let ended = panic::catch_unwind(AssertUnwindSafe(|| match case.body {
+            Body::Alone(body) => body(),
+            Body::OnDevice(body) => {
+                let (rig, _) = shared.get_or_insert_with(|| {
+                    let runtime = harness::Runtime::start();
+                    let device = *runtime.devices().get(device).expect("the device is gone");
+                    (Rig::new(&[device]), runtime)
+                });
+                body(rig);
+                rig.finish();
+            }
+        }));
+        let mut exercised = api::take_exercised();
+        let (outcome, detail) = match ended.map_err(|payload| payload.downcast::<Skip>()) {
+            Ok(()) => (Outcome::Pass, String::new()),
+            Err(Ok(skip)) => match *skip {
+                Skip::Unsupported(reason) => (Outcome::Unsupported, reason),
+                Skip::NotApplicable(reason) => (Outcome::Skipped, reason),
+            },
+            Err(Err(_)) => fail("the case unwound".into()),
+        };
+        if outcome != Outcome::Pass {
+            exercised.clear();
+        }
+        send(&Message::Case { outcome, detail, exercised });
+    }
+}
