@@ -36,6 +36,12 @@ impl Error {
         Self { code, message: format!("{cause}; {}", self.message).into(), ..self }
     }
 
+    /// Puts what was being attempted before the driver's words.
+    pub fn about(self, attempt: impl std::fmt::Display) -> Self {
+        let code = self.code;
+        self.explain(code, attempt)
+    }
+
     pub fn code(&self) -> Code {
         self.code
     }

@@ -17,7 +17,7 @@ use crate::sys::{
     KernelInfo, KernelSubGroupInfo, MapFlags, MemFlags, PlatformInfo, ProfilingInfo,
     ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo,
 };
-use crate::{Answer, Object, Ref, Result};
+use crate::{Answer, Error, Object, Ref, Result};
 use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
@@ -35,16 +35,22 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     type Queue: Queue<Self>;
     type Event: Event<Self>;
 
-    /// Opens the driver on the first call. The list is never empty: the error says why the
-    /// backend has no platform, and is the same on every call.
-    fn platforms() -> Result<&'static [Ref<Self::Platform>]>;
+    /// Opens the driver, unless an earlier call has. The error says why there is no platform.
+    fn discover() -> Result<&'static Discovery<Self>>;
 }
 
-pub trait Platform<A: Adapter>: Tagged + Sized {
+pub struct Discovery<A: Adapter> {
+    /// Never empty.
+    pub platforms: Vec<Ref<A::Platform>>,
+    /// Why each platform that is left out is broken.
+    pub broken: Vec<Error>,
+}
+
+pub trait Platform<A: Adapter>: Tagged {
     /// The edge answers `BACKEND` and `ADAPTER`.
     fn info(&self, query: PlatformInfo) -> Result<Answer>;
     /// The root devices, which live as long as the process.
-    fn devices(this: &Object<Self>) -> Result<&[Ref<A::Device>]>;
+    fn devices(&self) -> &[Ref<A::Device>];
     /// The driver's build option for an optimisation level from 0 to 3.
     fn optimization_option(&self, level: u8) -> &'static CStr;
     /// The option for correctly rounded single-precision division and square roots.

@@ -11,7 +11,7 @@ use std::ffi::CStr;
 use std::ptr::NonNull;
 
 /// `DEFAULT` is the first of `devices`.
-pub fn devices_of_type<A: Adapter>(
+fn devices_of_type<A: Adapter>(
     devices: &[Ref<A::Device>],
     wanted: DeviceType,
 ) -> Vec<&Ref<A::Device>> {
@@ -28,7 +28,7 @@ pub fn device_get<A: Adapter>(
     list: OutList<DeviceHandle>,
     count: Option<Out<u32>>,
 ) -> Result<()> {
-    let devices = devices_of_type::<A>(A::Platform::devices(platform)?, wanted);
+    let devices = devices_of_type::<A>(platform.devices(), wanted);
     list.fill(devices, |device| device.as_ptr(), count)
 }
 

@@ -28,9 +28,8 @@ unsafe fn nd_range(
     let dimensions = dimensions as usize;
     let read = |array: NonNull<usize>, rest: usize| -> [usize; 3] {
         // SAFETY: the caller's promise.
-        std::array::from_fn(|axis| {
-            if axis < dimensions { unsafe { array.add(axis).read() } } else { rest }
-        })
+        let entry = |axis| unsafe { array.add(axis).read() };
+        std::array::from_fn(|axis| if axis < dimensions { entry(axis) } else { rest })
     };
     Ok(NdRange {
         dimensions,

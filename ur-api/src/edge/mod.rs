@@ -24,7 +24,6 @@ mod sampler;
 mod usm;
 
 pub use adapter::adapter_object;
-pub use device::devices_of_type;
 
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
 use self::{launch::*, platform::*, program::*, queue::*, sampler::*, usm::*};

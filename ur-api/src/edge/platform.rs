@@ -12,7 +12,7 @@ pub fn platform_get<A: Adapter>(
 ) -> Result<()> {
     let has_output = count.is_some() || !list.is_absent();
     ensure!(has_output, INVALID_VALUE, "phPlatforms and pNumPlatforms are both null");
-    list.fill(A::platforms()?, |platform| platform.as_ptr(), count)
+    list.fill(&A::discover()?.platforms, |platform| platform.as_ptr(), count)
 }
 
 pub fn platform_get_info<A: Adapter>(
@@ -48,7 +48,7 @@ pub fn platform_create_with_native_handle<A: Adapter>(
     _: Option<&PlatformNativeProperties>,
     out: Out<PlatformHandle>,
 ) -> Result<()> {
-    let found = A::platforms()?.iter().find(|platform| platform.native() == native);
+    let found = A::discover()?.platforms.iter().find(|platform| platform.native() == native);
     let platform = found.ok_or_else(|| error!(INVALID_PLATFORM, "no platform is {native:#x}"))?;
     out.set(PlatformHandle(platform.as_ptr()))
 }

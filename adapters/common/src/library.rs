@@ -1,0 +1,46 @@
+//! Finds shared libraries.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// The path of a library in this process whose file name starts with `prefix`.
+pub fn loaded(prefix: &str) -> Option<PathBuf> {
+    unsafe extern "C" fn note(
+        library: *mut libc::dl_phdr_info,
+        _: usize,
+        paths: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the dynamic linker passes a valid entry, and the vector that it was given.
+        unsafe {
+            if !(*library).dlpi_name.is_null() {
+                let path = OsStr::from_bytes(CStr::from_ptr((*library).dlpi_name).to_bytes());
+                (*paths.cast::<Vec<PathBuf>>()).push(path.into());
+            }
+        }
+        0
+    }
+    let mut paths = Vec::<PathBuf>::new();
+    // SAFETY: `note` takes the vector, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
+    let matches = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
+    paths.into_iter().find(|path| path.file_name().is_some_and(matches))
+}
+
+/// A variable's value. An empty one counts as unset.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The library folders of the active Python and conda environments.
+pub fn environment_folders() -> impl Iterator<Item = PathBuf> {
+    ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(path_variable)
+        .map(|root| root.join("lib"))
+}
+
+/// The folder of the SYCL runtime in this process.
+pub fn sycl_folder() -> Option<PathBuf> {
+    loaded("libsycl.so").or_else(|| loaded("libsycl-preview.so"))?.parent().map(Path::to_owned)
+}

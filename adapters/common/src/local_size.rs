@@ -1,0 +1,94 @@
+//! The size of work-groups: which ones are possible, and which to take.
+
+use ur_api::adapter::NdRange;
+
+/// What a kernel allows on a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Work-items in a group.
+    pub group: usize,
+    /// Work-items along each axis.
+    pub axes: [usize; 3],
+    /// The device runs this many work-items in step.
+    pub multiple: usize,
+    pub required: Option<[usize; 3]>,
+    pub compute_units: usize,
+}
+
+impl Limits {
+    /// Why `local` is impossible for `range`, or `None` if nothing speaks against it.
+    pub fn objection(&self, range: &NdRange, local: [usize; 3]) -> Option<String> {
+        let shown = |sizes: [usize; 3]| format!("{:?}", &sizes[..range.dimensions]);
+        let items = local.iter().fold(1usize, |items, size| items.saturating_mul(*size));
+        let cause = if let Some(required) = self.required.filter(|required| *required != local) {
+            format!("is not the {required:?} that the kernel requires")
+        } else if items > self.group {
+            format!("has {items} work-items, and the kernel's limit is {}", self.group)
+        } else if (0..3).any(|axis| local[axis] > self.axes[axis]) {
+            format!("is over the device's limit of {}", shown(self.axes))
+        } else if (0..3).any(|axis| !range.global[axis].is_multiple_of(local[axis])) {
+            format!("does not divide the global size {}", shown(range.global))
+        } else {
+            return None;
+        };
+        Some(format!("the local size {} {cause}", shown(local)))
+    }
+
+    /// A size for drivers that suggest none. The first axis is the contiguous one, so it gets
+    /// the most; and there are enough groups for every compute unit, where the range allows.
+    pub fn suggest(&self, range: &NdRange) -> [usize; 3] {
+        if let Some(required) = self.required {
+            return required;
+        }
+        let items = range.global.iter().fold(1usize, |items, size| items.saturating_mul(*size));
+        let share = (items / self.compute_units.max(1)).max(self.multiple);
+        let mut budget = self.group.min(share).max(1);
+        std::array::from_fn(|axis| {
+            let divisors = || {
+                let sizes = (1..=budget.min(self.axes[axis])).rev();
+                sizes.filter(|size| range.global[axis].is_multiple_of(*size))
+            };
+            let in_step = divisors().find(|size| axis == 0 && size.is_multiple_of(self.multiple));
+            let size = in_step.or_else(|| divisors().next()).unwrap_or(1);
+            budget /= size;
+            size
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const LIMITS: Limits =
+        Limits { group: 256, axes: [256, 128, 4], multiple: 16, required: None, compute_units: 4 };
+
+    fn range(global: [usize; 3]) -> NdRange {
+        NdRange { dimensions: 3, offset: [0; 3], global, local: None }
+    }
+
+    #[test]
+    fn an_objection_names_the_limit() {
+        let objection = |local| LIMITS.objection(&range([512, 8, 8]), local).unwrap_or_default();
+        assert!(objection([512, 1, 1]).contains("limit is 256"));
+        assert!(objection([1, 1, 8]).contains("[256, 128, 4]"));
+        assert!(objection([3, 1, 1]).contains("does not divide"));
+        assert_eq!(objection([64, 2, 2]), "");
+    }
+
+    #[test]
+    fn a_suggestion_fills_groups_and_leaves_work_for_every_unit() {
+        assert_eq!(LIMITS.suggest(&range([1 << 20, 1, 1])), [256, 1, 1]);
+        assert_eq!(LIMITS.suggest(&range([256, 1, 1])), [64, 1, 1]);
+        assert_eq!(LIMITS.suggest(&range([1009, 1024, 1])), [1, 128, 1]);
+    }
+
+    proptest! {
+        #[test]
+        fn a_suggestion_is_always_possible(global in prop::array::uniform3(1..5000usize)) {
+            let range = range(global);
+            prop_assert_eq!(LIMITS.objection(&range, LIMITS.suggest(&range)), None);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+use crate::driver::{ClContext, ClQueue, Extensions, api};
+use crate::{Device, OpenCl, queue};
+use opencl_sys::*;
+use rur_adapter_common::lock;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Mutex;
+use ur_api::adapter::{self, Callback, Native, UsmRequest};
+use ur_api::sys::{ContextInfo, QueueFlags, UsmAllocInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure};
+
+pub struct Context {
+    /// By device, for copies of memory that only that device can reach.
+    service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
+    raw: ClContext,
+    /// Never empty.
+    pub devices: Vec<Ref<Device>>,
+    /// Whether its devices come from more than one root device.
+    pub spans_roots: bool,
+    pub has_usm: bool,
+    deleters: Mutex<Vec<Callback>>,
+}
+
+impl Context {
+    fn new(raw: ClContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
+        Ref::new(Self {
+            service_queues: Mutex::default(),
+            raw,
+            spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
+            has_usm: devices.iter().any(|device| device.has_usm),
+            devices,
+            deleters: Mutex::default(),
+        })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> cl_context {
+        self.raw.raw()
+    }
+
+    #[inline]
+    pub fn functions(&self) -> &Extensions {
+        &self.devices[0].platform.functions
+    }
+
+    /// The object for a device that the driver names in an answer about this context.
+    pub fn device(&self, id: cl_device_id) -> Result<Ref<Device>> {
+        match self.devices.iter().find(|device| device.raw() == id) {
+            Some(device) => Ok(device.clone()),
+            // SAFETY: the driver has just named it.
+            None => unsafe { Device::find(id) },
+        }
+    }
+
+    /// A queue that lives as long as the context.
+    pub fn service_queue(&self, device: &Ref<Device>) -> Result<cl_command_queue> {
+        let mut queues = lock(&self.service_queues);
+        if let Some((_, queue)) = queues.iter().find(|(owner, _)| owner.is(device)) {
+            return Ok(queue.raw());
+        }
+        let (queue, _) = queue::create(self, device, QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
+        Ok(queues.push_mut((device.clone(), queue)).1.raw())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let deleters = std::mem::take(&mut *lock(&self.deleters));
+        deleters.into_iter().for_each(|deleter| deleter());
+    }
+}
+
+impl adapter::Context<OpenCl> for Context {
+    fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
+        let mut devices = Vec::<Ref<Device>>::new();
+        for device in wanted {
+            let is_kin = device.platform.is(&wanted[0].platform);
+            ensure!(
+                is_kin,
+                INVALID_DEVICE,
+                "{} is of another platform than {}",
+                device.name(),
+                wanted[0].name()
+            );
+            if !devices.iter().any(|known| known.is(device)) {
+                devices.push(device.share());
+            }
+        }
+        let ids: Vec<_> = devices.iter().map(|device| device.raw()).collect();
+        let properties =
+            [CL_CONTEXT_PLATFORM, devices[0].platform.raw() as cl_context_properties, 0];
+        // SAFETY: the devices are live and the properties terminated; the result is ours.
+        let raw = unsafe {
+            let (properties, count) = (properties.as_ptr(), ids.len() as u32);
+            ClContext::adopt(create!(
+                api(),
+                clCreateContext(properties, count, ids.as_ptr(), None, null_mut())
+            )?)
+        };
+        Ok(Self::new(raw, devices))
+    }
+
+    fn info(&self, query: ContextInfo) -> Result<Answer> {
+        Ok(match query {
+            ContextInfo::NUM_DEVICES => (self.devices.len() as u32).into(),
+            ContextInfo::DEVICES => Answer::objects(&self.devices),
+            ContextInfo::USM_MEMCPY2D_SUPPORT => self.has_usm.into(),
+            ContextInfo::USM_FILL2D_SUPPORT => self.has_usm.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn on_destroy(&self, deleter: Callback) {
+        lock(&self.deleters).push(deleter);
+    }
+
+    fn native(&self) -> usize {
+        self.raw() as usize
+    }
+
+    unsafe fn import(native: Native, _: &[&Object<Device>]) -> Result<Ref<Self>> {
+        let ids = ask!(api(), clGetContextInfo(native.handle as cl_context, CL_CONTEXT_DEVICES))?;
+        // SAFETY: the context is live, and keeps its devices alive.
+        unsafe {
+            let devices =
+                ids.list().into_iter().map(|id| Device::find(id)).collect::<Result<Vec<_>>>()?;
+            ensure!(!devices.is_empty(), INVALID_CONTEXT, "the native context has no device");
+            Ok(Self::new(ClContext::import(native)?, devices))
+        }
+    }
+
+    fn usm_alloc(&self, request: &UsmRequest<OpenCl>) -> Result<*mut c_void> {
+        self.allocate(request)
+    }
+
+    unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.free(memory) }
+    }
+
+    fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        self.describe(memory, query)
+    }
+}

@@ -1,0 +1,250 @@
+use crate::driver::{ClEvent, Version, api, from_driver};
+use crate::{Context, OpenCl, Queue};
+use opencl_sys::*;
+use rur_adapter_common::callbacks::Deferred;
+use rur_adapter_common::progress::Ticket;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use ur_api::adapter::{self, Callback, Native};
+use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
+use ur_api::{Answer, Error, Object, Ref, Result};
+
+/// The commands of native events.
+const COMMANDS: [(Command, cl_command_type); 21] = [
+    (Command::KERNEL_LAUNCH, CL_COMMAND_NDRANGE_KERNEL),
+    (Command::KERNEL_LAUNCH, CL_COMMAND_TASK),
+    (Command::EVENTS_WAIT, CL_COMMAND_MARKER),
+    (Command::EVENTS_WAIT_WITH_BARRIER, CL_COMMAND_BARRIER),
+    (Command::MEM_BUFFER_READ, CL_COMMAND_READ_BUFFER),
+    (Command::MEM_BUFFER_WRITE, CL_COMMAND_WRITE_BUFFER),
+    (Command::MEM_BUFFER_COPY, CL_COMMAND_COPY_BUFFER),
+    (Command::MEM_BUFFER_READ_RECT, CL_COMMAND_READ_BUFFER_RECT),
+    (Command::MEM_BUFFER_WRITE_RECT, CL_COMMAND_WRITE_BUFFER_RECT),
+    (Command::MEM_BUFFER_COPY_RECT, CL_COMMAND_COPY_BUFFER_RECT),
+    (Command::MEM_BUFFER_FILL, CL_COMMAND_FILL_BUFFER),
+    (Command::MEM_IMAGE_READ, CL_COMMAND_READ_IMAGE),
+    (Command::MEM_IMAGE_WRITE, CL_COMMAND_WRITE_IMAGE),
+    (Command::MEM_IMAGE_COPY, CL_COMMAND_COPY_IMAGE),
+    (Command::MEM_BUFFER_MAP, CL_COMMAND_MAP_BUFFER),
+    (Command::MEM_UNMAP, CL_COMMAND_UNMAP_MEM_OBJECT),
+    (Command::USM_FILL, CL_COMMAND_MEMFILL_INTEL),
+    (Command::USM_MEMCPY, CL_COMMAND_MEMCPY_INTEL),
+    (Command::USM_PREFETCH, CL_COMMAND_MIGRATEMEM_INTEL),
+    (Command::USM_ADVISE, CL_COMMAND_MEMADVISE_INTEL),
+    (Command::ENQUEUE_NATIVE_EXP, CL_COMMAND_USER),
+];
+
+pub struct Event {
+    raw: ClEvent,
+    /// For work made of several commands, the first: the work starts with it.
+    first: Option<ClEvent>,
+    origin: Origin,
+    /// It has been seen to complete.
+    complete: AtomicBool,
+}
+
+enum Origin {
+    Queue { queue: Ref<Queue>, ticket: Ticket, command: Command },
+    Native(Ref<Context>),
+}
+
+impl ClEvent {
+    /// One of `CL_COMPLETE` to `CL_QUEUED`, or a negative error.
+    pub fn status(&self) -> Result<cl_int> {
+        let mut status: cl_int = 0;
+        let (name, place) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut status).cast());
+        // SAFETY: the event is live, and `place` has the size stated.
+        unsafe {
+            call!(api(), clGetEventInfo(self.raw(), name, size_of::<cl_int>(), place, null_mut()))
+        }?;
+        Ok(status)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        unsafe { call!(api(), clWaitForEvents(1, &self.raw())) }
+    }
+
+    /// Has the driver call `act` with `value` at `status`. On failure the value comes back.
+    pub fn notify<T: Send>(&self, status: cl_int, value: T, act: fn(T)) -> Result<(), (Error, T)> {
+        unsafe extern "C" fn run<T>(_: cl_event, _: cl_int, data: *mut c_void) {
+            // SAFETY: `data` is the box made below, and the driver calls once.
+            let (value, act) = *unsafe { Box::from_raw(data.cast::<(T, fn(T))>()) };
+            act(value);
+        }
+        let data = Box::into_raw(Box::new((value, act)));
+        // SAFETY: the box goes to `run`, or back to us if the driver will not call.
+        unsafe {
+            call!(api(), clSetEventCallback(self.raw(), status, Some(run::<T>), data.cast()))
+                .map_err(|error| (error, Box::from_raw(data).0))
+        }
+    }
+}
+
+impl Event {
+    pub fn new(
+        raw: ClEvent,
+        first: Option<ClEvent>,
+        queue: Ref<Queue>,
+        ticket: Ticket,
+        command: Command,
+    ) -> Ref<Self> {
+        Ref::new(Self {
+            raw,
+            first,
+            origin: Origin::Queue { queue, ticket, command },
+            complete: false.into(),
+        })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> cl_event {
+        self.raw.raw()
+    }
+
+    #[inline]
+    pub fn queue(&self) -> Option<&Object<Queue>> {
+        match &self.origin {
+            Origin::Queue { queue, .. } => Some(queue),
+            Origin::Native(_) => None,
+        }
+    }
+
+    fn context(&self) -> &Ref<Context> {
+        match &self.origin {
+            Origin::Queue { queue, .. } => &queue.context,
+            Origin::Native(context) => context,
+        }
+    }
+
+    #[inline]
+    pub fn is_known_complete(&self) -> bool {
+        self.complete.load(Acquire)
+    }
+
+    fn note_complete(&self) {
+        if !self.complete.swap(true, AcqRel)
+            && let Origin::Queue { queue, ticket, .. } = &self.origin
+        {
+            queue.note_end(*ticket);
+        }
+    }
+
+    /// OpenCL may hold a command back until its queue is flushed.
+    pub fn start(&self) -> Result<()> {
+        self.queue().map_or(Ok(()), |queue| queue.start_work())
+    }
+
+    fn status(&self) -> Result<EventStatus> {
+        if self.is_known_complete() {
+            return Ok(EventStatus::COMPLETE);
+        }
+        // A program that polls must see progress. Once started, the work is not merely queued.
+        self.start()?;
+        Ok(match self.raw.status()? {
+            CL_COMPLETE => {
+                self.note_complete();
+                EventStatus::COMPLETE
+            }
+            CL_RUNNING => EventStatus::RUNNING,
+            CL_SUBMITTED | CL_QUEUED => EventStatus::SUBMITTED,
+            _ => EventStatus::ERROR,
+        })
+    }
+
+    fn command(&self) -> Result<Command> {
+        match self.origin {
+            Origin::Queue { command, .. } => Ok(command),
+            Origin::Native(_) => {
+                let theirs =
+                    ask!(api(), clGetEventInfo(self.raw(), CL_EVENT_COMMAND_TYPE))?.number();
+                Ok(from_driver(&COMMANDS, theirs as u32).unwrap_or(Command::ENQUEUE_NATIVE_EXP))
+            }
+        }
+    }
+}
+
+impl adapter::Event<OpenCl> for Event {
+    #[inline]
+    fn info(&self, query: EventInfo) -> Result<Answer> {
+        Ok(match query {
+            EventInfo::COMMAND_QUEUE => self.queue().into(),
+            EventInfo::CONTEXT => self.context().into(),
+            EventInfo::COMMAND_TYPE => self.command()?.into(),
+            EventInfo::COMMAND_EXECUTION_STATUS => self.status()?.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn profile(&self, moment: ProfilingInfo) -> Result<u64> {
+        let first = self.first.as_ref().unwrap_or(&self.raw);
+        let has_children =
+            self.context().devices.iter().all(|device| device.version >= Version(2, 0));
+        let (event, name) = match moment {
+            ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),
+            ProfilingInfo::COMMAND_SUBMIT => (first, CL_PROFILING_COMMAND_SUBMIT),
+            ProfilingInfo::COMMAND_START => (first, CL_PROFILING_COMMAND_START),
+            ProfilingInfo::COMMAND_COMPLETE if has_children => {
+                (&self.raw, CL_PROFILING_COMMAND_COMPLETE)
+            }
+            _ => (&self.raw, CL_PROFILING_COMMAND_END),
+        };
+        let mut time = 0u64;
+        // SAFETY: the event is live, and `time` has the size stated.
+        unsafe {
+            call!(
+                api(),
+                clGetEventProfilingInfo(
+                    event.raw(),
+                    name,
+                    size_of::<u64>(),
+                    (&raw mut time).cast(),
+                    null_mut()
+                )
+            )
+        }
+        .map_err(|error| match error.code() {
+            Code::PROFILING_INFO_NOT_AVAILABLE => {
+                error.about("the queue does not profile, or the work has not ended")
+            }
+            _ => error,
+        })?;
+        Ok(time)
+    }
+
+    fn wait(events: &[&Object<Self>]) -> Result<()> {
+        let pending = || events.iter().filter(|event| !event.is_known_complete());
+        pending().skip(1).try_for_each(|event| event.start())?;
+        // One at a time, since OpenCL takes one context's events only. All end before a failure
+        // is reported.
+        let wait = |event: &&Object<Self>| event.raw.wait().map(|()| event.note_complete());
+        pending().map(wait).fold(Ok(()), Result::and)
+    }
+
+    fn on_status(&self, status: ExecutionInfo, callback: Callback) -> Result<()> {
+        let status = match status {
+            ExecutionInfo::SUBMITTED => CL_SUBMITTED,
+            ExecutionInfo::RUNNING => CL_RUNNING,
+            _ => CL_COMPLETE,
+        };
+        self.start()?;
+        self.raw.notify(status, Deferred::new(callback)?, Deferred::run).map_err(|(error, _)| error)
+    }
+
+    fn native(&self) -> Result<usize> {
+        self.start().map(|()| self.raw() as usize)
+    }
+
+    unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        // SAFETY: the caller's promise.
+        let raw = unsafe { ClEvent::import(native) }?;
+        Ok(Ref::new(Self {
+            raw,
+            first: None,
+            origin: Origin::Native(context.share()),
+            complete: false.into(),
+        }))
+    }
+}

@@ -1,0 +1,126 @@
+//! Image formats and shapes, in both directions.
+
+use crate::Context;
+use crate::driver::{ClMem, api, from_driver, to_driver};
+use opencl_sys::*;
+use std::ffi::c_void;
+use ur_api::adapter::Image;
+use ur_api::sys::{
+    ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
+};
+use ur_api::{Error, Result};
+
+const KINDS: [(MemType, cl_mem_object_type); 6] = [
+    (MemType::IMAGE1D, CL_MEM_OBJECT_IMAGE1D),
+    (MemType::IMAGE1D, CL_MEM_OBJECT_IMAGE1D_BUFFER),
+    (MemType::IMAGE1D_ARRAY, CL_MEM_OBJECT_IMAGE1D_ARRAY),
+    (MemType::IMAGE2D, CL_MEM_OBJECT_IMAGE2D),
+    (MemType::IMAGE2D_ARRAY, CL_MEM_OBJECT_IMAGE2D_ARRAY),
+    (MemType::IMAGE3D, CL_MEM_OBJECT_IMAGE3D),
+];
+
+const ORDERS: [(Order, cl_channel_order); 15] = [
+    (Order::A, CL_A),
+    (Order::R, CL_R),
+    (Order::RG, CL_RG),
+    (Order::RA, CL_RA),
+    (Order::RGB, CL_RGB),
+    (Order::RGBA, CL_RGBA),
+    (Order::BGRA, CL_BGRA),
+    (Order::ARGB, CL_ARGB),
+    (Order::ABGR, CL_ABGR),
+    (Order::INTENSITY, CL_INTENSITY),
+    (Order::LUMINANCE, CL_LUMINANCE),
+    (Order::RX, CL_Rx),
+    (Order::RGX, CL_RGx),
+    (Order::RGBX, CL_RGBx),
+    (Order::SRGBA, CL_sRGBA),
+];
+
+const CHANNELS: [(Channel, cl_channel_type); 15] = [
+    (Channel::SNORM_INT8, CL_SNORM_INT8),
+    (Channel::SNORM_INT16, CL_SNORM_INT16),
+    (Channel::UNORM_INT8, CL_UNORM_INT8),
+    (Channel::UNORM_INT16, CL_UNORM_INT16),
+    (Channel::UNORM_SHORT_565, CL_UNORM_SHORT_565),
+    (Channel::UNORM_SHORT_555, CL_UNORM_SHORT_555),
+    (Channel::INT_101010, CL_UNORM_INT_101010),
+    (Channel::SIGNED_INT8, CL_SIGNED_INT8),
+    (Channel::SIGNED_INT16, CL_SIGNED_INT16),
+    (Channel::SIGNED_INT32, CL_SIGNED_INT32),
+    (Channel::UNSIGNED_INT8, CL_UNSIGNED_INT8),
+    (Channel::UNSIGNED_INT16, CL_UNSIGNED_INT16),
+    (Channel::UNSIGNED_INT32, CL_UNSIGNED_INT32),
+    (Channel::HALF_FLOAT, CL_HALF_FLOAT),
+    (Channel::FLOAT, CL_FLOAT),
+];
+
+/// # Safety
+/// `host` must be what `flags` asks for.
+pub unsafe fn create(
+    context: &Context,
+    flags: MemFlags,
+    image: &Image,
+    host: *mut c_void,
+) -> Result<ClMem> {
+    let format = cl_image_format {
+        image_channel_order: to_driver(&ORDERS, image.format.channelOrder)?,
+        image_channel_data_type: to_driver(&CHANNELS, image.format.channelType)?,
+    };
+    let has_slices = !matches!(image.kind, MemType::IMAGE1D | MemType::IMAGE2D);
+    let desc = cl_image_desc {
+        image_type: to_driver(&KINDS, image.kind)?,
+        image_width: image.width,
+        image_height: image.height,
+        image_depth: image.depth,
+        image_array_size: image.layers,
+        image_row_pitch: image.row_pitch,
+        image_slice_pitch: if has_slices { image.slice_pitch } else { 0 },
+        num_mip_levels: 0,
+        num_samples: 0,
+        buffer: std::ptr::null_mut(),
+    };
+    // SAFETY: the caller vouches for `host`; the result is ours.
+    let made = unsafe {
+        create!(api(), clCreateImage(context.raw(), flags.bits().into(), &format, &desc, host))
+            .map(|raw| ClMem::adopt(raw))
+    };
+    made.map_err(|error| match error.driver_code() {
+        CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
+        _ => {
+            let ImageFormat { channelOrder: order, channelType: channel } = image.format;
+            let extent = image.extent();
+            error.about(format_args!("no image of {extent:?} pixels, {order:?} of {channel:?}"))
+        }
+    })
+}
+
+/// `image` with the pitches that the driver chose.
+pub fn with_pitches(raw: cl_mem, image: Image) -> Result<Image> {
+    let size = |name| ask!(api(), clGetImageInfo(raw, name)).map(|raw| raw.size());
+    Ok(Image {
+        row_pitch: size(CL_IMAGE_ROW_PITCH)?,
+        slice_pitch: size(CL_IMAGE_SLICE_PITCH)?,
+        ..image
+    })
+}
+
+/// What the driver says of an image that native code made.
+pub fn describe(raw: cl_mem) -> Result<Image> {
+    let ask = |name| ask!(api(), clGetImageInfo(raw, name));
+    let kind = ask!(api(), clGetMemObjectInfo(raw, CL_MEM_TYPE))?.number() as u32;
+    let format = ask(CL_IMAGE_FORMAT)?.number();
+    Ok(Image {
+        format: ImageFormat {
+            channelOrder: from_driver(&ORDERS, format as u32)?,
+            channelType: from_driver(&CHANNELS, (format >> 32) as u32)?,
+        },
+        kind: from_driver(&KINDS, kind)?,
+        width: ask(CL_IMAGE_WIDTH)?.size(),
+        height: ask(CL_IMAGE_HEIGHT)?.size(),
+        depth: ask(CL_IMAGE_DEPTH)?.size(),
+        layers: ask(CL_IMAGE_ARRAY_SIZE)?.size(),
+        row_pitch: ask(CL_IMAGE_ROW_PITCH)?.size(),
+        slice_pitch: ask(CL_IMAGE_SLICE_PITCH)?.size(),
+    })
+}

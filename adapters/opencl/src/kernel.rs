@@ -1,0 +1,442 @@
+use crate::driver::{ClKernel, Raw, api};
+use crate::queue::Slot;
+use crate::{Context, Device, Mem, OpenCl, Program, Queue, Sampler};
+use opencl_sys::*;
+use rur_adapter_common::local_size::Limits;
+use rur_adapter_common::lock;
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange, Program as _};
+use ur_api::object::WeakRef;
+use ur_api::sys::{Code, DeviceType, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, error};
+
+/// How many of a program's kernels an error lists.
+const NAMES_SHOWN: usize = 8;
+
+pub struct Kernel {
+    raw: ClKernel,
+    program: Ref<Program>,
+    /// OpenCL keeps the arguments in the kernel, so a launch holds this from the first argument
+    /// until the driver has taken them all.
+    bound: Mutex<Bound>,
+    required_size: OnceLock<Option<[usize; 3]>>,
+}
+
+/// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
+/// one that is gone would crash.
+#[derive(Default)]
+struct Bound(Vec<(u32, Argument)>);
+
+enum Argument {
+    Mem(WeakRef<Mem>),
+    Sampler(WeakRef<Sampler>),
+}
+
+/// A kernel whose arguments no other thread can change.
+pub struct Armed<'a> {
+    kernel: &'a Kernel,
+    _bound: MutexGuard<'a, Bound>,
+}
+
+impl Kernel {
+    fn new(raw: ClKernel, program: Ref<Program>) -> Ref<Self> {
+        Ref::new(Self { raw, program, bound: Mutex::default(), required_size: OnceLock::new() })
+    }
+
+    #[inline]
+    fn raw(&self) -> cl_kernel {
+        self.raw.raw()
+    }
+
+    fn ask(&self, query: cl_kernel_info) -> Result<Raw> {
+        ask!(api(), clGetKernelInfo(self.raw(), query))
+    }
+
+    fn ask_group(&self, device: &Device, query: cl_kernel_work_group_info) -> Result<Raw> {
+        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), device.raw(), query))
+    }
+
+    /// For messages.
+    fn name(&self) -> String {
+        self.ask(CL_KERNEL_FUNCTION_NAME).map(|name| name.text()).unwrap_or_default()
+    }
+
+    #[inline]
+    fn required_size(&self, device: &Device) -> Result<Option<[usize; 3]>> {
+        if let Some(size) = self.required_size.get() {
+            return Ok(*size);
+        }
+        let size = self.ask_group(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.triple(0);
+        Ok(*self.required_size.get_or_init(|| (size[0] != 0).then_some(size.map(|it| it.max(1)))))
+    }
+
+    fn limits(&self, device: &Device) -> Result<Limits> {
+        Ok(Limits {
+            group: self.ask_group(device, CL_KERNEL_WORK_GROUP_SIZE)?.size(),
+            axes: device.ask(CL_DEVICE_MAX_WORK_ITEM_SIZES)?.triple(1),
+            multiple: self
+                .ask_group(device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
+                .size()
+                .max(1),
+            required: self.required_size(device)?,
+            compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(),
+        })
+    }
+
+    #[inline]
+    fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
+        // SAFETY: `bound` shows that the lock is held, and the driver copies `size` bytes.
+        let set = |size, value: *const c_void| unsafe {
+            call!(api(), clSetKernelArg(self.raw(), index, size, value))
+        };
+        let set_handle =
+            |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
+        let (result, object) = match arg {
+            Arg::Value(bytes) => (set(bytes.len(), bytes.as_ptr().cast()), None),
+            Arg::Local(size) => (set(size, null()), None),
+            Arg::Mem(Some(mem), _) => (set_handle(mem.raw()), Some(Argument::Mem(mem.downgrade()))),
+            Arg::Sampler(sampler) => {
+                (set_handle(sampler.raw()), Some(Argument::Sampler(sampler.downgrade())))
+            }
+            Arg::Pointer(pointer) if !pointer.is_null() => {
+                let usm = self.program.context.usm()?;
+                // SAFETY: the lock is held, and the driver only notes the pointer.
+                (
+                    unsafe {
+                        call!(usm, clSetKernelArgMemPointerINTEL(self.raw(), index, pointer))
+                    },
+                    None,
+                )
+            }
+            Arg::Mem(None, _) | Arg::Pointer(_) => (set_handle(null_mut()), None),
+        };
+        result.map_err(|error| {
+            error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
+        })?;
+        bound.0.retain(|(other, _)| *other != index);
+        bound.0.extend(object.map(|object| (index, object)));
+        Ok(())
+    }
+
+    /// Sets `args`, and keeps them so until the result is dropped.
+    #[inline]
+    pub fn arm(&self, args: &[(u32, Arg<OpenCl>)]) -> Result<Armed<'_>> {
+        let mut bound = lock(&self.bound);
+        args.iter().try_for_each(|(index, arg)| self.bind(&mut bound, *index, *arg))?;
+        let is_gone = |(_, object): &&(u32, Argument)| match object {
+            Argument::Mem(mem) => !mem.is_alive(),
+            Argument::Sampler(sampler) => !sampler.is_alive(),
+        };
+        match bound.0.iter().find(is_gone) {
+            Some((index, _)) => Err(error!(
+                INVALID_KERNEL_ARGS,
+                "argument {index} of {:?} has been released",
+                self.name()
+            )),
+            None => Ok(Armed { kernel: self, _bound: bound }),
+        }
+    }
+
+    /// Names the limit that a refused launch broke.
+    #[cold]
+    fn explain(&self, error: Error, device: &Device, range: &NdRange) -> Error {
+        let name = self.name();
+        let objection = || self.limits(device).ok()?.objection(range, range.local?);
+        match error.driver_code() {
+            CL_INVALID_KERNEL_ARGS => {
+                error.about(format_args!("an argument of {name:?} is not set"))
+            }
+            CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
+                let cause = objection().unwrap_or_else(|| "the local size is impossible".into());
+                error.explain(
+                    Code::INVALID_WORK_GROUP_SIZE,
+                    format_args!("cannot launch {name:?}: {cause}"),
+                )
+            }
+            _ => error.about(format_args!(
+                "cannot launch {name:?} over {:?}",
+                &range.global[..range.dimensions]
+            )),
+        }
+    }
+
+    /// A number about sub-groups, or `None` on a device without them.
+    fn ask_sub_group(
+        &self,
+        device: &Device,
+        query: cl_uint,
+        local: &[usize],
+    ) -> Result<Option<u32>> {
+        let (kernel, id, size) = (self.raw(), device.raw(), size_of_val(local));
+        let input = if local.is_empty() { null() } else { local.as_ptr().cast() };
+        let extensions = &device.extensions;
+        let by_extension = match query {
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
+                extensions.has("cl_khr_subgroups") || extensions.has("cl_intel_subgroups")
+            }
+            _ => query == CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL,
+        };
+        let mut value = 0usize;
+        let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
+        // SAFETY: the handles are live, and both buffers have the sizes stated.
+        unsafe {
+            if device.has_sub_groups()? {
+                call!(
+                    api(),
+                    clGetKernelSubGroupInfo(
+                        kernel,
+                        id,
+                        query,
+                        size,
+                        input,
+                        room,
+                        place,
+                        null_mut()
+                    )
+                )?;
+            } else if by_extension {
+                let functions = &device.platform.functions;
+                call!(
+                    functions,
+                    clGetKernelSubGroupInfoKHR(
+                        kernel,
+                        id,
+                        query,
+                        size,
+                        input,
+                        room,
+                        place,
+                        null_mut()
+                    )
+                )?;
+            } else {
+                return Ok(None);
+            }
+        }
+        Ok(Some(value as u32))
+    }
+
+    fn spill_sizes(&self) -> Result<Answer> {
+        let size =
+            |device: &Ref<Device>| match device.extensions.has("cl_intel_required_subgroup_size") {
+                true => self
+                    .ask_group(device, CL_KERNEL_SPILL_MEM_SIZE_INTEL)
+                    .map(|raw| raw.number() as u32),
+                false => Err(Error::unanswered()),
+            };
+        let sizes: Result<Vec<_>> = self.program.devices()?.iter().map(size).collect();
+        // Drivers that have the extension for its other queries refuse this one.
+        sizes.map(|sizes| Answer::list(&sizes)).map_err(|error| match error.driver_code() {
+            CL_INVALID_VALUE => Error::unanswered(),
+            _ => error,
+        })
+    }
+}
+
+impl Armed<'_> {
+    /// # Safety
+    /// The kernel must be sound to run with its arguments.
+    #[inline]
+    pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
+        let kernel = self.kernel;
+        // OpenCL refuses a launch that leaves out a required size.
+        let local = match range.local {
+            None => kernel.required_size(device)?,
+            given => given,
+        };
+        let (offset, global) = (range.offset.as_ptr(), range.global.as_ptr());
+        let (dimensions, sizes) =
+            (range.dimensions as u32, local.as_ref().map_or(null(), |it| it.as_ptr()));
+        // SAFETY: each array has three entries, and the caller vouches for the kernel.
+        unsafe {
+            enqueue!(
+                api(),
+                slot,
+                clEnqueueNDRangeKernel(kernel.raw(), dimensions, offset, global, sizes)
+            )
+        }
+        .map_err(|error| kernel.explain(error, device, &NdRange { local, ..*range }))
+    }
+}
+
+impl adapter::Kernel<OpenCl> for Kernel {
+    fn create(program: &Object<Program>, name: &CStr) -> Result<Ref<Self>> {
+        // SAFETY: the program is live; the result is ours.
+        match unsafe {
+            create!(api(), clCreateKernel(program.raw(), name.as_ptr()))
+                .map(|raw| ClKernel::adopt(raw))
+        } {
+            Ok(raw) => Ok(Self::new(raw, program.share())),
+            Err(error) if error.code() == Code::INVALID_KERNEL_NAME => {
+                let all =
+                    program.ask(CL_PROGRAM_KERNEL_NAMES).map(|raw| raw.text()).unwrap_or_default();
+                let names: Vec<_> = all.split(';').filter(|name| !name.is_empty()).collect();
+                let (count, shown) = (names.len(), &names[..names.len().min(NAMES_SHOWN)]);
+                Err(error.about(format_args!(
+                    "{name:?} is none of the program's {count} kernels, such as {shown:?}"
+                )))
+            }
+            Err(error) if error.code() == Code::INVALID_PROGRAM_EXECUTABLE => {
+                Err(error.about("the program is not built"))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn set_arg(&self, index: u32, arg: Arg<OpenCl>) -> Result<()> {
+        self.bind(&mut lock(&self.bound), index, arg)
+    }
+
+    fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
+        let _bound = lock(&self.bound);
+        // SAFETY: the lock is held, and the driver copies `size` bytes.
+        let set = |name, size, value| unsafe {
+            call!(api(), clSetKernelExecInfo(self.raw(), name, size, value))
+        };
+        match info {
+            // libsycl asks this for every kernel. Without USM there is nothing to reach.
+            ExecInfo::IndirectAccess(_) if !self.program.context.has_usm => Ok(()),
+            ExecInfo::IndirectAccess(allowed) => [
+                CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+            ]
+            .into_iter()
+            .try_for_each(|name| {
+                set(name, size_of::<cl_bool>(), std::ptr::from_ref(&cl_bool::from(allowed)).cast())
+            }),
+            ExecInfo::Pointers(pointers) => {
+                self.program.context.usm()?;
+                set(
+                    CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL,
+                    size_of_val(pointers),
+                    pointers.as_ptr().cast(),
+                )
+            }
+            // A hint, which OpenCL has no way to pass on.
+            ExecInfo::Cache(_) => Ok(()),
+        }
+    }
+
+    fn info(&self, query: KernelInfo) -> Result<Answer> {
+        Ok(match query {
+            KernelInfo::FUNCTION_NAME => self.ask(CL_KERNEL_FUNCTION_NAME)?.text_answer(),
+            KernelInfo::NUM_ARGS => (self.ask(CL_KERNEL_NUM_ARGS)?.number() as u32).into(),
+            KernelInfo::CONTEXT => (&self.program.context).into(),
+            KernelInfo::PROGRAM => (&self.program).into(),
+            KernelInfo::ATTRIBUTES => self.ask(CL_KERNEL_ATTRIBUTES)?.text_answer(),
+            KernelInfo::SPILL_MEM_SIZE => self.spill_sizes()?,
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn group_info(&self, device: &Object<Device>, query: KernelGroupInfo) -> Result<Answer> {
+        use KernelGroupInfo as Info;
+        let size = |name| self.ask_group(device, name).map(|raw| Answer::from(raw.size()));
+        match query {
+            // OpenCL has it for custom devices alone.
+            Info::GLOBAL_WORK_SIZE if device.kind == DeviceType::CUSTOM => {
+                Ok(self.ask_group(device, CL_KERNEL_GLOBAL_WORK_SIZE)?.triple(1).into())
+            }
+            Info::WORK_GROUP_SIZE => size(CL_KERNEL_WORK_GROUP_SIZE),
+            Info::COMPILE_WORK_GROUP_SIZE => {
+                Ok(self.required_size(device)?.unwrap_or([0; 3]).into())
+            }
+            Info::LOCAL_MEM_SIZE => {
+                // It counts the local arguments, which another thread may be setting.
+                let _bound = lock(&self.bound);
+                size(CL_KERNEL_LOCAL_MEM_SIZE)
+            }
+            Info::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                size(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
+            }
+            Info::PRIVATE_MEM_SIZE => size(CL_KERNEL_PRIVATE_MEM_SIZE),
+            _ => Err(Error::unanswered()),
+        }
+    }
+
+    fn sub_group_info(&self, device: &Object<Device>, query: KernelSubGroupInfo) -> Result<Answer> {
+        use KernelSubGroupInfo as Info;
+        let value = match query {
+            Info::MAX_SUB_GROUP_SIZE => {
+                let limits = self.limits(device)?;
+                let largest = limits.required.unwrap_or([limits.group.min(limits.axes[0]), 1, 1]);
+                self.ask_sub_group(device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &largest)?
+                    .unwrap_or(1)
+            }
+            Info::MAX_NUM_SUB_GROUPS => {
+                self.ask_sub_group(device, CL_KERNEL_MAX_NUM_SUB_GROUPS, &[])?.unwrap_or(1)
+            }
+            // Zero means that the kernel asks for no particular one.
+            Info::COMPILE_NUM_SUB_GROUPS => {
+                self.ask_sub_group(device, CL_KERNEL_COMPILE_NUM_SUB_GROUPS, &[])?.unwrap_or(0)
+            }
+            Info::SUB_GROUP_SIZE_INTEL
+                if device.extensions.has("cl_intel_required_subgroup_size") =>
+            {
+                self.ask_sub_group(device, CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[])?
+                    .unwrap_or(0)
+            }
+            Info::SUB_GROUP_SIZE_INTEL => 0,
+            _ => return Err(Error::unanswered()),
+        };
+        Ok(value.into())
+    }
+
+    fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
+        let limits = self.limits(&queue.device)?;
+        if queue.device.extensions.has("cl_khr_suggested_local_work_size")
+            && let Ok(_armed) = self.arm(&[])
+        {
+            let (mut local, dimensions) = ([1; 3], range.dimensions as u32);
+            let (offset, global, out) =
+                (range.offset.as_ptr(), range.global.as_ptr(), local.as_mut_ptr());
+            let functions = self.program.context.functions();
+            // SAFETY: the handles are live, the lock is held, and each array has three entries.
+            let asked = unsafe {
+                call!(
+                    functions,
+                    clGetKernelSuggestedLocalWorkSizeKHR(
+                        queue.raw(),
+                        self.raw(),
+                        dimensions,
+                        offset,
+                        global,
+                        out
+                    )
+                )
+            };
+            // The driver refuses until the arguments are set, and may suggest a partial group.
+            if asked.is_ok() && !local.contains(&0) && limits.objection(range, local).is_none() {
+                return Ok(local);
+            }
+        }
+        let local = limits.suggest(range);
+        limits
+            .objection(range, local)
+            .map_or(Ok(local), |cause| Err(Error::new(Code::INVALID_WORK_GROUP_SIZE, cause)))
+    }
+
+    fn native(&self) -> usize {
+        self.raw() as usize
+    }
+
+    unsafe fn import(
+        native: Native,
+        context: &Object<Context>,
+        program: Option<&Object<Program>>,
+    ) -> Result<Ref<Self>> {
+        let owner =
+            ask!(api(), clGetKernelInfo(native.handle as cl_kernel, CL_KERNEL_PROGRAM))?.pointer();
+        // SAFETY: the kernel is live, and keeps its program alive.
+        unsafe {
+            let program = match program.filter(|program| program.raw() == owner) {
+                Some(program) => program.share(),
+                None => Program::import(Native { handle: owner as usize, owned: false }, context)?,
+            };
+            Ok(Self::new(ClKernel::import(native)?, program))
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Maps Unified Runtime onto OpenCL 1.2 to 3.x, with one module for each object.
+//!
+//! An object's driver handle is its first field, so that it is released before its parents.
+//! Locks are taken in this order: a kernel's arguments, a queue's progress, anything else.
+
+#[macro_use]
+mod driver;
+
+mod context;
+mod device;
+mod event;
+mod image;
+mod kernel;
+mod mem;
+mod platform;
+mod program;
+mod queue;
+mod sampler;
+mod usm;
+
+use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
+use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
+use ur_api::Result;
+use ur_api::adapter::{Adapter, Discovery};
+use ur_api::sys::Backend;
+
+pub struct OpenCl;
+
+ur_api::tag_objects!(OPENCL: Platform, Device, Context, Mem, Sampler, Program, Kernel, Queue, Event);
+
+impl Adapter for OpenCl {
+    const BACKEND: Backend = Backend::OPENCL;
+
+    type Platform = Platform;
+    type Device = Device;
+    type Context = Context;
+    type Mem = Mem;
+    type Sampler = Sampler;
+    type Program = Program;
+    type Kernel = Kernel;
+    type Queue = Queue;
+    type Event = Event;
+
+    fn discover() -> Result<&'static Discovery<Self>> {
+        platform::discover()
+    }
+}

@@ -1,0 +1,111 @@
+//! The OpenCL commands that make up one piece of work, each waiting for the one before.
+
+use crate::driver::{ClEvent, api};
+use opencl_sys::{CL_COMPLETE, cl_command_queue, cl_event, cl_uint};
+use std::ptr::{null, null_mut};
+use ur_api::Result;
+
+/// The parameters that every `clEnqueue*` function has.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub queue: cl_command_queue,
+    pub count: cl_uint,
+    pub after: *const cl_event,
+    pub event: *mut cl_event,
+}
+
+pub struct Chain<'a> {
+    queue: cl_command_queue,
+    after: &'a [cl_event],
+    needs_event: bool,
+    is_empty: bool,
+    /// Only when there are several.
+    first: Option<ClEvent>,
+    last: Option<ClEvent>,
+}
+
+impl<'a> Chain<'a> {
+    /// The queue and the events must stay alive as long as the chain.
+    #[inline]
+    pub fn new(queue: cl_command_queue, after: &'a [cl_event], needs_event: bool) -> Self {
+        Self { queue, after, needs_event, is_empty: true, first: None, last: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
+    /// Enqueues work of one command, which makes an event only if one is needed.
+    #[inline]
+    pub fn only(&mut self, enqueue: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        self.add(self.queue, self.needs_event, enqueue)
+    }
+
+    pub fn marker(&mut self) -> Result<()> {
+        // SAFETY: the slot's handles are live.
+        self.only(|slot| unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) })
+    }
+
+    /// Enqueues one command of several.
+    pub fn step(&mut self, enqueue: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        self.add(self.queue, true, enqueue)
+    }
+
+    /// Enqueues one command of several on another queue of the context.
+    pub fn step_on(
+        &mut self,
+        queue: cl_command_queue,
+        enqueue: impl FnOnce(Slot) -> Result<()>,
+    ) -> Result<()> {
+        self.add(queue, true, enqueue)
+    }
+
+    #[inline]
+    fn add(
+        &mut self,
+        queue: cl_command_queue,
+        keep: bool,
+        enqueue: impl FnOnce(Slot) -> Result<()>,
+    ) -> Result<()> {
+        let previous = self.last.as_ref().map(ClEvent::raw);
+        let after = if previous.is_some() { previous.as_slice() } else { self.after };
+        let mut event = null_mut();
+        enqueue(Slot {
+            queue,
+            count: after.len() as cl_uint,
+            after: if after.is_empty() { null() } else { after.as_ptr() },
+            event: if keep { &raw mut event } else { null_mut() },
+        })?;
+        self.is_empty = false;
+        if keep {
+            // SAFETY: the driver has just made it for us.
+            let previous = self.last.replace(unsafe { ClEvent::adopt(event) });
+            self.first = self.first.take().or(previous);
+        }
+        Ok(())
+    }
+
+    /// Runs `steps`, and keeps the host memory that they use until the last of them has ended,
+    /// even if a later one fails.
+    pub fn holding<T: Send>(
+        &mut self,
+        mut memory: T,
+        steps: impl FnOnce(&mut Self, &mut T) -> Result<()>,
+    ) -> Result<()> {
+        let result = steps(self, &mut memory);
+        if let Some(last) = &self.last
+            && let Err((_, memory)) = last.notify(CL_COMPLETE, memory, drop)
+            && last.wait().is_err()
+        {
+            // Nothing tells when the driver is done with it.
+            std::mem::forget(memory);
+        }
+        result
+    }
+
+    /// The first command's event if there are several, and the last one's.
+    #[inline]
+    pub fn into_events(self) -> (Option<ClEvent>, Option<ClEvent>) {
+        (self.first, self.last)
+    }
+}

@@ -1,0 +1,318 @@
+//! A UR queue is one OpenCL queue. UR's first two queue flags have OpenCL's bits.
+//!
+//! Every command is enqueued without blocking, under the queue's lock, and waited for outside it.
+
+mod chain;
+mod commands;
+mod usm;
+
+pub use chain::Slot;
+
+use self::chain::Chain;
+use crate::driver::{ClEvent, ClQueue, Version, api};
+use crate::{Context, Device, Event, Mem, OpenCl};
+use opencl_sys::*;
+use rur_adapter_common::lock;
+use rur_adapter_common::progress::{Progress, Ticket};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+use ur_api::adapter::{self, Native, Order, Work};
+use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+
+const DRIVER_FLAGS: QueueFlags =
+    QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE.union(QueueFlags::PROFILING_ENABLE);
+
+/// How long a new marker gets to pass through a queue that may be empty.
+const MARKER_PATIENCE: Duration = Duration::from_millis(2);
+
+pub struct Queue {
+    /// The marker that tells whether the queue is empty, and the last command before it.
+    probe: Mutex<Option<(ClEvent, Ticket)>>,
+    raw: ClQueue,
+    pub context: Ref<Context>,
+    pub device: Ref<Device>,
+    flags: QueueFlags,
+    in_order: bool,
+    progress: Mutex<Progress>,
+    /// There are commands that no flush has covered.
+    unflushed: AtomicBool,
+    /// Native code has the queue too, so `progress` does not know all of its work.
+    is_shared: AtomicBool,
+}
+
+/// Returns the flags that the driver took: a device that cannot reorder runs the work in order.
+pub fn create(
+    context: &Context,
+    device: &Device,
+    flags: QueueFlags,
+) -> Result<(ClQueue, QueueFlags)> {
+    let offered =
+        device.ask(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)?.number() | CL_QUEUE_PROFILING_ENABLE;
+    let bits = u64::from((flags & DRIVER_FLAGS).bits()) & offered;
+    let mut properties = vec![CL_QUEUE_PROPERTIES.into(), bits];
+    for (flag, priority) in [
+        (QueueFlags::PRIORITY_HIGH, CL_QUEUE_PRIORITY_HIGH_KHR),
+        (QueueFlags::PRIORITY_LOW, CL_QUEUE_PRIORITY_LOW_KHR),
+    ] {
+        if flags.contains(flag) && device.extensions.has("cl_khr_priority_hints") {
+            properties.extend([CL_QUEUE_PRIORITY_KHR, priority.into()]);
+        }
+    }
+    properties.push(0);
+    let (context, id) = (context.raw(), device.raw());
+    // SAFETY: the handles are live and the properties terminated; the result is ours.
+    let raw = unsafe {
+        ClQueue::adopt(match device.version >= Version(2, 0) {
+            true => {
+                create!(api(), clCreateCommandQueueWithProperties(context, id, properties.as_ptr()))
+            }
+            false => create!(api(), clCreateCommandQueue(context, id, bits)),
+        }?)
+    };
+    Ok((raw, QueueFlags::from_bits_truncate(bits as u32)))
+}
+
+impl Queue {
+    fn new(
+        raw: ClQueue,
+        context: &Object<Context>,
+        device: Ref<Device>,
+        flags: QueueFlags,
+        taken: QueueFlags,
+    ) -> Ref<Self> {
+        Ref::new(Self {
+            probe: Mutex::default(),
+            raw,
+            context: context.share(),
+            device,
+            flags,
+            in_order: !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE),
+            progress: Mutex::default(),
+            unflushed: false.into(),
+            is_shared: false.into(),
+        })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> cl_command_queue {
+        self.raw.raw()
+    }
+
+    /// Flushes, unless nothing has been enqueued since the last time.
+    #[inline]
+    pub fn start_work(&self) -> Result<()> {
+        if self.unflushed.load(Acquire) && self.unflushed.swap(false, AcqRel) {
+            return flush(self.raw()).inspect_err(|_| self.unflushed.store(true, Release));
+        }
+        Ok(())
+    }
+
+    /// Notes that a command has ended. Call it once for each.
+    pub fn note_end(&self, ticket: Ticket) {
+        match self.in_order {
+            true => lock(&self.progress).reached(ticket),
+            false => lock(&self.progress).ended(ticket),
+        }
+    }
+
+    /// Lets `record` enqueue the commands of one piece of work, and notes them.
+    #[inline]
+    fn submit(
+        &self,
+        order: &Order<OpenCl>,
+        record: impl FnOnce(&mut Chain) -> Result<()>,
+    ) -> Result<Submitted> {
+        let mut after = SmallVec::<[cl_event; 16]>::new();
+        for event in order.after {
+            // Another queue's command may be held back for ever unless that queue is flushed.
+            if !event.is_known_complete()
+                && event.queue().is_some_and(|queue| queue.raw() != self.raw())
+            {
+                event.start()?;
+            }
+            after.push(event.raw());
+        }
+        let mut chain = Chain::new(self.raw(), &after, order.wants_event || order.blocking);
+        let mut progress = lock(&self.progress);
+        let recorded = record(&mut chain);
+        if !chain.is_empty() {
+            progress.submit();
+            self.unflushed.store(true, Release);
+        }
+        let ticket = progress.latest();
+        drop(progress);
+        recorded.map(|()| (chain.into_events(), ticket))
+    }
+
+    /// Waits if `order` blocks, and makes the event if it wants one.
+    #[inline]
+    fn conclude(
+        this: &Object<Self>,
+        order: &Order<OpenCl>,
+        submitted: Submitted,
+    ) -> Result<Option<Ref<Event>>> {
+        let ((first, Some(last)), ticket) = submitted else { return Ok(None) };
+        let event = Event::new(last, first, this.share(), ticket, order.command);
+        if order.blocking {
+            <Event as adapter::Event<OpenCl>>::wait(&[&event])?;
+        }
+        Ok(order.wants_event.then_some(event))
+    }
+
+    /// OpenCL has no such query, so what is not known already takes a marker.
+    fn is_empty(&self) -> Result<bool> {
+        let is_shared = self.is_shared.load(Relaxed);
+        let mut probe = lock(&self.probe);
+        let progress = lock(&self.progress);
+        let latest = progress.latest();
+        if progress.is_idle() && !is_shared {
+            return Ok(true);
+        }
+        drop(progress);
+        // A marker that is still waiting shows that work is left, whatever came after it.
+        if let Some((marker, _)) = probe.as_ref().filter(|(_, ticket)| *ticket == latest)
+            && marker.status()? > CL_COMPLETE
+        {
+            return Ok(false);
+        }
+        let marker = match probe.take() {
+            Some((marker, ticket)) if ticket == latest && !is_shared => marker,
+            _ => self.marker()?,
+        };
+        let deadline = Instant::now() + MARKER_PATIENCE;
+        while marker.status()? > CL_COMPLETE {
+            if Instant::now() > deadline {
+                *probe = Some((marker, latest));
+                return Ok(false);
+            }
+            std::thread::yield_now();
+        }
+        lock(&self.progress).reached(latest);
+        Ok(true)
+    }
+
+    fn marker(&self) -> Result<ClEvent> {
+        let mut chain = Chain::new(self.raw(), &[], true);
+        chain.marker()?;
+        flush(self.raw())?;
+        chain.into_events().1.ok_or_else(|| error!(OUT_OF_RESOURCES, "the driver gave no event"))
+    }
+}
+
+/// The events of the first and the last command, and the work's place in the queue.
+type Submitted = ((Option<ClEvent>, Option<ClEvent>), Ticket);
+
+fn flush(queue: cl_command_queue) -> Result<()> {
+    // SAFETY: every caller in this module borrows the queue's owner.
+    unsafe { call!(api(), clFlush(queue)) }
+}
+
+impl adapter::Queue<OpenCl> for Queue {
+    fn create(
+        context: &Object<Context>,
+        device: &Object<Device>,
+        flags: QueueFlags,
+        compute_index: Option<u32>,
+    ) -> Result<Ref<Self>> {
+        let on_device = flags.intersects(QueueFlags::ON_DEVICE | QueueFlags::ON_DEVICE_DEFAULT);
+        ensure!(!on_device, INVALID_QUEUE_PROPERTIES, "queues on the device are not offered");
+        ensure!(
+            compute_index.unwrap_or(0) == 0,
+            INVALID_VALUE,
+            "the device has only the compute index 0"
+        );
+        let (raw, taken) = create(context, device, flags)?;
+        Ok(Self::new(raw, context, device.share(), flags, taken))
+    }
+
+    fn info(&self, query: QueueInfo) -> Result<Answer> {
+        Ok(match query {
+            QueueInfo::CONTEXT => (&self.context).into(),
+            QueueInfo::DEVICE => (&self.device).into(),
+            QueueInfo::FLAGS => self.flags.into(),
+            QueueInfo::EMPTY => self.is_empty()?.into(),
+            QueueInfo::DEVICE_DEFAULT => QueueHandle::NULL.into(),
+            QueueInfo::SIZE => {
+                return Err(error!(INVALID_QUEUE, "only a queue on the device has a size"));
+            }
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    #[inline]
+    unsafe fn enqueue(
+        this: &Object<Self>,
+        work: Work<OpenCl>,
+        order: &Order<OpenCl>,
+    ) -> Result<Option<Ref<Event>>> {
+        // SAFETY: passed on from the caller.
+        let submitted = unsafe {
+            if let Work::Launch { kernel, range, args } = work {
+                let armed = kernel.arm(args)?;
+                this.submit(order, |chain| {
+                    chain.only(|slot| armed.launch(&this.device, range, slot))
+                })
+            } else {
+                this.submit(order, |chain| this.record(work, chain))
+            }
+        };
+        Self::conclude(this, order, submitted?)
+    }
+
+    fn map(
+        this: &Object<Self>,
+        buffer: &Object<Mem>,
+        flags: MapFlags,
+        bytes: Range<usize>,
+        order: &Order<OpenCl>,
+    ) -> Result<(*mut c_void, Option<Ref<Event>>)> {
+        let mut mapped = std::ptr::null_mut();
+        let submitted = this.submit(order, |chain| {
+            chain.only(|slot| {
+                commands::map(buffer, flags, bytes, slot).map(|address| mapped = address)
+            })
+        })?;
+        Ok((mapped, Self::conclude(this, order, submitted)?))
+    }
+
+    fn finish(&self) -> Result<()> {
+        let latest = lock(&self.progress).latest();
+        // SAFETY: the queue is live.
+        unsafe { call!(api(), clFinish(self.raw())) }?;
+        lock(&self.progress).reached(latest);
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        flush(self.raw())
+    }
+
+    fn native(&self) -> Result<(usize, Option<i32>)> {
+        self.is_shared.store(true, Relaxed);
+        Ok((self.raw() as usize, None))
+    }
+
+    unsafe fn import(
+        native: Native,
+        context: &Object<Context>,
+        _: Option<&Object<Device>>,
+        _: Option<QueueFlags>,
+        _: Option<i32>,
+    ) -> Result<Ref<Self>> {
+        let ask =
+            |name| ask!(api(), clGetCommandQueueInfo(native.handle as cl_command_queue, name));
+        let device = context.device(ask(CL_QUEUE_DEVICE)?.pointer())?;
+        let flags = QueueFlags::from_bits_truncate(ask(CL_QUEUE_PROPERTIES)?.number() as u32)
+            & DRIVER_FLAGS;
+        // SAFETY: the caller's promise.
+        let queue = Self::new(unsafe { ClQueue::import(native) }?, context, device, flags, flags);
+        queue.is_shared.store(true, Relaxed);
+        Ok(queue)
+    }
+}

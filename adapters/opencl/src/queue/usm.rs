@@ -1,0 +1,173 @@
+//! Copies and fills of USM. Each method needs its addresses to be valid until the work ends.
+
+use super::chain::{Chain, Slot};
+use super::commands::LARGEST_PATTERN;
+use super::{Queue, flush};
+use crate::Device;
+use crate::driver::api;
+use opencl_sys::*;
+use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
+use std::ffi::c_void;
+use ur_api::adapter::Rows;
+use ur_api::sys::UsmMigrationFlags;
+use ur_api::{Ref, Result, error};
+
+/// Rows without gaps are one long row.
+fn join_rows(pitches: &[usize], width: usize, height: usize) -> (usize, usize) {
+    if pitches.iter().all(|pitch| *pitch == width) { (width * height, 1) } else { (width, height) }
+}
+
+impl Queue {
+    #[inline]
+    unsafe fn memcpy(
+        &self,
+        src: *const c_void,
+        dst: *mut c_void,
+        size: usize,
+        slot: Slot,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the addresses.
+        unsafe {
+            enqueue!(self.context.usm()?, slot, clEnqueueMemcpyINTEL(CL_FALSE, dst, src, size))
+        }
+    }
+
+    #[inline]
+    pub(super) unsafe fn copy(
+        &self,
+        src: Rows<*const c_void>,
+        dst: Rows<*mut c_void>,
+        width: usize,
+        height: usize,
+        chain: &mut Chain,
+    ) -> Result<()> {
+        let owner = |memory| self.context.foreign_owner(memory, &self.device);
+        let shape = (width, height);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match (
+                owner(src.first)?,
+                owner(dst.first)?,
+                join_rows(&[src.pitch, dst.pitch], width, height),
+            ) {
+                (None, None, (size, 1)) => {
+                    chain.only(|slot| self.memcpy(src.first, dst.first, size, slot))
+                }
+                (None, None, _) => self.copy_rows(self.raw(), src, dst, shape, chain),
+                (reader, writer, _) => {
+                    self.copy_through_host((src, reader), (dst, writer), shape, chain)
+                }
+            }
+        }
+    }
+
+    unsafe fn copy_rows(
+        &self,
+        queue: cl_command_queue,
+        src: Rows<*const c_void>,
+        dst: Rows<*mut c_void>,
+        (width, height): (usize, usize),
+        chain: &mut Chain,
+    ) -> Result<()> {
+        let (width, height) = join_rows(&[src.pitch, dst.pitch], width, height);
+        (0..height).try_for_each(|row| {
+            let (from, to) = (
+                src.first.wrapping_byte_add(row * src.pitch),
+                dst.first.wrapping_byte_add(row * dst.pitch),
+            );
+            // SAFETY: the row is among those that the caller vouches for.
+            chain.step_on(queue, |slot| unsafe { self.memcpy(from, to, width, slot) })
+        })
+    }
+
+    /// Device memory is for its own device, so that device copies it to or from the host.
+    unsafe fn copy_through_host(
+        &self,
+        (src, reader): (Rows<*const c_void>, Option<Ref<Device>>),
+        (dst, writer): (Rows<*mut c_void>, Option<Ref<Device>>),
+        shape @ (width, height): (usize, usize),
+        chain: &mut Chain,
+    ) -> Result<()> {
+        let queue_of = |owner: Option<Ref<Device>>| {
+            owner.map_or(Ok(self.raw()), |it| self.context.service_queue(&it))
+        };
+        let (reader, writer, size) = (queue_of(reader)?, queue_of(writer)?, width * height);
+        let mut staging = Vec::<u8>::new();
+        staging
+            .try_reserve_exact(size)
+            .map_err(|_| error!(OUT_OF_HOST_MEMORY, "no room to stage {size} bytes"))?;
+        // SAFETY: the caller vouches for both ends, and `holding` keeps the staging memory.
+        chain.holding(staging, |chain, staging| unsafe {
+            let first = staging.as_mut_ptr().cast::<c_void>();
+            // Markers give the work its place in this queue; each queue must start before the
+            // next waits for it.
+            let marker = |slot: Slot| enqueue!(api(), slot, clEnqueueMarkerWithWaitList());
+            chain.step(marker).and_then(|()| flush(self.raw()))?;
+            self.copy_rows(reader, src, Rows { first, pitch: width }, shape, chain)
+                .and_then(|()| flush(reader))?;
+            self.copy_rows(writer, Rows { first, pitch: width }, dst, shape, chain)
+                .and_then(|()| flush(writer))?;
+            chain.step(marker)
+        })
+    }
+
+    pub(super) unsafe fn fill(
+        &self,
+        dst: Rows<*mut c_void>,
+        pattern: &[u8],
+        width: usize,
+        height: usize,
+        chain: &mut Chain,
+    ) -> Result<()> {
+        let (usm, pattern) = (self.context.usm()?, shortest_pattern(pattern));
+        let ((width, height), length) = (join_rows(&[dst.pitch], width, height), pattern.len());
+        let driver_takes_it = height == 1
+            && length.is_power_of_two()
+            && length <= LARGEST_PATTERN
+            && dst.first.addr().is_multiple_of(length);
+        let at = |offset| dst.first.wrapping_byte_add(offset);
+        // SAFETY: the steps stay within the rows. The driver copies a pattern, and `Chain::fill`
+        // keeps the plan's seed.
+        unsafe {
+            if driver_takes_it {
+                let bytes = pattern.as_ptr().cast();
+                return chain.only(|slot| {
+                    enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, length, width))
+                });
+            }
+            chain.fill(Plan::new(pattern, width), dst.pitch, height, |step, slot| match step {
+                Step::Upload { bytes, to } => {
+                    self.memcpy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
+                }
+                Step::Copy { from, to, size } => self.memcpy(at(from), at(to), size, slot),
+            })
+        }
+    }
+
+    pub(super) unsafe fn prefetch(
+        &self,
+        memory: *const c_void,
+        size: usize,
+        flags: UsmMigrationFlags,
+        chain: &mut Chain,
+    ) -> Result<()> {
+        let usm = self.context.usm()?;
+        let flags = if flags.contains(UsmMigrationFlags::DEVICE_TO_HOST) {
+            CL_MIGRATE_MEM_OBJECT_HOST
+        } else {
+            0
+        };
+        // SAFETY: the caller vouches for the memory.
+        match chain.only(|slot| unsafe {
+            enqueue!(usm, slot, clEnqueueMigrateMemINTEL(memory, size, flags))
+        }) {
+            // It is a hint: memory that the driver cannot move stays where it is.
+            Err(error)
+                if matches!(error.driver_code(), 0 | CL_INVALID_VALUE | CL_INVALID_OPERATION) =>
+            {
+                chain.marker()
+            }
+            other => other,
+        }
+    }
+}

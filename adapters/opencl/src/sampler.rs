@@ -1,0 +1,69 @@
+use crate::driver::{ClSampler, api, from_driver, to_driver};
+use crate::{Context, OpenCl};
+use opencl_sys::*;
+use ur_api::adapter::{self, Native, Sampling};
+use ur_api::sys::{SamplerAddressingMode as Addressing, SamplerFilterMode as Filter};
+use ur_api::{Error, Object, Ref, Result};
+
+const ADDRESSING: [(Addressing, cl_addressing_mode); 5] = [
+    (Addressing::NONE, CL_ADDRESS_NONE),
+    (Addressing::CLAMP_TO_EDGE, CL_ADDRESS_CLAMP_TO_EDGE),
+    (Addressing::CLAMP, CL_ADDRESS_CLAMP),
+    (Addressing::REPEAT, CL_ADDRESS_REPEAT),
+    (Addressing::MIRRORED_REPEAT, CL_ADDRESS_MIRRORED_REPEAT),
+];
+
+const FILTERS: [(Filter, cl_filter_mode); 2] =
+    [(Filter::NEAREST, CL_FILTER_NEAREST), (Filter::LINEAR, CL_FILTER_LINEAR)];
+
+pub struct Sampler {
+    raw: ClSampler,
+    context: Ref<Context>,
+}
+
+impl Sampler {
+    pub fn raw(&self) -> cl_sampler {
+        self.raw.raw()
+    }
+}
+
+impl adapter::Sampler<OpenCl> for Sampler {
+    fn create(context: &Object<Context>, sampling: Sampling) -> Result<Ref<Self>> {
+        let addressing = to_driver(&ADDRESSING, sampling.addressing)?;
+        let (normalized, filter) =
+            (sampling.normalized.into(), to_driver(&FILTERS, sampling.filter)?);
+        // SAFETY: the context is live; the result is ours.
+        let made = unsafe {
+            create!(api(), clCreateSampler(context.raw(), normalized, addressing, filter))
+                .map(|raw| ClSampler::adopt(raw))
+        };
+        let raw = made.map_err(|error| match error.driver_code() {
+            CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
+            _ => error,
+        })?;
+        Ok(Ref::new(Self { raw, context: context.share() }))
+    }
+
+    fn context(&self) -> &Object<Context> {
+        &self.context
+    }
+
+    fn sampling(&self) -> Result<Sampling> {
+        let ask =
+            |name| ask!(api(), clGetSamplerInfo(self.raw(), name)).map(|raw| raw.number() as u32);
+        Ok(Sampling {
+            normalized: ask(CL_SAMPLER_NORMALIZED_COORDS)? != 0,
+            addressing: from_driver(&ADDRESSING, ask(CL_SAMPLER_ADDRESSING_MODE)?)?,
+            filter: from_driver(&FILTERS, ask(CL_SAMPLER_FILTER_MODE)?)?,
+        })
+    }
+
+    fn native(&self) -> usize {
+        self.raw() as usize
+    }
+
+    unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        // SAFETY: the caller's promise.
+        Ok(Ref::new(Self { raw: unsafe { ClSampler::import(native) }?, context: context.share() }))
+    }
+}

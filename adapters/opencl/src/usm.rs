@@ -1,0 +1,144 @@
+//! Allocations, over `cl_intel_unified_shared_memory`.
+
+use crate::driver::Extensions;
+use crate::{Context, Device, OpenCl};
+use opencl_sys::*;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use ur_api::adapter::UsmRequest;
+use ur_api::reflect::Plain;
+use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoolHandle, UsmType};
+use ur_api::{Answer, Error, Ref, Result, ensure};
+
+impl Context {
+    #[inline]
+    pub fn usm(&self) -> Result<&Extensions> {
+        match self.has_usm {
+            true => Ok(self.functions()),
+            false => Err(Error::unsupported("the driver lacks cl_intel_unified_shared_memory")),
+        }
+    }
+
+    pub(crate) fn allocate(&self, request: &UsmRequest<OpenCl>) -> Result<*mut c_void> {
+        let UsmRequest { kind, device, size, align, .. } = *request;
+        let (usm, context) = (self.usm()?, self.raw());
+        let smallest =
+            || self.devices.iter().map(|device| device.max_allocation).min().unwrap_or(0);
+        let limit = device.map_or_else(smallest, |device| device.max_allocation);
+        ensure!(
+            size as u64 <= limit,
+            INVALID_USM_SIZE,
+            "{size} bytes are over the device's limit of {limit} for one allocation"
+        );
+        let list = [CL_MEM_ALLOC_FLAGS_INTEL, allocation_flags(request), 0];
+        let properties = if list[1] == 0 { null() } else { list.as_ptr() };
+        let device = device.map_or(null_mut(), |device| device.raw());
+        // SAFETY: the context and the device are live, and the properties terminated.
+        let made = unsafe {
+            match kind {
+                UsmType::HOST => {
+                    create!(usm, clHostMemAllocINTEL(context, properties, size, align))
+                }
+                UsmType::DEVICE => {
+                    create!(usm, clDeviceMemAllocINTEL(context, device, properties, size, align))
+                }
+                _ => create!(usm, clSharedMemAllocINTEL(context, device, properties, size, align)),
+            }
+        };
+        made.map_err(|error| match error.driver_code() {
+            CL_INVALID_BUFFER_SIZE => {
+                error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
+            }
+            CL_INVALID_VALUE if align > 0 => error.explain(
+                Code::INVALID_VALUE,
+                format_args!("the driver cannot align to {align} bytes"),
+            ),
+            _ => error,
+        })
+    }
+
+    /// # Safety
+    /// Nothing new may use the memory.
+    pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
+        // SAFETY: the caller's promise; the blocking free waits for work that is queued.
+        let freed = unsafe { call!(self.usm()?, clMemBlockingFreeINTEL(self.raw(), memory)) };
+        freed.map_err(|error| match error.driver_code() {
+            CL_INVALID_VALUE => {
+                let cause =
+                    format_args!("{memory:p} is not the start of an allocation of this context");
+                error.explain(Code::INVALID_MEM_OBJECT, cause)
+            }
+            _ => error,
+        })
+    }
+
+    /// Zero for memory that the driver does not know.
+    fn ask_usm<T: Plain + Default>(&self, memory: *const c_void, name: cl_uint) -> Result<T> {
+        let mut value = T::default();
+        if self.has_usm {
+            let (size, place) = (size_of::<T>(), (&raw mut value).cast());
+            // SAFETY: `place` has `size` bytes, and the driver only looks `memory` up.
+            unsafe {
+                call!(
+                    self.functions(),
+                    clGetMemAllocInfoINTEL(self.raw(), memory, name, size, place, null_mut())
+                )
+            }?;
+        }
+        Ok(value)
+    }
+
+    fn usm_type(&self, memory: *const c_void) -> Result<UsmType> {
+        Ok(match self.ask_usm(memory, CL_MEM_ALLOC_TYPE_INTEL)? {
+            CL_MEM_TYPE_HOST_INTEL => UsmType::HOST,
+            CL_MEM_TYPE_DEVICE_INTEL => UsmType::DEVICE,
+            CL_MEM_TYPE_SHARED_INTEL => UsmType::SHARED,
+            _ => UsmType::UNKNOWN,
+        })
+    }
+
+    fn usm_device(&self, memory: *const c_void) -> Result<Option<Ref<Device>>> {
+        let id: cl_device_id = self.ask_usm(memory, CL_MEM_ALLOC_DEVICE_INTEL)?;
+        (!id.is_null()).then(|| self.device(id)).transpose()
+    }
+
+    /// The device that alone can reach `memory`, unless that is a part of the same GPU as `user`.
+    pub fn foreign_owner(
+        &self,
+        memory: *const c_void,
+        user: &Device,
+    ) -> Result<Option<Ref<Device>>> {
+        if !self.spans_roots || self.usm_type(memory)? != UsmType::DEVICE {
+            return Ok(None);
+        }
+        Ok(self.usm_device(memory)?.filter(|owner| owner.root_id() != user.root_id()))
+    }
+
+    pub(crate) fn describe(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        Ok(match query {
+            UsmAllocInfo::TYPE => self.usm_type(memory)?.into(),
+            UsmAllocInfo::BASE_PTR => {
+                self.ask_usm::<usize>(memory, CL_MEM_ALLOC_BASE_PTR_INTEL)?.into()
+            }
+            UsmAllocInfo::SIZE => self.ask_usm::<usize>(memory, CL_MEM_ALLOC_SIZE_INTEL)?.into(),
+            UsmAllocInfo::DEVICE => self.usm_device(memory)?.as_deref().into(),
+            UsmAllocInfo::POOL => UsmPoolHandle::NULL.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+}
+
+/// The hints that OpenCL has a flag for. Placement applies to shared memory alone.
+fn allocation_flags(request: &UsmRequest<OpenCl>) -> cl_mem_alloc_flags_intel {
+    let placement = match request.kind {
+        UsmType::SHARED if request.device_flags.contains(UsmDeviceMemFlags::INITIAL_PLACEMENT) => {
+            CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL
+        }
+        UsmType::SHARED if request.host_flags.contains(UsmHostMemFlags::INITIAL_PLACEMENT) => {
+            CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL
+        }
+        _ => 0,
+    };
+    let is_combined = request.device_flags.contains(UsmDeviceMemFlags::WRITE_COMBINED);
+    placement | if is_combined { CL_MEM_ALLOC_WRITE_COMBINED_INTEL } else { 0 }
+}

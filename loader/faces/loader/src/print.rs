@@ -1,0 +1,57 @@
+//! The `urPrint*` functions. Each needs its pointers to be null or valid.
+
+use std::ffi::{c_char, c_void};
+use ur_api::edge::{args, report};
+use ur_api::reflect::Reflect;
+use ur_api::sys::{Backend, Code, Function, SIGNATURES};
+use ur_api::{Result, ensure, error, print};
+
+/// Reports the size with its NUL, and writes the text if there is a buffer.
+unsafe fn deliver(text: &str, buffer: *mut c_char, room: usize, size: *mut usize) -> Result<()> {
+    let needed = text.len() + 1;
+    // SAFETY: each pointer is null or valid, and the text fits.
+    unsafe {
+        if !size.is_null() {
+            size.write(needed);
+        }
+        if !buffer.is_null() {
+            ensure!(
+                room >= needed,
+                INVALID_SIZE,
+                "the text needs {needed} bytes, and buff_size is {room}"
+            );
+            buffer.copy_from_nonoverlapping(text.as_ptr().cast(), text.len());
+            buffer.add(text.len()).write(0);
+        }
+    }
+    Ok(())
+}
+
+pub unsafe extern "C" fn value<T: Reflect>(
+    value: T,
+    buffer: *mut c_char,
+    room: usize,
+    size: *mut usize,
+) -> Code {
+    // SAFETY: passed on from the caller.
+    report::guard(Backend::UNKNOWN, "urPrint", || unsafe {
+        deliver(&print::value(&value), buffer, room, size)
+    })
+}
+
+pub unsafe extern "C" fn params(
+    function: Function,
+    params: *const c_void,
+    buffer: *mut c_char,
+    room: usize,
+    size: *mut usize,
+) -> Code {
+    report::guard(Backend::UNKNOWN, "urPrintFunctionParams", || {
+        let params = args::non_null(params, "params")?;
+        let signature = SIGNATURES.iter().find(|signature| signature.id == function);
+        let signature = signature
+            .ok_or_else(|| error!(INVALID_ENUMERATION, "there is no function {function:?}"))?;
+        // SAFETY: a structure of parameters is one pointer for each.
+        unsafe { deliver(&print::params(signature, params.as_ptr().cast()), buffer, room, size) }
+    })
+}

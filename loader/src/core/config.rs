@@ -1,0 +1,118 @@
+//! Loader configs: what a caller asks of `urLoaderInit`.
+
+use super::log;
+use rur_adapter_common::lock;
+use std::sync::Mutex;
+use ur_api::object::{Kind, Tagged};
+use ur_api::sys::{Backend, CodeLocationCallback};
+
+#[derive(Default)]
+pub struct LoaderConfig(pub Mutex<Settings>);
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub layers: Vec<&'static str>,
+    /// For layers to ask where in the program a call comes from, with the address of its data.
+    pub code_location: Option<(CodeLocationCallback, usize)>,
+}
+
+// SAFETY: no adapter has this kind.
+unsafe impl Tagged for LoaderConfig {
+    const BACKEND: Backend = Backend::UNKNOWN;
+    const KIND: Kind = Kind::LoaderConfig;
+}
+
+/// Each needs its arguments to keep the ABI's rules.
+#[allow(non_snake_case)]
+pub mod calls {
+    use super::*;
+    use std::ffi::{CStr, c_char, c_void};
+    use ur_api::edge::args::{self, FromRaw, Releasing};
+    use ur_api::edge::outputs::{Out, Reply};
+    use ur_api::sys::{Bool, LoaderConfigHandle, LoaderConfigInfo};
+    use ur_api::{Answer, Error, Object, Ref, Result};
+
+    unsafe fn config<'a>(handle: LoaderConfigHandle) -> Result<&'a Object<LoaderConfig>> {
+        // SAFETY: the handle is null or live.
+        unsafe { args::object(handle, "hLoaderConfig") }
+    }
+
+    pub unsafe fn urLoaderConfigCreate(out: *mut LoaderConfigHandle) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        let out: Out<_> = unsafe { FromRaw::from_raw(out, "phLoaderConfig") }?;
+        log::start();
+        out.give(Ref::new(LoaderConfig::default()))
+    }
+
+    pub unsafe fn urLoaderConfigRetain(handle: LoaderConfigHandle) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        unsafe { config(handle) }.map(Object::retain)
+    }
+
+    pub unsafe fn urLoaderConfigRelease(handle: LoaderConfigHandle) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        unsafe { Releasing::<LoaderConfig>::from_raw(handle, "hLoaderConfig") }?.release().map(drop)
+    }
+
+    pub unsafe fn urLoaderConfigGetInfo(
+        handle: LoaderConfigHandle,
+        query: LoaderConfigInfo,
+        room: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        let (config, reply) =
+            unsafe { (config(handle)?, Reply::from_raw((room, value, size), "pPropValue")?) };
+        let answer = match args::known(query, "propName")? {
+            LoaderConfigInfo::REFERENCE_COUNT => config.reference_count().into(),
+            _ => Answer::text(
+                rur_layers::AVAILABLE.iter().map(|it| it.name).collect::<Vec<_>>().join(";"),
+            ),
+        };
+        reply.send(query, &answer)
+    }
+
+    pub unsafe fn urLoaderConfigEnableLayer(
+        handle: LoaderConfigHandle,
+        name: *const c_char,
+    ) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        let (config, name) = unsafe { (config(handle)?, <&CStr>::from_raw(name, "pLayerName")?) };
+        let name = name.to_string_lossy();
+        // libsycl carries on after a refusal, and the user would believe the program checked.
+        let layer = rur_layers::find(&name).inspect_err(|error| {
+            if rur_layers::is_sanitizer(&name) {
+                log::notice(error.message());
+            }
+        })?;
+        lock(&config.0).layers.push(layer.name);
+        Ok(())
+    }
+
+    pub unsafe fn urLoaderConfigSetCodeLocationCallback(
+        handle: LoaderConfigHandle,
+        callback: CodeLocationCallback,
+        data: *mut c_void,
+    ) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        let config = unsafe { config(handle) }?;
+        callback.0.ok_or_else(|| args::null_pointer("pfnCodeloc"))?;
+        lock(&config.0).code_location = Some((callback, data.expose_provenance()));
+        Ok(())
+    }
+
+    pub unsafe fn urLoaderConfigSetMockingEnabled(
+        handle: LoaderConfigHandle,
+        enable: Bool,
+    ) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        unsafe { config(handle) }?;
+        match enable.get() {
+            true => Err(Error::unsupported(
+                "mocking needs Intel's mock adapter, which rur does not have",
+            )),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Unified Runtime in Rust.
+
+#[doc(hidden)]
+pub mod core;
