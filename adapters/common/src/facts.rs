@@ -7,6 +7,11 @@ use ur_api::sys::{
 };
 use ur_api::{Answer, Error, Result};
 
+/// The answer to `USM_FILL2D_SUPPORT`, although the call works. Told yes, libsycl passes it a
+/// width and a pitch in elements where it takes bytes, and the result is wrong. Told no, libsycl
+/// uses a kernel of its own.
+pub const OFFERS_FILL_2D: bool = false;
+
 /// Keeps an object's answers. Failures are not kept, since the next attempt may work.
 pub struct Facts<K> {
     answers: Box<[OnceLock<Answer>]>,

@@ -1,7 +1,7 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
 use crate::{Device, OpenCl, queue};
 use opencl_sys::*;
-use rur_adapter_common::lock;
+use rur_adapter_common::{facts, lock};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -105,7 +105,7 @@ impl adapter::Context<OpenCl> for Context {
             ContextInfo::NUM_DEVICES => (self.devices.len() as u32).into(),
             ContextInfo::DEVICES => Answer::objects(&self.devices),
             ContextInfo::USM_MEMCPY2D_SUPPORT => self.has_usm.into(),
-            ContextInfo::USM_FILL2D_SUPPORT => self.has_usm.into(),
+            ContextInfo::USM_FILL2D_SUPPORT => facts::OFFERS_FILL_2D.into(),
             _ => return Err(Error::unanswered()),
         })
     }
