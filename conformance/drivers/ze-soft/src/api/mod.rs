@@ -11,6 +11,7 @@ mod launch;
 mod list;
 mod memory;
 mod module;
+mod ordering;
 mod queue;
 mod sysman;
 mod transfer;
@@ -20,7 +21,7 @@ pub use {
     context::*, device::*, driver::*, event::*, image::*, image_copy::*, kernel::*, launch::*,
     list::*,
 };
-pub use {memory::*, module::*, queue::*, sysman::*, transfer::*, virtual_memory::*};
+pub use {memory::*, module::*, ordering::*, queue::*, sysman::*, transfer::*, virtual_memory::*};
 
 mod prelude {
     pub use std::sync::{Arc, Mutex};

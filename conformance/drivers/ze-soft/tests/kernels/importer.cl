@@ -1,0 +1,3 @@
+int triple(int value);
+
+kernel void tripled(global int *out) { *out = triple(14); }
