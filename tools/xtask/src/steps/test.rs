@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step};
+use super::{Report, Run, Step, level_zero};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -12,6 +12,9 @@ const BUILD: Step = Step { name: "build", minutes: 30, run: build };
 
 const STEPS: &[Step] = &[
     Step { name: "cargo", minutes: 40, run: cargo },
+    Step { name: "ze-sys", minutes: 5, run: level_zero::bindings },
+    Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
+    Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
     Step { name: "conformance", minutes: 20, run: conformance },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
