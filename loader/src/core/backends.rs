@@ -1,16 +1,17 @@
 //! The adapters that are built in, and what became of each.
 
+use super::dispatch::DISPATCH;
+use super::select::Selection;
 use rur_adapter_opencl::OpenCl;
 use ur_api::adapter::Adapter;
 use ur_api::sys::{AdapterHandle, Backend, Table};
-use ur_api::{Error, Result, edge};
+use ur_api::{Error, Result, edge, error};
 
 pub struct BuiltIn {
     pub backend: Backend,
     /// Opens the driver. The error says why the backend is absent; the list, why platforms are.
     pub discover: fn() -> Result<&'static [Error]>,
-    /// A new reference to the adapter.
-    pub(super) acquire: fn() -> AdapterHandle,
+    object: fn() -> AdapterHandle,
 }
 
 impl BuiltIn {
@@ -18,8 +19,20 @@ impl BuiltIn {
         Self {
             backend: A::BACKEND,
             discover: || A::discover().map(|found| found.broken.as_slice()),
-            acquire: || AdapterHandle(edge::adapter_object::<A>().clone().into_handle()),
+            object: || AdapterHandle(edge::adapter_object::<A>().as_ptr()),
         }
+    }
+
+    /// It is valid as long as the process runs, with or without a reference.
+    pub fn handle(&self) -> AdapterHandle {
+        (self.object)()
+    }
+
+    /// The handle, with a reference for the application.
+    pub(super) fn acquire(&self) -> AdapterHandle {
+        // SAFETY: the adapter lives for ever.
+        unsafe { (DISPATCH.urAdapterRetain)(self.handle()) };
+        self.handle()
     }
 }
 
@@ -34,7 +47,13 @@ pub(super) fn table(backend: Backend) -> Option<&'static Table> {
     }
 }
 
-/// The backends that have a platform. The log says why each other one has none.
+pub fn find(backend: Backend) -> Result<&'static BuiltIn> {
+    let found = ALL.iter().find(|adapter| adapter.backend == backend);
+    found.ok_or_else(|| error!(DEVICE_NOT_FOUND, "rur has no adapter for {backend:?}"))
+}
+
+/// The backends that have a platform, of those that the selector variables could match. The log
+/// says why each other one has none.
 pub(super) fn working() -> Vec<&'static BuiltIn> {
     let works = |adapter: &&BuiltIn| {
         let (backend, found) = (adapter.backend, (adapter.discover)());
@@ -44,5 +63,9 @@ pub(super) fn working() -> Vec<&'static BuiltIn> {
         }
         found.is_ok()
     };
-    ALL.iter().filter(works).collect()
+    // A value that does not parse is reported by the calls that list devices.
+    let selection = Selection::from_environment().ok().flatten();
+    let is_wanted =
+        |adapter: &&BuiltIn| selection.as_ref().is_none_or(|it| it.may_match(adapter.backend));
+    ALL.iter().filter(is_wanted).filter(works).collect()
 }

@@ -2,7 +2,7 @@
 #![allow(non_snake_case)]
 
 use super::backends;
-use super::{config::calls::*, lifecycle::calls::*, log::calls::*};
+use super::{config::calls::*, lifecycle::calls::*, log::calls::*, select::calls::*};
 use std::ffi::{c_char, c_void};
 use ur_api::edge::report;
 use ur_api::error;

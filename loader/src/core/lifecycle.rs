@@ -4,8 +4,7 @@
 //! after it, and drivers do not survive being unloaded.
 
 use super::config::LoaderConfig;
-use super::dispatch::DISPATCH;
-use super::{backends, entry, log};
+use super::{backends, entry, log, select};
 use rur_adapter_common::lock;
 use std::sync::Mutex;
 
@@ -30,11 +29,8 @@ pub mod calls {
     use super::*;
     use ur_api::edge::args::{self, FromRaw};
     use ur_api::edge::outputs::{Out, OutList};
-    use ur_api::sys::{
-        AdapterHandle, DeviceHandle, DeviceInitFlags, DeviceType, LoaderConfigHandle,
-        PlatformHandle,
-    };
-    use ur_api::{Error, Object, Result, ensure};
+    use ur_api::sys::{AdapterHandle, DeviceInitFlags, LoaderConfigHandle};
+    use ur_api::{Object, Result, ensure};
 
     /// The first user's config decides the layers.
     pub unsafe fn urLoaderInit(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Result<()> {
@@ -48,7 +44,7 @@ pub mod calls {
             let mut enabled =
                 config.map(|config| lock(&config.0).layers.clone()).unwrap_or_default();
             enabled.extend(layers_from_environment());
-            entry::set_top(rur_layers::stack(rur_layers::AVAILABLE, &enabled, &DISPATCH));
+            entry::set_top(rur_layers::stack(rur_layers::AVAILABLE, &enabled, select::filtered()));
             tracing::info!("rur {} starts with the layers {enabled:?}", env!("CARGO_PKG_VERSION"));
         }
         *users += 1;
@@ -78,16 +74,6 @@ pub mod calls {
                 Option::<Out<u32>>::from_raw(count, "pNumAdapters")?,
             )
         };
-        list.fill(backends::working(), |adapter| (adapter.acquire)().0, count)
-    }
-
-    pub fn urDeviceGetSelected(
-        _: PlatformHandle,
-        _: DeviceType,
-        _: u32,
-        _: *mut DeviceHandle,
-        _: *mut u32,
-    ) -> Result<()> {
-        Err(Error::unsupported("rur does not apply ONEAPI_DEVICE_SELECTOR; use urDeviceGet"))
+        list.fill(backends::working(), |adapter| adapter.acquire().0, count)
     }
 }

@@ -1,8 +1,10 @@
 //! The loader: what the faces and the Rust API both stand on. It is no part of the public API.
 
+pub mod ask;
 pub mod backends;
 mod config;
 mod dispatch;
 pub mod entry;
 mod lifecycle;
 mod log;
+pub mod select;

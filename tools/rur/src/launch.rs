@@ -1,6 +1,6 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{preload, wheel_driver};
+use crate::{preload, selector, wheel_driver};
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -16,13 +16,20 @@ const NOT_FOUND: u8 = 127;
 
 /// Replaces this process with `program`, and so returns only if that fails.
 pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
-    let error = Command::new(program).args(arguments).envs(variables(Some(program))?).exec();
+    let mut command = Command::new(program);
+    if selector::is_blank() {
+        command.env_remove(selector::SELECTOR);
+    }
+    let error = command.args(arguments).envs(variables(Some(program))?).exec();
     eprintln!("rur: cannot run {program:?}: {error}");
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
 }
 
 pub fn print_exports() -> Result<ExitCode> {
     let mut script = Vec::new();
+    if selector::is_blank() {
+        writeln!(script, "unset {}", selector::SELECTOR)?;
+    }
     for (name, value) in variables(None)? {
         write!(script, "export {name}=")?;
         script.extend_from_slice(&shlex::bytes::try_quote(value.as_bytes())?);
@@ -34,6 +41,8 @@ pub fn print_exports() -> Result<ExitCode> {
 
 fn variables(program: Option<&OsStr>) -> Result<Vec<Variable>> {
     let mut variables = preload::variables()?;
-    variables.extend(wheel_driver::variable(program));
+    let drivers = Vec::from_iter(wheel_driver::variable(program));
+    variables.extend(selector::variables(program, &drivers)?);
+    variables.extend(drivers);
     Ok(variables)
 }

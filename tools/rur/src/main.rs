@@ -3,6 +3,7 @@
 mod launch;
 mod preload;
 mod python;
+mod selector;
 mod wheel_driver;
 
 use clap::Parser;
@@ -23,12 +24,16 @@ enum Action {
     },
     /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
     Env,
+    /// Prints ONEAPI_DEVICE_SELECTOR in libsycl's numbers, for `run` and `env`
+    #[command(hide = true)]
+    RewriteSelector { sycl_folders: Vec<OsString> },
 }
 
 fn main() -> ExitCode {
     let outcome = match Action::parse() {
         Action::Run { command } => launch::run(&command[0], &command[1..]),
         Action::Env => launch::print_exports(),
+        Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("rur: {error:#}");

@@ -121,7 +121,11 @@ pub unsafe fn device_select_binary<A: Adapter>(
         // SAFETY: the ABI has a C string there.
         targets.push(unsafe { CStr::from_ptr(target.as_ptr()) });
     }
-    let usable: Vec<_> = device.native_binary_target().into_iter().chain([c"spir64"]).collect();
+    // libsycl's default selector prefers a device that has a binary, so one without SPIR-V must
+    // not claim it.
+    let takes_spirv = A::Device::info(device, DeviceInfo::IL_VERSION)?.bytes().len() > 1;
+    let usable = [device.native_binary_target(), takes_spirv.then_some(c"spir64")];
+    let usable: Vec<_> = usable.into_iter().flatten().collect();
     match usable.iter().find_map(|wanted| targets.iter().position(|target| target == wanted)) {
         Some(index) => out.set(index as u32),
         None => Err(error!(INVALID_BINARY, "the device runs {usable:?}, and none of {targets:?}")),
