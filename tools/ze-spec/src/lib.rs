@@ -1,7 +1,7 @@
 //! Makes the `ze-sys` crate in two steps.
 //!
-//! [`extract`] reads Level Zero's headers and keeps the facts that `spec/selection.txt` asks for in
-//! `spec/facts.jsonl`. [`generate`] turns those into Rust and needs no header. [`verify`] holds the
+//! [`extract()`] reads Level Zero's headers and keeps the facts that `spec/selection.txt` asks for in
+//! `spec/facts.jsonl`. [`generate()`] turns those into Rust and needs no header. [`verify()`] holds the
 //! result against what a C compiler makes of any release of the headers.
 
 mod extract;

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::interface::{Parameter, Signature};
 use crate::opencl::{self, Owned, check, created};
 
-/// The OpenCL driver promises that no more groups than one run at the same time.
+/// Plain OpenCL does not promise that two groups run at the same time.
 pub const MAX_COOPERATIVE_GROUPS: u32 = 1;
 
 pub struct Kernel {

@@ -7,7 +7,7 @@ use super::Charge;
 use super::prelude::*;
 use crate::objects::Kind;
 
-/// The least that the specification promises: enough for the widest type.
+/// Enough for the widest type and no more, so that nothing can rely on whole pages.
 const DEFAULT_ALIGNMENT: usize = 128;
 /// How much of a new allocation is filled with junk, so that nothing can rely on zeros.
 const JUNK_BYTES: usize = 64 << 10;
