@@ -1,0 +1,65 @@
+use super::error::Result;
+use super::handle::Owned;
+use crate::Context;
+use std::ffi::CString;
+use std::ptr::null;
+use std::sync::Arc;
+use ur_api::error;
+use ur_api::sys::{KernelHandle, ProgramHandle};
+
+/// Kernels that have been built for the devices of a context.
+#[derive(Clone, Debug)]
+pub struct Program {
+    handle: Arc<Owned<ProgramHandle>>,
+    context: Context,
+}
+
+/// A function of a [`Program`], for [`Queue::launch`](crate::Queue::launch). Threads may launch it
+/// at the same time, each with its own arguments.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    handle: Arc<Owned<KernelHandle>>,
+    program: Program,
+}
+
+impl Program {
+    /// Builds a SPIR-V module with the driver's compiler `options`, which may be empty. If the
+    /// build fails, the error has its log.
+    pub fn from_spirv(context: &Context, spirv: &[u8], options: &str) -> Result<Self> {
+        let options = c_string("the options", options)?;
+        let (first, size) = (spirv.as_ptr().cast(), spirv.len());
+        // SAFETY: the context is live, the bytes are there, and the call gives a reference.
+        let handle = unsafe {
+            Owned::create(|out| {
+                call!(urProgramCreateWithIL(context.handle(), first, size, null(), out))
+            })
+        }?;
+        // SAFETY: the arguments are live.
+        unsafe { call!(urProgramBuild(context.handle(), handle.get(), options.as_ptr())) }?;
+        Ok(Self { handle: Arc::new(handle), context: context.clone() })
+    }
+
+    /// The kernel of that name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let name = c_string("the kernel's name", name)?;
+        // SAFETY: the arguments are live, and the call gives a reference.
+        let handle = unsafe {
+            Owned::create(|out| call!(urKernelCreate(self.handle.get(), name.as_ptr(), out)))
+        }?;
+        Ok(Kernel { handle: Arc::new(handle), program: self.clone() })
+    }
+}
+
+impl Kernel {
+    pub(super) fn handle(&self) -> KernelHandle {
+        self.handle.get()
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        &self.program.context
+    }
+}
+
+fn c_string(what: &str, text: &str) -> Result<CString> {
+    Ok(CString::new(text).map_err(|_| error!(INVALID_VALUE, "a NUL in {what}: {text:?}"))?)
+}
