@@ -1,9 +1,12 @@
 //! The `rur` command.
 
 mod launch;
+mod ls;
 mod preload;
 mod python;
 mod selector;
+#[allow(dead_code)]
+mod terminal;
 mod wheel_driver;
 
 use clap::Parser;
@@ -16,6 +19,8 @@ const OWN_FAILURE: u8 = 125;
 #[derive(Parser)]
 #[command(name = "rur", version, about)]
 enum Action {
+    /// Lists the devices
+    Ls,
     /// Runs a program on rur; its output, signals and exit status pass through
     Run {
         /// The program and its arguments
@@ -32,6 +37,7 @@ enum Action {
 fn main() -> ExitCode {
     let outcome = match Action::parse() {
         Action::Run { command } => launch::run(&command[0], &command[1..]),
+        Action::Ls => ls::run(),
         Action::Env => launch::print_exports(),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };

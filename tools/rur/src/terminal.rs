@@ -1,0 +1,66 @@
+//! Output for people: drivers' and users' text stays text, and a closed pipe is no error.
+
+use anyhow::{Context, Result};
+use std::io::{ErrorKind, IsTerminal, Write};
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Bold = 1,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Cyan = 36,
+}
+
+/// Text for standard output.
+pub struct Page {
+    text: String,
+    has_colour: bool,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        let is_wanted = variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
+        Self { text: String::new(), has_colour: is_wanted && std::io::stdout().is_terminal() }
+    }
+
+    pub fn styled(&mut self, style: Style, text: &str) -> &mut Self {
+        self.text += &match self.has_colour {
+            true => format!("\x1b[{}m{}\x1b[0m", style as u8, visible(text)),
+            false => visible(text),
+        };
+        self
+    }
+
+    /// Adds `text`, and ends the line.
+    pub fn line(&mut self, text: &str) -> &mut Self {
+        self.text += &visible(text);
+        self.text.push('\n');
+        self
+    }
+
+    pub fn print(&self) -> Result<()> {
+        print(&self.text)
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+/// A line on standard error, which may be closed too.
+pub fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "rur: {}", visible(text));
+}
+
+/// Escapes what would move the cursor, break the line or reorder it.
+fn visible(text: &str) -> String {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
