@@ -109,7 +109,7 @@ impl Platform {
     pub fn devices(&self) -> Result<Vec<Device>> {
         // SAFETY: the platform is live, and `list` passes as much room as it states.
         let handles = list(|room, first, count| unsafe {
-            call!(urDeviceGet(self.handle, DeviceType::ALL, room, first, count))
+            call!(urDeviceGetSelected(self.handle, DeviceType::ALL, room, first, count))
         })?;
         // SAFETY: root devices live as long as their platform.
         handles.into_iter().map(|handle| unsafe { Device::retain(handle, self) }).collect()
