@@ -9,6 +9,7 @@ pub mod sys;
 pub mod adapter;
 pub mod edge;
 mod error;
+pub mod layer;
 pub mod object;
 pub mod print;
 pub mod query;

@@ -3,18 +3,12 @@
 use super::log;
 use rur_adapter_common::lock;
 use std::sync::Mutex;
+use ur_api::layer::{Locator, Setup};
 use ur_api::object::{Kind, Tagged};
 use ur_api::sys::{Backend, CodeLocationCallback};
 
 #[derive(Default)]
-pub struct LoaderConfig(pub Mutex<Settings>);
-
-#[derive(Clone, Default)]
-pub struct Settings {
-    pub layers: Vec<&'static str>,
-    /// For layers to ask where in the program a call comes from, with the address of its data.
-    pub code_location: Option<(CodeLocationCallback, usize)>,
-}
+pub struct LoaderConfig(pub Mutex<Setup>);
 
 // SAFETY: no adapter has this kind.
 unsafe impl Tagged for LoaderConfig {
@@ -66,9 +60,7 @@ pub mod calls {
             unsafe { (config(handle)?, Reply::from_raw((room, value, size), "pPropValue")?) };
         let answer = match args::known(query, "propName")? {
             LoaderConfigInfo::REFERENCE_COUNT => config.reference_count().into(),
-            _ => Answer::text(
-                rur_layers::AVAILABLE.iter().map(|it| it.name).collect::<Vec<_>>().join(";"),
-            ),
+            _ => Answer::text(rur_layers::names().collect::<Vec<_>>().join(";")),
         };
         reply.send(query, &answer)
     }
@@ -86,7 +78,7 @@ pub mod calls {
                 log::notice(error.message());
             }
         })?;
-        lock(&config.0).layers.push(layer.name);
+        lock(&config.0).enabled.push(layer);
         Ok(())
     }
 
@@ -96,9 +88,8 @@ pub mod calls {
         data: *mut c_void,
     ) -> Result<()> {
         // SAFETY: the ABI's rules.
-        let config = unsafe { config(handle) }?;
-        callback.0.ok_or_else(|| args::null_pointer("pfnCodeloc"))?;
-        lock(&config.0).code_location = Some((callback, data.expose_provenance()));
+        let (config, locator) = unsafe { (config(handle)?, Locator::new(callback, data)) };
+        lock(&config.0).locator = Some(locator.ok_or_else(|| args::null_pointer("pfnCodeloc"))?);
         Ok(())
     }
 

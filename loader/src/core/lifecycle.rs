@@ -7,20 +7,28 @@ use super::config::LoaderConfig;
 use super::{backends, entry, log, select};
 use rur_adapter_common::lock;
 use std::sync::Mutex;
+use ur_api::layer::Layer;
 
-/// How many inits have had no teardown.
-static USERS: Mutex<u64> = Mutex::new(0);
+struct Users {
+    /// How many inits have had no teardown.
+    count: u64,
+    layers: Vec<&'static Layer>,
+}
 
-fn layers_from_environment() -> Vec<&'static str> {
-    let names = std::env::var_os("UR_ENABLE_LAYERS").unwrap_or_default();
-    let names = names.to_string_lossy();
-    let find = |name| {
-        let found = rur_layers::find(name).map(|layer| layer.name);
-        found
-            .inspect_err(|error| log::notice(&format!("UR_ENABLE_LAYERS: {}", error.message())))
-            .ok()
-    };
-    names.split([',', ';']).filter(|name| !name.trim().is_empty()).filter_map(find).collect()
+static USERS: Mutex<Users> = Mutex::new(Users { count: 0, layers: Vec::new() });
+
+/// `RUR_LAYERS` reaches rur alone, where UR's variable would also start the layers of a loader
+/// that is built into libsycl.
+fn add_layers_from_environment(enabled: &mut Vec<&'static str>) {
+    for variable in ["UR_ENABLE_LAYERS", "RUR_LAYERS"] {
+        let names = std::env::var_os(variable).unwrap_or_default();
+        for name in names.to_string_lossy().split([',', ';']).filter(|it| !it.trim().is_empty()) {
+            match rur_layers::find(name) {
+                Ok(name) => enabled.push(name),
+                Err(error) => log::notice(&format!("{variable}: {}", error.message())),
+            }
+        }
+    }
 }
 
 /// Each needs its arguments to keep the ABI's rules.
@@ -40,23 +48,25 @@ pub mod calls {
         let config: Option<&Object<LoaderConfig>> =
             unsafe { FromRaw::from_raw(config, "hLoaderConfig") }?;
         let mut users = lock(&USERS);
-        if *users == 0 {
-            let mut enabled =
-                config.map(|config| lock(&config.0).layers.clone()).unwrap_or_default();
-            enabled.extend(layers_from_environment());
-            entry::set_top(rur_layers::stack(rur_layers::AVAILABLE, &enabled, select::filtered()));
-            tracing::info!("rur {} starts with the layers {enabled:?}", env!("CARGO_PKG_VERSION"));
+        if users.count == 0 {
+            let mut setup = config.map(|config| lock(&config.0).clone()).unwrap_or_default();
+            add_layers_from_environment(&mut setup.enabled);
+            users.layers = rur_layers::enabled(rur_layers::AVAILABLE, &setup);
+            entry::set_top(rur_layers::stack(&users.layers, &setup, select::filtered()));
+            let version = env!("CARGO_PKG_VERSION");
+            tracing::info!("rur {version} starts with the layers {:?}", setup.enabled);
         }
-        *users += 1;
+        users.count += 1;
         Ok(())
     }
 
     pub fn urLoaderTearDown() -> Result<()> {
-        let left = {
-            let mut users = lock(&USERS);
-            users.checked_sub(1).inspect(|left| *users = *left)
-        };
-        ensure!(left.is_some(), UNINITIALIZED, "every urLoaderInit has had its teardown");
+        let mut users = lock(&USERS);
+        ensure!(users.count > 0, UNINITIALIZED, "every urLoaderInit has had its teardown");
+        users.count -= 1;
+        if users.count == 0 {
+            users.layers.iter().for_each(|layer| (layer.stop)());
+        }
         Ok(())
     }
 
@@ -65,7 +75,7 @@ pub mod calls {
         first: *mut AdapterHandle,
         count: *mut u32,
     ) -> Result<()> {
-        let is_initialized = *lock(&USERS) > 0;
+        let is_initialized = lock(&USERS).count > 0;
         ensure!(is_initialized, UNINITIALIZED, "call urLoaderInit first");
         // SAFETY: the ABI's rules.
         let (list, count) = unsafe {

@@ -1,0 +1,43 @@
+//! What a layer is: a table in, a table out. It knows no adapter.
+
+use crate::sys::{CodeLocation, CodeLocationCallback, Table};
+use std::ffi::c_void;
+
+pub struct Layer {
+    /// Any of these enables it. Each may stand for a part of its work.
+    pub names: &'static [&'static str],
+    /// Runs at each first `urLoaderInit`. Handles of an earlier round may still be in use, and
+    /// other threads may still be inside the table that it returned then.
+    pub wrap: fn(below: &'static Table, setup: &Setup) -> &'static Table,
+    /// Runs at the last `urLoaderTearDown`. The layer stays in place, for exit handlers.
+    pub stop: fn(),
+}
+
+/// What the application asked of the loader.
+#[derive(Clone, Default)]
+pub struct Setup {
+    /// The names of all layers that are on.
+    pub enabled: Vec<&'static str>,
+    pub locator: Option<Locator>,
+}
+
+/// Tells where in the program the current call comes from.
+#[derive(Clone, Copy)]
+pub struct Locator {
+    callback: unsafe extern "C" fn(*mut c_void) -> CodeLocation,
+    data: usize,
+}
+
+impl Locator {
+    /// # Safety
+    /// `callback` must be null, or callable with `data` on any thread while the runtime is used.
+    pub unsafe fn new(callback: CodeLocationCallback, data: *mut c_void) -> Option<Self> {
+        Some(Self { callback: callback.0?, data: data.expose_provenance() })
+    }
+
+    /// Its strings are null, or valid until the current call returns.
+    pub fn locate(self) -> CodeLocation {
+        // SAFETY: `new` was promised this.
+        unsafe { (self.callback)(self.data as *mut c_void) }
+    }
+}
