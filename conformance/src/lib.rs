@@ -6,9 +6,9 @@
 
 // Nearly every line of these two calls a C library that is under test, so their functions are
 // unsafe as a whole. They run only in a worker process, where a crash is one case's failure.
-#[allow(unsafe_op_in_unsafe_fn, unused)]
+#[allow(unsafe_op_in_unsafe_fn)]
 mod cases;
-#[allow(unsafe_op_in_unsafe_fn, unused)]
+#[allow(unsafe_op_in_unsafe_fn)]
 mod harness;
 mod runner;
 

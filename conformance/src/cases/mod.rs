@@ -15,16 +15,30 @@ macro_rules! cases {
     };
 }
 
+mod abi;
+mod bad_input;
 mod buffer;
+mod command;
+mod context;
+mod device;
+mod event;
+mod image;
+mod kernel;
+mod loader;
+mod native;
+mod partition;
+mod program;
+mod query;
+mod queue;
 mod usm;
 
 use crate::harness::api::*;
 use crate::harness::*;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 use ur_api::sys::*;
 
-const FILES: &[&[Case]] = &[buffer::CASES, usm::CASES];
+const FILES: &[&[Case]] = &[loader::CASES, abi::CASES, device::CASES, partition::CASES, context::CASES, usm::CASES, buffer::CASES, image::CASES, program::CASES, kernel::CASES, queue::CASES, command::CASES, event::CASES, native::CASES, query::CASES, bad_input::CASES];
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     FILES.iter().copied().flatten()
