@@ -42,7 +42,8 @@ unsafe fn with_samples(t: &Rig, test: impl FnOnce(&Samples)) {
     }
     let (program, sampler) = (t.basic(), sampler.as_deref().copied().unwrap_or_default());
     test(&Samples(boxed![
-        t.adapter, t.platform, t.device, t.context, t.queue, program, *kernel, *buffer, *event, sampler
+        t.adapter, t.platform, t.device, t.context, t.queue, program, *kernel, *buffer, *event,
+        sampler
     ]));
 }
 
@@ -76,7 +77,11 @@ cases!(
     fn a_getter_refuses_no_table_and_a_later_version(_t: &Rig) {
         for (name, _) in TABLES {
             let getter = symbol::<Getter>(name);
-            assert_eq!(getter(ApiVersion::CURRENT, null_mut()), Code::INVALID_NULL_POINTER, "{name}");
+            assert_eq!(
+                getter(ApiVersion::CURRENT, null_mut()),
+                Code::INVALID_NULL_POINTER,
+                "{name}"
+            );
             let later = getter(ApiVersion(1 << 16), [0; 64].as_mut_ptr());
             assert_eq!(later, Code::UNSUPPORTED_VERSION, "{name}");
         }
@@ -123,7 +128,10 @@ cases!(
         for (printer, id) in PARAM_PRINTERS {
             let text = print(printer, places.as_ptr());
             for param in SIGNATURES.iter().find(|it| it.id == *id).unwrap().params {
-                assert!(text.contains(&format!(".{} = ", param.c_name())), "{printer} gave {text:?}");
+                assert!(
+                    text.contains(&format!(".{} = ", param.c_name())),
+                    "{printer} gave {text:?}"
+                );
             }
         }
     }
@@ -144,16 +152,21 @@ cases!(
                 for name in group.functions {
                     let function = entry_points().find(|it| it.name == name).expect(name);
                     let status = (function.call_with)(samples);
-                    // There is no such handle to pass where nothing can make one.
-                    let lacks_handle = !["hContext", "hDevice", "hQueue", "hProgram", "hKernel", "commandDevice"]
-                        .contains(&params(name)[0].c_name());
+// There is no such handle to pass where nothing can make one.
+                    let lacks_handle =
+                        !["hPlatform", "hContext", "hDevice", "hQueue", "hProgram", "hKernel", "commandDevice"]
+                            .contains(&params(name)[0].c_name());
                     if !(lacks_handle && status.code == Code::INVALID_NULL_HANDLE) {
                         status.is(Code::UNSUPPORTED_FEATURE);
                     }
                 }
                 for name in group.capabilities {
-                    let query = DeviceInfo::ALL.iter().find(|it| format!("{it:?}") == name).expect(name);
-                    assert!(raw_info(t.device, *query).iter().all(|byte| *byte == 0), "{name} is true");
+                    let query =
+                        DeviceInfo::ALL.iter().find(|it| format!("{it:?}") == name).expect(name);
+                    assert!(
+                        raw_info(t.device, *query).iter().all(|byte| *byte == 0),
+                        "{name} is true"
+                    );
                 }
             }
         });
@@ -185,7 +198,11 @@ cases!(
                     // So may a size, an enum or a handle be, which is zero in the same call.
                     use Code as C;
                     let others = [C::INVALID_SIZE, C::INVALID_ENUMERATION, C::INVALID_NULL_HANDLE];
-                    status.is(if others.contains(&status.code) { status.code } else { C::INVALID_NULL_POINTER });
+                    status.is(if others.contains(&status.code) {
+                        status.code
+                    } else {
+                        C::INVALID_NULL_POINTER
+                    });
                 }
             }
         });
@@ -194,6 +211,7 @@ cases!(
     #[needs(Rur)]
     fn a_handle_of_another_type_is_refused(t: &Rig) {
         urQueueFinish(QueueHandle(t.context.0)).is(Code::INVALID_QUEUE).naming("hQueue");
-        urQueueCreate(t.context, DeviceHandle(t.queue.0), null(), unused()).is(Code::INVALID_DEVICE);
+        urQueueCreate(t.context, DeviceHandle(t.queue.0), null(), unused())
+            .is(Code::INVALID_DEVICE);
     }
 );

@@ -15,17 +15,22 @@ unsafe fn largest_allocation(t: &Rig) -> usize {
 cases!(
     fn a_missing_kernel_name(t: &Rig) {
         let program = t.built(spirv!("small"));
-        urKernelCreate(*program, c"absent".as_ptr(), unused()).is(Code::INVALID_KERNEL_NAME).naming("absent");
+        urKernelCreate(*program, c"absent".as_ptr(), unused())
+            .is(Code::INVALID_KERNEL_NAME)
+            .naming("absent");
         still_runs(t, *program);
     }
 
     fn a_failed_build(t: &Rig) {
         let program = t.unbuilt(spirv!("caller"));
-        urProgramBuild(t.context, *program, null()).is(Code::PROGRAM_BUILD_FAILURE).naming("square");
+        urProgramBuild(t.context, *program, null())
+            .is(Code::PROGRAM_BUILD_FAILURE)
+            .naming("square");
         assert_eq!(info((*program, t.device), OfBuild::STATUS), ProgramBuildStatus::ERROR);
         let log = info((*program, t.device), OfBuild::LOG);
         assert!(log.contains("square"), "the log is {log:?}");
-        urKernelCreate(*program, c"squares".as_ptr(), unused()).fails(Code::INVALID_PROGRAM_EXECUTABLE);
+        urKernelCreate(*program, c"squares".as_ptr(), unused())
+            .fails(Code::INVALID_PROGRAM_EXECUTABLE);
         still_runs(t, *t.built(spirv!("small")));
     }
 
@@ -38,7 +43,8 @@ cases!(
     #[needs(Rur)]
     fn spirv_that_is_cut_short_anywhere(t: &Rig) {
         let il = spirv!("small");
-        for length in [1, 4, 19, 20, 22, il.len() / 8 * 4, il.len() - 8, il.len() - 4, il.len() - 1] {
+        for length in [1, 4, 19, 20, 22, il.len() / 8 * 4, il.len() - 8, il.len() - 4, il.len() - 1]
+        {
             println!("{length} of {} bytes", il.len());
             t.try_program(&il[..length], unused()).is(Code::INVALID_BINARY).naming("SPIR-V");
         }
@@ -64,7 +70,11 @@ cases!(
         let code = Code::INVALID_WORK_GROUP_SIZE;
         launch(&[limit, 2], &[limit, 2]).is(code).naming(limit);
         launch(&[2 * limit], &[2 * limit]).fails(code).naming(limit);
-        t.launch(*required, &[8, 4], args![*numbers]).local(&[2, 2]).status().is(code).naming("4, 2");
+        t.launch(*required, &[8, 4], args![*numbers])
+            .local(&[2, 2])
+            .status()
+            .is(code)
+            .naming("4, 2");
         if is_rur() {
             launch(&[4], &[0]).is(code);
         }
@@ -80,13 +90,17 @@ cases!(
             }
             t.alloc_with(kind, null(), 64);
         }
-        t.try_alloc(UsmType::DEVICE, null(), limit + 1, unused()).is(Code::INVALID_USM_SIZE).naming(limit);
+        t.try_alloc(UsmType::DEVICE, null(), limit + 1, unused())
+            .is(Code::INVALID_USM_SIZE)
+            .naming(limit);
     }
 
     fn a_buffer_over_the_limit(t: &Rig) {
         let limit = largest_allocation(t);
         for size in [limit + 1, usize::MAX] {
-            t.try_buffer(MemFlags::READ_WRITE, size, null_mut(), unused()).is(Code::INVALID_BUFFER_SIZE).naming(limit);
+            t.try_buffer(MemFlags::READ_WRITE, size, null_mut(), unused())
+                .is(Code::INVALID_BUFFER_SIZE)
+                .naming(limit);
         }
         t.read::<u32>(*t.buffer(&[0u32]));
     }

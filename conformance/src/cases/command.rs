@@ -14,7 +14,8 @@ macro_rules! commands {
 
 unsafe fn plain_commands(t: &Rig, visit: Visit) {
     let (kernel, a, b) = (t.kernel(c"scale"), t.buffer(&[0u32; 4]), t.buffer(&[0u32; 4]));
-    let (q, no, host, at, all) = (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([4, 2, 1]));
+    let (q, no, host, at, all) =
+        (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([4, 2, 1]));
     for style in STYLES {
         let launch = t.launch(*kernel, &[1], args![*a, 1, 1]).style(style);
         visit(Command::KERNEL_LAUNCH, &|waits, list, out| launch.raw(waits, list, out));
@@ -61,7 +62,7 @@ unsafe fn usm_commands(t: &Rig, visit: Visit) {
         USM_FILL urEnqueueUSMFill(q, a, 3, source(&[1u8, 2, 3]), 9);
         USM_PREFETCH urEnqueueUSMPrefetch(q, a, 4, UsmMigrationFlags::HOST_TO_DEVICE);
     }
-    if info(t.context, OfContext::USM_FILL2D_SUPPORT).get() {
+    if t.fills_2d() {
         commands! { visit: USM_FILL_2D urEnqueueUSMFill2D(q, a, 8, 2, host, 4, 3); }
     }
     if info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get() {
@@ -71,7 +72,8 @@ unsafe fn usm_commands(t: &Rig, visit: Visit) {
 
 unsafe fn image_commands(t: &Rig, visit: Visit) {
     let [a, b] = [[0u32; 4]; 2].map(|pixels| t.image(RGBA8, image_2d(2, 2), &pixels));
-    let (q, no, host, at, all) = (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([2, 2, 1]));
+    let (q, no, host, at, all) =
+        (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([2, 2, 1]));
     commands! { visit:
         MEM_IMAGE_READ urEnqueueMemImageRead(q, *a, no, at, all, 0, 0, host);
         MEM_IMAGE_WRITE urEnqueueMemImageWrite(q, *a, no, at, all, 0, 0, host);

@@ -40,17 +40,26 @@ cases!(
             urContextSetExtendedDeleter(*context, deleter, ENDED.as_ptr().cast()).ok();
             let queue = create(|out| urQueueCreate(*context, t.device, null(), out));
             let il = spirv!("small");
-            let program = create(|out| urProgramCreateWithIL(*context, source(il), il.len(), null(), out));
+            let program =
+                create(|out| urProgramCreateWithIL(*context, source(il), il.len(), null(), out));
             urProgramBuild(*context, *program, null()).ok();
             let kernel = kernel_of(*program, c"odds");
-            let buffer = create(|out| urMemBufferCreate(*context, MemFlags::READ_WRITE, 8, null(), out));
+            let buffer =
+                create(|out| urMemBufferCreate(*context, MemFlags::READ_WRITE, 8, null(), out));
             let mut numbers = [0u32; 2];
             let to = target(&mut numbers);
             t.launch(*kernel, &[2], args![*buffer]).on(*queue).status().ok();
-            let read = create(|out| urEnqueueMemBufferRead(*queue, *buffer, Bool::FALSE, 0, 8, to, 0, null(), out));
+            let read = create(|out| {
+                urEnqueueMemBufferRead(*queue, *buffer, Bool::FALSE, 0, 8, to, 0, null(), out)
+            });
 
             let mut objects: [Box<dyn std::any::Any>; 6] = [
-                Box::new(context), Box::new(queue), Box::new(program), Box::new(kernel), Box::new(buffer), Box::new(read),
+                Box::new(context),
+                Box::new(queue),
+                Box::new(program),
+                Box::new(kernel),
+                Box::new(buffer),
+                Box::new(read),
             ];
             objects.rotate_left(round % 6);
             if round >= 6 {

@@ -91,14 +91,18 @@ cases!(
     }
 
     fn its_arithmetic_and_atomics_are_at_least_what_sycl_demands(t: &Rig) {
-        use {DeviceFpCapabilityFlags as Fp, MemoryOrderCapabilityFlags as Order};
         use MemoryScopeCapabilityFlags as Scope;
+        use {DeviceFpCapabilityFlags as Fp, MemoryOrderCapabilityFlags as Order};
         let single = info(t.device, OfDevice::SINGLE_FP_CONFIG);
         assert!(single.contains(Fp::ROUND_TO_NEAREST | Fp::INF_NAN), "{single:?}");
-        assert!(info(t.device, OfDevice::ATOMIC_MEMORY_ORDER_CAPABILITIES).contains(Order::RELAXED));
+        assert!(
+            info(t.device, OfDevice::ATOMIC_MEMORY_ORDER_CAPABILITIES).contains(Order::RELAXED)
+        );
         let fences = info(t.device, OfDevice::ATOMIC_FENCE_ORDER_CAPABILITIES);
         assert!(fences.contains(Order::RELAXED | Order::ACQUIRE | Order::RELEASE | Order::ACQ_REL));
-        for query in [OfDevice::ATOMIC_MEMORY_SCOPE_CAPABILITIES, OfDevice::ATOMIC_FENCE_SCOPE_CAPABILITIES] {
+        for query in
+            [OfDevice::ATOMIC_MEMORY_SCOPE_CAPABILITIES, OfDevice::ATOMIC_FENCE_SCOPE_CAPABILITIES]
+        {
             let scopes = info(t.device, query);
             assert!(scopes.contains(Scope::WORK_ITEM | Scope::SUB_GROUP | Scope::WORK_GROUP));
         }

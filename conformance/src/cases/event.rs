@@ -16,8 +16,15 @@ unsafe fn on<T: Send + 'static>(
     observe: impl FnOnce(EventHandle, ExecutionInfo) -> T + Send + 'static,
 ) {
     let sender = sender.clone();
-    let action: Action = Box::new(move |event, status| sender.send(observe(event, status)).unwrap());
-    urEventSetCallback(event, status, EventCallback(Some(act)), Box::into_raw(Box::new(action)).cast()).ok();
+    let action: Action =
+        Box::new(move |event, status| sender.send(observe(event, status)).unwrap());
+    urEventSetCallback(
+        event,
+        status,
+        EventCallback(Some(act)),
+        Box::into_raw(Box::new(action)).cast(),
+    )
+    .ok();
 }
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -58,8 +65,13 @@ cases!(
         wait(&[*events[1]]);
         let most = started.elapsed();
         let [first, second] = events.each_ref().map(|event| {
-            [OfProfile::COMMAND_QUEUED, OfProfile::COMMAND_SUBMIT, OfProfile::COMMAND_START, OfProfile::COMMAND_END]
-                .map(|moment| optional_info(**event, moment))
+            [
+                OfProfile::COMMAND_QUEUED,
+                OfProfile::COMMAND_SUBMIT,
+                OfProfile::COMMAND_START,
+                OfProfile::COMMAND_END,
+            ]
+            .map(|moment| optional_info(**event, moment))
         });
         assert!(first.iter().flatten().is_sorted(), "the times are {first:?}");
         assert!(first[3] <= second[2], "{second:?} began before {first:?} ended");
@@ -81,7 +93,9 @@ cases!(
     fn there_are_no_times_without_profiling(t: &Rig) {
         let event = marker(t.queue);
         wait(&[*event]);
-        ProfilingInfo::COMMAND_END.ask(*event, 8, unused(), null_mut()).is(Code::PROFILING_INFO_NOT_AVAILABLE);
+        ProfilingInfo::COMMAND_END
+            .ask(*event, 8, unused(), null_mut())
+            .is(Code::PROFILING_INFO_NOT_AVAILABLE);
     }
 
     #[needs(Results)]
@@ -89,7 +103,9 @@ cases!(
         let (cell, (sender, receiver)) = (t.usm_of(UsmType::HOST, &[0u32]), channel());
         let address = cell.start.expose_provenance();
         let busy = t.store_slowly(t.queue, &cell, 5);
-        on(*busy, ExecutionInfo::COMPLETE, &sender, move |_, _| (address as *const u32).read_volatile());
+        on(*busy, ExecutionInfo::COMPLETE, &sender, move |_, _| {
+            (address as *const u32).read_volatile()
+        });
         drop(busy);
         assert_eq!(receiver.recv_timeout(PATIENCE), Ok(5));
     }
@@ -109,7 +125,8 @@ cases!(
         let (queue, buffer, busy) = (t.queue, *cell, t.store_slowly(t.queue, *cell, 5));
         on(*busy, ExecutionInfo::COMPLETE, &sender, move |event, _| {
             let mut seen = [0u32];
-            enqueue!(urEnqueueMemBufferRead(queue, buffer, Bool::TRUE, 0, 4, target(&mut seen))).ok();
+            enqueue!(urEnqueueMemBufferRead(queue, buffer, Bool::TRUE, 0, 4, target(&mut seen)))
+                .ok();
             (is_complete(event), seen)
         });
         assert_eq!(receiver.recv_timeout(PATIENCE), Ok((true, [5])));
@@ -118,7 +135,9 @@ cases!(
     #[needs(Checks)]
     fn a_callback_needs_a_function_and_a_status_to_come(t: &Rig) {
         let event = marker(t.queue);
-        let set = |status, function| urEventSetCallback(*event, status, EventCallback(function), null_mut());
+        let set = |status, function| {
+            urEventSetCallback(*event, status, EventCallback(function), null_mut())
+        };
         set(ExecutionInfo::COMPLETE, None).is(Code::INVALID_NULL_POINTER);
         set(ExecutionInfo::QUEUED, Some(act)).is(Code::UNSUPPORTED_ENUMERATION);
         set(ExecutionInfo(9), Some(act)).is(Code::INVALID_ENUMERATION);

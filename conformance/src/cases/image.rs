@@ -35,14 +35,20 @@ cases!(
         for (desc, [width, height, depth]) in kinds() {
             let image = t.image::<u8>(RGBA8, desc, &[]);
             let format = info(*image, OfImage::FORMAT);
-            assert_eq!((format.channelOrder, format.channelType), (RGBA8.channelOrder, RGBA8.channelType));
+            assert_eq!(
+                (format.channelOrder, format.channelType),
+                (RGBA8.channelOrder, RGBA8.channelType)
+            );
             assert_eq!(info(*image, OfImage::ELEMENT_SIZE), 4);
             assert_eq!(info(*image, OfImage::WIDTH), width);
             assert_eq!(info(*image, OfImage::ARRAY_SIZE), desc.arraySize);
             assert!(info(*image, OfImage::ROW_PITCH) >= 4 * width);
             assert!(info(*image, OfMem::SIZE) >= 4 * width * height * depth);
             if desc.r#type == MemType::IMAGE3D {
-                assert_eq!([info(*image, OfImage::HEIGHT), info(*image, OfImage::DEPTH)], [height, depth]);
+                assert_eq!(
+                    [info(*image, OfImage::HEIGHT), info(*image, OfImage::DEPTH)],
+                    [height, depth]
+                );
             }
             check_counting(*image);
         }
@@ -59,14 +65,19 @@ cases!(
             let (q, at, all, block) = (t.queue, origin(to), region(part), Bool::TRUE);
             let expect = |image, from, what: &str| {
                 let expected = with_box((&old, packed(extent, to)), (&new, from), bytes);
-                assert_same(&t.read_image(image, extent), &expected, &format!("{what} {:?}", desc.r#type));
+                assert_same(
+                    &t.read_image(image, extent),
+                    &expected,
+                    &format!("{what} {:?}", desc.r#type),
+                );
             };
 
             let image = t.image(RGBA8, desc, &old);
             enqueue!(urEnqueueMemImageWrite(q, *image, block, at, all, 0, 0, source(&new))).ok();
             expect(*image, packed(part, [0; 3]), "a written");
             let mut read = vec![0u8; bytes.iter().product()];
-            enqueue!(urEnqueueMemImageRead(q, *image, block, at, all, 0, 0, target(&mut read))).ok();
+            enqueue!(urEnqueueMemImageRead(q, *image, block, at, all, 0, 0, target(&mut read)))
+                .ok();
             assert_same(&read, &new[..read.len()], "the region");
 
             let (image, other) = (t.image(RGBA8, desc, &old), t.image(RGBA8, desc, &new));
@@ -89,7 +100,8 @@ cases!(
         enqueue!(urEnqueueMemImageWrite(q, *image, block, first, all, 40, 280, source(&new))).ok();
         assert_same(&t.read_image(*image, extent), &pixels, "the written image");
         let mut host = old.clone();
-        enqueue!(urEnqueueMemImageRead(q, *image, block, first, all, 40, 280, target(&mut host))).ok();
+        enqueue!(urEnqueueMemImageRead(q, *image, block, first, all, 40, 280, target(&mut host)))
+            .ok();
         assert_same(&host, &with_box((&old, padded), (&new, padded), bytes), "the host's memory");
     }
 
@@ -97,11 +109,13 @@ cases!(
     fn each_format_that_sycl_demands_holds_its_pixels(t: &Rig) {
         use ImageChannelType as T;
         let one = [T::UNORM_INT8, T::SIGNED_INT8, T::UNSIGNED_INT8].map(|it| (it, 4));
-        let two = [T::UNORM_INT16, T::SIGNED_INT16, T::UNSIGNED_INT16, T::HALF_FLOAT].map(|it| (it, 8));
+        let two =
+            [T::UNORM_INT16, T::SIGNED_INT16, T::UNSIGNED_INT16, T::HALF_FLOAT].map(|it| (it, 8));
         let four = [T::SIGNED_INT32, T::UNSIGNED_INT32, T::FLOAT].map(|it| (it, 16));
         for (channel, size) in [&one[..], &two, &four].concat() {
             let pixels = noise(6 * size, 1);
-            let image = t.image(ImageFormat { channelType: channel, ..RGBA8 }, image_2d(3, 2), &pixels);
+            let image =
+                t.image(ImageFormat { channelType: channel, ..RGBA8 }, image_2d(3, 2), &pixels);
             assert_eq!(info(*image, OfImage::ELEMENT_SIZE), size, "{channel:?}");
             assert_same(&t.read_image(*image, [3, 2, 1]), &pixels, &format!("{channel:?}"));
         }
@@ -114,7 +128,8 @@ cases!(
         let from = t.image(RGBA8, image_2d(8, 6), &pixels);
         let program = t.built(spirv!("images"));
         for style in STYLES {
-            let (to, kernel) = (t.image::<u8>(RGBA8, image_2d(8, 6), &[]), kernel_of(*program, c"swap_channels"));
+            let (to, kernel) =
+                (t.image::<u8>(RGBA8, image_2d(8, 6), &[]), kernel_of(*program, c"swap_channels"));
             t.launch(*kernel, &[8, 6], args![*from, *to]).style(style).run();
             assert_same(&t.read_image(*to, [8, 6, 1]), &expected, &format!("{style:?}"));
         }
@@ -122,7 +137,10 @@ cases!(
 
     fn a_sampler_knows_its_modes_and_counts_references(t: &Rig) {
         use {SamplerAddressingMode as Address, SamplerFilterMode as Filter};
-        for modes in [(true, Address::MIRRORED_REPEAT, Filter::LINEAR), (false, Address::CLAMP, Filter::NEAREST)] {
+        for modes in [
+            (true, Address::MIRRORED_REPEAT, Filter::LINEAR),
+            (false, Address::CLAMP, Filter::NEAREST),
+        ] {
             let sampler = t.sampler(modes.0, modes.1, modes.2);
             assert_eq!(info(*sampler, OfSampler::NORMALIZED_COORDS).get(), modes.0);
             assert_eq!(info(*sampler, OfSampler::ADDRESSING_MODE), modes.1);
@@ -149,7 +167,9 @@ cases!(
         ] {
             for style in STYLES {
                 let (sampler, cell) = (t.sampler(normalized, addressing, filter), t.buffer(&[x]));
-                t.launch(*kernel_of(*program, c"sample"), &[1], args![*image, *sampler, *cell]).style(style).run();
+                t.launch(*kernel_of(*program, c"sample"), &[1], args![*image, *sampler, *cell])
+                    .style(style)
+                    .run();
                 let red = t.read::<f32>(*cell)[0];
                 assert!((red - expected).abs() < 0.1, "{addressing:?} and {filter:?} gave {red}");
             }
@@ -162,7 +182,8 @@ cases!(
         try_image(t, RGBA8, ImageDesc { numMipLevel: 1, ..plain }).is(descriptor);
         try_image(t, RGBA8, ImageDesc { rowPitch: 64, ..plain }).is(descriptor);
         try_image(t, RGBA8, ImageDesc { r#type: MemType(77), ..plain }).fails(descriptor);
-        try_image(t, ImageFormat { channelOrder: ImageChannelOrder(77), ..RGBA8 }, plain).fails(descriptor);
+        try_image(t, ImageFormat { channelOrder: ImageChannelOrder(77), ..RGBA8 }, plain)
+            .fails(descriptor);
         try_image(t, RGBA8, image_2d(0, 4)).fails(Code::INVALID_IMAGE_SIZE);
         let widest = info(t.device, OfDevice::IMAGE2D_MAX_WIDTH);
         try_image(t, RGBA8, image_2d(widest + 1, 1)).is(Code::INVALID_IMAGE_SIZE);
@@ -174,7 +195,16 @@ cases!(
     fn a_region_must_lie_in_an_image(t: &Rig) {
         let (image, buffer) = (t.image::<u8>(RGBA8, image_2d(4, 4), &[]), t.buffer(&[0u8; 64]));
         let read = |mem, at, size| {
-            enqueue!(urEnqueueMemImageRead(t.queue, mem, Bool::TRUE, origin(at), region(size), 0, 0, unused()))
+            enqueue!(urEnqueueMemImageRead(
+                t.queue,
+                mem,
+                Bool::TRUE,
+                origin(at),
+                region(size),
+                0,
+                0,
+                unused()
+            ))
         };
         read(*image, [1, 0, 0], [4, 1, 1]).is(Code::INVALID_SIZE);
         read(*image, [0; 3], [4, 0, 1]).is(Code::INVALID_SIZE);

@@ -1,7 +1,12 @@
 use super::*;
 
 /// Runs `geometry`, checks every id, and returns the local size that the kernel saw.
-unsafe fn check_range(t: &Rig, global: &[usize], launch: impl Fn(Launch) -> Launch, offset: &[usize]) -> [u32; 3] {
+unsafe fn check_range(
+    t: &Rig,
+    global: &[usize],
+    launch: impl Fn(Launch) -> Launch,
+    offset: &[usize],
+) -> [u32; 3] {
     let axis = |sizes: &[usize], axis: usize, rest| *sizes.get(axis).unwrap_or(&rest);
     let items: usize = global.iter().product();
     let (kernel, out) = (t.kernel(c"geometry"), t.buffer(&vec![u32::MAX; 6 * items + 6]));
@@ -19,13 +24,21 @@ unsafe fn check_range(t: &Rig, global: &[usize], launch: impl Fn(Launch) -> Laun
 
 unsafe fn suggest(t: &Rig, kernel: KernelHandle, global: &[usize], out: *mut usize) -> Status {
     let dimensions = global.len() as u32;
-    urKernelGetSuggestedLocalWorkSize(kernel, t.queue, dimensions, [0; 3].as_ptr(), global.as_ptr(), out)
+    urKernelGetSuggestedLocalWorkSize(
+        kernel,
+        t.queue,
+        dimensions,
+        [0; 3].as_ptr(),
+        global.as_ptr(),
+        out,
+    )
 }
 
 /// One number, followed by a page that cannot be touched. It lasts as long as the process.
 unsafe fn before_a_hole(number: usize) -> &'static mut [usize] {
     let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (access, kind) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     let pages = libc::mmap(null_mut(), 2 * page, access, kind, -1, 0);
     assert_ne!(pages, libc::MAP_FAILED);
     assert_eq!(libc::mprotect(pages.byte_add(page), page, libc::PROT_NONE), 0);
@@ -63,7 +76,8 @@ cases!(
         for style in STYLES {
             let (kernel, out) = (t.kernel(c"values"), t.buffer(&[0u64; 10]));
             let (short, long) = (60_000u16.to_ne_bytes(), (1u64 << 40).to_ne_bytes());
-            let args = args![*out, &[200u8][..], &short[..], 3, &long[..], 1.5f32.to_bits(), &record[..]];
+            let args =
+                args![*out, &[200u8][..], &short[..], 3, &long[..], 1.5f32.to_bits(), &record[..]];
             t.launch(*kernel, &[1], args).style(style).run();
             let expected = [200, 60_000, 3, 1 << 40, 1.5f32.to_bits().into(), 11, 12, 13, 14, 15];
             assert_eq!(t.read::<u64>(*out), expected, "{style:?}");
@@ -86,8 +100,12 @@ cases!(
     #[needs(Results)]
     fn two_local_arguments_are_separate_and_shared_by_a_group(t: &Rig) {
         for style in STYLES {
-            let (kernel, numbers) = (t.kernel(c"mirror_groups"), t.buffer(&[1u32, 2, 3, 4, 5, 6, 7, 8]));
-            t.launch(*kernel, &[8], args![*numbers, Arg::Local(16), Arg::Local(16)]).local(&[4]).style(style).run();
+            let (kernel, numbers) =
+                (t.kernel(c"mirror_groups"), t.buffer(&[1u32, 2, 3, 4, 5, 6, 7, 8]));
+            t.launch(*kernel, &[8], args![*numbers, Arg::Local(16), Arg::Local(16)])
+                .local(&[4])
+                .style(style)
+                .run();
             assert_eq!(t.read::<u32>(*numbers), [12, 9, 6, 3, 24, 21, 18, 15], "{style:?}");
         }
     }
@@ -122,7 +140,12 @@ cases!(
     #[needs(Results)]
     fn an_offset_shifts_the_ids_of_its_own_launch_only(t: &Rig) {
         for style in STYLES {
-            check_range(t, &[4, 3, 2], |launch| launch.offset(&[100, 20, 3]).style(style), &[100, 20, 3]);
+            check_range(
+                t,
+                &[4, 3, 2],
+                |launch| launch.offset(&[100, 20, 3]).style(style),
+                &[100, 20, 3],
+            );
         }
         let (kernel, numbers) = (t.kernel(c"scale"), t.buffer(&[0u32; 4]));
         t.launch(*kernel, &[1], args![*numbers, 1, 5]).offset(&[2]).run();
@@ -142,8 +165,12 @@ cases!(
             let (kernel, mut local) = (t.kernel(c"geometry"), [0; 4]);
             suggest(t, *kernel, global, local.as_mut_ptr()).ok();
             let (local, rest) = local.split_at(global.len());
-            let divides = global.iter().zip(local).all(|(all, part)| all.checked_rem(*part) == Some(0));
-            assert!(divides && rest.iter().all(|it| *it == 0), "{local:?}, {rest:?} for {global:?}");
+            let divides =
+                global.iter().zip(local).all(|(all, part)| all.checked_rem(*part) == Some(0));
+            assert!(
+                divides && rest.iter().all(|it| *it == 0),
+                "{local:?}, {rest:?} for {global:?}"
+            );
             let out = t.buffer(&vec![0u32; 6 * global.iter().product::<usize>()]);
             t.launch(*kernel, global, args![*out]).local(local).run();
         }
@@ -156,7 +183,11 @@ cases!(
         let (kernel, numbers) = (t.kernel(c"scale"), t.buffer(&[0u32; 8]));
         let [global, local, offset] = [4, 2, 4].map(|number| before_a_hole(number));
         for style in STYLES {
-            t.launch(*kernel, global, args![*numbers, 1, 1]).local(local).offset(offset).style(style).run();
+            t.launch(*kernel, global, args![*numbers, 1, 1])
+                .local(local)
+                .offset(offset)
+                .style(style)
+                .run();
         }
         let (offset, global, out) = (offset.as_ptr(), global.as_ptr(), local.as_mut_ptr());
         urKernelGetSuggestedLocalWorkSize(*kernel, t.queue, 1, offset, global, out).ok();
@@ -205,7 +236,9 @@ cases!(
         let (kernel, number) = (t.kernel(c"scale"), t.buffer(&[0u32]));
         t.launch(*kernel, &[1], args![*number]).status().fails(Code::INVALID_KERNEL_ARGS);
         for dimensions in [0, 4] {
-            t.launch(*kernel, &[1; 4][..dimensions], args![*number, 1, 1]).status().is(Code::INVALID_WORK_DIMENSION);
+            t.launch(*kernel, &[1; 4][..dimensions], args![*number, 1, 1])
+                .status()
+                .is(Code::INVALID_WORK_DIMENSION);
         }
     }
 );

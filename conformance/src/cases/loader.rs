@@ -40,13 +40,19 @@ cases!(
         for layer in layers.split_terminator(';') {
             urLoaderConfigEnableLayer(*config, CString::new(layer).unwrap().as_ptr()).ok();
         }
-        urLoaderConfigEnableLayer(*config, c"UR_LAYER_NONSENSE".as_ptr()).is(Code::LAYER_NOT_PRESENT);
+        urLoaderConfigEnableLayer(*config, c"UR_LAYER_NONSENSE".as_ptr())
+            .is(Code::LAYER_NOT_PRESENT);
         urLoaderConfigEnableLayer(*config, null()).is(Code::INVALID_NULL_POINTER);
     }
 
     fn init_takes_a_config_that_is_then_released() {
         let config = new_config();
-        urLoaderConfigSetCodeLocationCallback(*config, CodeLocationCallback(Some(locate)), null_mut()).ok();
+        urLoaderConfigSetCodeLocationCallback(
+            *config,
+            CodeLocationCallback(Some(locate)),
+            null_mut(),
+        )
+        .ok();
         urLoaderConfigSetMockingEnabled(*config, Bool::FALSE).ok();
         let runtime = Runtime::with(*config);
         drop(config);
@@ -57,9 +63,13 @@ cases!(
     fn sanitizers_and_mocking_are_refused_with_a_sentence(_t: &Rig) {
         let config = new_config();
         for layer in [c"UR_LAYER_ASAN", c"UR_LAYER_MSAN", c"UR_LAYER_TSAN"] {
-            urLoaderConfigEnableLayer(*config, layer.as_ptr()).is(Code::LAYER_NOT_PRESENT).naming("sanitizer");
+            urLoaderConfigEnableLayer(*config, layer.as_ptr())
+                .is(Code::LAYER_NOT_PRESENT)
+                .naming("sanitizer");
         }
-        urLoaderConfigSetMockingEnabled(*config, Bool::TRUE).is(Code::UNSUPPORTED_FEATURE).naming("mock");
+        urLoaderConfigSetMockingEnabled(*config, Bool::TRUE)
+            .is(Code::UNSUPPORTED_FEATURE)
+            .naming("mock");
     }
 
     fn one_users_teardown_leaves_the_other_working() {
@@ -95,7 +105,9 @@ cases!(
     fn the_last_error_names_call_and_argument_and_is_the_threads_own(t: &Rig) {
         urQueueCreate(t.context, t.device, null(), null_mut()).is(Code::INVALID_NULL_POINTER);
         std::thread::scope(|scope| {
-            scope.spawn(|| urQueueFlush(QueueHandle::NULL).is(Code::INVALID_NULL_HANDLE).naming("hQueue"));
+            scope.spawn(|| {
+                urQueueFlush(QueueHandle::NULL).is(Code::INVALID_NULL_HANDLE).naming("hQueue")
+            });
         });
         t.finish();
         let message = output(|out| urAdapterGetLastError(t.adapter, out, unused()));
@@ -111,7 +123,8 @@ cases!(
             std::mem::take(&mut *LOG.lock().unwrap())
         };
         for &adapter in runtime.adapters.iter().map(|adapter| &**adapter) {
-            let (callback, log) = (LoggerCallback(Some(append)), (&raw const LOG).cast_mut().cast());
+            let (callback, log) =
+                (LoggerCallback(Some(append)), (&raw const LOG).cast_mut().cast());
             urAdapterSetLoggerCallback(adapter, callback, log, LoggerLevel::ERROR).ok();
             let logged = provoke(adapter);
             let [(LoggerLevel::ERROR, message)] = &logged[..] else { panic!("it got {logged:?}") };

@@ -38,7 +38,24 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 use ur_api::sys::*;
 
-const FILES: &[&[Case]] = &[loader::CASES, abi::CASES, device::CASES, partition::CASES, context::CASES, usm::CASES, buffer::CASES, image::CASES, program::CASES, kernel::CASES, queue::CASES, command::CASES, event::CASES, native::CASES, query::CASES, bad_input::CASES];
+const FILES: &[&[Case]] = &[
+    loader::CASES,
+    abi::CASES,
+    device::CASES,
+    partition::CASES,
+    context::CASES,
+    usm::CASES,
+    buffer::CASES,
+    image::CASES,
+    program::CASES,
+    kernel::CASES,
+    queue::CASES,
+    command::CASES,
+    event::CASES,
+    native::CASES,
+    query::CASES,
+    bad_input::CASES,
+];
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     FILES.iter().copied().flatten()

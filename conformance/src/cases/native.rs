@@ -84,10 +84,12 @@ impl Exchanged for QueueHandle {
     unsafe fn import(self, t: &Rig, owned: bool) -> Owned<Self> {
         // Level Zero says here whether the handle is a queue or an immediate command list.
         let mut kind = 0i32;
-        let mut desc = QueueNativeDesc { pNativeData: (&raw mut kind).cast(), ..Default::default() };
+        let mut desc =
+            QueueNativeDesc { pNativeData: (&raw mut kind).cast(), ..Default::default() };
         let native = native!(urQueueGetNativeHandle(self, &raw mut desc));
         let next = (&raw mut desc).cast();
-        let properties = QueueNativeProperties { pNext: next, ..*ownership!(QueueNativeProperties, owned) };
+        let properties =
+            QueueNativeProperties { pNext: next, ..*ownership!(QueueNativeProperties, owned) };
         create(|out| urQueueCreateWithNativeHandle(native, t.context, t.device, &properties, out))
     }
 }
@@ -99,7 +101,8 @@ unsafe fn check_opencl_ownership<H: Exchanged>(t: &Rig, handle: H) {
     let (name, query) = H::OPENCL;
     type Ask = unsafe extern "C" fn(usize, u32, usize, *mut u32, *mut usize) -> i32;
     let ask = opencl.get::<Ask>(format!("clGet{name}Info")).unwrap();
-    let retain = opencl.get::<unsafe extern "C" fn(usize) -> i32>(format!("clRetain{name}")).unwrap();
+    let retain =
+        opencl.get::<unsafe extern "C" fn(usize) -> i32>(format!("clRetain{name}")).unwrap();
 
     let native = handle.export(t);
     let references = || {
@@ -120,7 +123,8 @@ unsafe fn check_opencl_ownership<H: Exchanged>(t: &Rig, handle: H) {
 cases!(
     fn a_platform_and_a_device_come_back_as_themselves(t: &Rig) {
         let native = native!(urPlatformGetNativeHandle(t.platform));
-        let platform = output(|out| urPlatformCreateWithNativeHandle(native, t.adapter, null(), out));
+        let platform =
+            output(|out| urPlatformCreateWithNativeHandle(native, t.adapter, null(), out));
         assert_eq!(platform, t.platform);
         let native = native!(urDeviceGetNativeHandle(t.device));
         let device = create(|out| urDeviceCreateWithNativeHandle(native, t.adapter, null(), out));
@@ -130,7 +134,10 @@ cases!(
     fn a_sub_device_comes_back_with_its_parent(t: &Rig) {
         let parts = partition::split(t);
         let native = native!(urDeviceGetNativeHandle(*parts[1]));
-        only_if(native != native!(urDeviceGetNativeHandle(t.device)), "a part has a handle of its own");
+        only_if(
+            native != native!(urDeviceGetNativeHandle(t.device)),
+            "a part has a handle of its own",
+        );
         let twin = create(|out| urDeviceCreateWithNativeHandle(native, t.adapter, null(), out));
         assert_eq!(info(*twin, OfDevice::PARENT_DEVICE), t.device);
         assert_eq!(native!(urDeviceGetNativeHandle(*twin)), native);
@@ -172,7 +179,9 @@ cases!(
         let (pixels, desc) = (noise(64, 1), image_2d(4, 4));
         let image = t.image(RGBA8, desc, &pixels);
         let native = image.export(t);
-        let twin = create(|out| urMemImageCreateWithNativeHandle(native, t.context, &RGBA8, &desc, null(), out));
+        let twin = create(|out| {
+            urMemImageCreateWithNativeHandle(native, t.context, &RGBA8, &desc, null(), out)
+        });
         assert_same(&t.read_image(*twin, [4, 4, 1]), &pixels, "the imported image");
     }
 
@@ -180,7 +189,8 @@ cases!(
     fn an_imported_sampler_samples_as_the_original(t: &Rig) {
         let sampler = t.sampler(true, SamplerAddressingMode::REPEAT, SamplerFilterMode::NEAREST);
         let format = ImageFormat { channelType: ImageChannelType::FLOAT, ..RGBA8 };
-        let (image, x) = (t.image(format, image_2d(2, 1), &[[1f32; 4], [2.0; 4]]), t.buffer(&[1.25f32]));
+        let (image, x) =
+            (t.image(format, image_2d(2, 1), &[[1f32; 4], [2.0; 4]]), t.buffer(&[1.25f32]));
         let kernel = kernel_of(*t.built(spirv!("images")), c"sample");
         t.launch(*kernel, &[1], args![*image, *sampler.import(t, false), *x]).run();
         assert_eq!(t.read::<f32>(*x), [1.0]);
@@ -188,7 +198,8 @@ cases!(
 
     #[needs(Results)]
     fn an_imported_event_orders_work(t: &Rig) {
-        let (other, kernel, number) = (t.new_queue(QueueFlags::empty()), t.kernel(c"scale"), t.buffer(&[0u32]));
+        let (other, kernel, number) =
+            (t.new_queue(QueueFlags::empty()), t.kernel(c"scale"), t.buffer(&[0u32]));
         let busy = t.store_slowly(*other, *number, 4);
         let twin = busy.import(t, false);
         t.launch(*kernel, &[1], args![*number, 10, 2]).after(&[*twin]).run();
@@ -217,7 +228,8 @@ cases!(
 
     #[needs(Rur)]
     fn a_null_handle_is_refused(t: &Rig) {
-        urMemBufferCreateWithNativeHandle(0, t.context, null(), unused()).is(Code::INVALID_NULL_HANDLE);
+        urMemBufferCreateWithNativeHandle(0, t.context, null(), unused())
+            .is(Code::INVALID_NULL_HANDLE);
         urEventCreateWithNativeHandle(0, t.context, null(), unused()).is(Code::INVALID_NULL_HANDLE);
         urPlatformCreateWithNativeHandle(0, t.adapter, null(), unused()).is(Code::INVALID_PLATFORM);
     }

@@ -11,8 +11,11 @@ unsafe fn try_split(
     parts: &mut [DeviceHandle],
     count: *mut u32,
 ) -> Status {
-    let properties =
-        DevicePartitionProperties { pProperties: how.as_ptr(), PropCount: how.len(), ..Default::default() };
+    let properties = DevicePartitionProperties {
+        pProperties: how.as_ptr(),
+        PropCount: how.len(),
+        ..Default::default()
+    };
     let list = if parts.is_empty() { null_mut() } else { parts.as_mut_ptr() };
     urDevicePartition(t.device, &properties, parts.len() as u32, list, count)
 }
@@ -37,7 +40,8 @@ unsafe fn supports(t: &Rig, kind: DevicePartition) -> bool {
 unsafe fn any_way(t: &Rig) -> DevicePartitionProperty {
     use DevicePartition as By;
     let next = DeviceAffinityDomainFlags::NEXT_PARTITIONABLE.bits();
-    let ways = [(By::EQUALLY, units(t.device) / 2), (By::BY_AFFINITY_DOMAIN, next), (By::BY_CSLICE, 0)];
+    let ways =
+        [(By::EQUALLY, units(t.device) / 2), (By::BY_AFFINITY_DOMAIN, next), (By::BY_CSLICE, 0)];
     let way = ways.into_iter().find(|(kind, _)| supports(t, *kind));
     require(way.is_some(), "way to partition it");
     way.map(|(kind, value)| property(kind, value)).unwrap()

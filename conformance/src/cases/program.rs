@@ -15,10 +15,14 @@ unsafe fn state(t: &Rig, program: ProgramHandle) -> (ProgramBuildStatus, Program
 }
 
 unsafe fn binary_of(program: ProgramHandle) -> Vec<u8> {
-    let [size] = info(program, OfProgram::BINARY_SIZES)[..] else { panic!("it has several binaries") };
+    let [size] = info(program, OfProgram::BINARY_SIZES)[..] else {
+        panic!("it has several binaries")
+    };
     let mut binary = vec![0u8; size];
     let mut rooms = [binary.as_mut_ptr()];
-    ProgramInfo::BINARIES.ask(program, size_of_val(&rooms), rooms.as_mut_ptr().cast(), null_mut()).ok();
+    ProgramInfo::BINARIES
+        .ask(program, size_of_val(&rooms), rooms.as_mut_ptr().cast(), null_mut())
+        .ok();
     binary
 }
 
@@ -28,7 +32,11 @@ unsafe fn from_binary(t: &Rig, binary: &[u8], out: *mut ProgramHandle) -> Status
 }
 
 unsafe fn specialize(program: ProgramHandle, constants: &[(u32, &[u8])]) -> Status {
-    let describe = |&(id, value): &(u32, &[u8])| SpecializationConstantInfo { id, size: value.len(), pValue: source(value) };
+    let describe = |&(id, value): &(u32, &[u8])| SpecializationConstantInfo {
+        id,
+        size: value.len(),
+        pValue: source(value),
+    };
     let constants: Vec<_> = constants.iter().map(describe).collect();
     urProgramSetSpecializationConstants(program, constants.len() as u32, constants.as_ptr())
 }
@@ -65,9 +73,13 @@ cases!(
     fn its_status_and_options_follow_the_build(t: &Rig) {
         let program = t.unbuilt(spirv!("small"));
         assert_eq!(state(t, *program).0, ProgramBuildStatus::NONE);
-        urKernelCreate(*program, c"odds".as_ptr(), unused()).fails(Code::INVALID_PROGRAM_EXECUTABLE);
+        urKernelCreate(*program, c"odds".as_ptr(), unused())
+            .fails(Code::INVALID_PROGRAM_EXECUTABLE);
         urProgramBuild(t.context, *program, c"-cl-fast-relaxed-math".as_ptr()).ok();
-        assert_eq!(state(t, *program), (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE));
+        assert_eq!(
+            state(t, *program),
+            (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE)
+        );
         assert!(info((*program, t.device), OfBuild::OPTIONS).contains("-cl-fast-relaxed-math"));
     }
 
@@ -98,7 +110,10 @@ cases!(
     fn two_compiled_modules_link_into_one_that_calls_across(t: &Rig) {
         t.require(OfDevice::LINKER_AVAILABLE);
         let (caller, callee) = (compiled(t, spirv!("caller")), compiled(t, spirv!("callee")));
-        assert_eq!(state(t, *caller), (ProgramBuildStatus::SUCCESS, ProgramBinaryType::COMPILED_OBJECT));
+        assert_eq!(
+            state(t, *caller),
+            (ProgramBuildStatus::SUCCESS, ProgramBinaryType::COMPILED_OBJECT)
+        );
         let linked = create(|out| link(t, &[*caller, *callee], out));
         drop((caller, callee));
         assert_eq!(state(t, *linked), (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE));
@@ -112,7 +127,10 @@ cases!(
         if !failed.is_null() {
             assert!(info((*Owned::new(failed), t.device), OfBuild::LOG).contains("square"));
         }
-        kernel_of(*create(|out| link(t, &[*caller, *compiled(t, spirv!("callee"))], out)), c"squares");
+        kernel_of(
+            *create(|out| link(t, &[*caller, *compiled(t, spirv!("callee"))], out)),
+            c"squares",
+        );
     }
 
     #[needs(Results)]
@@ -120,7 +138,8 @@ cases!(
         t.require(OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS);
         assert_eq!(t.results(*t.built(spirv!("constants")), c"constants", 3), [30, 70, 0]);
         let program = t.unbuilt(spirv!("constants"));
-        specialize(*program, &[(3, &1u32.to_ne_bytes()), (7, &(5u64 << 32 | 4).to_ne_bytes())]).ok();
+        specialize(*program, &[(3, &1u32.to_ne_bytes()), (7, &(5u64 << 32 | 4).to_ne_bytes())])
+            .ok();
         specialize(*program, &[(3, &2u32.to_ne_bytes())]).ok();
         urProgramBuild(t.context, *program, null()).ok();
         assert_eq!(t.results(*program, c"constants", 3), [2, 4, 5]);
@@ -137,9 +156,27 @@ cases!(
     fn the_host_and_a_kernel_share_a_global(t: &Rig) {
         let program = with_globals(t);
         let (q, name, block, mut seen) = (t.queue, c"table".as_ptr(), Bool::TRUE, [0u32; 3]);
-        enqueue!(urEnqueueDeviceGlobalVariableWrite(q, *program, name, block, 8, 4, source(&[20u32, 30]))).ok();
+        enqueue!(urEnqueueDeviceGlobalVariableWrite(
+            q,
+            *program,
+            name,
+            block,
+            8,
+            4,
+            source(&[20u32, 30])
+        ))
+        .ok();
         assert_eq!(t.results(*program, c"double_table", 4), [2, 40, 60, 8]);
-        enqueue!(urEnqueueDeviceGlobalVariableRead(q, *program, name, block, 8, 8, target(&mut seen))).ok();
+        enqueue!(urEnqueueDeviceGlobalVariableRead(
+            q,
+            *program,
+            name,
+            block,
+            8,
+            8,
+            target(&mut seen)
+        ))
+        .ok();
         assert_eq!(seen, [60, 8, 0]);
     }
 
@@ -160,13 +197,22 @@ cases!(
     #[needs(Rur)]
     fn a_read_beyond_a_globals_end_is_refused(t: &Rig) {
         let (program, name) = (with_globals(t), c"table".as_ptr());
-        enqueue!(urEnqueueDeviceGlobalVariableRead(t.queue, *program, name, Bool::TRUE, 16, 4, unused()))
-            .is(Code::INVALID_SIZE);
+        enqueue!(urEnqueueDeviceGlobalVariableRead(
+            t.queue,
+            *program,
+            name,
+            Bool::TRUE,
+            16,
+            4,
+            unused()
+        ))
+        .is(Code::INVALID_SIZE);
     }
 
     fn functions_have_addresses_of_their_own(t: &Rig) {
         let program = t.built(spirv!("small"));
-        let find = |name: &CStr, out| urProgramGetFunctionPointer(t.device, *program, name.as_ptr(), out);
+        let find =
+            |name: &CStr, out| urProgramGetFunctionPointer(t.device, *program, name.as_ptr(), out);
         // No query tells of this capability: these two codes do.
         let lacks = [Code::UNSUPPORTED_FEATURE, Code::FUNCTION_ADDRESS_NOT_AVAILABLE];
         require(!lacks.contains(&find(c"odds", unused()).code), "function pointers");

@@ -132,6 +132,9 @@ cases!(
         QueueInfo(99).ask(t.queue, 0, null_mut(), &mut 0).is(Code::INVALID_ENUMERATION);
         DeviceInfo::TYPE.ask(t.device, 4, null_mut(), &mut 0).is(Code::INVALID_NULL_POINTER);
         DeviceInfo::TYPE.ask(t.device, 0, null_mut(), null_mut()).is(Code::INVALID_NULL_POINTER);
-        DeviceInfo::TYPE.ask(t.device, 0, unused(), null_mut()).is(Code::INVALID_SIZE).naming("4 bytes");
+        DeviceInfo::TYPE
+            .ask(t.device, 0, unused(), null_mut())
+            .is(Code::INVALID_SIZE)
+            .naming("4 bytes");
     }
 );

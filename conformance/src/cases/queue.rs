@@ -31,7 +31,13 @@ cases!(
     fn it_computes_whatever_the_hints(t: &Rig) {
         use QueueFlags as F;
         let kernel = t.kernel(c"scale");
-        for flags in [F::PRIORITY_LOW, F::PRIORITY_HIGH, F::SUBMISSION_BATCHED, F::SUBMISSION_IMMEDIATE, F::DISCARD_EVENTS] {
+        for flags in [
+            F::PRIORITY_LOW,
+            F::PRIORITY_HIGH,
+            F::SUBMISSION_BATCHED,
+            F::SUBMISSION_IMMEDIATE,
+            F::DISCARD_EVENTS,
+        ] {
             t.check_scale(*kernel, *t.new_queue(flags));
         }
         let mut index = QueueIndexProperties::default();
@@ -70,8 +76,12 @@ cases!(
         let queue = t.new_queue(OUT_OF_ORDER);
         let (queue, properties) = (*queue, ExpEnqueueExtProperties::default());
         check_order(t, queue, |_| enqueue!(urEnqueueEventsWaitWithBarrier(queue)).ok());
-        check_order(t, queue, |slow| urEnqueueEventsWaitWithBarrier(queue, 1, &slow, null_mut()).ok());
-        check_order(t, queue, |_| enqueue!(urEnqueueEventsWaitWithBarrierExt(queue, &properties)).ok());
+        check_order(t, queue, |slow| {
+            urEnqueueEventsWaitWithBarrier(queue, 1, &slow, null_mut()).ok()
+        });
+        check_order(t, queue, |_| {
+            enqueue!(urEnqueueEventsWaitWithBarrierExt(queue, &properties)).ok()
+        });
     }
 
     #[needs(Results)]
@@ -124,7 +134,9 @@ cases!(
                     for value in (0..25).map(|round| 100 * thread + round) {
                         let usm = t.alloc_with(UsmType::DEVICE, null(), 64);
                         let (to, pattern) = (usm.start, (&raw const value).cast());
-                        wait(&[*create(|out| urEnqueueUSMFill(t.queue, to, 4, pattern, 64, 0, null(), out))]);
+                        wait(&[*create(|out| {
+                            urEnqueueUSMFill(t.queue, to, 4, pattern, 64, 0, null(), out)
+                        })]);
                         assert_eq!(usm.read::<u32>(), [value; 16]);
                     }
                 });

@@ -142,7 +142,7 @@ cases!(
 
     #[needs(Results)]
     fn a_2d_fills_pattern_runs_on_across_rows(t: &Rig) {
-        require(info(t.context, OfContext::USM_FILL2D_SUPPORT).get(), "2D fill");
+        require(t.fills_2d(), "2D fill");
         for (length, shape) in [(1, [9, 5, 3]), (4, [16, 8, 3]), (4, [11, 6, 4]), (8, [3, 3, 8])] {
             let [pitch, width, height] = shape;
             let (old, pattern) = (noise(2 + pitch * height, 1), noise(length, 2));

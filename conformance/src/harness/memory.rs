@@ -138,7 +138,10 @@ impl Rig {
         self.usm_of(UsmType::DEVICE, items)
     }
 
-    /// A blocking copy.
+    /// rur has the call, but denies it so that libsycl, which passes wrong sizes, keeps off it.
+pub unsafe fn fills_2d(&self) -> bool { is_rur() || info(self.context, OfContext::USM_FILL2D_SUPPORT).get() }
+
+/// A blocking copy.
     #[track_caller]
     pub unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) {
         enqueue!(urEnqueueUSMMemcpy(self.queue, Bool::TRUE, to, from, size)).ok();
