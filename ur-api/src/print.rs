@@ -73,6 +73,9 @@ impl Printer {
     }
 
     fn enumerated(&mut self, known: &Enumeration, value: u32) -> fmt::Result {
+        if known.c_name == "ur_api_version_t" {
+            return write!(self.text, "{}.{}", value >> 16, value & 0xffff);
+        }
         if !known.is_flags {
             return self
                 .text

@@ -6,7 +6,7 @@ use opencl_sys::*;
 use std::ffi::c_void;
 use ur_api::adapter::Image;
 use ur_api::sys::{
-    ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
+    Code, ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
 };
 use ur_api::{Error, Result};
 
@@ -86,6 +86,11 @@ pub unsafe fn create(
             .map(|raw| ClMem::adopt(raw))
     };
     made.map_err(|error| match error.driver_code() {
+        // PoCL gives this code for an image over the device's limits too.
+        CL_INVALID_OPERATION if has_images(context) => error.explain(
+            Code::INVALID_IMAGE_SIZE,
+            format_args!("no device of the context takes an image of {:?} pixels", image.extent()),
+        ),
         CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
         _ => {
             let ImageFormat { channelOrder: order, channelType: channel } = image.format;
@@ -93,6 +98,11 @@ pub unsafe fn create(
             error.about(format_args!("no image of {extent:?} pixels, {order:?} of {channel:?}"))
         }
     })
+}
+
+fn has_images(context: &Context) -> bool {
+    let asked = |device| ask!(api(), clGetDeviceInfo(device, CL_DEVICE_IMAGE_SUPPORT));
+    context.devices.iter().any(|device| asked(device.raw()).is_ok_and(|raw| raw.number() != 0))
 }
 
 /// `image` with the pitches that the driver chose.

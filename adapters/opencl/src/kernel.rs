@@ -295,20 +295,24 @@ impl adapter::Kernel<OpenCl> for Kernel {
         let set = |name, size, value| unsafe {
             call!(api(), clSetKernelExecInfo(self.raw(), name, size, value))
         };
-        match info {
-            // libsycl asks this for every kernel. Without USM there is nothing to reach.
-            ExecInfo::IndirectAccess(_) if !self.program.context.has_usm => Ok(()),
-            ExecInfo::IndirectAccess(allowed) => [
+        let allow_indirect = |allowed: bool| {
+            let allowed = cl_bool::from(allowed);
+            [
                 CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
                 CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
                 CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
             ]
             .into_iter()
-            .try_for_each(|name| {
-                set(name, size_of::<cl_bool>(), std::ptr::from_ref(&cl_bool::from(allowed)).cast())
-            }),
+            .try_for_each(|name| set(name, size_of_val(&allowed), (&raw const allowed).cast()))
+        };
+        match info {
+            // libsycl asks this for every kernel. Without USM there is nothing to reach.
+            ExecInfo::IndirectAccess(_) if !self.program.context.has_usm => Ok(()),
+            ExecInfo::IndirectAccess(allowed) => allow_indirect(allowed),
             ExecInfo::Pointers(pointers) => {
                 self.program.context.usm()?;
+                // Without this, Intel's CPU driver takes the list and then refuses the launch.
+                allow_indirect(true)?;
                 set(
                     CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL,
                     size_of_val(pointers),

@@ -31,10 +31,10 @@ impl Context {
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
         let list = [CL_MEM_ALLOC_FLAGS_INTEL, allocation_flags(request), 0];
-        let properties = if list[1] == 0 { null() } else { list.as_ptr() };
+
         let device = device.map_or(null_mut(), |device| device.raw());
         // SAFETY: the context and the device are live, and the properties terminated.
-        let made = unsafe {
+        let allocate = |properties| unsafe {
             match kind {
                 UsmType::HOST => {
                     create!(usm, clHostMemAllocINTEL(context, properties, size, align))
@@ -45,6 +45,9 @@ impl Context {
                 _ => create!(usm, clSharedMemAllocINTEL(context, device, properties, size, align)),
             }
         };
+        // The flags are only hints, and Intel's CPU driver refuses those about placement.
+        let hinted = (list[1] != 0).then(|| allocate(list.as_ptr()).ok()).flatten();
+        let made = hinted.map_or_else(|| allocate(null()), Ok);
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_BUFFER_SIZE => {
                 error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
