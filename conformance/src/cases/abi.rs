@@ -57,7 +57,10 @@ fn takes_a_handle_first(function: &str) -> bool {
 
 cases!(
     fn every_entry_point_is_exported() {
-        assert_eq!(entry_points().map(|it| symbol::<*mut c_void>(it.name)).count(), 245);
+        assert_eq!(
+            entry_points().filter(|it| !symbol::<*mut c_void>(it.name).is_null()).count(),
+            245
+        );
     }
 
     fn each_getter_fills_its_table_and_no_more(t: &Rig) {
@@ -94,10 +97,14 @@ cases!(
         }
     }
 
-    fn every_enumerator_and_flag_prints_as_its_name() {
+    fn each_enum_and_set_of_flags_prints_by_name() {
         for (printer, ty) in VALUE_PRINTERS {
             symbol::<*mut c_void>(printer);
             let Type::Enum(enumeration) = ty else { continue };
+            if *printer == "urPrintApiVersion" {
+                assert_eq!(print(printer, ApiVersion::CURRENT), "0.12");
+                continue;
+            }
             // The core also has the values that later releases add.
             let first_values = enumeration.values.iter().take(2);
             first_values.for_each(|it| assert_eq!(print(printer, it.value), it.c_name));
@@ -152,9 +159,9 @@ cases!(
                 for name in group.functions {
                     let function = entry_points().find(|it| it.name == name).expect(name);
                     let status = (function.call_with)(samples);
-// There is no such handle to pass where nothing can make one.
+                    // There is no such handle to pass where nothing can make one.
                     let lacks_handle =
-                        !["hPlatform", "hContext", "hDevice", "hQueue", "hProgram", "hKernel", "commandDevice"]
+                        !["hContext", "hDevice", "hQueue", "hProgram", "hKernel", "commandDevice"]
                             .contains(&params(name)[0].c_name());
                     if !(lacks_handle && status.code == Code::INVALID_NULL_HANDLE) {
                         status.is(Code::UNSUPPORTED_FEATURE);

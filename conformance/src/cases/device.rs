@@ -50,6 +50,15 @@ cases!(
         assert!(default.len() == 1 && all.contains(&default[0]), "the default is {default:?}");
     }
 
+    fn with_no_selector_every_device_is_selected(t: &Rig) {
+        let is_unset =
+            ["ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER"].map(std::env::var_os) == [None, None];
+        only_if(is_unset, "no selector is set");
+        let all = DeviceType::ALL;
+        let selected = listed(|room, list, n| urDeviceGetSelected(t.platform, all, room, list, n));
+        assert_eq!(selected, devices_of(t.platform, all));
+    }
+
     #[needs(Checks)]
     fn a_list_needs_room_and_a_known_type(t: &Rig) {
         let list = |kind, room, devices| urDeviceGet(t.platform, kind, room, devices, &mut 0);

@@ -73,7 +73,8 @@ cases!(
         assert_eq!(parts.iter().map(|part| units(**part)).collect::<Vec<_>>(), [1, all - 1]);
         let told = info(*parts[1], OfDevice::PARTITION_TYPE);
         assert!(!told.is_empty() && told.iter().all(|it| it.r#type == DevicePartition::BY_COUNTS));
-        try_split(t, &by([1, all]), &mut [], &mut 0).fails(Code::INVALID_DEVICE_PARTITION_COUNT);
+        try_split(t, &by([1, all]), &mut [DeviceHandle::NULL; 2], &mut 0)
+            .fails(Code::INVALID_DEVICE_PARTITION_COUNT);
     }
 
     fn a_part_knows_its_origin_and_counts_references(t: &Rig) {

@@ -120,13 +120,20 @@ cases!(
         assert_eq!(t.results(*linked, c"squares", 4), [0, 1, 4, 9]);
     }
 
-    fn a_failed_link_names_the_missing_function_and_its_inputs_stay_usable(t: &Rig) {
+    fn a_failed_link_names_the_missing_function(t: &Rig) {
         t.require(OfDevice::LINKER_AVAILABLE);
         let (caller, mut failed) = (compiled(t, spirv!("caller")), ProgramHandle::NULL);
         link(t, &[*caller], &mut failed).is(Code::PROGRAM_LINK_FAILURE).naming("square");
         if !failed.is_null() {
             assert!(info((*Owned::new(failed), t.device), OfBuild::LOG).contains("square"));
         }
+    }
+
+    fn a_failed_links_inputs_stay_usable(t: &Rig) {
+        t.require(OfDevice::LINKER_AVAILABLE);
+        let (caller, mut failed) = (compiled(t, spirv!("caller")), ProgramHandle::NULL);
+        link(t, &[*caller], &mut failed).is(Code::PROGRAM_LINK_FAILURE);
+        let _failed = (!failed.is_null()).then(|| Owned::new(failed));
         kernel_of(
             *create(|out| link(t, &[*caller, *compiled(t, spirv!("callee"))], out)),
             c"squares",
@@ -197,16 +204,10 @@ cases!(
     #[needs(Rur)]
     fn a_read_beyond_a_globals_end_is_refused(t: &Rig) {
         let (program, name) = (with_globals(t), c"table".as_ptr());
-        enqueue!(urEnqueueDeviceGlobalVariableRead(
-            t.queue,
-            *program,
-            name,
-            Bool::TRUE,
-            16,
-            4,
-            unused()
-        ))
-        .is(Code::INVALID_SIZE);
+        let (q, block) = (t.queue, Bool::TRUE);
+        enqueue!(urEnqueueDeviceGlobalVariableRead(q, *program, name, block, 16, 4, unused()))
+            .is(Code::INVALID_VALUE)
+            .naming("table");
     }
 
     fn functions_have_addresses_of_their_own(t: &Rig) {

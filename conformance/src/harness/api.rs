@@ -47,7 +47,8 @@ macro_rules! entry_points {
         $(pub unsafe fn $name($($param: $ty),*) -> Status {
             static FUNCTION: OnceLock<unsafe extern "C" fn($($ty),*) -> Code> = OnceLock::new();
             let code = FUNCTION.get_or_init(|| symbol(stringify!($name)))($($param),*);
-            if code == Code::SUCCESS {
+            // While a loader offers no layer, to say so is all that enabling one can do.
+if code == Code::SUCCESS || code == Code::LAYER_NOT_PRESENT {
                 succeeded::$name.store(true, Relaxed);
             }
             Status { call: stringify!($name), code }

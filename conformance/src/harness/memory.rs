@@ -139,9 +139,11 @@ impl Rig {
     }
 
     /// rur has the call, but denies it so that libsycl, which passes wrong sizes, keeps off it.
-pub unsafe fn fills_2d(&self) -> bool { is_rur() || info(self.context, OfContext::USM_FILL2D_SUPPORT).get() }
+    pub unsafe fn fills_2d(&self) -> bool {
+        is_rur() || info(self.context, OfContext::USM_FILL2D_SUPPORT).get()
+    }
 
-/// A blocking copy.
+    /// A blocking copy.
     #[track_caller]
     pub unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) {
         enqueue!(urEnqueueUSMMemcpy(self.queue, Bool::TRUE, to, from, size)).ok();

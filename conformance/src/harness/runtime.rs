@@ -55,14 +55,11 @@ impl Runtime {
         Self { adapters: adapters.into_iter().map(|adapter| Owned::new(adapter)).collect() }
     }
 
-    /// Those that the selector variables admit, if the library applies them.
+    /// Those that the selector variables admit.
     pub unsafe fn devices(&self) -> Vec<DeviceHandle> {
         let platforms = self.adapters.iter().flat_map(|adapter| platforms_of(**adapter));
         let devices = platforms.flat_map(|platform| {
-            let all = DeviceType::ALL;
-let selects = urDeviceGetSelected(platform, all, 0, null_mut(), &mut 0).code != Code::UNSUPPORTED_FEATURE;
-let get = if selects { urDeviceGetSelected } else { urDeviceGet };
-listed(|room, list, count| get(platform, all, room, list, count))
+            listed(|room, list, n| urDeviceGetSelected(platform, DeviceType::ALL, room, list, n))
         });
         devices.collect()
     }

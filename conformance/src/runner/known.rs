@@ -15,7 +15,23 @@ pub struct KnownFailure {
     reason: &'static str,
 }
 
-pub const FAILURES: &[KnownFailure] = &[];
+pub const FAILURES: &[KnownFailure] = &[
+    KnownFailure {
+        case: "program::a_failed_link_names_the_missing_function",
+        platform: "Portable Computing Language",
+        version: "7.1",
+        symptom: "does not name \"square\"",
+        reason: "a clLinkProgram that fails returns no program, and so there is no log",
+    },
+    KnownFailure {
+        case: "query::a_kernel_tells_the_sub_group_size_that_it_requires",
+        platform: "Portable Computing Language",
+        version: "7.1",
+        symptom: "gives UR_RESULT_ERROR_INVALID_VALUE",
+        reason: "the device lists cl_intel_required_subgroup_size, but clGetKernelSubGroupInfo \
+                 answers that extension's query with CL_INVALID_VALUE",
+    },
+];
 
 /// Changes the outcome of a case that `list` has for this device.
 pub fn apply(list: &[KnownFailure], device: &Device, case: &mut CaseReport) {

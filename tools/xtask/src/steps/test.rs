@@ -58,7 +58,7 @@ fn cargo(run: &mut Run) -> Result<()> {
 fn conformance(run: &mut Run) -> Result<()> {
     let release = run.workspace.release();
     let mut suite = Command::new(release.join("rur-conformance"));
-    suite.arg("--loader").arg(release.join("libur_loader.so"));
+    suite.args(["--require-coverage", "--loader"]).arg(release.join("libur_loader.so"));
     run.tests(suite.envs(Rig::IntelCpu.fetch()?).current_dir(run.workspace.scratch()?), 1)
 }
 
