@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help` lists them.
 
+mod bench;
 mod clients;
 mod demo;
 mod fetch;
@@ -27,6 +28,12 @@ enum Task {
         #[arg(value_name = "STEP", ignore_case = true)]
         #[arg(value_parser = PossibleValuesParser::new(steps::test::names()))]
         chosen: Vec<String>,
+    },
+    /// Builds the release workspace and runs a benchmark
+    Bench {
+        /// The benchmark and its options, as in `layers validation --rounds 3`
+        #[arg(value_name = "BENCHMARK", default_value = "layers", trailing_var_arg = true)]
+        arguments: Vec<String>,
     },
     /// Checks the generated files, the formatting and the lints of Rust and Python
     Lint,
@@ -59,6 +66,7 @@ fn run(task: Task) -> Result<bool> {
     match task {
         Task::Demo => demo::run(&workspace)?,
         Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
+        Task::Bench { arguments } => return bench::run(&workspace, &arguments),
         Task::Lint => return Ok(steps::lint::run(&workspace)),
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,

@@ -1,0 +1,25 @@
+//! Benchmarks. They reach rur as SYCL does, through the C ABI of the built library.
+
+#[macro_use]
+mod runtime;
+mod layers;
+mod sample;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(about)]
+enum Benchmark {
+    /// What each layer adds to a call, on the driver that does no work
+    Layers(layers::Options),
+    /// Times one case in this process, with the environment's driver and layers
+    LayersCase(layers::worker::Options),
+}
+
+fn main() -> Result<()> {
+    match Benchmark::parse() {
+        Benchmark::Layers(options) => layers::compare(&options),
+        Benchmark::LayersCase(options) => layers::worker::run(&options),
+    }
+}

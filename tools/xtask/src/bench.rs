@@ -1,0 +1,16 @@
+//! `cargo xtask bench`
+
+use crate::rigs::Rig;
+use crate::workspace::Workspace;
+use anyhow::Result;
+use std::process::Command;
+
+/// Builds the release workspace, and hands `arguments` to `rur-bench`.
+pub fn run(workspace: &Workspace, arguments: &[String]) -> Result<bool> {
+    let rig = Rig::IntelCpu.fetch()?;
+    if !workspace.release_build()?.status()?.success() {
+        return Ok(false);
+    }
+    let mut bench = Command::new(workspace.release().join("rur-bench"));
+    Ok(bench.args(arguments).envs(rig).status()?.success())
+}
