@@ -199,6 +199,15 @@ cases!(
         try_part(*parent, step, step + 1, unused()).is(Code::INVALID_BUFFER_SIZE);
     }
 
+    #[needs(Rur)]
+    fn a_sub_buffer_has_its_own_size_and_must_be_aligned(t: &Rig) {
+        let step = alignment(t);
+        let parent = t.buffer(&vec![0u8; 2 * step]);
+        assert_eq!(info(*create(|out| try_part(*parent, step, 8, out)), OfMem::SIZE), 8);
+        only_if(info(t.device, OfDevice::MEM_BASE_ADDR_ALIGN) > 8, "some offsets are not aligned");
+        try_part(*parent, 1, 8, unused()).is(Code::MISALIGNED_SUB_BUFFER_OFFSET);
+    }
+
     #[needs(Checks)]
     fn a_size_and_a_host_pointer_must_match_the_flags(t: &Rig) {
         use MemFlags as F;

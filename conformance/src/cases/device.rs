@@ -135,6 +135,7 @@ cases!(
     }
 
     fn a_binary_for_the_device_is_preferred_to_spirv_and_that_to_none(t: &Rig) {
+        t.require_spirv();
         assert_eq!(output(|out| select(t, &[c"nvptx64", c"spir64", c"amdgcn"], out)), 1);
         select(t, &[c"nvptx64"], unused()).is(Code::INVALID_BINARY).naming("nvptx64");
         if info(t.device, OfDevice::VENDOR_ID) == 0x8086 {

@@ -223,6 +223,26 @@ cases!(
         });
     }
 
+    #[needs(Results)]
+    fn it_computes_whatever_the_cache_hint(t: &Rig) {
+        let (kernel, key) = (t.kernel(c"scale"), KernelExecInfo::CACHE_CONFIG);
+        for config in [KernelCacheConfig::LARGE_SLM, KernelCacheConfig::DEFAULT] {
+            urKernelSetExecInfo(*kernel, key, 4, null(), (&raw const config).cast()).ok();
+            t.check_scale(*kernel, t.queue);
+        }
+    }
+
+    #[needs(Rur)]
+    fn a_cooperative_launch_is_refused_where_the_device_reports_none(t: &Rig) {
+        let abilities = info(t.device, OfDevice::KERNEL_LAUNCH_CAPABILITIES);
+        only_if(!abilities.contains(KernelLaunchPropertiesFlags::COOPERATIVE), "there is none");
+        let (kernel, flags) = (t.kernel(c"scale"), KernelLaunchFlags::COOPERATIVE);
+        let properties = KernelLaunchExtProperties { flags, ..Default::default() };
+        enqueue!(urEnqueueKernelLaunch(t.queue, *kernel, 1, null(), &1, &1, &properties))
+            .is(Code::UNSUPPORTED_FEATURE)
+            .naming("cooperative");
+    }
+
     fn an_argument_needs_its_index_and_its_size(t: &Rig) {
         let kernel = t.kernel(c"scale");
         for arg in args![1, Arg::Local(4), MemHandle::NULL] {

@@ -115,6 +115,22 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn a_backends_log_variable_sends_its_failures_to_a_file() {
+        let path = std::env::temp_dir().join(format!("rur-conformance-{}.log", std::process::id()));
+        for variable in ["UR_LOG_OPENCL", "UR_LOG_LEVEL_ZERO"] {
+            std::env::set_var(
+                variable,
+                format!("level:error;flush:error;output:file,{}", path.display()),
+            );
+        }
+        let runtime = Runtime::start();
+        urPlatformGet(*runtime.adapters[0], 0, null_mut(), null_mut()).is(Code::INVALID_VALUE);
+        let log = std::fs::read_to_string(&path).expect("there is no log");
+        std::fs::remove_file(&path).unwrap();
+        assert!(log.contains("urPlatformGet: phPlatforms"), "the log is {log:?}");
+    }
+
+    #[needs(Rur)]
     fn the_logger_callback_gets_the_failures_at_its_level() {
         static LOG: Log = Mutex::new(Vec::new());
         let runtime = Runtime::start();

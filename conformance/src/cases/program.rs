@@ -190,6 +190,7 @@ cases!(
     #[needs(Results)]
     fn a_globals_address_and_size_reach_its_contents(t: &Rig) {
         let program = with_globals(t);
+        require(!info(t.device, OfDevice::USM_DEVICE_SUPPORT).is_empty(), "USM");
         let (mut size, mut seen) = (0, [0u32; 4]);
         let find = |name: &CStr, size, out| {
             urProgramGetGlobalVariablePointer(t.device, *program, name.as_ptr(), size, out)

@@ -232,6 +232,14 @@ cases!(
         assert_eq!(next.read::<u32>(), [2]);
     }
 
+    #[needs(Rur)]
+    fn only_the_start_of_an_allocation_can_be_freed(t: &Rig) {
+        let usm = t.usm(&[0u8; 64]);
+        urUSMFree(t.context, source(&noise(8, 0))).is(Code::INVALID_MEM_OBJECT);
+        urUSMFree(t.context, usm.at(8)).is(Code::INVALID_MEM_OBJECT);
+        assert_eq!(info((t.context, usm.start), OfPointer::TYPE), UsmType::DEVICE);
+    }
+
     #[needs(Checks)]
     fn an_empty_or_misaligned_allocation_is_refused(t: &Rig) {
         let odd = UsmDesc { align: 24, ..Default::default() };

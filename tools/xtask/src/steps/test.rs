@@ -57,9 +57,15 @@ fn cargo(run: &mut Run) -> Result<()> {
 
 fn conformance(run: &mut Run) -> Result<()> {
     let release = run.workspace.release();
-    let mut suite = Command::new(release.join("rur-conformance"));
-    suite.args(["--require-coverage", "--loader"]).arg(release.join("libur_loader.so"));
-    run.tests(suite.envs(Rig::IntelCpu.fetch()?).current_dir(run.workspace.scratch()?), 1)
+    let mut outcome = Ok(());
+    // Only Intel's driver has every capability.
+    for (rig, flags) in [(Rig::IntelCpu, &["--require-coverage"][..]), (Rig::Pocl, &[])] {
+        let mut suite = Command::new(release.join("rur-conformance"));
+        suite.args(flags).arg("--loader").arg(release.join("libur_loader.so"));
+        suite.envs(rig.fetch()?).current_dir(run.workspace.scratch()?);
+        outcome = outcome.and(run.tests(&mut suite, 1));
+    }
+    outcome
 }
 
 /// Shows, on Intel's runtime, that the check which the client steps rely on can fail.
