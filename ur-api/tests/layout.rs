@@ -15,7 +15,9 @@ fn headers() -> PathBuf {
 /// The compiler's complaints about `code`, which follows the headers.
 fn complaints(code: &str) -> String {
     let mut compiler = Command::new("c++");
-    compiler.args(["-std=c++17", "-w", "-fsyntax-only", "-xc++", "-", "-I"]).arg(headers().join(".."));
+    compiler
+        .args(["-std=c++17", "-w", "-fsyntax-only", "-xc++", "-", "-I"])
+        .arg(headers().join(".."));
     let mut child = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let prelude = "#include <unified-runtime/ur_ddi.h>
         #include <cstddef>
@@ -38,7 +40,8 @@ struct Claims {
 
 impl Claims {
     fn equal(&mut self, expression: std::fmt::Arguments, value: usize) {
-        writeln!(self.code, "static_assert(({expression}) == {value}u, \"{expression}\");").unwrap();
+        writeln!(self.code, "static_assert(({expression}) == {value}u, \"{expression}\");")
+            .unwrap();
         self.count += 1;
     }
 }
@@ -62,7 +65,8 @@ fn types_and_functions_have_the_headers_layout() {
                 claims.equal(format_args!("sizeof({name})"), record.size);
                 for (field, offset) in record.fields {
                     claims.equal(format_args!("offsetof({name}, {})", field.c_name()), *offset);
-                    claims.equal(format_args!("sizeof({name}::{})", field.c_name()), field.ty.size());
+                    claims
+                        .equal(format_args!("sizeof({name}::{})", field.c_name()), field.ty.size());
                 }
             }
             _ => {}
@@ -95,7 +99,8 @@ fn the_tables_have_the_headers_order() {
     for (index, (getter, function)) in slots.iter().enumerate() {
         let table = getter.trim_start_matches("urGet").trim_end_matches("ProcAddrTable");
         let declared = format!("ur_pfn{}_t", &function[2..]);
-        let member = words.windows(2).find(|pair| pair[0] == declared).unwrap()[1].trim_end_matches(';');
+        let member =
+            words.windows(2).find(|pair| pair[0] == declared).unwrap()[1].trim_end_matches(';');
         claims.equal(format_args!("offsetof(ur_dditable_t, {table}.{member})"), index * 8);
     }
     claims.equal(format_args!("sizeof(ur_dditable_t)"), slots.len() * 8);

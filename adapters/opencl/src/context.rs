@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{ContextInfo, QueueFlags, UsmAllocInfo};
+use ur_api::sys::{Code, ContextInfo, QueueFlags, UsmAllocInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 
 pub struct Context {
@@ -50,6 +50,28 @@ impl Context {
             // SAFETY: the driver has just named it.
             None => unsafe { Device::find(id) },
         }
+    }
+
+    /// Runs `attempt` with the device's id. A driver may know only the devices that the context
+    /// was made of, as Intel's CPU driver does; a part of one of those is then served by the whole.
+    #[inline]
+    pub fn on_device<T>(
+        &self,
+        device: &Device,
+        attempt: impl Fn(cl_device_id) -> Result<T>,
+    ) -> Result<T> {
+        attempt(device.raw()).or_else(|error| {
+            let mut lineage =
+                std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
+            match lineage.find(|it| self.devices.iter().any(|member| member.raw() == it.raw())) {
+                Some(member) if member.raw() == device.raw() => Err(error),
+                Some(whole) => attempt(whole.raw()),
+                None => Err(error.explain(
+                    Code::INVALID_DEVICE,
+                    format_args!("{} is not in the context", device.name()),
+                )),
+            }
+        })
     }
 
     /// A queue that lives as long as the context.

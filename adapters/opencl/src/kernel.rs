@@ -1,4 +1,4 @@
-use crate::driver::{ClKernel, Raw, api};
+use crate::driver::{ClKernel, Raw, api, check};
 use crate::queue::Slot;
 use crate::{Context, Device, Mem, OpenCl, Program, Queue, Sampler};
 use opencl_sys::*;
@@ -55,7 +55,8 @@ impl Kernel {
     }
 
     fn ask_group(&self, device: &Device, query: cl_kernel_work_group_info) -> Result<Raw> {
-        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), device.raw(), query))
+        let ask = |id| ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query));
+        self.program.context.on_device(device, ask)
     }
 
     /// For messages.
@@ -169,7 +170,7 @@ impl Kernel {
         query: cl_uint,
         local: &[usize],
     ) -> Result<Option<u32>> {
-        let (kernel, id, size) = (self.raw(), device.raw(), size_of_val(local));
+        let (kernel, size) = (self.raw(), size_of_val(local));
         let input = if local.is_empty() { null() } else { local.as_ptr().cast() };
         let extensions = &device.extensions;
         let by_extension = match query {
@@ -178,44 +179,19 @@ impl Kernel {
             }
             _ => query == CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL,
         };
-        let mut value = 0usize;
-        let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
-        // SAFETY: the handles are live, and both buffers have the sizes stated.
-        unsafe {
-            if device.has_sub_groups()? {
-                call!(
-                    api(),
-                    clGetKernelSubGroupInfo(
-                        kernel,
-                        id,
-                        query,
-                        size,
-                        input,
-                        room,
-                        place,
-                        null_mut()
-                    )
-                )?;
-            } else if by_extension {
-                let functions = &device.platform.functions;
-                call!(
-                    functions,
-                    clGetKernelSubGroupInfoKHR(
-                        kernel,
-                        id,
-                        query,
-                        size,
-                        input,
-                        room,
-                        place,
-                        null_mut()
-                    )
-                )?;
-            } else {
-                return Ok(None);
-            }
-        }
-        Ok(Some(value as u32))
+        let function = match device.has_sub_groups()? {
+            true => api().clGetKernelSubGroupInfo,
+            false => device.platform.functions.clGetKernelSubGroupInfoKHR.filter(|_| by_extension),
+        };
+        let Some(function) = function else { return Ok(None) };
+        self.program.context.on_device(device, |id| {
+            let mut value = 0usize;
+            let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
+            // SAFETY: the handles are live, and both buffers have the sizes stated.
+            let status =
+                unsafe { function(kernel, id, query, size, input, room, place, null_mut()) };
+            check(status, "clGetKernelSubGroupInfo").map(|()| Some(value as u32))
+        })
     }
 
     fn spill_sizes(&self) -> Result<Answer> {

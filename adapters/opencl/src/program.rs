@@ -45,7 +45,8 @@ impl Program {
     }
 
     fn ask_build(&self, device: &Device, query: cl_program_build_info) -> Result<Raw> {
-        ask!(api(), clGetProgramBuildInfo(self.raw(), device.raw(), query))
+        self.context
+            .on_device(device, |id| ask!(api(), clGetProgramBuildInfo(self.raw(), id, query)))
     }
 
     pub fn devices(&self) -> Result<Vec<Ref<Device>>> {

@@ -31,10 +31,8 @@ impl Context {
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
         let list = [CL_MEM_ALLOC_FLAGS_INTEL, allocation_flags(request), 0];
-
-        let device = device.map_or(null_mut(), |device| device.raw());
         // SAFETY: the context and the device are live, and the properties terminated.
-        let allocate = |properties| unsafe {
+        let allocate = |device, properties| unsafe {
             match kind {
                 UsmType::HOST => {
                     create!(usm, clHostMemAllocINTEL(context, properties, size, align))
@@ -46,13 +44,16 @@ impl Context {
             }
         };
         // The flags are only hints, and Intel's CPU driver refuses those about placement.
-        let hinted = (list[1] != 0).then(|| allocate(list.as_ptr()).ok()).flatten();
-        let made = hinted.map_or_else(|| allocate(null()), Ok);
+        let on = |id| {
+            let hinted = (list[1] != 0).then(|| allocate(id, list.as_ptr()).ok()).flatten();
+            hinted.map_or_else(|| allocate(id, null()), Ok)
+        };
+        let made = device.map_or_else(|| on(null_mut()), |device| self.on_device(device, on));
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_BUFFER_SIZE => {
                 error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
             }
-            CL_INVALID_VALUE if align > 0 => error.explain(
+            CL_INVALID_VALUE if align > 0 && error.code() != Code::INVALID_DEVICE => error.explain(
                 Code::INVALID_VALUE,
                 format_args!("the driver cannot align to {align} bytes"),
             ),

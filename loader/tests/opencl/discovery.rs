@@ -45,7 +45,8 @@ fn a_broken_platform_is_left_out_alone_and_the_log_says_why() {
         assert_eq!(Runtime::new().unwrap().platforms().unwrap().len(), 2);
         assert_eq!(devices()[0].info(DeviceQuery::NAME).unwrap(), "D");
     });
-    let expected = "the platform \"Broken\" is left out; clGetDeviceIDs returned CL_OUT_OF_HOST_MEMORY";
+    let expected =
+        "the platform \"Broken\" is left out; clGetDeviceIDs returned CL_OUT_OF_HOST_MEMORY";
     assert!(log.is_none_or(|log| log.contains(expected)));
 }
 
@@ -66,7 +67,8 @@ fn a_device_has_one_type_whatever_its_bits() {
     ];
     let settings: String = kinds.iter().map(|kind| format!("device=D; type={};", kind.0)).collect();
     isolated(&settings, || {
-        let found: Vec<_> = devices().iter().map(|it| it.info(DeviceQuery::TYPE).unwrap()).collect();
+        let found: Vec<_> =
+            devices().iter().map(|it| it.info(DeviceQuery::TYPE).unwrap()).collect();
         assert_eq!(found, kinds.map(|kind| kind.1));
     });
 }

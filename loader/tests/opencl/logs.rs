@@ -2,7 +2,10 @@ use super::*;
 use rur::{Context, Program};
 
 fn fail_once() {
-    assert!(Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), b"\x1b[2Jnot SPIR-V", "").is_err());
+    assert!(
+        Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), b"\x1b[2Jnot SPIR-V", "")
+            .is_err()
+    );
 }
 
 const LINE: &str = "<OPENCL>[ERROR]: urProgramCreateWithIL: this is not SPIR-V";
@@ -40,7 +43,11 @@ fn a_bad_setting_gets_one_message_and_the_program_runs_on() {
     ];
     if let Some(stderr) = isolated_with("", &variables, fail_once) {
         assert_eq!(stderr.lines().count(), 3, "{stderr}");
-        for words in ["cannot write \"/nonexistent/log\"", "\"loud\" is none of the levels", "device sanitizers"] {
+        for words in [
+            "cannot write \"/nonexistent/log\"",
+            "\"loud\" is none of the levels",
+            "device sanitizers",
+        ] {
             assert!(stderr.contains(words), "{stderr}");
         }
     }

@@ -14,14 +14,19 @@ use std::process::Command;
 const IN_CHILD: &str = "RUR_TEST_IN_CHILD";
 
 fn test_driver() -> PathBuf {
-    let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name("librur_test_opencl.so");
+    let path =
+        std::env::current_exe().unwrap().parent().unwrap().with_file_name("librur_test_opencl.so");
     assert!(path.exists(), "{path:?} is missing: build the workspace first");
     path
 }
 
 /// Runs `body` in a child with the test driver so configured, and with `variables`. The parent
 /// gets the child's standard error; the child gets `None`.
-fn isolated_with(settings: &str, variables: &[(&str, &OsStr)], body: impl FnOnce()) -> Option<String> {
+fn isolated_with(
+    settings: &str,
+    variables: &[(&str, &OsStr)],
+    body: impl FnOnce(),
+) -> Option<String> {
     let identity = format!("{settings}{:?}", variables.iter().map(|it| it.0).collect::<Vec<_>>());
     if let Some(wanted) = std::env::var_os(IN_CHILD) {
         if wanted == *identity {
@@ -61,6 +66,8 @@ fn counter(function: &str, subject: &CStr) -> i64 {
     unsafe {
         let driver = libloading::Library::new(test_driver().as_os_str()).unwrap();
         let name = format!("rur_test_opencl_{function}");
-        driver.get::<unsafe extern "C" fn(*const c_char) -> i64>(name.as_str()).unwrap()(subject.as_ptr())
+        driver.get::<unsafe extern "C" fn(*const c_char) -> i64>(name.as_str()).unwrap()(
+            subject.as_ptr(),
+        )
     }
 }

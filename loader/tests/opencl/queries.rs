@@ -1,7 +1,9 @@
 use super::*;
 use rur::Code;
 use rur::core::{ask, select};
-use rur::info::{DeviceQuery as Query, MemoryOrderCapabilityFlags as Order, MemoryScopeCapabilityFlags as Scope};
+use rur::info::{
+    DeviceQuery as Query, MemoryOrderCapabilityFlags as Order, MemoryScopeCapabilityFlags as Scope,
+};
 use ur_api::query::QueryKey;
 use ur_api::reflect::Type;
 use ur_api::sys::{Backend, DeviceInfo};
@@ -16,11 +18,20 @@ fn every_query_is_answered_with_the_size_of_its_type() {
             rur::core::entry::urDeviceGetInfo(device, query, room, value, size)
         });
         match (bytes, facts.answer.unwrap()) {
-            (Err(error), _) => assert!(facts.optional && error.code() == Code::UNSUPPORTED_ENUMERATION, "{query:?}: {error}"),
+            (Err(error), _) => assert!(
+                facts.optional && error.code() == Code::UNSUPPORTED_ENUMERATION,
+                "{query:?}: {error}"
+            ),
             (Ok(bytes), Type::List(Type::Char)) => {
-                assert_eq!(bytes.iter().position(|byte| *byte == 0), Some(bytes.len() - 1), "{query:?}");
+                assert_eq!(
+                    bytes.iter().position(|byte| *byte == 0),
+                    Some(bytes.len() - 1),
+                    "{query:?}"
+                );
             }
-            (Ok(bytes), Type::List(item)) => assert!(bytes.len().is_multiple_of(item.size()), "{query:?}"),
+            (Ok(bytes), Type::List(item)) => {
+                assert!(bytes.len().is_multiple_of(item.size()), "{query:?}")
+            }
             (Ok(bytes), ty) => assert_eq!(bytes.len(), ty.size(), "{query:?}"),
         }
     }
@@ -56,7 +67,10 @@ fn opencl_1_2_gets_the_minimum_that_sycl_demands() {
     isolated("version=1.2; hide=cl_intel_required_subgroup_size", || {
         let device = &devices()[0];
         assert_eq!(device.info(Query::ATOMIC_MEMORY_ORDER_CAPABILITIES).unwrap(), Order::RELAXED);
-        assert_eq!(device.info(Query::ATOMIC_FENCE_ORDER_CAPABILITIES).unwrap(), Order::all() - Order::SEQ_CST);
+        assert_eq!(
+            device.info(Query::ATOMIC_FENCE_ORDER_CAPABILITIES).unwrap(),
+            Order::all() - Order::SEQ_CST
+        );
         let local = Scope::WORK_ITEM | Scope::SUB_GROUP | Scope::WORK_GROUP;
         assert_eq!(device.info(Query::ATOMIC_MEMORY_SCOPE_CAPABILITIES).unwrap(), local);
         assert_eq!(device.info(Query::ATOMIC_FENCE_SCOPE_CAPABILITIES).unwrap(), local);
@@ -69,11 +83,14 @@ fn opencl_1_2_gets_the_minimum_that_sycl_demands() {
 
 #[test]
 fn an_extension_counts_only_as_a_whole_word() {
-    isolated("hide=cl_khr_fp64,cl_khr_device_uuid; add=cl_khr_fp64_extended,x_cl_khr_device_uuid", || {
-        let device = &devices()[0];
-        assert!(device.info(Query::DOUBLE_FP_CONFIG).unwrap().is_empty());
-        assert_eq!(device.info(Query::UUID).unwrap_err().code(), Code::UNSUPPORTED_ENUMERATION);
-    });
+    isolated(
+        "hide=cl_khr_fp64,cl_khr_device_uuid; add=cl_khr_fp64_extended,x_cl_khr_device_uuid",
+        || {
+            let device = &devices()[0];
+            assert!(device.info(Query::DOUBLE_FP_CONFIG).unwrap().is_empty());
+            assert_eq!(device.info(Query::UUID).unwrap_err().code(), Code::UNSUPPORTED_ENUMERATION);
+        },
+    );
 }
 
 #[test]
@@ -96,7 +113,10 @@ fn a_gpu_shows_intels_attributes_its_uuid_and_its_pci_address() {
             Query::GPU_EU_COUNT,
             Query::NUM_COMPUTE_UNITS,
         ];
-        assert_eq!(numbers.map(|it| device.info(it).unwrap()), [0x30f0007, 0xbd5, 4, 16, 8, 7, 512, 64]);
+        assert_eq!(
+            numbers.map(|it| device.info(it).unwrap()),
+            [0x30f0007, 0xbd5, 4, 16, 8, 7, 512, 64]
+        );
     });
 }
 

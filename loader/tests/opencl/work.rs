@@ -3,7 +3,10 @@ use rur::core::entry::*;
 use rur::core::{ask, select};
 use rur::{Arg, Code, Context, DeviceMemory, Partition, Program, Queue, Range};
 use std::ptr::{null, null_mut};
-use ur_api::sys::{Backend, DeviceBinary, DevicePartition, DevicePartitionProperties, DevicePartitionProperty, DevicePartitionValue};
+use ur_api::sys::{
+    Backend, DeviceBinary, DevicePartition, DevicePartitionProperties, DevicePartitionProperty,
+    DevicePartitionValue,
+};
 
 const SPIRV: &[u8] = include_bytes!("../../../conformance/kernels/basic.spv");
 
@@ -43,7 +46,10 @@ fn a_failed_call_is_an_error_that_names_it_and_the_next_attempt_works() {
     isolated("fail=clEnqueueNDRangeKernel#1:CL_OUT_OF_HOST_MEMORY", || {
         let error = scale().unwrap_err();
         assert_eq!(error.code(), Code::OUT_OF_HOST_MEMORY);
-        assert!(error.message().contains("cannot launch \"scale\" over [3]; clEnqueueNDRangeKernel"), "{error}");
+        assert!(
+            error.message().contains("cannot launch \"scale\" over [3]; clEnqueueNDRangeKernel"),
+            "{error}"
+        );
         assert_eq!(scale().unwrap(), [15, 25, 35]);
         assert_nothing_is_left();
     });
@@ -54,7 +60,8 @@ fn spirv_of_a_later_version_than_the_devices_is_refused_before_the_driver_sees_i
     isolated("device=Old; answer.0x105B=text:SPIR-V_1.0", || {
         let mut newer = SPIRV.to_vec();
         newer[5] = 1;
-        let error = Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), &newer, "").unwrap_err();
+        let error =
+            Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), &newer, "").unwrap_err();
         assert_eq!(error.code(), Code::UNSUPPORTED_VERSION);
         assert!(error.message().contains("SPIR-V 1.1, and Old takes 1.0 to 1.0"), "{error}");
         assert_eq!(counter("calls", c"clCreateProgramWithIL"), 0);
@@ -70,7 +77,8 @@ fn a_device_without_spirv_says_so_and_claims_no_binary() {
         let device = select::roots(Backend::OPENCL).unwrap()[0].device;
         let binary = DeviceBinary { pDeviceTargetSpec: c"spir64".as_ptr(), ..Default::default() };
         // SAFETY: the device is a root, and there is one binary.
-        assert_eq!(unsafe { urDeviceSelectBinary(device, &binary, 1, &mut 0) }, Code::INVALID_BINARY);
+        let code = unsafe { urDeviceSelectBinary(device, &binary, 1, &mut 0) };
+        assert_eq!(code, Code::INVALID_BINARY);
     });
 }
 
@@ -100,8 +108,12 @@ fn a_sub_device_works_in_its_parents_context_and_in_its_own() {
 fn sub_devices_that_the_caller_has_no_room_for_are_released() {
     isolated("", || {
         let device = select::roots(Backend::OPENCL).unwrap()[0].device;
-        let how = DevicePartitionProperty { r#type: DevicePartition::EQUALLY, value: DevicePartitionValue { equally: 1 } };
-        let how = DevicePartitionProperties { pProperties: &how, PropCount: 1, ..Default::default() };
+        let how = DevicePartitionProperty {
+            r#type: DevicePartition::EQUALLY,
+            value: DevicePartitionValue { equally: 1 },
+        };
+        let how =
+            DevicePartitionProperties { pProperties: &how, PropCount: 1, ..Default::default() };
         let (mut first, mut count) = Default::default();
         // SAFETY: there is room for one, which is released once.
         unsafe {
@@ -129,14 +141,45 @@ fn device_memory_of_two_gpus_is_copied_through_the_host() {
                 urQueueCreate(context, a, null(), &mut queue),
                 urUSMDeviceAlloc(context, a, null(), Default::default(), 256, &mut on_a),
                 urUSMDeviceAlloc(context, b, null(), Default::default(), 256, &mut on_b),
-                urEnqueueUSMMemcpy(queue, false.into(), on_a, numbers.as_ptr().cast(), 256, 0, null(), null_mut()),
+                urEnqueueUSMMemcpy(
+                    queue,
+                    false.into(),
+                    on_a,
+                    numbers.as_ptr().cast(),
+                    256,
+                    0,
+                    null(),
+                    null_mut(),
+                ),
             ] {
                 ask::check(code).unwrap();
             }
             assert_eq!(counter("live", c"queue"), 1);
-            ask::check(urEnqueueUSMMemcpy(queue, false.into(), on_b, on_a, 256, 0, null(), null_mut())).unwrap();
+            ask::check(urEnqueueUSMMemcpy(
+                queue,
+                false.into(),
+                on_b,
+                on_a,
+                256,
+                0,
+                null(),
+                null_mut(),
+            ))
+            .unwrap();
             assert_eq!(counter("live", c"queue"), 2, "B's own queue writes B's memory");
-            let rows = urEnqueueUSMMemcpy2D(queue, true.into(), back.as_mut_ptr().cast(), 16, on_b, 64, 16, 4, 0, null(), null_mut());
+            let rows = urEnqueueUSMMemcpy2D(
+                queue,
+                true.into(),
+                back.as_mut_ptr().cast(),
+                16,
+                on_b,
+                64,
+                16,
+                4,
+                0,
+                null(),
+                null_mut(),
+            );
             ask::check(rows).unwrap();
         }
         let expected: Vec<u8> = numbers.chunks(64).flat_map(|row| row[..16].to_vec()).collect();

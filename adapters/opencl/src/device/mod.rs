@@ -14,7 +14,7 @@ use ur_api::{Answer, Error, Object, Ref, Result, error};
 
 pub struct Device {
     raw: ClDevice,
-    parent: Option<Ref<Device>>,
+    pub parent: Option<Ref<Device>>,
     pub platform: Ref<Platform>,
     pub kind: DeviceType,
     /// The lower of the device's version and its platform's.

@@ -65,16 +65,15 @@ pub fn create(
         }
     }
     properties.push(0);
-    let (context, id) = (context.raw(), device.raw());
     // SAFETY: the handles are live and the properties terminated; the result is ours.
-    let raw = unsafe {
-        ClQueue::adopt(match device.version >= Version(2, 0) {
-            true => {
-                create!(api(), clCreateCommandQueueWithProperties(context, id, properties.as_ptr()))
-            }
+    let raw = context.on_device(device, |id| unsafe {
+        let (context, properties) = (context.raw(), properties.as_ptr());
+        let made = match device.version >= Version(2, 0) {
+            true => create!(api(), clCreateCommandQueueWithProperties(context, id, properties)),
             false => create!(api(), clCreateCommandQueue(context, id, bits)),
-        }?)
-    };
+        };
+        made.map(|raw| ClQueue::adopt(raw))
+    })?;
     Ok((raw, QueueFlags::from_bits_truncate(bits as u32)))
 }
 
