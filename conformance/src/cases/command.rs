@@ -98,6 +98,9 @@ unsafe fn check_waiting(t: &Rig, commands: unsafe fn(&Rig, Visit)) {
     commands(t, &|command, enqueue| {
         let done = create(|out| urEnqueueEventsWait(*other, 0, null(), out));
         let busy = t.store_slowly(*other, *cell, 1);
+        // A CPU driver may run queued work on the thread that waits. The slow kernel must have
+        // another thread by then, or it would hide a command that does not wait for it.
+        std::thread::sleep(std::time::Duration::from_millis(3));
         let event = create(|out| enqueue(2, [*done, *busy].as_ptr(), out));
         wait(&[*event]);
         assert!(is_complete(*busy), "{command:?} ended before its wait list");

@@ -86,7 +86,8 @@ cases!(
                 assert!(value >= $least, "{} is {value}, under {}", stringify!($query), $least);
             )*};
         }
-        at_least!(MAX_COMPUTE_UNITS 1, NUM_COMPUTE_UNITS 1, MAX_WORK_ITEM_DIMENSIONS 3, ADDRESS_BITS 32);
+        at_least!(MAX_COMPUTE_UNITS 1, NUM_COMPUTE_UNITS 1);
+        at_least!(MAX_WORK_ITEM_DIMENSIONS 3, ADDRESS_BITS 32);
         at_least!(MAX_WORK_GROUP_SIZE 1, MAX_PARAMETER_SIZE 1024, MAX_COMPUTE_QUEUE_INDICES 1);
         at_least!(LOCAL_MEM_SIZE 32 << 10, MAX_MEM_ALLOC_SIZE 1 << 20, MEM_BASE_ADDR_ALIGN 8);
         at_least!(GLOBAL_MEM_SIZE info(t.device, OfDevice::MAX_MEM_ALLOC_SIZE));

@@ -111,7 +111,8 @@ impl Rig {
         value: u32,
     ) -> Owned<EventHandle> {
         let kernel = self.kernel(c"store_slowly");
-        let event = self.launch(*kernel, &[1], args![cell, value, 8_000_000u32]).on(queue).submit();
+        let event =
+            self.launch(*kernel, &[1], args![cell, value, 16_000_000u32]).on(queue).submit();
         urQueueFlush(queue).ok();
         event
     }

@@ -1,6 +1,7 @@
 //! Checks what a call returned.
 
 use super::{api, is_rur, last_sentence};
+use std::cell::UnsafeCell;
 use ur_api::sys::Code;
 
 #[must_use]
@@ -74,9 +75,9 @@ pub unsafe fn listed<T: Default + Clone>(call: impl Fn(u32, *mut T, *mut u32) ->
     items
 }
 
-/// An output for a call that is to fail. It may be written, and is never read.
+/// Room for 256 bytes whose contents do not matter, as for the output of a call that is to fail.
 pub fn unused<T>() -> *mut T {
-    thread_local!(static ROOM: std::cell::UnsafeCell<[u64; 32]> = const { std::cell::UnsafeCell::new([0; 32]) });
+    thread_local!(static ROOM: UnsafeCell<[u64; 32]> = const { UnsafeCell::new([0; 32]) });
     ROOM.with(|room| room.get().cast())
 }
 
