@@ -1,6 +1,7 @@
 //! What every adapter needs. Nothing here calls a driver.
 
 pub mod callbacks;
+pub mod discovery;
 pub mod facts;
 pub mod fill;
 pub mod library;

@@ -54,6 +54,16 @@ impl Limits {
             size
         })
     }
+
+    /// The smallest size that needs at most `groups` along each axis, if one is possible.
+    pub fn smallest_for(&self, range: &NdRange, groups: [usize; 3]) -> Option<[usize; 3]> {
+        let mut local = [1; 3];
+        for (axis, size) in local.iter_mut().enumerate() {
+            let mut sizes = range.global[axis].div_ceil(groups[axis].max(1))..=self.axes[axis];
+            *size = sizes.find(|size| range.global[axis].is_multiple_of(*size))?;
+        }
+        self.objection(range, local).is_none().then_some(local)
+    }
 }
 
 #[cfg(test)]
@@ -82,6 +92,12 @@ mod tests {
         assert_eq!(LIMITS.suggest(&range([1 << 20, 1, 1])), [256, 1, 1]);
         assert_eq!(LIMITS.suggest(&range([256, 1, 1])), [64, 1, 1]);
         assert_eq!(LIMITS.suggest(&range([1009, 1024, 1])), [1, 128, 1]);
+    }
+
+    #[test]
+    fn a_range_of_too_many_groups_is_split_where_a_divisor_allows() {
+        assert_eq!(LIMITS.smallest_for(&range([600, 35, 1]), [100, 10, 1]), Some([6, 5, 1]));
+        assert_eq!(LIMITS.smallest_for(&range([1009, 1, 1]), [100, 10, 1]), None);
     }
 
     proptest! {

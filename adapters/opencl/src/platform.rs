@@ -1,7 +1,7 @@
 use crate::driver::{self, Extensions, Raw, Version, api};
 use crate::{Device, OpenCl};
 use opencl_sys::*;
-use rur_adapter_common::lock;
+use rur_adapter_common::discovery::Search;
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
@@ -21,20 +21,11 @@ pub struct Platform {
 }
 
 pub fn discover() -> Result<&'static Discovery<OpenCl>> {
-    static FOUND: OnceLock<Discovery<OpenCl>> = OnceLock::new();
-    // Some drivers fail when two threads start them at once.
-    static SEARCHING: Mutex<()> = Mutex::new(());
-    if let Some(found) = FOUND.get() {
-        return Ok(found);
-    }
-    let _searching = lock(&SEARCHING);
-    match FOUND.get() {
-        Some(found) => Ok(found),
-        None => search().map(|found| FOUND.get_or_init(|| found)),
-    }
+    static SEARCH: Search<OpenCl> = Search::new();
+    SEARCH.get_or_run(search)
 }
 
-fn search() -> Result<Discovery<OpenCl>> {
+fn search() -> Result<Vec<Result<Ref<Platform>>>> {
     let loader = driver::open()?.display();
     // SAFETY: `handles` passes room for as many as it states.
     let ids =
@@ -45,20 +36,14 @@ fn search() -> Result<Discovery<OpenCl>> {
         "{loader} found no driver in OCL_ICD_FILENAMES or among the .icd files of \
          OCL_ICD_VENDORS or /etc/OpenCL/vendors"
     );
-    let (mut platforms, mut broken) = (Vec::new(), Vec::new());
-    for id in ids {
-        match Platform::open(id) {
-            Ok(platform) => platforms.push(platform),
-            Err(cause) => {
-                let name = ask!(api(), clGetPlatformInfo(id, CL_PLATFORM_NAME));
-                let name = name.map(|it| it.text()).unwrap_or_default();
-                broken.push(cause.about(format_args!("the platform {name:?} is left out")));
-            }
-        }
-    }
-    let causes: Vec<_> = broken.iter().map(Error::message).collect();
-    ensure!(!platforms.is_empty(), DEVICE_NOT_FOUND, "{}", causes.join("; "));
-    Ok(Discovery { platforms, broken })
+    let open = |id| {
+        Platform::open(id).map_err(|cause| {
+            let name = ask!(api(), clGetPlatformInfo(id, CL_PLATFORM_NAME));
+            let name = name.map(|it| it.text()).unwrap_or_default();
+            cause.about(format_args!("the platform {name:?} is left out"))
+        })
+    };
+    Ok(ids.into_iter().map(open).collect())
 }
 
 /// Runs a function that lists handles, first for their number. "None found" is an empty list.

@@ -2,6 +2,7 @@
 
 use super::dispatch::DISPATCH;
 use super::select::Selection;
+use rur_adapter_level_zero::LevelZero;
 use rur_adapter_opencl::OpenCl;
 use ur_api::adapter::Adapter;
 use ur_api::sys::{AdapterHandle, Backend, Table};
@@ -36,12 +37,14 @@ impl BuiltIn {
     }
 }
 
-pub static ALL: [BuiltIn; 1] = [BuiltIn::of::<OpenCl>()];
+pub static ALL: [BuiltIn; 2] = [BuiltIn::of::<LevelZero>(), BuiltIn::of::<OpenCl>()];
 
 #[inline]
 pub(super) fn table(backend: Backend) -> Option<&'static Table> {
+    static LEVEL_ZERO: Table = edge::table::<LevelZero>();
     static OPENCL: Table = edge::table::<OpenCl>();
     match backend {
+        Backend::LEVEL_ZERO => Some(&LEVEL_ZERO),
         Backend::OPENCL => Some(&OPENCL),
         _ => None,
     }

@@ -1,0 +1,189 @@
+use crate::driver::{ZeContext, is_closing};
+use crate::lane::{Lane, LaneKind};
+use crate::retire::Retired;
+use crate::{Device, LevelZero, Platform};
+use rur_adapter_common::{facts, lock};
+use std::ffi::c_void;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard};
+use ur_api::adapter::{self, Callback, Native, UsmRequest};
+use ur_api::sys::{ContextInfo, UsmAllocInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::*;
+
+/// How many lanes of one kind are kept that no queue has. Command lists are slow to make.
+const SPARE_LANES: usize = 8;
+
+pub struct Context {
+    /// Every lane that may have work, also after its queue is gone.
+    pub lanes: Mutex<Vec<Arc<Lane>>>,
+    pub retired: Retired,
+    pub stranded: Mutex<Vec<Box<dyn Send>>>,
+    raw: ZeContext,
+    /// Never empty.
+    pub devices: Vec<Ref<Device>>,
+    /// The devices that are no part of another. Each gets its own modules, buffers and images.
+    pub homes: Vec<Ref<Device>>,
+    pub spans_cards: bool,
+    /// Native code has one of its queues, and may have work that no lane knows of.
+    pub has_native_work: AtomicBool,
+    moving: Mutex<()>,
+    deleters: Mutex<Vec<Callback>>,
+}
+
+impl Context {
+    fn new(raw: ZeContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
+        let mut homes = Vec::<Ref<Device>>::new();
+        for device in &devices {
+            if !homes.iter().any(|home| home.contains(device)) {
+                homes.retain(|home| !device.contains(home));
+                homes.push(device.clone());
+            }
+        }
+        Ref::new(Self {
+            lanes: Mutex::default(),
+            retired: Retired::default(),
+            stranded: Mutex::default(),
+            raw,
+            spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
+            devices,
+            homes,
+            has_native_work: false.into(),
+            moving: Mutex::default(),
+            deleters: Mutex::default(),
+        })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> ze_context_handle_t {
+        self.raw.raw()
+    }
+
+    pub fn platform(&self) -> &Platform {
+        &self.devices[0].platform
+    }
+
+    /// The index of the home that serves `device`.
+    #[inline]
+    pub fn home_of(&self, device: &Device) -> Result<usize> {
+        let home = self.homes.iter().position(|home| home.contains(device));
+        home.ok_or_else(|| error!(INVALID_DEVICE, "{} is not in the context", device.name()))
+    }
+
+    /// The object for a device that the driver names in an answer about this context.
+    pub fn device(&self, raw: ze_device_handle_t) -> Result<Ref<Device>> {
+        match self.devices.iter().find(|device| device.raw == raw) {
+            Some(device) => Ok(device.clone()),
+            None => Device::find(raw),
+        }
+    }
+
+    /// Keeps buffers on their devices from the moment that work finds them until it is queued.
+    #[inline]
+    pub fn hold_buffers(&self) -> Option<MutexGuard<'_, ()>> {
+        (self.homes.len() > 1).then(|| lock(&self.moving))
+    }
+
+    /// A lane that no queue has: an idle one, else a new one, and a busy one only if many are.
+    pub fn lane(&self, kind: LaneKind) -> Result<Arc<Lane>> {
+        let mut lanes = lock(&self.lanes);
+        let is_spare = |lane: &Arc<Lane>| Arc::strong_count(lane) == 1;
+        // The application may destroy a list that it knows, so that is never used again.
+        lanes.retain(|lane| !(is_spare(lane) && lane.is_shared() && lane.is_over()));
+        let fits = |lane: &Arc<Lane>| is_spare(lane) && lane.kind == kind && !lane.is_shared();
+        let mut spare = 0;
+        lanes.retain(|lane| {
+            spare += usize::from(fits(lane));
+            !(fits(lane) && spare > SPARE_LANES && lane.is_over())
+        });
+        let idle = lanes.iter().find(|lane| fits(lane) && lane.is_over());
+        match idle.or_else(|| lanes.iter().find(|lane| spare >= SPARE_LANES && fits(lane))) {
+            Some(lane) => Ok(lane.clone()),
+            None => Ok(lanes.push_mut(Lane::create(self, kind)?).clone()),
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let deleters = std::mem::take(&mut *lock(&self.deleters));
+        if !is_closing() {
+            // One lost device must not keep us from waiting for the others.
+            for lane in lock(&self.lanes).iter() {
+                let wait = || lane.end()?.map_or(Ok(()), |end| end.wait());
+                let _ = wait().or_else(|_| wait());
+            }
+        }
+        deleters.into_iter().for_each(|deleter| deleter());
+    }
+}
+
+fn distinct(wanted: &[&Object<Device>]) -> Result<Vec<Ref<Device>>> {
+    let mut devices = Vec::<Ref<Device>>::new();
+    for device in wanted {
+        let is_kin = device.platform.is(&wanted[0].platform);
+        ensure!(
+            is_kin,
+            INVALID_DEVICE,
+            "{} is of another platform than {}",
+            device.name(),
+            wanted[0].name()
+        );
+        if !devices.iter().any(|known| known.is(device)) {
+            devices.push(device.share());
+        }
+    }
+    Ok(devices)
+}
+
+impl adapter::Context<LevelZero> for Context {
+    fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
+        let (devices, desc) = (distinct(wanted)?, ze_context_desc_t::default());
+        // SAFETY: the driver is live; the result is ours.
+        let raw =
+            unsafe { ZeContext::adopt(create!(zeContextCreate(devices[0].platform.raw, &desc))?) };
+        Ok(Self::new(raw, devices))
+    }
+
+    fn info(&self, query: ContextInfo) -> Result<Answer> {
+        Ok(match query {
+            ContextInfo::NUM_DEVICES => (self.devices.len() as u32).into(),
+            ContextInfo::DEVICES => Answer::objects(&self.devices),
+            ContextInfo::USM_MEMCPY2D_SUPPORT => true.into(),
+            ContextInfo::USM_FILL2D_SUPPORT => facts::OFFERS_FILL_2D.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn on_destroy(&self, deleter: Callback) {
+        lock(&self.deleters).push(deleter);
+    }
+
+    fn native(&self) -> usize {
+        self.raw().0 as usize
+    }
+
+    unsafe fn import(native: Native, devices: &[&Object<Device>]) -> Result<Ref<Self>> {
+        ensure!(
+            !devices.is_empty(),
+            INVALID_VALUE,
+            "a Level Zero context does not tell its devices, so they must be given"
+        );
+        let devices = distinct(devices)?;
+        // SAFETY: the caller's promise.
+        Ok(Self::new(unsafe { ZeContext::import(native) }, devices))
+    }
+
+    fn usm_alloc(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+        self.allocate(request)
+    }
+
+    unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.free(memory) }
+    }
+
+    fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        self.describe(memory, query)
+    }
+}

@@ -1,0 +1,259 @@
+//! A device is a card, a tile of one, or a compute slice: one queue index of a tile's handle.
+//! All of them live as long as the process.
+
+mod clock;
+mod info;
+mod partition;
+mod sysman;
+
+pub use clock::Clock;
+
+use crate::driver::{Outcome, text};
+use crate::{LevelZero, Platform, platform};
+use rur_adapter_common::facts::Facts;
+use rur_adapter_common::spirv;
+use std::borrow::Cow;
+use std::ffi::{CStr, c_void};
+use std::sync::{Arc, OnceLock};
+use ur_api::adapter::{self, Native, Partition, Platform as _};
+use ur_api::sys::{DeviceInfo, DeviceType};
+use ur_api::{Answer, Object, Ref, Result, error};
+use ze_sys::*;
+
+const INTEL_VENDOR_ID: u32 = 0x8086;
+
+pub struct Device {
+    pub raw: ze_device_handle_t,
+    pub platform: Ref<Platform>,
+    place: Place,
+    pub properties: Arc<Properties>,
+    /// Its tiles or, if it has none, its compute slices.
+    parts: OnceLock<Vec<Ref<Device>>>,
+    facts: Facts<DeviceInfo>,
+}
+
+enum Place {
+    Root,
+    /// A tile that the combined hierarchy lists as a root device, and its card.
+    Component(Ref<Device>),
+    Tile(Ref<Device>),
+    Slice(Ref<Device>, u32),
+}
+
+/// What work needs to know of a driver's device.
+pub struct Properties {
+    pub core: ze_device_properties_t,
+    pub compute: ze_device_compute_properties_t,
+    pub compute_engines: Engines,
+    pub copy_engines: Option<Engines>,
+    pub clock: Clock,
+    tiles: Vec<ze_device_handle_t>,
+}
+
+// SAFETY: the only pointers are the structures' `pNext`, which are null.
+unsafe impl Send for Properties {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Properties {}
+
+/// A command queue group.
+#[derive(Clone, Copy)]
+pub struct Engines {
+    pub ordinal: u32,
+    pub count: u32,
+    pub largest_pattern: usize,
+}
+
+impl Properties {
+    fn read(raw: ze_device_handle_t, platform: &Platform) -> Result<Arc<Self>> {
+        const COMPUTE: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+        const COPY: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+        let core = ask!(zeDeviceGetProperties(raw))?;
+        let groups = list!(zeDeviceGetCommandQueueGroupProperties(raw))?;
+        let engines = |mask, wanted| {
+            let mut groups = (0..).zip(&groups);
+            let (ordinal, group) =
+                groups.find(|(_, it)| it.flags & mask == wanted && it.numQueues > 0)?;
+            Some(Engines {
+                ordinal,
+                count: group.numQueues,
+                largest_pattern: group.maxMemoryFillPatternSize,
+            })
+        };
+        Ok(Arc::new(Self {
+            compute: ask!(zeDeviceGetComputeProperties(raw))?,
+            compute_engines: engines(COMPUTE, COMPUTE)
+                .ok_or_else(|| error!(DEVICE_NOT_AVAILABLE, "a device has no compute engine"))?,
+            copy_engines: engines(COMPUTE | COPY, COPY),
+            clock: Clock::new(raw, &core, platform.version)?,
+            tiles: list!(zeDeviceGetSubDevices(raw))?,
+            core,
+        }))
+    }
+}
+
+impl Device {
+    pub fn roots(platform: &Ref<Platform>) -> Result<Vec<Ref<Self>>> {
+        let mut roots = Vec::<Ref<Self>>::new();
+        for raw in list!(zeDeviceGet(platform.raw))? {
+            let card: Option<ze_device_handle_t> = ask!(zeDeviceGetRootDevice(raw)).if_offered()?;
+            let place = match card.filter(|card| !card.is_null() && *card != raw) {
+                None => Place::Root,
+                Some(card) => {
+                    match roots.iter().filter_map(|it| it.whole()).find(|it| it.raw == card) {
+                        Some(known) => Place::Component(known.clone()),
+                        None => Place::Component(Self::open(card, Place::Root, platform)?),
+                    }
+                }
+            };
+            roots.push(Self::open(raw, place, platform)?);
+        }
+        Ok(roots)
+    }
+
+    fn open(raw: ze_device_handle_t, place: Place, platform: &Ref<Platform>) -> Result<Ref<Self>> {
+        Ok(Self::new(raw, place, platform, Properties::read(raw, platform)?))
+    }
+
+    fn new(
+        raw: ze_device_handle_t,
+        place: Place,
+        platform: &Ref<Platform>,
+        properties: Arc<Properties>,
+    ) -> Ref<Self> {
+        let (parts, facts) = Default::default();
+        Ref::new(Self { raw, platform: platform.clone(), place, properties, parts, facts })
+    }
+
+    /// The object for a driver's device.
+    pub fn find(raw: ze_device_handle_t) -> Result<Ref<Self>> {
+        let roots =
+            || Result::Ok(platform::discover()?.platforms.iter().flat_map(|it| it.devices()));
+        let cards = roots()?.filter_map(|root| root.whole());
+        if let Some(device) = roots()?.chain(cards).find(|device| device.raw == raw) {
+            return Ok(device.clone());
+        }
+        for root in roots()? {
+            if let Some(index) = root.properties.tiles.iter().position(|tile| *tile == raw) {
+                return Ok(Self::parts(root)?[index].clone());
+            }
+        }
+        Err(error!(INVALID_DEVICE, "the device {:p} belongs to no working platform", raw.0))
+    }
+
+    /// The device of which this one is a part.
+    fn whole(&self) -> Option<&Ref<Self>> {
+        match &self.place {
+            Place::Root => None,
+            Place::Component(whole) | Place::Tile(whole) | Place::Slice(whole, _) => Some(whole),
+        }
+    }
+
+    /// Whether what is made for this device serves `other` too.
+    #[inline]
+    pub fn contains(&self, other: &Self) -> bool {
+        self.raw == other.raw || other.whole().is_some_and(|whole| self.contains(whole))
+    }
+
+    pub fn card(&self) -> ze_device_handle_t {
+        self.whole().map_or(self.raw, |whole| whole.card())
+    }
+
+    /// Whether this device can use the device memory of `owner`.
+    pub fn reaches(&self, owner: &Self) -> Result<bool> {
+        if self.card() == owner.card() {
+            return Ok(true);
+        }
+        let answer: ze_bool_t = ask!(zeDeviceCanAccessPeer(self.raw, owner.raw))?;
+        Ok(answer != 0)
+    }
+
+    /// The queue indices that it may use among the compute engines.
+    pub fn compute_indices(&self) -> std::ops::Range<u32> {
+        match self.place {
+            Place::Slice(_, index) => index..index + 1,
+            _ => 0..self.properties.compute_engines.count,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        text(&self.properties.core.name)
+    }
+
+    pub fn vendor(&self) -> String {
+        match self.properties.core.vendorId {
+            INTEL_VENDOR_ID => "Intel(R) Corporation".into(),
+            other => format!("PCI vendor {other:#06x}"),
+        }
+    }
+
+    fn module_properties(&self) -> Result<ze_device_module_properties_t> {
+        ask!(zeDeviceGetModuleProperties(self.raw))
+    }
+
+    pub fn image_properties(&self) -> Result<ze_device_image_properties_t> {
+        Ok(ask!(zeDeviceGetImageProperties(self.raw)).if_offered()?.unwrap_or_default())
+    }
+
+    pub fn has_images(&self) -> Result<bool> {
+        Ok(self.image_properties()?.maxImageDims2D > 0)
+    }
+
+    /// The newest SPIR-V that it takes.
+    pub fn spirv(&self) -> Result<Option<spirv::Version>> {
+        let version = ze_api_version_t(self.module_properties()?.spirvVersionSupported);
+        let (major, minor) = (version.major() as u8, version.minor() as u8);
+        Ok((major > 0).then_some(spirv::Version { major, minor }))
+    }
+}
+
+impl adapter::Device<LevelZero> for Device {
+    #[inline]
+    fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
+        match query {
+            DeviceInfo::AVAILABLE | DeviceInfo::GLOBAL_MEM_FREE => {
+                this.answer(query).map(Cow::Owned)
+            }
+            _ => this.facts.get_or_ask(query, || this.answer(query)).map(Cow::Borrowed),
+        }
+    }
+
+    fn device_type(&self) -> DeviceType {
+        match self.properties.core.r#type {
+            ZE_DEVICE_TYPE_GPU => DeviceType::GPU,
+            ZE_DEVICE_TYPE_CPU => DeviceType::CPU,
+            ZE_DEVICE_TYPE_FPGA => DeviceType::FPGA,
+            ZE_DEVICE_TYPE_MCA => DeviceType::MCA,
+            ZE_DEVICE_TYPE_VPU => DeviceType::VPU,
+            _ => DeviceType::CUSTOM,
+        }
+    }
+
+    fn parent(&self) -> Option<&Object<Self>> {
+        match &self.place {
+            Place::Root | Place::Component(_) => None,
+            Place::Tile(parent) | Place::Slice(parent, _) => Some(parent),
+        }
+    }
+
+    fn partition(this: &Object<Self>, how: &Partition) -> Result<Vec<Ref<Self>>> {
+        this.check_partition(how)?;
+        Self::parts(this).map(<[_]>::to_vec)
+    }
+
+    fn native_binary_target(&self) -> Option<&'static CStr> {
+        (self.properties.core.vendorId == INTEL_VENDOR_ID).then_some(c"spir64_gen")
+    }
+
+    fn timestamps(&self) -> Result<(u64, u64)> {
+        let clock = &self.properties.clock;
+        clock.read().map(|(ticks, on_host)| (clock.nanoseconds(ticks), on_host))
+    }
+
+    fn native(&self) -> usize {
+        self.raw.0 as usize
+    }
+
+    unsafe fn import(native: Native) -> Result<Ref<Self>> {
+        Self::find(ze_device_handle_t(native.handle as *mut c_void))
+    }
+}

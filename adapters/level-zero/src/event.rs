@@ -1,0 +1,135 @@
+use crate::driver::{Outcome, ZeEvent};
+use crate::signal::Signal;
+use crate::{Context, LevelZero, Queue, watcher};
+use rur_adapter_common::callbacks::Deferred;
+use std::sync::Arc;
+use ur_api::adapter::{self, Callback, Native};
+use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
+use ur_api::{Answer, Error, Object, Ref, Result};
+use ze_sys::*;
+
+pub struct Event {
+    pub signal: Arc<Signal>,
+    profile: Option<Profile>,
+    origin: Origin,
+}
+
+pub struct Profile {
+    /// The device's ticks when the work was queued.
+    pub queued: u64,
+    /// The work starts with this command, and ends with the event's own.
+    pub first: Arc<Signal>,
+}
+
+enum Origin {
+    Queue { queue: Ref<Queue>, command: Command },
+    Native(Ref<Context>),
+}
+
+impl Event {
+    #[inline]
+    pub fn new(
+        signal: Arc<Signal>,
+        profile: Option<Profile>,
+        queue: Ref<Queue>,
+        command: Command,
+    ) -> Ref<Self> {
+        Ref::new(Self { signal, profile, origin: Origin::Queue { queue, command } })
+    }
+
+    fn queue(&self) -> Option<&Object<Queue>> {
+        match &self.origin {
+            Origin::Queue { queue, .. } => Some(queue),
+            Origin::Native(_) => None,
+        }
+    }
+
+    #[inline]
+    pub fn context(&self) -> &Ref<Context> {
+        match &self.origin {
+            Origin::Queue { queue, .. } => &queue.context,
+            Origin::Native(context) => context,
+        }
+    }
+
+    /// Level Zero does not tell when a command starts.
+    #[inline]
+    fn status(&self) -> Result<EventStatus> {
+        match self.signal.is_set() {
+            Ok(true) => Ok(EventStatus::COMPLETE),
+            Ok(false) => Ok(EventStatus::SUBMITTED),
+            Err(error) if error.code() == Code::DEVICE_LOST => Ok(EventStatus::ERROR),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
+    let times: Option<ze_kernel_timestamp_result_t> =
+        ask!(zeEventQueryKernelTimestamp(signal.raw())).if_ready()?;
+    times
+        .map(|it| it.global)
+        .ok_or(Error::new(Code::PROFILING_INFO_NOT_AVAILABLE, "the work has not ended"))
+}
+
+impl adapter::Event<LevelZero> for Event {
+    #[inline]
+    fn info(&self, query: EventInfo) -> Result<Answer> {
+        Ok(match (query, &self.origin) {
+            (EventInfo::COMMAND_QUEUE, _) => self.queue().into(),
+            (EventInfo::CONTEXT, _) => self.context().into(),
+            (EventInfo::COMMAND_TYPE, Origin::Queue { command, .. }) => (*command).into(),
+            (EventInfo::COMMAND_TYPE, Origin::Native(_)) => Command::ENQUEUE_NATIVE_EXP.into(),
+            (EventInfo::COMMAND_EXECUTION_STATUS, _) => self.status()?.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn profile(&self, moment: ProfilingInfo) -> Result<u64> {
+        let Some((profile, queue)) = self.profile.as_ref().zip(self.queue()) else {
+            return Err(Error::new(
+                Code::PROFILING_INFO_NOT_AVAILABLE,
+                "the event is of no queue that profiles",
+            ));
+        };
+        let clock = &queue.device.properties.clock;
+        let start =
+            || Result::Ok(clock.after(profile.queued, timestamps(&profile.first)?.kernelStart));
+        Ok(clock.nanoseconds(match moment {
+            ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => profile.queued,
+            ProfilingInfo::COMMAND_START => start()?,
+            _ => clock.after(start()?, timestamps(&self.signal)?.kernelEnd),
+        }))
+    }
+
+    #[inline]
+    fn wait(events: &[&Object<Self>]) -> Result<()> {
+        // All end before a failure is reported. The last often vouches for those before it.
+        let wait =
+            |event: &&Object<Self>| event.signal.wait().map(|()| event.context().retired.collect());
+        events.iter().rev().map(wait).fold(Ok(()), Result::and)
+    }
+
+    fn on_status(&self, status: ExecutionInfo, callback: Callback) -> Result<()> {
+        let callback = Deferred::new(callback)?;
+        if status == ExecutionInfo::SUBMITTED || self.signal.is_known_set() {
+            callback.run();
+            return Ok(());
+        }
+        let origin = Origin::Native(self.context().clone());
+        watcher::watch(
+            Ref::new(Self { signal: self.signal.clone(), profile: None, origin }),
+            callback,
+        )
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(self.signal.raw().0 as usize)
+    }
+
+    unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        // SAFETY: the caller's promise.
+        let signal = Signal::of_native(unsafe { ZeEvent::import(native) });
+        Ok(Ref::new(Self { signal, profile: None, origin: Origin::Native(context.share()) }))
+    }
+}

@@ -1,0 +1,177 @@
+//! A kernel in the module of one device.
+
+use crate::Device;
+use crate::driver::{ZeKernel, ZeModule, narrow};
+use rur_adapter_common::local_size::Limits;
+use std::sync::Arc;
+use ur_api::adapter::NdRange;
+use ur_api::sys::Code;
+use ur_api::{Error, Ref, Result, ensure, error};
+use ze_sys::*;
+
+pub struct Instance {
+    raw: ZeKernel,
+    _module: Option<Arc<ZeModule>>,
+    pub device: Ref<Device>,
+    pub properties: ze_kernel_properties_t,
+    pub limits: Limits,
+}
+
+// SAFETY: the only pointer is the structure's `pNext`, which is null.
+unsafe impl Send for Instance {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Instance {}
+
+/// What the driver's kernel was last told or asked. It keeps a group size and an offset.
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    local: Option<[usize; 3]>,
+    offset: Option<[usize; 3]>,
+    /// A global size, and the local size for it.
+    suggestion: Option<([usize; 3], [usize; 3])>,
+}
+
+impl Settings {
+    pub fn of_new_kernel() -> Self {
+        Self { offset: Some([0; 3]), ..Self::default() }
+    }
+
+    /// The best size depends on how much local memory a group needs.
+    pub fn forget_suggestion(&mut self) {
+        self.suggestion = None;
+    }
+}
+
+impl Instance {
+    /// `own` is called once nothing can fail any more.
+    pub fn new(
+        raw: ze_kernel_handle_t,
+        own: impl FnOnce() -> ZeKernel,
+        module: Option<Arc<ZeModule>>,
+        device: Ref<Device>,
+    ) -> Result<Self> {
+        let properties: ze_kernel_properties_t = ask!(zeKernelGetProperties(raw))?;
+        let in_sub_groups = properties.maxSubgroupSize.saturating_mul(properties.maxNumSubgroups);
+        let stated = match device.platform.has(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME) {
+            true => {
+                ask_chained!(
+                    zeKernelGetProperties(raw),
+                    ze_kernel_properties_t,
+                    ze_kernel_max_group_size_properties_ext_t
+                )?
+                .maxGroupSize
+            }
+            false => in_sub_groups,
+        };
+        let most = device.properties.compute.maxTotalGroupSize;
+        let required = [
+            properties.requiredGroupSizeX,
+            properties.requiredGroupSizeY,
+            properties.requiredGroupSizeZ,
+        ];
+        let limits = Limits {
+            group: if stated == 0 { most } else { stated.min(most) } as usize,
+            axes: device.largest_group(),
+            multiple: properties.maxSubgroupSize.max(1) as usize,
+            required: (required[0] != 0).then(|| required.map(|size| size.max(1) as usize)),
+            compute_units: (device.properties.core.numSlices
+                * device.properties.core.numSubslicesPerSlice) as usize,
+        };
+        Ok(Self { raw: own(), _module: module, device, properties, limits })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> ze_kernel_handle_t {
+        self.raw.raw()
+    }
+
+    /// The number of groups along each axis, if the device can count them.
+    #[inline]
+    fn groups(&self, range: &NdRange, local: [usize; 3]) -> Option<ze_group_count_t> {
+        let most = self.device.most_groups();
+        let [x, y, z] = [0, 1, 2].map(|axis| range.global[axis] / local[axis]);
+        let count = ze_group_count_t {
+            groupCountX: x as u32,
+            groupCountY: y as u32,
+            groupCountZ: z as u32,
+        };
+        (x <= most[0] && y <= most[1] && z <= most[2]).then_some(count)
+    }
+
+    #[cold]
+    fn too_many_groups(&self, range: &NdRange) -> Error {
+        let (global, most) =
+            (&range.global[..range.dimensions], &self.device.most_groups()[..range.dimensions]);
+        error!(
+            INVALID_WORK_GROUP_SIZE,
+            "the global size {global:?} does not split into at most {most:?} groups"
+        )
+    }
+
+    #[inline]
+    pub fn suggest(&self, settings: &mut Settings, range: &NdRange) -> Result<[usize; 3]> {
+        match settings.suggestion {
+            Some((global, local)) if global == range.global => Ok(local),
+            _ => Ok(settings.suggestion.insert((range.global, self.choose(range)?)).1),
+        }
+    }
+
+    fn choose(&self, range: &NdRange) -> Result<[usize; 3]> {
+        let is_possible = |local: &[usize; 3]| {
+            !local.contains(&0)
+                && self.limits.objection(range, *local).is_none()
+                && self.groups(range, *local).is_some()
+        };
+        if let Some(required) = self.limits.required {
+            return self.check(range, required).map(|_| required);
+        }
+        // The driver takes only sizes of 32 bits.
+        let of_driver = narrow(range.global, "the global size").ok().map(|[x, y, z]| {
+            let (mut a, mut b, mut c) = (0, 0, 0);
+            // SAFETY: the kernel is live, its settings are locked, and the outputs are given.
+            unsafe { call!(zeKernelSuggestGroupSize(self.raw(), x, y, z, &mut a, &mut b, &mut c)) }
+                .map(|()| [a, b, c].map(|it| it as usize))
+        });
+        (of_driver.and_then(Result::ok).filter(is_possible))
+            .or_else(|| Some(self.limits.suggest(range)).filter(is_possible))
+            .or_else(|| self.limits.smallest_for(range, self.device.most_groups()))
+            .ok_or_else(|| self.too_many_groups(range))
+    }
+
+    #[inline]
+    fn check(&self, range: &NdRange, local: [usize; 3]) -> Result<ze_group_count_t> {
+        match self.limits.objection(range, local) {
+            Some(cause) => Err(Error::new(Code::INVALID_WORK_GROUP_SIZE, cause)),
+            None => self.groups(range, local).ok_or_else(|| self.too_many_groups(range)),
+        }
+    }
+
+    /// Sets the group size and the offset of `range`, and returns its groups.
+    #[inline]
+    pub fn shape(&self, settings: &mut Settings, range: &NdRange) -> Result<ze_group_count_t> {
+        let local = range.local.map_or_else(|| self.suggest(settings, range), Ok)?;
+        let groups = self.check(range, local)?;
+        if settings.local != Some(local) {
+            let [x, y, z] = narrow(local, "the local size")?;
+            settings.local = None;
+            // SAFETY: the kernel is live, and its settings are locked.
+            unsafe { call!(zeKernelSetGroupSize(self.raw(), x, y, z)) }?;
+            settings.local = Some(local);
+        }
+        if settings.offset != Some(range.offset) {
+            let [x, y, z] = narrow(range.offset, "the global offset")?;
+            if self.device.platform.has(ZE_GLOBAL_OFFSET_EXP_NAME) {
+                // SAFETY: as above.
+                unsafe { call!(zeKernelSetGlobalOffsetExp(self.raw(), x, y, z)) }?;
+            } else {
+                ensure!(
+                    range.offset == [0; 3],
+                    UNSUPPORTED_FEATURE,
+                    "a global offset needs {ZE_GLOBAL_OFFSET_EXP_NAME}"
+                );
+            }
+            settings.offset = Some(range.offset);
+        }
+        Ok(groups)
+    }
+}

@@ -1,0 +1,230 @@
+//! A lane is an immediate command list whose commands run one after another, with its events.
+//!
+//! Where the driver has no in-order lists, each command waits for the event of the one before.
+
+use crate::driver::{Outcome, ZeList};
+use crate::signal::{Pool, PoolKind, Reached, Signal};
+use crate::{Context, Device};
+use rur_adapter_common::lock;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use ur_api::Result;
+use ur_api::sys::Code;
+use ze_sys::*;
+
+/// The parameters that most `zeCommandListAppend*` functions have.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub list: ze_command_list_handle_t,
+    pub signal: ze_event_handle_t,
+    pub count: u32,
+    pub after: *mut ze_event_handle_t,
+}
+
+impl Slot {
+    /// A command that does nothing but wait and signal.
+    pub fn barrier(self) -> Result<()> {
+        // SAFETY: a slot's handles are live.
+        unsafe { append!(self, zeCommandListAppendBarrier()) }
+    }
+}
+
+/// Lanes of one kind can stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct LaneKind {
+    pub device: ze_device_handle_t,
+    pub ordinal: u32,
+    pub index: u32,
+    pub priority: ze_command_queue_priority_t,
+    pub timestamps: bool,
+}
+
+impl LaneKind {
+    pub fn compute(device: &Device) -> Self {
+        Self {
+            device: device.raw,
+            ordinal: device.properties.compute_engines.ordinal,
+            index: device.compute_indices().start,
+            priority: ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+            timestamps: false,
+        }
+    }
+}
+
+pub struct Lane {
+    list: ZeList,
+    pub kind: LaneKind,
+    is_in_order: bool,
+    reached: Arc<Reached>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The number of the latest command, and its event if it has one.
+    latest: u64,
+    last: Option<Arc<Signal>>,
+    /// Events that must not be reset until the command of that number has ended.
+    held: VecDeque<(u64, Arc<Signal>)>,
+    pool: Pool,
+    /// Native code has the list too, and may be appending whenever the application is not.
+    is_shared: bool,
+}
+
+impl Lane {
+    pub fn create(context: &Context, kind: LaneKind) -> Result<Arc<Self>> {
+        let is_in_order = context.platform().has_in_order_lists();
+        let desc = ze_command_queue_desc_t {
+            ordinal: kind.ordinal,
+            index: kind.index,
+            flags: if is_in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
+            mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+            priority: kind.priority,
+            ..Default::default()
+        };
+        // SAFETY: the handles are live; the result is ours.
+        let list = unsafe {
+            ZeList::adopt(create!(zeCommandListCreateImmediate(context.raw(), kind.device, &desc))?)
+        };
+        Ok(Self::new(context, list, kind, is_in_order))
+    }
+
+    pub fn new(context: &Context, list: ZeList, kind: LaneKind, is_in_order: bool) -> Arc<Self> {
+        let counter_based =
+            is_in_order && context.platform().has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
+        let devices = context.homes.iter().map(|device| device.raw).collect();
+        let events = PoolKind {
+            context: context.raw(),
+            devices,
+            counter_based,
+            timestamps: kind.timestamps,
+        };
+        let reached = Arc::<Reached>::default();
+        let pool = Pool::new(events, reached.clone());
+        let state = State { latest: 0, last: None, held: VecDeque::new(), pool, is_shared: false };
+        Arc::new(Self { list, kind, is_in_order, reached, state: Mutex::new(state) })
+    }
+
+    /// Gives the list to native code.
+    pub fn share(&self) -> Result<ze_command_list_handle_t> {
+        self.end()?;
+        lock(&self.state).is_shared = true;
+        Ok(self.list.raw())
+    }
+
+    pub fn list(&self) -> ze_command_list_handle_t {
+        self.list.raw()
+    }
+
+    pub fn owns_list(&self) -> bool {
+        self.list.is_owned()
+    }
+
+    pub fn is_shared(&self) -> bool {
+        lock(&self.state).is_shared
+    }
+
+    #[inline]
+    pub fn has_signalled(&self, signal: &Signal) -> bool {
+        signal.is_of(&self.reached)
+    }
+
+    /// Appends one command. It returns the command's event if that is wanted.
+    #[inline]
+    pub fn append(
+        &self,
+        after: &[Arc<Signal>],
+        wants_signal: bool,
+        command: impl FnOnce(Slot) -> Result<()>,
+    ) -> Result<Option<Arc<Signal>>> {
+        let mut state = lock(&self.state);
+        self.append_locked(&mut state, after, wants_signal, command)?;
+        Ok(if wants_signal { state.last.clone() } else { None })
+    }
+
+    #[inline]
+    fn append_locked(
+        &self,
+        state: &mut State,
+        after: &[Arc<Signal>],
+        wants_signal: bool,
+        command: impl FnOnce(Slot) -> Result<()>,
+    ) -> Result<()> {
+        let number = state.latest + 1;
+        let previous = state.last.as_ref().filter(|_| !self.is_in_order).cloned();
+        let others = after.iter().filter(|signal| !self.has_signalled(signal));
+        let waits: SmallVec<[_; 16]> =
+            others.chain(&previous).filter(|it| !it.is_known_set()).collect();
+        // Only an event of its own tells when the command lets go of those that it waits for.
+        let must_signal =
+            !self.is_in_order || state.is_shared || waits.iter().any(|it| !it.is_counter_based);
+        let signal =
+            (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
+        let mut raws: SmallVec<[_; 16]> = waits.iter().map(|signal| signal.raw()).collect();
+        command(Slot {
+            list: self.list.raw(),
+            signal: signal.as_ref().map_or(ze_event_handle_t::NULL, |signal| signal.raw()),
+            count: raws.len() as u32,
+            after: if raws.is_empty() { std::ptr::null_mut() } else { raws.as_mut_ptr() },
+        })?;
+        let named = waits.into_iter().chain(&signal).filter(|it| !it.is_counter_based);
+        state.held.extend(named.map(|signal| (number, signal.clone())));
+        (state.latest, state.last) = (number, signal);
+        Ok(())
+    }
+
+    #[inline]
+    fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
+        if state.pool.is_due() && !state.held.is_empty() {
+            // Nobody may ever wait, so look how far the lane has come: the ended ones come first.
+            let own: Vec<_> = state.held.iter().filter(|(_, it)| self.has_signalled(it)).collect();
+            let _ = own.partition_point(|(_, signal)| signal.is_over());
+        }
+        while state.held.pop_front_if(|(number, _)| self.reached.covers(*number)).is_some() {}
+        state.pool.take(number)
+    }
+
+    /// The end of our work so far, or `None` if that is known to have passed.
+    #[inline]
+    pub fn end(&self) -> Result<Option<Arc<Signal>>> {
+        let mut state = lock(&self.state);
+        if self.reached.covers(state.latest) {
+            return Ok(None);
+        }
+        if state.last.is_none() {
+            self.append_locked(&mut state, &[], true, Slot::barrier)?;
+        }
+        Ok(state.last.clone())
+    }
+
+    /// Like [`Self::end`], but after native code's work too.
+    pub fn end_of_all(&self) -> Result<Option<Arc<Signal>>> {
+        if !self.is_shared() {
+            return self.end();
+        }
+        // Only a barrier with no wait list is sure to wait for all earlier commands.
+        self.append(&[], true, |slot| {
+            Slot { count: 0, after: std::ptr::null_mut(), ..slot }.barrier()
+        })
+    }
+
+    /// Whether the list has run dry. `None` if the driver cannot tell.
+    pub fn is_dry(&self) -> Result<Option<bool>> {
+        let _state = lock(&self.state);
+        // SAFETY: the list is live, and the lock is held.
+        let status = unsafe { call!(zeCommandListHostSynchronize(self.list.raw(), 0)) };
+        Ok(status.if_ready().if_offered()?.map(|ready| ready.is_some()))
+    }
+
+    #[inline]
+    pub fn is_known_idle(&self) -> bool {
+        self.reached.covers(lock(&self.state).latest)
+    }
+
+    pub fn is_over(&self) -> bool {
+        match self.end() {
+            Ok(end) => end.is_none_or(|end| end.is_over()),
+            Err(error) => error.code() == Code::DEVICE_LOST,
+        }
+    }
+}

@@ -1,0 +1,373 @@
+//! A program keeps its inputs until it is built or linked, and then has modules for each home.
+
+mod module;
+
+pub use module::{Modules, kernel_names};
+
+use self::module::Unit;
+use crate::driver::ZeModule;
+use crate::{Context, Device, LevelZero};
+use rur_adapter_common::{lock, spirv};
+use std::ffi::{CStr, CString, c_void};
+use std::sync::{Arc, Mutex};
+use ur_api::adapter::{self, LinkFailure, Native};
+use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildInfo, ProgramBuildStatus, ProgramInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::*;
+
+pub struct Program {
+    state: Mutex<State>,
+    pub context: Ref<Context>,
+    pub devices: Vec<Ref<Device>>,
+}
+
+struct State {
+    /// None contains another, unless each was given a binary of its own.
+    targets: Vec<Target>,
+    status: ProgramBuildStatus,
+    kind: ProgramBinaryType,
+    options: CString,
+}
+
+struct Target {
+    device: Ref<Device>,
+    units: Vec<Unit>,
+    /// Empty until the program is an executable.
+    modules: Modules,
+    log: String,
+}
+
+impl Target {
+    fn new(device: &Object<Device>, units: Vec<Unit>) -> Self {
+        Self { device: device.share(), units, modules: Vec::new(), log: String::new() }
+    }
+}
+
+impl State {
+    fn target(&self, device: &Device) -> Result<&Target> {
+        let own = self.targets.iter().find(|it| it.device.raw == device.raw);
+        own.or_else(|| self.targets.iter().find(|it| it.device.contains(device)))
+            .ok_or_else(|| error!(INVALID_DEVICE, "the program is not for {}", device.name()))
+    }
+
+    fn check_built(&self) -> Result<()> {
+        let is_built = self.targets.iter().all(|it| !it.modules.is_empty());
+        ensure!(is_built, INVALID_PROGRAM_EXECUTABLE, "the program is not built");
+        Ok(())
+    }
+
+    fn modules(&self, device: &Device) -> Result<&Modules> {
+        self.check_built().and_then(|()| Ok(&self.target(device)?.modules))
+    }
+
+    /// Makes the executable. A failure of the compiler or the linker gets the code `failure`.
+    fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
+        context.retire(self.take_modules());
+        (self.status, self.kind, self.options) =
+            (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
+        let mut built = Vec::new();
+        for Target { device, units, log, .. } in &mut self.targets {
+            log.clear();
+            built.push(module::build(context, device, units, options, log).map_err(|error| {
+                let is_rejected = matches!(
+                    error.code(),
+                    Code::PROGRAM_BUILD_FAILURE
+                        | Code::PROGRAM_LINK_FAILURE
+                        | Code::INVALID_ARGUMENT
+                );
+                let (code, words) = (if is_rejected { failure } else { error.code() }, log.trim());
+                let log = if words.is_empty() { "" } else { ", with this log:\n" };
+                Error::new(code, format!("{}{log}{words}", error.message()))
+                    .with_driver_code(error.driver_code())
+            })?);
+        }
+        self.targets.iter_mut().zip(built).for_each(|(target, modules)| target.modules = modules);
+        (self.status, self.kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
+        Ok(())
+    }
+
+    fn take_modules(&mut self) -> Modules {
+        self.targets.iter_mut().flat_map(|it| std::mem::take(&mut it.modules)).collect()
+    }
+
+    fn il(&self) -> Option<&Arc<[u8]>> {
+        match self.targets[0].units.as_slice() {
+            [Unit { format: ZE_MODULE_FORMAT_IL_SPIRV, bytes, .. }] => Some(bytes),
+            _ => None,
+        }
+    }
+
+    fn kernel_names(&self) -> Result<Vec<CString>> {
+        let modules = self.modules(&self.targets[0].device)?;
+        Ok(modules.iter().map(|it| kernel_names(it)).collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
+fn check_spirv(device: &Device, il: &[u8]) -> Result<()> {
+    let newest = device
+        .spirv()?
+        .ok_or_else(|| error!(COMPILER_NOT_AVAILABLE, "{} takes no SPIR-V", device.name()))?;
+    spirv::check(il, newest, &device.name())
+}
+
+impl Program {
+    fn new(
+        context: &Object<Context>,
+        devices: Vec<Ref<Device>>,
+        targets: Vec<Target>,
+    ) -> Ref<Self> {
+        let (status, kind) = match targets.iter().all(|it| !it.modules.is_empty()) {
+            true => (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE),
+            false => (ProgramBuildStatus::NONE, ProgramBinaryType::NONE),
+        };
+        let state = Mutex::new(State { targets, status, kind, options: CString::default() });
+        Ref::new(Self { state, context: context.share(), devices })
+    }
+
+    /// The modules of each device that has its own.
+    pub fn executables(&self) -> Result<Vec<(Ref<Device>, Modules)>> {
+        let state = lock(&self.state);
+        state.check_built()?;
+        Ok(state.targets.iter().map(|it| (it.device.clone(), it.modules.clone())).collect())
+    }
+
+    pub fn kernel_names(&self) -> Result<Vec<CString>> {
+        lock(&self.state).kernel_names()
+    }
+
+    /// What the first of the device's modules that knows a symbol says of it.
+    fn look_up<T>(
+        &self,
+        device: &Device,
+        ask: impl Fn(ze_module_handle_t) -> Result<T>,
+    ) -> Result<Option<T>> {
+        for module in lock(&self.state).modules(device)? {
+            match ask(module.raw()) {
+                Err(error)
+                    if matches!(
+                        error.code(),
+                        Code::INVALID_ARGUMENT
+                            | Code::INVALID_GLOBAL_NAME
+                            | Code::FUNCTION_ADDRESS_NOT_AVAILABLE
+                    ) => {}
+                other => return other.map(Some),
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.context.retire(lock(&self.state).take_modules());
+    }
+}
+
+impl adapter::Program<LevelZero> for Program {
+    fn from_il(context: &Object<Context>, il: &[u8]) -> Result<Ref<Self>> {
+        context.homes.iter().try_for_each(|device| check_spirv(device, il))?;
+        let unit = Unit::new(ZE_MODULE_FORMAT_IL_SPIRV, il);
+        let targets = context.homes.iter().map(|device| Target::new(device, vec![unit.clone()]));
+        Ok(Self::new(context, context.devices.clone(), targets.collect()))
+    }
+
+    fn from_binaries(
+        context: &Object<Context>,
+        binaries: &[(&Object<Device>, &[u8])],
+    ) -> Result<Ref<Self>> {
+        let mut targets = Vec::new();
+        for (device, binary) in binaries {
+            context.home_of(device)?;
+            // The binary of a compiled object is its SPIR-V.
+            if spirv::is_module(binary) {
+                check_spirv(device, binary)?;
+                targets
+                    .push(Target::new(device, vec![Unit::new(ZE_MODULE_FORMAT_IL_SPIRV, binary)]));
+                continue;
+            }
+            // Loading is the only way to learn whether the driver takes it.
+            let units = vec![Unit::new(ZE_MODULE_FORMAT_NATIVE, binary)];
+            module::create(context, device, &units, c"", &mut String::new()).map_err(|error| {
+                match error.code() {
+                    Code::PROGRAM_BUILD_FAILURE | Code::INVALID_ARGUMENT => error
+                        .explain(Code::INVALID_NATIVE_BINARY, "the binary is not for this device"),
+                    _ => error,
+                }
+            })?;
+            targets.push(Target::new(device, units));
+        }
+        Ok(Self::new(context, binaries.iter().map(|(device, _)| device.share()).collect(), targets))
+    }
+
+    fn build(&self, options: &CStr) -> Result<()> {
+        let mut state = lock(&self.state);
+        // A native module is built already, and has no input to build again.
+        if state.targets[0].units.is_empty() {
+            return Ok(());
+        }
+        state.finish(&self.context, options, Code::PROGRAM_BUILD_FAILURE)
+    }
+
+    /// The driver compiles when the program is linked, with these options.
+    fn compile(&self, options: &CStr) -> Result<()> {
+        let mut state = lock(&self.state);
+        ensure!(
+            !state.targets[0].units.is_empty(),
+            INVALID_OPERATION,
+            "a native module cannot be compiled again"
+        );
+        self.context.retire(state.take_modules());
+        state
+            .targets
+            .iter_mut()
+            .flat_map(|it| &mut it.units)
+            .for_each(|unit| unit.options = options.into());
+        (state.status, state.kind, state.options) =
+            (ProgramBuildStatus::SUCCESS, ProgramBinaryType::COMPILED_OBJECT, options.into());
+        Ok(())
+    }
+
+    fn link(
+        context: &Object<Context>,
+        programs: &[&Object<Self>],
+        options: &CStr,
+    ) -> Result<Ref<Self>, LinkFailure<Self>> {
+        let devices_of_first = |program: &&Object<Self>| {
+            lock(&program.state)
+                .targets
+                .iter()
+                .map(|it| Target::new(&it.device, Vec::new()))
+                .collect()
+        };
+        let mut targets: Vec<_> = programs.first().map(devices_of_first).unwrap_or_default();
+        ensure!(!targets.is_empty(), INVALID_SIZE, "there is no program to link");
+        for program in programs {
+            let state = lock(&program.state);
+            let is_native = state.targets[0]
+                .units
+                .first()
+                .is_some_and(|unit| unit.format == ZE_MODULE_FORMAT_NATIVE);
+            ensure!(
+                is_native || state.kind == ProgramBinaryType::COMPILED_OBJECT,
+                INVALID_PROGRAM,
+                "only compiled programs can be linked"
+            );
+            for target in &mut targets {
+                target.units.extend_from_slice(&state.target(&target.device)?.units);
+            }
+        }
+        let linked = Self::new(context, programs[0].devices.clone(), targets);
+        let outcome = lock(&linked.state).finish(context, options, Code::PROGRAM_LINK_FAILURE);
+        match outcome {
+            Ok(()) => Ok(linked),
+            Err(error) => Err(LinkFailure { error, program: Some(linked) }),
+        }
+    }
+
+    fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
+        let mut state = lock(&self.state);
+        let il = state
+            .il()
+            .ok_or_else(|| error!(INVALID_PROGRAM, "only a program from SPIR-V has constants"))?;
+        let size = spirv::constant_size(il, id)
+            .ok_or_else(|| error!(INVALID_SPEC_ID, "the program has no constant {id}"))?;
+        let mut bytes = [0; size_of::<u64>()];
+        let fits = value.len() == size && size <= bytes.len();
+        ensure!(
+            fits,
+            INVALID_VALUE,
+            "constant {id} has {size} bytes, and the value {}",
+            value.len()
+        );
+        bytes[..size].copy_from_slice(value);
+        for unit in state.targets.iter_mut().flat_map(|it| &mut it.units) {
+            unit.constants.insert(id, u64::from_le_bytes(bytes));
+        }
+        Ok(())
+    }
+
+    fn info(&self, query: ProgramInfo) -> Result<Answer> {
+        Ok(match query {
+            ProgramInfo::CONTEXT => (&self.context).into(),
+            ProgramInfo::NUM_DEVICES => (self.devices.len() as u32).into(),
+            ProgramInfo::DEVICES => Answer::objects(&self.devices),
+            ProgramInfo::IL => Answer::list(lock(&self.state).il().map_or(&[][..], |il| il)),
+            ProgramInfo::NUM_KERNELS => self.kernel_names()?.len().into(),
+            ProgramInfo::KERNEL_NAMES => Answer::text(
+                self.kernel_names()?.iter().map(|it| it.to_bytes()).collect::<Vec<_>>().join(&b';'),
+            ),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn binaries(&self) -> Result<Vec<Vec<u8>>> {
+        let state = lock(&self.state);
+        let binary = |device: &Ref<Device>| {
+            let Target { units, modules, .. } = state.target(device)?;
+            match units.as_slice() {
+                _ if !modules.is_empty() => module::binary(modules),
+                [unit]
+                    if unit.format == ZE_MODULE_FORMAT_NATIVE
+                        || state.kind == ProgramBinaryType::COMPILED_OBJECT =>
+                {
+                    Ok(unit.bytes.to_vec())
+                }
+                _ => Ok(Vec::new()),
+            }
+        };
+        self.devices.iter().map(binary).collect()
+    }
+
+    fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
+        let state = lock(&self.state);
+        let target = state.target(device)?;
+        Ok(match query {
+            ProgramBuildInfo::STATUS => state.status.into(),
+            ProgramBuildInfo::OPTIONS => Answer::text(state.options.to_bytes()),
+            ProgramBuildInfo::LOG => Answer::text(&target.log),
+            ProgramBuildInfo::BINARY_TYPE => state.kind.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn function_pointer(&self, device: &Object<Device>, name: &CStr) -> Result<*mut c_void> {
+        let found: Option<*mut c_void> =
+            self.look_up(device, |module| ask!(zeModuleGetFunctionPointer(module, name.as_ptr())))?;
+        match found.filter(|address| !address.is_null()) {
+            Some(address) => Ok(address),
+            None if self.kernel_names()?.iter().any(|it| **it == *name) => Err(error!(
+                FUNCTION_ADDRESS_NOT_AVAILABLE,
+                "the driver gives no address for {name:?}"
+            )),
+            None => Err(error!(INVALID_KERNEL_NAME, "the program has no function {name:?}")),
+        }
+    }
+
+    fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
+        let ask = |module| {
+            let (mut address, mut size) = (std::ptr::null_mut(), 0);
+            // SAFETY: the module is live, and both outputs are given.
+            unsafe {
+                call!(zeModuleGetGlobalPointer(module, name.as_ptr(), &mut size, &mut address))
+            }
+            .map(|()| (address, size))
+        };
+        self.look_up(device, ask)?
+            .ok_or_else(|| error!(INVALID_VALUE, "the program has no global {name:?}"))
+    }
+
+    fn native(&self) -> Result<usize> {
+        let state = lock(&self.state);
+        Ok(state.modules(&state.targets[0].device)?[0].raw().0 as usize)
+    }
+
+    /// Level Zero does not tell a module's device, so it is taken to be the context's first.
+    unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        let home = &context.homes[0];
+        // SAFETY: the caller's promise.
+        let modules = vec![Arc::new(unsafe { ZeModule::import(native) })];
+        let devices =
+            context.devices.iter().filter(|device| home.contains(device)).cloned().collect();
+        Ok(Self::new(context, devices, vec![Target { modules, ..Target::new(home, Vec::new()) }]))
+    }
+}

@@ -1,0 +1,127 @@
+//! The commands that make up one piece of work, each after the one before.
+
+use crate::lane::{Lane, LaneKind, Slot};
+use crate::signal::Signal;
+use crate::{Context, Device};
+use smallvec::SmallVec;
+use std::sync::Arc;
+use ur_api::Result;
+
+pub type Signals = SmallVec<[Arc<Signal>; 8]>;
+
+/// Which of the work's commands need an event.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+pub enum Needs {
+    Nothing,
+    End,
+    StartAndEnd,
+}
+
+pub struct Chain<'a> {
+    pub context: &'a Context,
+    pub device: &'a Device,
+    lane: &'a Lane,
+    /// What the next command waits for, besides its lane.
+    after: Signals,
+    needs: Needs,
+    first: Option<Arc<Signal>>,
+    last: Option<Arc<Signal>>,
+}
+
+impl<'a> Chain<'a> {
+    #[inline]
+    pub fn new(
+        context: &'a Context,
+        device: &'a Device,
+        lane: &'a Lane,
+        after: Signals,
+        needs: Needs,
+    ) -> Self {
+        Self { context, device, lane, after, needs, first: None, last: None }
+    }
+
+    /// Runs work that belongs to no queue, and waits for it.
+    pub fn run_now<T>(
+        context: &Context,
+        device: &Device,
+        record: impl FnOnce(&mut Chain) -> Result<T>,
+    ) -> Result<T> {
+        let lane = context.lane(LaneKind::compute(device))?;
+        let mut chain = Chain::new(context, device, &lane, Signals::new(), Needs::End);
+        let recorded = record(&mut chain);
+        // What was queued before a failure may use the caller's memory too.
+        let waited = chain.signal().and_then(|end| end.wait());
+        context.retired.collect();
+        recorded.and_then(|value| waited.map(|()| value))
+    }
+
+    pub fn wait_for(&mut self, signals: impl IntoIterator<Item = Arc<Signal>>) {
+        self.after.extend(signals);
+    }
+
+    /// Appends a command that is likely to be the last.
+    #[inline]
+    pub fn last(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        self.add(self.needs >= Needs::End, command)
+    }
+
+    /// Appends one command of several.
+    pub fn step(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        self.add(self.needs == Needs::StartAndEnd && self.first.is_none(), command)
+    }
+
+    /// Appends a command that takes no events.
+    pub fn hint(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        if !self.after.is_empty() {
+            self.step(Slot::barrier)?;
+        }
+        self.last(|slot| command(slot).and_then(|()| slot.barrier()))
+    }
+
+    #[inline]
+    fn add(&mut self, wants_signal: bool, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+        self.last = self.lane.append(&self.after, wants_signal, command)?;
+        self.after.clear();
+        if self.needs == Needs::StartAndEnd && self.first.is_none() {
+            self.first.clone_from(&self.last);
+        }
+        Ok(())
+    }
+
+    /// Has another device of the context run the next commands.
+    pub fn detour(
+        &mut self,
+        device: &Device,
+        record: impl FnOnce(&mut Chain) -> Result<()>,
+    ) -> Result<()> {
+        let lane = self.context.lane(LaneKind::compute(device))?;
+        self.after.extend(self.lane.end()?);
+        let mut detour =
+            Chain::new(self.context, device, &lane, std::mem::take(&mut self.after), Needs::End);
+        record(&mut detour)?;
+        self.after.push(detour.signal()?);
+        Ok(())
+    }
+
+    /// The end of the commands so far.
+    #[inline]
+    pub fn signal(&mut self) -> Result<Arc<Signal>> {
+        if self.last.is_none() || !self.after.is_empty() {
+            self.add(true, Slot::barrier)?;
+        }
+        Ok(self.last.clone().expect("a command that wants an event gets one"))
+    }
+
+    /// The events of the first and the last command, as far as they are needed.
+    #[inline]
+    pub fn close(mut self) -> Result<Ends> {
+        let is_open = self.needs >= Needs::End || !self.after.is_empty();
+        let last = is_open.then(|| self.signal()).transpose()?;
+        Ok(Ends { first: self.first, last })
+    }
+}
+
+pub struct Ends {
+    pub first: Option<Arc<Signal>>,
+    pub last: Option<Arc<Signal>>,
+}

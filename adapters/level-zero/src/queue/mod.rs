@@ -1,0 +1,318 @@
+//! A UR queue is a few [lanes](lanes). Every command starts when it is appended, under the queue's
+//! lock, and is waited for outside it.
+
+mod chain;
+mod commands;
+mod lanes;
+mod usm;
+
+pub use chain::Chain;
+pub use usm::Span;
+
+use self::chain::{Ends, Needs, Signals};
+use self::lanes::{Lanes, Route};
+use crate::driver::{Outcome, ZeList, ZeQueue};
+use crate::event::Profile;
+use crate::lane::{Lane, LaneKind, Slot};
+use crate::{Context, Device, Event, LevelZero, Mem};
+use rur_adapter_common::lock;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use ur_api::adapter::{self, Native, Order, Work};
+use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::*;
+
+/// What `ur_queue_native_desc_t` says of a native handle.
+const COMMAND_QUEUE: i32 = 0;
+const IMMEDIATE_LIST: i32 = 1;
+
+pub struct Queue {
+    lanes: Mutex<Lanes>,
+    /// An imported command queue. It takes no single commands, so our work runs beside it, each
+    /// piece after the host has waited for it.
+    imported: Option<ZeQueue>,
+    pub context: Ref<Context>,
+    pub device: Ref<Device>,
+    flags: QueueFlags,
+}
+
+fn lane_kind(device: &Device, flags: QueueFlags) -> LaneKind {
+    let priority = match flags {
+        _ if flags.contains(QueueFlags::PRIORITY_HIGH) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+        _ if flags.contains(QueueFlags::PRIORITY_LOW) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+        _ => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+    };
+    LaneKind {
+        priority,
+        timestamps: flags.contains(QueueFlags::PROFILING_ENABLE),
+        ..LaneKind::compute(device)
+    }
+}
+
+impl Queue {
+    fn new(
+        first: Arc<Lane>,
+        imported: Option<ZeQueue>,
+        context: &Object<Context>,
+        device: Ref<Device>,
+        flags: QueueFlags,
+    ) -> Ref<Self> {
+        let lanes = Lanes::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
+        Ref::new(Self {
+            lanes: Mutex::new(lanes),
+            imported,
+            context: context.share(),
+            device,
+            flags,
+        })
+    }
+
+    /// Lets `record` append the commands of one piece of work.
+    #[inline]
+    fn submit(
+        &self,
+        route: Route,
+        order: &Order<LevelZero>,
+        record: impl FnOnce(&mut Chain) -> Result<()>,
+    ) -> Result<Submitted> {
+        let mut after = Signals::new();
+        for event in order.after.iter().filter(|event| !event.signal.is_known_set()) {
+            ensure!(
+                event.context().raw() == self.context.raw(),
+                INVALID_EVENT_WAIT_LIST,
+                "an event is of another context"
+            );
+            // Two contexts over one native context end apart, so neither may hold the other's event.
+            match event.context().is(&self.context) {
+                true => after.push(event.signal.clone()),
+                false => event.signal.wait()?,
+            }
+        }
+        self.wait_for_imported(u64::MAX)?;
+        let profiles = order.wants_event && self.flags.contains(QueueFlags::PROFILING_ENABLE);
+        let queued = profiles.then(|| self.device.properties.clock.read()).transpose()?;
+        let mut lanes = lock(&self.lanes);
+        let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lanes.needs_gate();
+        let needs = match order.wants_event || order.blocking || is_gate {
+            _ if profiles => Needs::StartAndEnd,
+            true => Needs::End,
+            false => Needs::Nothing,
+        };
+        let lane = lanes.choose(&self.context, &self.device, route, &mut after)?;
+        let mut chain = Chain::new(&self.context, &self.device, lane, after, needs);
+        record(&mut chain)?;
+        let ends = chain.close()?;
+        lanes.note_taken();
+        if is_gate {
+            lanes.set_gate(ends.last.clone());
+        }
+        Ok((ends, queued.map(|(ticks, _)| ticks)))
+    }
+
+    /// Waits if `order` blocks, and makes the event if it wants one.
+    #[inline]
+    fn conclude(
+        this: &Object<Self>,
+        order: &Order<LevelZero>,
+        (ends, queued): Submitted,
+    ) -> Result<Option<Ref<Event>>> {
+        let Some(last) = ends.last else { return Ok(None) };
+        if order.blocking {
+            last.wait()?;
+            this.context.retired.collect();
+        }
+        let profile = queued.zip(ends.first).map(|(queued, first)| Profile { queued, first });
+        Ok(order.wants_event.then(|| Event::new(last, profile, this.share(), order.command)))
+    }
+
+    /// Whether an imported command queue has run dry within `nanoseconds`.
+    #[inline]
+    fn wait_for_imported(&self, nanoseconds: u64) -> Result<bool> {
+        let Some(queue) = &self.imported else { return Ok(true) };
+        // SAFETY: the queue is live.
+        Ok(unsafe { call!(zeCommandQueueSynchronize(queue.raw(), nanoseconds)) }
+            .if_ready()?
+            .is_some())
+    }
+
+    fn is_empty(&self) -> Result<bool> {
+        for lane in lock(&self.lanes).all() {
+            let is_dry = match lane.is_shared() || !lane.is_known_idle() {
+                true => lane.is_dry()?,
+                false => Some(true),
+            };
+            if !is_dry.map_or_else(|| lane.end()?.map_or(Ok(true), |end| end.is_set()), Ok)? {
+                return Ok(false);
+            }
+        }
+        self.wait_for_imported(0)
+    }
+}
+
+/// The work's events, and for a profile the device's ticks when it was queued.
+type Submitted = (Ends, Option<u64>);
+
+impl adapter::Queue<LevelZero> for Queue {
+    fn create(
+        context: &Object<Context>,
+        device: &Object<Device>,
+        flags: QueueFlags,
+        compute_index: Option<u32>,
+    ) -> Result<Ref<Self>> {
+        let on_device = flags.intersects(QueueFlags::ON_DEVICE | QueueFlags::ON_DEVICE_DEFAULT);
+        ensure!(!on_device, INVALID_QUEUE_PROPERTIES, "queues on the device are not offered");
+        context.home_of(device)?;
+        let (mut indices, wanted) = (device.compute_indices(), compute_index.unwrap_or(0));
+        let count = indices.len();
+        let index = indices.nth(wanted as usize).ok_or_else(|| {
+            error!(INVALID_VALUE, "the compute index is {wanted}, and the device has {count}")
+        })?;
+        let first = context.lane(LaneKind { index, ..lane_kind(device, flags) })?;
+        Ok(Self::new(first, None, context, device.share(), flags))
+    }
+
+    fn info(&self, query: QueueInfo) -> Result<Answer> {
+        Ok(match query {
+            QueueInfo::CONTEXT => (&self.context).into(),
+            QueueInfo::DEVICE => (&self.device).into(),
+            QueueInfo::FLAGS => self.flags.into(),
+            QueueInfo::EMPTY => self.is_empty()?.into(),
+            QueueInfo::DEVICE_DEFAULT => QueueHandle::NULL.into(),
+            QueueInfo::SIZE => {
+                return Err(error!(INVALID_QUEUE, "only a queue on the device has a size"));
+            }
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    #[inline]
+    unsafe fn enqueue(
+        this: &Object<Self>,
+        work: Work<LevelZero>,
+        order: &Order<LevelZero>,
+    ) -> Result<Option<Ref<Event>>> {
+        // SAFETY: passed on from the caller.
+        let submitted = unsafe {
+            if let Work::Launch { kernel, range, args } = work {
+                let armed = kernel.arm(this, range, args)?;
+                this.submit(Route::Compute, order, |chain| armed.launch(chain))
+            } else {
+                let _held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
+                this.submit(this.route(&work, order)?, order, |chain| chain.record(work))
+            }
+        };
+        Self::conclude(this, order, submitted?)
+    }
+
+    fn map(
+        this: &Object<Self>,
+        buffer: &Object<Mem>,
+        flags: MapFlags,
+        bytes: Range<usize>,
+        order: &Order<LevelZero>,
+    ) -> Result<(*mut c_void, Option<Ref<Event>>)> {
+        let (held, mut mapped) = (this.context.hold_buffers(), 0);
+        let submitted = this.submit(Route::for_transfer(bytes.len()), order, |chain| {
+            buffer.map(chain, flags, bytes).map(|address| mapped = address)
+        })?;
+        drop(held);
+        Ok((mapped as *mut c_void, Self::conclude(this, order, submitted)?))
+    }
+
+    fn finish(&self) -> Result<()> {
+        let ends = lock(&self.lanes)
+            .all()
+            .filter_map(|lane| lane.end_of_all().transpose())
+            .collect::<Result<Signals>>()?;
+        ends.iter().try_for_each(|end| end.wait())?;
+        self.context.retired.collect();
+        self.wait_for_imported(u64::MAX).map(drop)
+    }
+
+    /// An immediate list holds nothing back.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn native(&self) -> Result<(usize, Option<i32>)> {
+        self.context.has_native_work.store(true, Relaxed);
+        if let Some(queue) = &self.imported {
+            return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
+        }
+        let (mut lanes, mut after) = (lock(&self.lanes), Signals::new());
+        if !lanes.is_shared() {
+            let first = lanes.choose(&self.context, &self.device, Route::Join, &mut after)?;
+            first.append(&after, false, Slot::barrier)?;
+            lanes.note_taken();
+        }
+        Ok((lanes.share()?.0 as usize, Some(IMMEDIATE_LIST)))
+    }
+
+    unsafe fn import(
+        native: Native,
+        context: &Object<Context>,
+        device: Option<&Object<Device>>,
+        flags: Option<QueueFlags>,
+        native_data: Option<i32>,
+    ) -> Result<Ref<Self>> {
+        let (flags, list) = (
+            flags.unwrap_or(QueueFlags::empty()),
+            ze_command_list_handle_t(native.handle as *mut _),
+        );
+        // Without a word on it, the handle is what `native` gives.
+        let is_list = native_data != Some(COMMAND_QUEUE);
+        let device = match device {
+            Some(device) => device.share(),
+            None if is_list && context.devices.len() > 1 => {
+                context.device(ask!(zeCommandListGetDeviceHandle(list))?)?
+            }
+            None => context.devices[0].clone(),
+        };
+        context.home_of(&device)?;
+        context.has_native_work.store(true, Relaxed);
+        let kind = lane_kind(&device, flags);
+        if !is_list {
+            let first = context.lane(kind)?;
+            // SAFETY: the caller's promise.
+            return Ok(Self::new(
+                first,
+                Some(unsafe { ZeQueue::import(native) }),
+                context,
+                device,
+                flags,
+            ));
+        }
+        let mut lanes = lock(&context.lanes);
+        // One list must have one lock. A list does not tell whether it is in order.
+        let first = match lanes
+            .iter()
+            .find(|lane| lane.is_shared() && lane.list() == list && Arc::strong_count(lane) > 1)
+        {
+            Some(ours) if !native.owned && (ours.kind.timestamps || !kind.timestamps) => {
+                ours.clone()
+            }
+            // SAFETY: the caller's promise.
+            _ => lanes
+                .push_mut(Lane::new(context, unsafe { ZeList::import(native) }, kind, false))
+                .clone(),
+        };
+        first.share()?;
+        Ok(Self::new(first, None, context, device, flags))
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // Native work may be queued too, and must end before its list or queue does.
+        if self.imported.is_some() && !crate::driver::is_closing() {
+            let _ = self.wait_for_imported(u64::MAX);
+        }
+        let lanes = self.lanes.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if lanes.is_shared() && !crate::driver::is_closing() {
+            lanes.all().filter(|lane| lane.owns_list()).for_each(|lane| drop(lane.end_of_all()));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Keeps what queued work may still use.
+//!
+//! Commands do not note what they use, so a launch pays nothing for this. Instead a release notes
+//! where each busy lane of the context stands, and the object goes once all have passed there.
+
+use crate::Context;
+use crate::driver::is_closing;
+use crate::signal::Signal;
+use rur_adapter_common::lock;
+use std::collections::{HashSet, VecDeque};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+use ur_api::Result;
+use ur_api::sys::Code;
+
+#[derive(Default)]
+pub struct Retired {
+    state: Mutex<State>,
+    has_any: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Oldest first. What an earlier one waits for, a later one does too, unless it has ended.
+    waiting: VecDeque<Remains>,
+    /// Allocations among them that the application has freed.
+    freed: HashSet<usize>,
+}
+
+struct Remains {
+    until: Vec<Arc<Signal>>,
+    freed: Option<usize>,
+    _object: Box<dyn Send>,
+}
+
+impl Retired {
+    /// Whether the application has freed the allocation at `base`, and the driver not yet.
+    #[inline]
+    pub fn has_freed(&self, base: usize) -> bool {
+        self.has_any() && lock(&self.state).freed.contains(&base)
+    }
+
+    #[inline]
+    pub fn has_any(&self) -> bool {
+        self.has_any.load(Acquire)
+    }
+
+    /// Destroys what no work uses any more.
+    #[inline]
+    pub fn collect(&self) {
+        if !self.has_any() {
+            return;
+        }
+        let mut state = lock(&self.state);
+        while let Some(remains) =
+            state.waiting.pop_front_if(|it| it.until.iter().all(|end| end.is_over()))
+        {
+            remains.freed.inspect(|base| _ = state.freed.remove(base));
+        }
+        self.has_any.store(!state.waiting.is_empty(), Release);
+    }
+}
+
+impl Context {
+    /// The end of all work that is queued in this context.
+    pub fn horizon(&self) -> Result<Vec<Arc<Signal>>> {
+        lock(&self.lanes).iter().filter_map(|lane| lane.end().transpose()).collect()
+    }
+
+    /// Waits for all work that is queued in this context.
+    pub fn drain(&self) -> Result<()> {
+        let waited = self.horizon().and_then(|ends| ends.iter().try_for_each(|end| end.wait()));
+        self.retired.collect();
+        waited
+    }
+
+    /// Drops `object`, which must hold no UR object but devices, once the work queued so far has ended.
+    pub fn retire(&self, object: impl Send + 'static) {
+        self.retire_allocation(object, None);
+    }
+
+    /// `freed` is the address by which the application knew the object.
+    pub fn retire_allocation(&self, object: impl Send + 'static, freed: Option<usize>) {
+        if is_closing() {
+            return;
+        }
+        // A failure to mark a lane, such as a lack of memory, may pass.
+        match self.horizon().or_else(|_| self.horizon()) {
+            Ok(until) if until.is_empty() && !self.retired.has_any() => drop(object),
+            Ok(until) => {
+                let mut state = lock(&self.retired.state);
+                state.freed.extend(freed);
+                state.waiting.push_back(Remains { until, freed, _object: Box::new(object) });
+                self.retired.has_any.store(true, Release);
+                drop(state);
+                self.retired.collect();
+            }
+            Err(error) if error.code() == Code::DEVICE_LOST && !self.spans_cards => drop(object),
+            // Nothing tells when the work is done with it, so it stays as long as the context.
+            Err(_) => lock(&self.stranded).push(Box::new(object)),
+        }
+    }
+}

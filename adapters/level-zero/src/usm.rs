@@ -1,0 +1,207 @@
+//! Allocations.
+
+use crate::driver::ZeMemory;
+use crate::{Context, Device, LevelZero};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::adapter::{Native, UsmRequest};
+use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoolHandle, UsmType};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::*;
+
+impl Context {
+    pub(crate) fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+        let UsmRequest { device, size, align, .. } = *request;
+        device.map(|device| self.home_of(device)).transpose()?;
+        let largest = |device: &Object<Device>| device.properties.core.maxMemAllocSize;
+        let smallest = || self.homes.iter().map(|home| largest(home)).min().unwrap_or(0);
+        let limit = device.map_or_else(smallest, largest);
+        ensure!(
+            size as u64 <= limit,
+            INVALID_USM_SIZE,
+            "{size} bytes are over the device's limit of {limit} for one allocation"
+        );
+        self.retired.collect();
+        let is_full = |error: &Error| {
+            matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
+        };
+        let made = match self.ask_for(request) {
+            Err(error) if is_full(&error) && self.retired.has_any() => {
+                self.drain().and_then(|()| self.ask_for(request))
+            }
+            other => other,
+        };
+        made.map_err(|error| match error.code() {
+            Code::UNSUPPORTED_SIZE => {
+                error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
+            }
+            Code::UNSUPPORTED_ALIGNMENT => error.explain(
+                Code::INVALID_VALUE,
+                format_args!("the driver cannot align to {align} bytes"),
+            ),
+            _ => error,
+        })
+    }
+
+    fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        let is_shared = request.kind == UsmType::SHARED;
+        let on_device =
+            is_shared && request.device_flags.contains(UsmDeviceMemFlags::INITIAL_PLACEMENT);
+        let on_host = is_shared
+            && !on_device
+            && request.host_flags.contains(UsmHostMemFlags::INITIAL_PLACEMENT);
+        let is_combined = request.device_flags.contains(UsmDeviceMemFlags::WRITE_COMBINED);
+        let device_desc = ze_device_mem_alloc_desc_t {
+            flags: flag(on_device, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT),
+            ..Default::default()
+        };
+        let host_desc = ze_host_mem_alloc_desc_t {
+            flags: flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
+                | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED),
+            ..Default::default()
+        };
+        let (context, size, align) = (self.raw(), request.size, request.align as usize);
+        let device = request.device.map_or(ze_device_handle_t::NULL, |device| device.raw);
+        // SAFETY: the context and the device are live.
+        unsafe {
+            match request.kind {
+                UsmType::HOST => create!(zeMemAllocHost(context, &host_desc, size, align)),
+                UsmType::DEVICE => {
+                    create!(zeMemAllocDevice(context, &device_desc, size, align, device))
+                }
+                _ => create!(zeMemAllocShared(
+                    context,
+                    &device_desc,
+                    &host_desc,
+                    size,
+                    align,
+                    device
+                )),
+            }
+        }
+    }
+
+    /// Memory for the adapter's own use: of `device`, or else of the host.
+    pub fn own_memory(&self, device: Option<&Object<Device>>, size: usize) -> Result<ZeMemory> {
+        /// That of the largest type, `long16`.
+        const ALIGN: u32 = 128;
+        let kind = if device.is_some() { UsmType::DEVICE } else { UsmType::HOST };
+        let (host_flags, device_flags) = (UsmHostMemFlags::empty(), UsmDeviceMemFlags::empty());
+        let address = self.allocate(&UsmRequest {
+            kind,
+            device,
+            size,
+            align: ALIGN,
+            host_flags,
+            device_flags,
+        })?;
+        // SAFETY: it is new.
+        Ok(unsafe {
+            ZeMemory::import(self.raw(), Native { handle: address as usize, owned: true })
+        })
+    }
+
+    /// # Safety
+    /// Nothing new may use the memory.
+    pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
+        let base = memory as usize;
+        if self.extent(base)?.is_none_or(|extent| extent.start != base) {
+            return Err(error!(
+                INVALID_MEM_OBJECT,
+                "{memory:p} is not the start of an allocation of this context"
+            ));
+        }
+        if self.has_native_work.load(Relaxed)
+            && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
+        {
+            let desc = ze_memory_free_ext_desc_t {
+                freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
+                ..Default::default()
+            };
+            // SAFETY: the caller's promise; the driver waits for all work that uses the memory.
+            return unsafe { call!(zeMemFreeExt(self.raw(), &desc, memory)) };
+        }
+        // SAFETY: the caller gives it up.
+        let owner = unsafe { ZeMemory::import(self.raw(), Native { handle: base, owned: true }) };
+        self.retire_allocation(owner, Some(base));
+        Ok(())
+    }
+
+    /// The bytes of the allocation that `address` lies in.
+    pub fn extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+        let (mut base, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: the driver only looks the address up, and both outputs are given.
+        match unsafe {
+            call!(zeMemGetAddressRange(self.raw(), address as *const _, &mut base, &mut size))
+        } {
+            Ok(()) if base.is_null() || self.retired.has_freed(base as usize) => Ok(None),
+            Ok(()) => Ok(Some(base as usize..base as usize + size)),
+            // Drivers differ in their code for an address that they do not know.
+            Err(_) if self.ask_owner(address)?.0 == UsmType::UNKNOWN => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn ask_owner(&self, address: usize) -> Result<(UsmType, ze_device_handle_t)> {
+        let (mut about, mut device) =
+            (ze_memory_allocation_properties_t::default(), Default::default());
+        if address != 0 {
+            // SAFETY: the driver only looks the address up, and both outputs are given.
+            unsafe {
+                call!(zeMemGetAllocProperties(
+                    self.raw(),
+                    address as *const _,
+                    &mut about,
+                    &mut device
+                ))
+            }?;
+        }
+        Ok(match about.r#type {
+            ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED => {
+                (UsmType::HOST, ze_device_handle_t::NULL)
+            }
+            ZE_MEMORY_TYPE_DEVICE => (UsmType::DEVICE, device),
+            ZE_MEMORY_TYPE_SHARED => (UsmType::SHARED, device),
+            _ => (UsmType::UNKNOWN, ze_device_handle_t::NULL),
+        })
+    }
+
+    /// The kind of memory at `address`, and its device if it has one.
+    pub fn owner(&self, address: usize) -> Result<(UsmType, Option<Ref<Device>>)> {
+        let (kind, device) = self.ask_owner(address)?;
+        if kind != UsmType::UNKNOWN && self.retired.has_any() && self.is_freed(address) {
+            return Ok((UsmType::UNKNOWN, None));
+        }
+        Ok((kind, (!device.is_null()).then(|| self.device(device)).transpose()?))
+    }
+
+    fn is_freed(&self, address: usize) -> bool {
+        matches!(self.extent(address), Ok(None))
+    }
+
+    /// The device that has the memory at `address`, if `user` cannot reach it there.
+    #[inline]
+    pub fn foreign_owner(&self, address: usize, user: &Device) -> Result<Option<Ref<Device>>> {
+        if !self.spans_cards {
+            return Ok(None);
+        }
+        match self.owner(address)? {
+            (UsmType::DEVICE, Some(owner)) if !user.reaches(&owner)? => Ok(Some(owner)),
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn describe(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        let address = memory as usize;
+        Ok(match query {
+            UsmAllocInfo::TYPE => self.owner(address)?.0.into(),
+            UsmAllocInfo::BASE_PTR => self.extent(address)?.map_or(0, |it| it.start).into(),
+            UsmAllocInfo::SIZE => self.extent(address)?.map_or(0, |it| it.len()).into(),
+            UsmAllocInfo::DEVICE => self.owner(address)?.1.as_deref().into(),
+            UsmAllocInfo::POOL => UsmPoolHandle::NULL.into(),
+            _ => return Err(Error::unanswered()),
+        })
+    }
+}
