@@ -64,16 +64,15 @@ impl Context {
     /// # Safety
     /// Nothing new may use the memory.
     pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
+        let usm = self.usm()?;
+        // PoCL passes an address inside an allocation to `free`, which ends the process.
+        ensure!(
+            self.ask_usm::<usize>(memory, CL_MEM_ALLOC_BASE_PTR_INTEL)? == memory.addr(),
+            INVALID_MEM_OBJECT,
+            "{memory:p} is not the start of an allocation of this context"
+        );
         // SAFETY: the caller's promise; the blocking free waits for work that is queued.
-        let freed = unsafe { call!(self.usm()?, clMemBlockingFreeINTEL(self.raw(), memory)) };
-        freed.map_err(|error| match error.driver_code() {
-            CL_INVALID_VALUE => {
-                let cause =
-                    format_args!("{memory:p} is not the start of an allocation of this context");
-                error.explain(Code::INVALID_MEM_OBJECT, cause)
-            }
-            _ => error,
-        })
+        unsafe { call!(usm, clMemBlockingFreeINTEL(self.raw(), memory)) }
     }
 
     /// Zero for memory that the driver does not know.
