@@ -105,15 +105,19 @@ cases!(
                 assert_eq!(print(printer, ApiVersion::CURRENT), "0.12");
                 continue;
             }
-            // The core also has the values that later releases add.
-            let first_values = enumeration.values.iter().take(2);
-            first_values.for_each(|it| assert_eq!(print(printer, it.value), it.c_name));
+            for known in enumeration.values {
+                let text = print(printer, known.value);
+                // rur also knows the values that later releases add.
+                let is_later = !is_rur() && text.starts_with("unknown");
+                assert!(is_later || text == known.c_name, "{} prints as {text:?}", known.c_name);
+            }
         }
         assert_eq!(print("urPrintResult", Code::INVALID_SIZE), "UR_RESULT_ERROR_INVALID_SIZE");
-        assert_eq!(
-            print("urPrintMapFlags", MapFlags::READ | MapFlags::WRITE),
-            "UR_MAP_FLAG_READ | UR_MAP_FLAG_WRITE"
-        );
+        // The printers are declared for one flag.
+        if is_rur() {
+            let both = print("urPrintMapFlags", MapFlags::READ | MapFlags::WRITE);
+            assert_eq!(both, "UR_MAP_FLAG_READ | UR_MAP_FLAG_WRITE");
+        }
     }
 
     fn structures_and_parameters_print_their_members() {
