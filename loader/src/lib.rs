@@ -35,8 +35,6 @@ pub use api::device::{Device, Partition};
 pub use api::error::{Error, Result};
 pub use api::event::Event;
 pub use api::info;
-#[doc(hidden)]
-pub use api::internal;
 pub use api::launch::{Arg, Range};
 pub use api::memory::{DeviceMemory, HostMemory};
 pub use api::program::{Kernel, Program};

@@ -66,7 +66,7 @@ impl Device {
     /// Answers one of [`DeviceQuery`](info::DeviceQuery)'s queries. The code for one that the
     /// device has no answer to is `UNSUPPORTED_ENUMERATION`.
     pub fn info<T: Answer + ?Sized>(&self, query: Query<DeviceInfo, T>) -> Result<T::Value> {
-        info::decode::<T>(&self.answer(query.key())?)
+        info::decode::<T>(&answer(&self.0.handle, query.key())?)
     }
 
     /// The platform that has this device.
@@ -125,22 +125,18 @@ impl Device {
 
     /// # Safety
     /// `handle` must be a live device of `platform`.
-    pub(super) unsafe fn retain(handle: DeviceHandle, platform: &Platform) -> Result<Self> {
+    unsafe fn retain(handle: DeviceHandle, platform: &Platform) -> Result<Self> {
         // SAFETY: the caller's promise, and then the reference is ours.
         let handle = unsafe { call!(urDeviceRetain(handle)).map(|()| Owned::new(handle)) }?;
         Self::with_ancestors(handle, platform)
     }
 
-    fn with_ancestors(handle: Owned<DeviceHandle>, platform: &Platform) -> Result<Self> {
+    pub(super) fn with_ancestors(handle: Owned<DeviceHandle>, platform: &Platform) -> Result<Self> {
         let parent = DeviceHandle::decode(&answer(&handle, DeviceInfo::PARENT_DEVICE)?);
         // SAFETY: a device keeps its parent alive.
         let retain = |parent| unsafe { Self::retain(parent, platform) };
         let parent = parent.filter(|parent| !parent.is_null()).map(retain).transpose()?;
         Ok(Self(Arc::new(Inner { handle, parent, platform: platform.clone() })))
-    }
-
-    pub(super) fn answer(&self, query: DeviceInfo) -> Result<Vec<u8>> {
-        answer(&self.0.handle, query)
     }
 
     pub(super) fn handle(&self) -> DeviceHandle {

@@ -16,7 +16,6 @@ pub mod error;
 pub mod event;
 mod handle;
 pub mod info;
-pub mod internal;
 pub mod launch;
 pub mod memory;
 pub mod program;

@@ -3,7 +3,9 @@ use super::handle::{Owned, list};
 use super::info::{self, Answer, PlatformQuery, Query};
 use crate::Device;
 use crate::core::backends;
+use crate::core::select::Selection;
 use std::sync::Arc;
+use ur_api::error;
 use ur_api::sys::{
     AdapterHandle, Backend, DeviceInitFlags, DeviceType, LoaderConfigHandle, PlatformHandle,
     PlatformInfo,
@@ -37,8 +39,10 @@ struct Adapter {
 }
 
 impl Runtime {
-    /// A missing or broken driver is no error: see [`Self::absent_backends`].
+    /// A missing or broken driver is no error: see [`Self::absent_backends`]. A selector that does
+    /// not parse is one.
     pub fn new() -> Result<Self> {
+        Selection::read()?;
         // SAFETY: the config is optional.
         unsafe { call!(urLoaderInit(DeviceInitFlags::empty(), LoaderConfigHandle::NULL)) }?;
         let started = Arc::new(Started);
@@ -51,9 +55,18 @@ impl Runtime {
         Ok(Self { adapters: adapters.collect(), _started: started })
     }
 
-    /// The backends that have no working driver, each with the reason.
+    /// The backends that have no working driver or that a selector excludes, each with the reason.
     pub fn absent_backends(&self) -> Vec<(Backend, Error)> {
-        let absence = |it: &backends::BuiltIn| Some((it.backend, (it.discover)().err()?.into()));
+        let selection = Selection::read().ok().flatten();
+        let absence = |it: &backends::BuiltIn| {
+            let reason = match &selection {
+                Some(selection) if !selection.may_match(it.backend) => {
+                    error!(DEVICE_NOT_FOUND, "{} excludes it", selection.variable.name())
+                }
+                _ => (it.discover)().err()?,
+            };
+            Some((it.backend, reason.into()))
+        };
         backends::ALL.iter().filter_map(absence).collect()
     }
 
@@ -97,7 +110,10 @@ impl Eq for Platform {}
 impl Platform {
     /// Answers one of [`PlatformQuery`]'s queries.
     pub fn info<T: Answer + ?Sized>(&self, query: Query<PlatformInfo, T>) -> Result<T::Value> {
-        info::decode::<T>(&self.answer(query.key())?)
+        // SAFETY: the platform is live, and `bytes` passes as much room as it states.
+        info::decode::<T>(&info::bytes(|room, place, size| unsafe {
+            call!(urPlatformGetInfo(self.handle, query.key(), room, place, size))
+        })?)
     }
 
     /// OpenCL or Level Zero.
@@ -105,21 +121,16 @@ impl Platform {
         self.info(PlatformQuery::BACKEND)
     }
 
-    /// The platform's devices.
+    /// The platform's devices that `ONEAPI_DEVICE_SELECTOR` or `SYCL_DEVICE_FILTER` take: all, if
+    /// neither is set.
     pub fn devices(&self) -> Result<Vec<Device>> {
         // SAFETY: the platform is live, and `list` passes as much room as it states.
         let handles = list(|room, first, count| unsafe {
             call!(urDeviceGetSelected(self.handle, DeviceType::ALL, room, first, count))
         })?;
-        // SAFETY: root devices live as long as their platform.
-        handles.into_iter().map(|handle| unsafe { Device::retain(handle, self) }).collect()
-    }
-
-    pub(super) fn answer(&self, query: PlatformInfo) -> Result<Vec<u8>> {
-        // SAFETY: the platform is live, and `bytes` passes as much room as it states.
-        info::bytes(|room, place, size| unsafe {
-            call!(urPlatformGetInfo(self.handle, query, room, place, size))
-        })
+        // SAFETY: each sub-device comes with a reference, and root devices are not counted.
+        let owned: Vec<_> = handles.into_iter().map(|it| unsafe { Owned::new(it) }).collect();
+        owned.into_iter().map(|handle| Device::with_ancestors(handle, self)).collect()
     }
 
     pub(super) fn adapter(&self) -> AdapterHandle {

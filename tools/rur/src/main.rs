@@ -1,11 +1,13 @@
 //! The `rur` command.
 
+mod conformance;
+mod doctor;
 mod launch;
 mod ls;
+mod machine;
 mod preload;
 mod python;
 mod selector;
-#[allow(dead_code)]
 mod terminal;
 mod wheel_driver;
 
@@ -20,7 +22,9 @@ const OWN_FAILURE: u8 = 125;
 #[command(name = "rur", version, about)]
 enum Action {
     /// Lists the devices
-    Ls,
+    Ls(ls::Options),
+    /// Says why a device is missing or does not work, and what to do
+    Doctor(doctor::Options),
     /// Runs a program on rur; its output, signals and exit status pass through
     Run {
         /// The program and its arguments
@@ -29,15 +33,24 @@ enum Action {
     },
     /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
     Env,
+    /// Runs the conformance suite on each device
+    Conformance(conformance::Options),
+    /// Opens drivers for `doctor`
+    #[command(hide = true)]
+    Probe { question: String },
     /// Prints ONEAPI_DEVICE_SELECTOR in libsycl's numbers, for `run` and `env`
     #[command(hide = true)]
     RewriteSelector { sycl_folders: Vec<OsString> },
 }
 
 fn main() -> ExitCode {
+    rur_conformance::serve_if_worker();
     let outcome = match Action::parse() {
         Action::Run { command } => launch::run(&command[0], &command[1..]),
-        Action::Ls => ls::run(),
+        Action::Ls(options) => ls::run(&options),
+        Action::Doctor(options) => doctor::run(&options),
+        Action::Probe { question } => doctor::probe::run(&question),
+        Action::Conformance(options) => conformance::run(options),
         Action::Env => launch::print_exports(),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };

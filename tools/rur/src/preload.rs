@@ -30,6 +30,10 @@ pub fn variables() -> Result<Vec<Variable>> {
     })
 }
 
+pub fn library() -> Result<PathBuf> {
+    Ok(library_folder()?.join(LIBRARY))
+}
+
 /// The executable's own folder in a build tree, or `../lib` in an installation.
 fn library_folder() -> Result<PathBuf> {
     let executable = std::env::current_exe().context("cannot find the rur executable's path")?;

@@ -33,10 +33,14 @@ impl Page {
         self
     }
 
+    pub fn plain(&mut self, text: &str) -> &mut Self {
+        self.text += &visible(text);
+        self
+    }
+
     /// Adds `text`, and ends the line.
     pub fn line(&mut self, text: &str) -> &mut Self {
-        self.text += &visible(text);
-        self.text.push('\n');
+        self.plain(text).text.push('\n');
         self
     }
 
@@ -45,7 +49,11 @@ impl Page {
     }
 }
 
-pub fn print(text: &str) -> Result<()> {
+pub fn print_json(document: &impl serde::Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(document)? + "\n"))
+}
+
+fn print(text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -1,36 +1,42 @@
 //! `rur ls`
 
-use crate::terminal::{self, Page, Style};
+mod json;
+mod listing;
+mod sycl;
+mod text;
+
+use crate::machine;
+use crate::terminal;
 use anyhow::Result;
-use rur::Runtime;
-use rur::info::{DeviceQuery, PlatformQuery};
-use std::collections::HashMap;
+use listing::Listing;
 use std::process::ExitCode;
 
-pub fn run() -> Result<ExitCode> {
-    if let Some((name, driver)) = crate::wheel_driver::variable(None) {
-        // SAFETY: there is no other thread yet.
-        unsafe { std::env::set_var(name, driver) };
+#[derive(clap::Args)]
+pub struct Options {
+    /// Adds each device's main facts, its sub-devices, and what SYCL's selectors would take
+    #[arg(short, long)]
+    verbose: bool,
+    /// Lists every device, whatever ONEAPI_DEVICE_SELECTOR and SYCL_DEVICE_FILTER say
+    #[arg(long)]
+    ignore_device_selectors: bool,
+    /// Prints everything, with the answer to every query, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    // SAFETY: no driver has started a thread yet.
+    unsafe {
+        machine::add_wheel_driver();
+        if options.ignore_device_selectors {
+            machine::SELECTORS.iter().for_each(|variable| std::env::remove_var(variable.name()));
+        }
     }
-    let runtime = Runtime::new()?;
-    let (mut page, mut numbers) = (Page::new(), HashMap::new());
-    for device in runtime.devices()? {
-        let backend = format!("{:?}", device.platform().backend()?).replace("UR_BACKEND_", "");
-        let kind = format!("{:?}", device.info(DeviceQuery::TYPE)?).replace("UR_DEVICE_TYPE_", "");
-        let number = numbers.entry(backend.clone()).and_modify(|last| *last += 1).or_insert(0);
-        page.styled(Style::Cyan, &format!("[{backend}:{kind}][{backend}:{number}]").to_lowercase());
-        page.line(&format!(
-            " {}, {} {} [{}]",
-            device.platform().info(PlatformQuery::NAME)?,
-            device.info(DeviceQuery::NAME)?,
-            device.info(DeviceQuery::VERSION)?,
-            device.info(DeviceQuery::DRIVER_VERSION)?
-        ));
+    let listing = Listing::new()?;
+    match options.json {
+        true => terminal::print_json(&json::document(&listing))?,
+        false => text::page(&listing, options.verbose).print()?,
     }
-    page.print()?;
-    if numbers.is_empty() {
-        runtime.absent_backends().iter().for_each(|(_, why)| terminal::note(why.message()));
-        return Ok(ExitCode::FAILURE);
-    }
-    Ok(ExitCode::SUCCESS)
+    text::notes(&listing, options.verbose).iter().for_each(|note| terminal::note(note));
+    Ok(if listing.devices.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

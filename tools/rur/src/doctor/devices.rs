@@ -1,0 +1,85 @@
+//! What stands between a device that a driver shows and a program that computes on it.
+
+use super::probe::Question;
+use super::report::{Backend, Cause, Device, Finding, quoted};
+use super::supervise::Prober;
+use crate::{machine, selector};
+use anyhow::Result;
+use rur::core::select::sycl::AllowList;
+use rur::core::select::{REWRITTEN, Selection, Variable};
+
+/// Adds each device's findings to its backend, and returns the others.
+pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    let (selection, allow_list) =
+        (Selection::read(), AllowList::find(&selector::sycl_folders(None)));
+    if let Err(error) = &selection {
+        findings.push(Cause::BadSelector.found(error.message(), "Correct or unset the variable."));
+    }
+    if let Err(error) = &allow_list {
+        findings.push(Cause::BadAllowList.found(error.message(), "Correct or remove the setting."));
+    }
+    let is_bad_selector = selection.is_err();
+    let (selection, allow_list) = (selection.ok().flatten(), allow_list.ok().flatten());
+    for warning in selection.iter().flat_map(|selection| &selection.warnings) {
+        let fix = "Set one variable, and name only devices in it.";
+        findings.push(Cause::BadSelector.found(warning, fix).problem_if(false));
+    }
+    let hides_all = backends.iter().flat_map(|it| &it.devices).all(|it| it.hidden_by_selector);
+    for Backend { name, devices, findings, .. } in backends {
+        for device in devices {
+            // With a selector that does not parse, a program gets no device.
+            device.hidden_by_selector |= is_bad_selector;
+            if let Some(selection) = selection.as_ref().filter(|_| device.hidden_by_selector) {
+                findings.push(hidden_by_selector(device, selection.variable).problem_if(hides_all));
+            }
+            if let Some(list) = allow_list.as_ref().filter(|_| device.hidden_by_allow_list) {
+                findings.push(hidden_by_allow_list(device, name, list));
+            }
+            let failure = try_kernel(prober, device)?;
+            device.runs_kernel = failure.is_none();
+            findings.extend(failure);
+        }
+    }
+    Ok(findings)
+}
+
+fn hidden_by_selector(Device { label, .. }: &Device, variable: Variable) -> Finding {
+    let name = variable.name();
+    let value = quoted(std::env::var_os(name).unwrap_or_default());
+    let fix = format!("Unset {name}, or add {label} to it.");
+    Cause::HiddenBySelector.found(format!("{name}={value} hides {label}"), fix)
+}
+
+fn hidden_by_allow_list(device: &Device, backend: &str, list: &AllowList) -> Finding {
+    let (source, label) = (machine::allow_list_source(list), &device.label);
+    let wider = quoted(format!("{}|BackendName:{backend}", list.value));
+    let fix = format!("export SYCL_DEVICE_ALLOWLIST={wider}");
+    Cause::HiddenByAllowList.found(format!("{source} hides {label} from SYCL programs"), fix)
+}
+
+fn try_kernel(
+    prober: &Prober,
+    Device { label, has_spirv, .. }: &Device,
+) -> Result<Option<Finding>> {
+    if !has_spirv {
+        return Ok(Some(Cause::NoSpirv.found(
+            format!("{label} takes no SPIR-V, the form in which SYCL programs carry their kernels"),
+            "Use a driver that does: Intel's, or a PoCL built with SPIR-V, such as conda-forge's.",
+        )));
+    }
+    let only_this = [
+        (Variable::Selector.name(), Some(label.as_ref())),
+        (Variable::Filter.name(), None),
+        (REWRITTEN, None),
+    ];
+    let fix = format!("Update its driver, or avoid the device: ONEAPI_DEVICE_SELECTOR='!{label}'.");
+    Ok(match prober.ask::<Option<String>>(&Question::Kernel, &only_this)? {
+        Ok(failure) => failure.map(|failure| {
+            Cause::KernelFails.found(format!("a small kernel fails on {label}: {failure}"), fix)
+        }),
+        Err(death) => {
+            Some(death.finding(&format!("the driver of {label}"), "on a small kernel", &fix))
+        }
+    })
+}

@@ -1,0 +1,107 @@
+//! What there is to list, whatever the form.
+
+use crate::machine::{self, Device, OfDevice};
+use crate::{selector, terminal};
+use anyhow::{Result, anyhow};
+use rur::core::backends;
+use rur::core::select::Selection;
+use rur::core::select::sycl::AllowList;
+use ur_api::sys::{Backend, DeviceType};
+
+pub struct Listing {
+    pub selection: Option<Selection>,
+    pub backends: Vec<(Backend, State)>,
+    pub devices: Vec<Device>,
+    /// How many root devices of the opened backends the selection leaves out.
+    pub hidden: usize,
+    allow_list: Option<AllowList>,
+}
+
+pub enum State {
+    /// With the reason for each platform that is left out.
+    Open(Vec<String>),
+    Absent(String),
+    /// The selection cannot match it.
+    NotOpened,
+}
+
+impl Listing {
+    pub fn new() -> Result<Self> {
+        let selection =
+            Selection::from_environment().map_err(|error| anyhow!("{}", error.message()))?;
+        let allow_list = AllowList::find(&selector::sycl_folders(None));
+        let allow_list = allow_list.inspect_err(|it| terminal::note(it.message())).ok().flatten();
+        machine::start()?;
+        let mut listing =
+            Self { selection, backends: vec![], devices: vec![], hidden: 0, allow_list };
+        for adapter in &backends::ALL {
+            let state = match &listing.selection {
+                Some(selection) if !selection.may_match(adapter.backend) => State::NotOpened,
+                _ => listing.open(adapter).unwrap_or_else(|it| State::Absent(it.message().into())),
+            };
+            listing.backends.push((adapter.backend, state));
+        }
+        Ok(listing)
+    }
+
+    fn open(&mut self, adapter: &backends::BuiltIn) -> ur_api::Result<State> {
+        let left_out = (adapter.discover)()?.iter().map(|it| it.message().to_owned()).collect();
+        let roots = Device::roots(adapter.backend)?;
+        ur_api::ensure!(!roots.is_empty(), DEVICE_NOT_FOUND, "its drivers show no device");
+        for root in roots {
+            match &self.selection {
+                Some(selection) => {
+                    self.hidden += usize::from(!selection.takes(root.place()));
+                    self.devices.extend(root.choose(selection)?);
+                }
+                None => self.devices.push(root),
+            }
+        }
+        Ok(State::Open(left_out))
+    }
+
+    /// Why SYCL programs do not see the device.
+    pub fn hidden_from_sycl(&self, device: &Device) -> Option<String> {
+        match &self.allow_list {
+            Some(list) if device.is_outside(Some(list)) => Some(machine::allow_list_source(list)),
+            _ => device.is_banned().then(|| "the libsycl of oneAPI 2025.3".into()),
+        }
+    }
+
+    /// The listed devices of other backends that are the same hardware.
+    pub fn twins<'a>(&'a self, device: &'a Device) -> impl Iterator<Item = &'a Device> {
+        self.devices.iter().filter(move |other| {
+            let (here, there) = (device.place(), other.place());
+            if here.backend == there.backend || here.kind != there.kind {
+                return false;
+            }
+            // Tiles share their PCI address, so it counts only where a UUID is missing.
+            device.uuid().zip(other.uuid()).map(|(one, other)| one == other).unwrap_or_else(|| {
+                let [one, other] = [device, other].map(|it| it.get(OfDevice::PCI_ADDRESS));
+                here.path.len() == there.path.len()
+                    && one.zip(other).is_some_and(|(one, other)| one.eq_ignore_ascii_case(&other))
+            })
+        })
+    }
+
+    /// What each of SYCL's standard selectors takes, by its name.
+    pub fn picks(&self) -> [(&'static str, Option<&Device>); 4] {
+        let of_type = |kind| self.best(|device| device.place().kind == kind);
+        [
+            ("default", self.best(|_| true)),
+            ("cpu", of_type(DeviceType::CPU)),
+            ("gpu", of_type(DeviceType::GPU)),
+            ("accelerator", of_type(DeviceType::FPGA)),
+        ]
+    }
+
+    /// libsycl prefers a GPU to a CPU to an accelerator, then Level Zero, then the first.
+    fn best(&self, fits: impl Fn(&Device) -> bool) -> Option<&Device> {
+        const ORDER: [DeviceType; 3] = [DeviceType::GPU, DeviceType::CPU, DeviceType::FPGA];
+        let seen = self.devices.iter().filter(|it| !it.is_outside(self.allow_list.as_ref()));
+        seen.filter(|device| fits(device)).min_by_key(|device| {
+            let rank = ORDER.iter().position(|kind| *kind == device.place().kind);
+            (rank.unwrap_or(ORDER.len()), device.place().backend != Backend::LEVEL_ZERO)
+        })
+    }
+}
