@@ -17,7 +17,7 @@ struct Inner {
 }
 
 impl Context {
-    /// A context for `devices`. Not every driver lets their sub-devices use it unless they are named.
+    /// A context for `devices` and their sub-devices.
     pub fn new(devices: &[&Device]) -> Result<Self> {
         // SAFETY: the devices are live, and the call gives a reference.
         unsafe {

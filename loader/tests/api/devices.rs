@@ -16,12 +16,12 @@ fn queries_answer_with_rust_values() {
 }
 
 #[test]
-fn a_sub_device_knows_its_parent_and_outlives_it() {
+fn a_sub_device_knows_its_parent_and_runs_in_its_context() {
     let root = device();
     let parts = root.partition(Partition::Equally(1)).unwrap();
     assert_eq!(parts.len() as u32, root.info(DeviceQuery::MAX_COMPUTE_UNITS).unwrap());
     assert_eq!((parts[0].parent(), root.parent()), (Some(&root), None));
-    let queue = Queue::new(&Context::new(&[&parts[0]]).unwrap(), &parts[0]).unwrap();
+    let queue = Queue::new(&Context::new(&[&root]).unwrap(), &parts[0]).unwrap();
     drop((root, parts));
     let memory = DeviceMemory::from_slice(&queue, &[3u8, 4]).unwrap();
     assert_eq!(queue.read_to_vec(&memory).unwrap(), [3, 4]);
@@ -54,16 +54,47 @@ fn native_handles_lead_back_to_the_same_objects() {
     assert_eq!(original.read_to_vec(&memory).unwrap(), [9]);
 }
 
+/// Whether `variable` has `value`. If not, the calling test is run again with it, and must pass.
+fn is_run_with(variable: &str, value: &str) -> bool {
+    if std::env::var(variable).as_deref() == Ok(value) {
+        return true;
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    again.args(["--exact", std::thread::current().name().unwrap()]).env(variable, value);
+    let output = String::from_utf8(again.output().unwrap().stdout).unwrap();
+    assert!(output.contains("ok. 1 passed"), "{output}");
+    false
+}
+
+fn why_opencl_is_absent() -> String {
+    let absent = Runtime::new().unwrap().absent_backends();
+    absent.iter().find(|(backend, _)| *backend == Backend::OPENCL).unwrap().1.to_string()
+}
+
 #[test]
 fn an_absent_backend_has_its_reason() {
-    const MISSING: &str = "/nowhere/libOpenCL.so.1";
-    if std::env::var("RUR_OPENCL_LIBRARY").as_deref() != Ok(MISSING) {
-        let mut again = Command::new(std::env::current_exe().unwrap());
-        again.arg("an_absent_backend_has_its_reason").env("RUR_OPENCL_LIBRARY", MISSING);
-        let output = String::from_utf8(again.output().unwrap().stdout).unwrap();
-        return assert!(output.contains("ok. 1 passed"), "{output}");
+    if is_run_with("RUR_OPENCL_LIBRARY", "/nowhere/libOpenCL.so.1") {
+        assert!(why_opencl_is_absent().contains("/nowhere/libOpenCL.so.1"));
     }
-    let absent = Runtime::new().unwrap().absent_backends();
-    let (_, reason) = absent.iter().find(|(backend, _)| *backend == Backend::OPENCL).unwrap();
-    assert!(reason.message().contains(MISSING), "{reason}");
+}
+
+#[test]
+fn a_selector_hides_devices() {
+    if is_run_with("ONEAPI_DEVICE_SELECTOR", "opencl:gpu") {
+        assert_eq!(Runtime::new().unwrap().devices().unwrap(), []);
+    }
+}
+
+#[test]
+fn a_selector_is_the_reason_for_a_backend_that_it_excludes() {
+    if is_run_with("SYCL_DEVICE_FILTER", "cuda") {
+        assert!(why_opencl_is_absent().contains("SYCL_DEVICE_FILTER excludes it"));
+    }
+}
+
+#[test]
+fn a_bad_selector_is_an_error() {
+    if is_run_with("SYCL_DEVICE_FILTER", "banana") {
+        assert_fails(Runtime::new(), Code::INVALID_VALUE, "banana");
+    }
 }

@@ -124,3 +124,11 @@ impl Ran {
 fn doctor() -> Machine {
     Machine::new(&["doctor", "--json"])
 }
+
+#[test]
+fn conformance_loads_the_given_library_in_a_worker() {
+    let ran =
+        Machine::new(&["conformance", "--backend", "opencl", "--loader", "/gone/ur.so"]).run();
+    assert!(ran.status == Some(125) && ran.err.contains("/gone/ur.so"), "{ran:?}");
+    assert!(ran.err.contains("No such file"), "{ran:?}");
+}
