@@ -1,8 +1,9 @@
-//! Benchmarks. They reach rur as SYCL does, through the C ABI of the built library.
+//! Benchmarks. Those of rur's own cost reach it as SYCL does, through the C ABI of the built library.
 
 #[macro_use]
 mod runtime;
 mod layers;
+mod local_size;
 mod sample;
 
 use anyhow::Result;
@@ -15,11 +16,14 @@ enum Benchmark {
     Layers(layers::Options),
     /// Times one case in this process, with the environment's driver and layers
     LayersCase(layers::worker::Options),
+    /// The suggested local size against a sweep of all sizes, on PoCL
+    LocalSize,
 }
 
 fn main() -> Result<()> {
     match Benchmark::parse() {
         Benchmark::Layers(options) => layers::compare(&options),
         Benchmark::LayersCase(options) => layers::worker::run(&options),
+        Benchmark::LocalSize => local_size::compare(),
     }
 }
