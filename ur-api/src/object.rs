@@ -112,12 +112,19 @@ impl<T> Object<T> {
     /// Another owner of this object.
     #[inline]
     pub fn share(&self) -> Ref<T> {
+        let object = Self::in_its_arc(self);
         // SAFETY: objects are made only by `Ref::new`, inside an `Arc`, which `self` shows to be
         // alive; the count that is added here is the one that the new `Arc` owns.
         unsafe {
-            Arc::increment_strong_count(self);
-            Ref(Arc::from_raw(self))
+            Arc::increment_strong_count(object);
+            Ref(Arc::from_raw(object))
         }
+    }
+
+    /// A reference does not cover the `Arc`'s counts; the pointer that `Ref::new` exposed does.
+    #[inline]
+    fn in_its_arc(object: *const Self) -> *const Self {
+        std::ptr::with_exposed_provenance(object.addr())
     }
 
     pub fn downgrade(&self) -> WeakRef<T> {
@@ -141,6 +148,14 @@ impl<T> Object<T> {
     }
 }
 
+impl<T> Drop for Object<T> {
+    /// From here on the edge refuses the handle, which a context's deleter may still try to use.
+    fn drop(&mut self) {
+        // SAFETY: it is our own field. A plain store just before the end would be optimised away.
+        unsafe { (&raw mut self.header.tag).write_volatile(Tag(0)) };
+    }
+}
+
 impl<T> Deref for Object<T> {
     type Target = T;
 
@@ -157,7 +172,9 @@ impl<T: Tagged> Ref<T> {
     pub fn new(value: T) -> Self {
         let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
         let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
-        Self(Arc::new(Object { header, value }))
+        let object = Arc::new(Object { header, value });
+        Arc::as_ptr(&object).expose_provenance();
+        Self(object)
     }
 }
 
@@ -183,7 +200,7 @@ impl<T> Ref<T> {
         let count = unsafe { &(*object).header.application_refs };
         match count.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) {
             // SAFETY: the application's references held one count of the `Arc`, and are gone.
-            Ok(1) => Ok(Some(Self(unsafe { Arc::from_raw(object) }))),
+            Ok(1) => Ok(Some(Self(unsafe { Arc::from_raw(Object::in_its_arc(object)) }))),
             Ok(_) => Ok(None),
             Err(_) => Err(error!(INVALID_OPERATION, "the handle has no reference left to release")),
         }

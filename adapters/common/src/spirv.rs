@@ -67,6 +67,8 @@ pub fn check(module: &[u8], newest: Version, device: &str) -> Result<()> {
         UNSUPPORTED_VERSION,
         "the module is SPIR-V {version}, and {device} takes 1.0 to {newest}"
     );
+    let schema = read(words[4]);
+    ensure!(schema == 0, INVALID_BINARY, "the SPIR-V has the unknown schema {schema}");
     if !rest.is_empty() {
         return Err(cut("inside a word"));
     }
@@ -179,6 +181,13 @@ mod tests {
         let accepted: Vec<_> =
             (0..=whole.len()).filter(|end| check(&whole[..*end], NEWEST, "").is_ok()).collect();
         assert_eq!(accepted, [40, whole.len()]);
+    }
+
+    #[test]
+    fn an_unknown_schema_is_refused() {
+        let mut words = module(0x10000);
+        words[4] = 7;
+        assert!(check(&bytes(&words), NEWEST, "").unwrap_err().message().contains("schema 7"));
     }
 
     #[test]

@@ -15,6 +15,8 @@ pub struct Context {
     raw: ClContext,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
+    /// Other devices that memory or an answer refers to. The driver does not keep them alive.
+    guests: Mutex<Vec<Ref<Device>>>,
     /// Whether its devices come from more than one root device.
     pub spans_roots: bool,
     pub has_usm: bool,
@@ -29,6 +31,7 @@ impl Context {
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
             has_usm: devices.iter().any(|device| device.has_usm),
             devices,
+            guests: Mutex::default(),
             deleters: Mutex::default(),
         })
     }
@@ -48,8 +51,31 @@ impl Context {
         match self.devices.iter().find(|device| device.raw() == id) {
             Some(device) => Ok(device.clone()),
             // SAFETY: the driver has just named it.
-            None => unsafe { Device::find(id) },
+            None => unsafe { Device::find(id) }.inspect(|device| self.keep(device)),
         }
+    }
+
+    /// Keeps a device alive as long as the context.
+    #[inline]
+    pub fn keep(&self, device: &Object<Device>) {
+        if device.parent.is_some() && !self.devices.iter().any(|member| member.is(device)) {
+            let mut guests = lock(&self.guests);
+            if !guests.iter().any(|guest| guest.is(device)) {
+                guests.push(device.share());
+            }
+        }
+    }
+
+    /// The device of this context that `device` is, or is a part of.
+    fn member<'a>(&self, device: &'a Device) -> Option<&'a Device> {
+        let mut lineage =
+            std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
+        lineage.find(|it| self.devices.iter().any(|member| member.raw() == it.raw()))
+    }
+
+    /// The device for which this context's programs are built, when `device` runs them.
+    pub fn program_device(&self, device: &Device) -> cl_device_id {
+        self.member(device).unwrap_or(device).raw()
     }
 
     /// Runs `attempt` with the device's id. A driver may know only the devices that the context
@@ -60,17 +86,17 @@ impl Context {
         device: &Device,
         attempt: impl Fn(cl_device_id) -> Result<T>,
     ) -> Result<T> {
-        attempt(device.raw()).or_else(|error| {
-            let mut lineage =
-                std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
-            match lineage.find(|it| self.devices.iter().any(|member| member.raw() == it.raw())) {
-                Some(member) if member.raw() == device.raw() => Err(error),
-                Some(whole) => attempt(whole.raw()),
-                None => Err(error.explain(
-                    Code::INVALID_DEVICE,
-                    format_args!("{} is not in the context", device.name()),
-                )),
+        attempt(device.raw()).or_else(|error| match self.member(device) {
+            Some(whole)
+                if whole.raw() != device.raw() && error.driver_code() == CL_INVALID_DEVICE =>
+            {
+                attempt(whole.raw())
             }
+            Some(_) => Err(error),
+            None => Err(error.explain(
+                Code::INVALID_DEVICE,
+                format_args!("{} is not in the context", device.name()),
+            )),
         })
     }
 

@@ -55,8 +55,8 @@ impl Kernel {
     }
 
     fn ask_group(&self, device: &Device, query: cl_kernel_work_group_info) -> Result<Raw> {
-        let ask = |id| ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query));
-        self.program.context.on_device(device, ask)
+        let id = self.program.context.program_device(device);
+        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query))
     }
 
     /// For messages.
@@ -184,14 +184,11 @@ impl Kernel {
             false => device.platform.functions.clGetKernelSubGroupInfoKHR.filter(|_| by_extension),
         };
         let Some(function) = function else { return Ok(None) };
-        self.program.context.on_device(device, |id| {
-            let mut value = 0usize;
-            let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
-            // SAFETY: the handles are live, and both buffers have the sizes stated.
-            let status =
-                unsafe { function(kernel, id, query, size, input, room, place, null_mut()) };
-            check(status, "clGetKernelSubGroupInfo").map(|()| Some(value as u32))
-        })
+        let (id, mut value) = (self.program.context.program_device(device), 0usize);
+        let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
+        // SAFETY: the handles are live, and both buffers have the sizes stated.
+        let status = unsafe { function(kernel, id, query, size, input, room, place, null_mut()) };
+        check(status, "clGetKernelSubGroupInfo").map(|()| Some(value as u32))
     }
 
     fn spill_sizes(&self) -> Result<Answer> {

@@ -45,8 +45,8 @@ impl Program {
     }
 
     fn ask_build(&self, device: &Device, query: cl_program_build_info) -> Result<Raw> {
-        self.context
-            .on_device(device, |id| ask!(api(), clGetProgramBuildInfo(self.raw(), id, query)))
+        let id = self.context.program_device(device);
+        ask!(api(), clGetProgramBuildInfo(self.raw(), id, query))
     }
 
     pub fn devices(&self) -> Result<Vec<Ref<Device>>> {
@@ -108,7 +108,8 @@ impl adapter::Program<OpenCl> for Program {
                 spirv::check(binary, newest, &device.name())?;
             }
         }
-        let devices: Vec<_> = binaries.iter().map(|(device, _)| device.raw()).collect();
+        let devices: Vec<_> =
+            binaries.iter().map(|(device, _)| context.program_device(device)).collect();
         let sizes: Vec<_> = binaries.iter().map(|(_, binary)| binary.len()).collect();
         let mut starts: Vec<_> = binaries.iter().map(|(_, binary)| binary.as_ptr()).collect();
         let (count, devices, sizes, starts) =
@@ -253,7 +254,7 @@ impl adapter::Program<OpenCl> for Program {
             call!(
                 functions,
                 clGetDeviceFunctionPointerINTEL(
-                    device.raw(),
+                    self.context.program_device(device),
                     self.raw(),
                     name.as_ptr(),
                     &mut address
@@ -284,7 +285,7 @@ impl adapter::Program<OpenCl> for Program {
 
     fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
         let (functions, mut size, mut address) = (self.context.functions(), 0, null_mut());
-        let (device, program) = (device.raw(), self.raw());
+        let (device, program) = (self.context.program_device(device), self.raw());
         // SAFETY: the handles are live, and the outputs are given.
         unsafe {
             call!(

@@ -48,6 +48,7 @@ impl Context {
             let hinted = (list[1] != 0).then(|| allocate(id, list.as_ptr()).ok()).flatten();
             hinted.map_or_else(|| allocate(id, null()), Ok)
         };
+        device.inspect(|device| self.keep(device));
         let made = device.map_or_else(|| on(null_mut()), |device| self.on_device(device, on));
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_BUFFER_SIZE => {

@@ -104,4 +104,13 @@ cases!(
         }
         t.read::<u32>(*t.buffer(&[0u32]));
     }
+
+    #[needs(Rur)]
+    fn a_range_that_does_not_fit_64_bits(t: &Rig) {
+        let (kernel, numbers) = (t.kernel(c"scale"), t.buffer(&[0u32; 4]));
+        let code = Code::INVALID_GLOBAL_WIDTH_DIMENSION;
+        t.launch(*kernel, &[1 << 32; 3], args![*numbers, 1, 1]).status().is(code).naming("64 bits");
+        t.launch(*kernel, &[4], args![*numbers, 1, 1]).offset(&[usize::MAX]).status().is(code);
+        t.check_scale(*kernel, t.queue);
+    }
 );

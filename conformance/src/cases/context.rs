@@ -78,4 +78,17 @@ cases!(
         let properties = ContextProperties { flags, ..Default::default() };
         urContextCreate(1, &t.device, &properties, unused()).is(Code::INVALID_ENUMERATION);
     }
+
+    #[needs(Rur)]
+    fn a_deleter_cannot_bring_its_context_back(t: &Rig) {
+        static ANSWER: AtomicU32 = AtomicU32::new(0);
+        unsafe extern "C" fn retain(context: *mut c_void) {
+            ANSWER.store(urContextRetain(ContextHandle(context)).code.0, SeqCst);
+        }
+        let context = context_of(&[t.device]);
+        urContextSetExtendedDeleter(*context, ContextExtendedDeleter(Some(retain)), (*context).0)
+            .ok();
+        drop(context);
+        eventually("the retain was refused", || ANSWER.load(SeqCst) != 0);
+    }
 );

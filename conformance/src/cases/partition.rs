@@ -150,4 +150,43 @@ cases!(
         first.launch(*kernel, &[2], args![*numbers, 2, 1]).on(*second).after(&[*before]).run();
         assert_eq!(first.read::<u32>(*numbers), [21, 41]);
     }
+
+    #[needs(Rur)]
+    fn memory_names_a_live_device_after_its_sub_device_is_released(t: &Rig) {
+        require(!info(t.device, OfDevice::USM_DEVICE_SUPPORT).is_empty(), "device USM");
+        let parts = split_by(t, &[any_way(t)]);
+        let pool = UsmPoolHandle::NULL;
+        let memory = output(|out| urUSMDeviceAlloc(t.context, *parts[0], null(), pool, 64, out));
+        drop(parts);
+        let owner = info((t.context, memory), OfPointer::DEVICE);
+        assert!(owner == t.device || info(owner, OfDevice::PARENT_DEVICE) == t.device);
+        urUSMFree(t.context, memory).ok();
+    }
+
+    #[needs(Rur)]
+    fn counts_over_the_total_and_a_domain_that_does_not_apply_are_refused(t: &Rig) {
+        let status = |how: &[_]| try_split(t, how, &mut [], &mut 0);
+        let (all, count) = (units(t.device), |units| property(DevicePartition::BY_COUNTS, units));
+        if supports(t, DevicePartition::BY_COUNTS) {
+            let code = Code::INVALID_DEVICE_PARTITION_COUNT;
+            status(&[count(all), count(1)]).is(code).naming(all);
+            status(&[count(1), count(0)]).is(code);
+        } else {
+            status(&[count(1)]).is(Code::INVALID_VALUE);
+        }
+        let offered = info(t.device, OfDevice::PARTITION_AFFINITY_DOMAIN);
+        for domain in offered.complement().iter() {
+            let how = property(DevicePartition::BY_AFFINITY_DOMAIN, domain.bits());
+            status(&[how]).is(Code::INVALID_VALUE);
+        }
+    }
+
+    #[needs(Results, Rur)]
+    fn a_program_runs_on_a_part_in_its_parents_context(t: &Rig) {
+        let (parts, kernel) = (split(t), t.kernel(c"scale"));
+        let queue = create(|out| urQueueCreate(t.context, *parts[1], null(), out));
+        assert_eq!(info(*queue, OfQueue::DEVICE), *parts[1]);
+        assert!(info((*kernel, *parts[1]), OfGroup::WORK_GROUP_SIZE) > 0);
+        t.check_scale(*kernel, *queue);
+    }
 );

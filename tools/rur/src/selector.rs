@@ -37,9 +37,11 @@ pub fn variables(program: Option<&OsStr>, drivers: &[Variable]) -> Result<Vec<Va
     let output = child.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
     let output = output.context("cannot list the devices for the selector")?;
     ensure!(output.status.success(), "cannot list the devices for the selector: {}", output.status);
-    // A driver may have printed something first.
+    // A driver may have printed something too.
     let text = String::from_utf8_lossy(&output.stdout);
-    let handed = text.lines().last().unwrap_or_default();
+    let handed = text.lines().find_map(|line| line.strip_prefix(SELECTOR)?.strip_prefix('='));
+    let handed =
+        handed.context("cannot list the devices for the selector: a driver ended the process")?;
     Ok(vec![(SELECTOR, handed.into()), (select::REWRITTEN, format!("{handed}={normal}").into())])
 }
 
@@ -53,6 +55,6 @@ pub fn print_rewritten(sycl_folders: &[OsString]) -> Result<ExitCode> {
     let sycl_folders: Vec<_> = sycl_folders.iter().map(PathBuf::from).collect();
     let selection = Selection::read()?.context("no selector is set")?;
     let allow_list = AllowList::find(&sycl_folders).ok().flatten();
-    println!("\n{}", selection.rewritten(allow_list.as_ref())?);
+    println!("\n{SELECTOR}={}", selection.rewritten(allow_list.as_ref())?);
     Ok(ExitCode::SUCCESS)
 }

@@ -31,12 +31,22 @@ unsafe fn nd_range(
         let entry = |axis| unsafe { array.add(axis).read() };
         std::array::from_fn(|axis| if axis < dimensions { entry(axis) } else { rest })
     };
-    Ok(NdRange {
+    let range = NdRange {
         dimensions,
         offset: offset.map_or([0; 3], |offset| read(offset, 0)),
         global: read(global, 1),
         local: local.map(|local| read(local, 1)),
-    })
+    };
+    // Drivers count work-items in a `size_t`, and divide by the count that wrapped.
+    let NdRange { offset, global, .. } = range;
+    let fits = global.iter().try_fold(1usize, |items, size| items.checked_mul(*size)).is_some()
+        && (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
+    ensure!(
+        fits || global.contains(&0),
+        INVALID_GLOBAL_WIDTH_DIMENSION,
+        "the range {global:?} at {offset:?} does not fit 64 bits"
+    );
+    Ok(range)
 }
 
 /// Refuses the properties that change what a kernel may do; no device reports any of them.

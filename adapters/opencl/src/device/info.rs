@@ -166,7 +166,7 @@ impl Device {
             Info::MAX_PARAMETER_SIZE => long(CL_DEVICE_MAX_PARAMETER_SIZE),
             Info::PRINTF_BUFFER_SIZE => long(CL_DEVICE_PRINTF_BUFFER_SIZE),
             Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => Ok((self.version >= Version(2, 2) && self.spirv()?.is_some()).into()),
-            Info::GLOBAL_VARIABLE_SUPPORT => Ok(self.platform.functions.clEnqueueWriteGlobalVariableINTEL.is_some().into()),
+            Info::GLOBAL_VARIABLE_SUPPORT => Ok(self.has_globals().into()),
             Info::USE_NATIVE_ASSERT => has("cl_intel_devicelib_assert"),
             // OpenCL does not promise that a parent's program runs on a sub-device.
             Info::BUILD_ON_SUBDEVICE => Ok(true.into()),
@@ -192,6 +192,13 @@ impl Device {
 
             _ => lacking(query),
         }
+    }
+
+    /// Intel's drivers have the functions, and no extension name for them.
+    fn has_globals(&self) -> bool {
+        let functions = &self.platform.functions;
+        functions.clEnqueueReadGlobalVariableINTEL.is_some()
+            && functions.clEnqueueWriteGlobalVariableINTEL.is_some()
     }
 
     fn identifier(&self, name: cl_device_info, size: usize) -> Result<Answer> {

@@ -110,7 +110,11 @@ impl Chosen {
         unsafe {
             let made = ask::list(|room, first, count| {
                 (DISPATCH.urDevicePartition)(device, &how, room, first, count)
-            })?;
+            });
+            let made = match made {
+                Err(error) if error.code() == Code::DEVICE_PARTITION_FAILED => Vec::new(),
+                other => other?,
+            };
             let child = |(number, made)| Self {
                 device: Counted::adopt(made),
                 place: self.place.child(number),
