@@ -1,6 +1,7 @@
 //! Reads `.icd` files. ICD loaders take every byte but a last line feed as the library's name.
 
 use super::report::{Cause, Finding, quoted};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
@@ -18,13 +19,28 @@ pub struct Icd {
     pub flaw: Option<Finding>,
 }
 
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect::<BTreeSet<_>>().into_iter()
+}
+
 /// The `.icd` files of a folder, by name.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> =
-        entries.map(|entry| entry.path()).filter(|it| is_named_icd(it)).collect();
-    files.sort();
-    files
+    entries(folder).filter(|file| is_named_icd(file)).collect()
+}
+
+/// Files that were meant as `.icd` files, and that loaders skip for their names.
+pub fn misnamed(folder: &Path) -> impl Iterator<Item = Finding> {
+    entries(folder).filter(|file| !is_named_icd(file)).filter_map(|file| {
+        let has_ending = |path: &Path, ending| {
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending))
+        };
+        let meant = if has_ending(&file, "txt") { file.with_extension("") } else { file.clone() };
+        let message =
+            format!("{} is skipped, because its name does not end in .icd", file.display());
+        let fix = format!("mv -i {} {}", quoted(&file), quoted(meant.with_extension("icd")));
+        has_ending(&meant, "icd").then(|| Cause::BadIcdFile.found(message, fix))
+    })
 }
 
 pub fn is_named_icd(path: &Path) -> bool {

@@ -46,6 +46,10 @@ pub fn examine(prober: &Prober, has_gpu: bool) -> Result<report::Backend> {
         exam.try_driver(&driver, &[(ALTERNATIVES, Some(name))])?;
     }
     let mut report = exam.finish()?;
+    // A distribution may have installed the driver on a machine that has no use for it.
+    for finding in report.findings.iter_mut().filter(|it| it.cause == Cause::ZeInitFails) {
+        finding.is_problem = is_wanted;
+    }
     if report.drivers.is_empty() && report.devices.is_empty() {
         let message = "no driver is installed: libze_intel_gpu.so.1 is not on the library path";
         let fix = "For an Intel GPU, install the package libze-intel-gpu1 or intel-level-zero-gpu.";

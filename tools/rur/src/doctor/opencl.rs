@@ -113,6 +113,7 @@ impl Habits {
             true => return vec![candidate(self.vendors.clone(), VENDORS.into(), true)],
             false => icd::files(&self.vendors),
         };
+        report.findings.extend(icd::misnamed(&self.vendors));
         let read = |file: PathBuf| {
             let icd::Icd { library, flaw } = icd::read(&file);
             let is_registered = flaw.is_none();

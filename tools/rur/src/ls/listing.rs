@@ -75,13 +75,23 @@ impl Listing {
             if here.backend == there.backend || here.kind != there.kind {
                 return false;
             }
-            // Tiles share their PCI address, so it counts only where a UUID is missing.
-            device.uuid().zip(other.uuid()).map(|(one, other)| one == other).unwrap_or_else(|| {
-                let [one, other] = [device, other].map(|it| it.get(OfDevice::PCI_ADDRESS));
-                here.path.len() == there.path.len()
-                    && one.zip(other).is_some_and(|(one, other)| one.eq_ignore_ascii_case(&other))
-            })
+            let agree = |one: Option<Vec<u8>>, other| one.is_some() && one == other;
+            agree(device.uuid(), other.uuid())
+                || (here.path.len() == there.path.len()
+                    && agree(self.own_address(device), self.own_address(other)))
         })
+    }
+
+    /// The PCI address, unless the device shares it in its backend, as tiles do.
+    fn own_address(&self, device: &Device) -> Option<Vec<u8>> {
+        let address =
+            |it: &Device| Some(it.get(OfDevice::PCI_ADDRESS)?.to_lowercase().into_bytes());
+        let (place, own) = (device.place(), address(device)?);
+        let is_peer = |it: &&Device| {
+            it.place().backend == place.backend && it.place().path.len() == place.path.len()
+        };
+        let peers = self.devices.iter().filter(is_peer).filter(|it| it.place() != place);
+        peers.filter_map(address).all(|other| other != own).then_some(own)
     }
 
     /// What each of SYCL's standard selectors takes, by its name.

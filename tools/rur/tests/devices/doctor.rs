@@ -79,6 +79,19 @@ fn a_badly_saved_icd_file_hides_its_driver_until_the_fix_is_run() {
 }
 
 #[test]
+fn icd_files_under_other_names() {
+    let mut machine = doctor().set("RUR_TEST_OPENCL", "driver=none");
+    for name in ["a.ICD", "b.icd.txt", "c.icd.disabled", "notes.txt"] {
+        machine.write(&format!("vendors/{name}"), test_driver().to_str().unwrap());
+    }
+    let ran = machine.run();
+    assert!(ran.assert_finds("bad_icd_file", "a.ICD is skipped", "mv").ends_with("/a.icd"));
+    assert!(ran.assert_finds("bad_icd_file", "b.icd.txt is skipped", "mv").ends_with("/b.icd"));
+    assert_eq!(ran.findings("opencl", "bad_icd_file").len(), 2);
+    assert_eq!(ran.json()["backends"][0]["devices"], json!([]));
+}
+
+#[test]
 fn icd_files_without_a_name() {
     let mut machine = doctor();
     machine.write("vendors/empty.icd", "\n");

@@ -1,6 +1,8 @@
 //! `rur ls` and `rur doctor` on machines that are made up from the intel-cpu rig and the test driver.
 
 mod doctor;
+#[cfg(feature = "rig")]
+mod level_zero;
 mod ls;
 mod system;
 

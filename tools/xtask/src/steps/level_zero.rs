@@ -32,3 +32,14 @@ pub fn intels_adapters(run: &mut Run) -> Result<()> {
         .into_iter()
         .try_for_each(|v2| run.tests(pytest.env("SYCL_UR_USE_LEVEL_ZERO_V2", v2), 1))
 }
+
+/// `rur ls` and `rur doctor`. With the whole workspace's features, little is built again.
+pub fn commands(run: &mut Run) -> Result<()> {
+    [(Rig::ZeSoft, "level_zero::soft"), (Rig::ZeSim, "level_zero::simulated")]
+        .into_iter()
+        .try_for_each(|(rig, tests)| {
+            let arguments = ["test", "--release", "--workspace", "--features", "rur-cli/rig"];
+            let mut cargo = run.workspace.cargo(&arguments);
+            run.tests(cargo.args(["--test", "devices", tests]).envs(rig.fetch()?), 1)
+        })
+}

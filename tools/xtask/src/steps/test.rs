@@ -15,6 +15,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-sys", minutes: 5, run: level_zero::bindings },
     Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
+    Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
     Step { name: "conformance", minutes: 20, run: conformance },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },

@@ -1,0 +1,107 @@
+//! Each module needs the variables of its rig; the step `ze-commands` runs both.
+
+use crate::{Machine, rig};
+use serde_json::json;
+use std::path::Path;
+
+fn on_rig(name: &str, arguments: &[&str]) -> Machine {
+    assert_eq!(rig("RUR_TEST_RIG"), Path::new(name), "eval \"$(cargo xtask env {name})\"");
+    let mut machine = Machine::new(arguments);
+    machine.command.envs(std::env::vars_os()).env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER");
+    machine
+}
+
+mod soft {
+    use super::*;
+
+    fn soft(arguments: &[&str], settings: &str) -> Machine {
+        let settings = format!("{};{settings}", rig("RUR_ZE_SOFT").display());
+        on_rig("ze-soft", arguments).set("RUR_ZE_SOFT", settings)
+    }
+
+    #[test]
+    fn the_tree_has_tiles_and_their_slices() {
+        let ran = soft(&["ls", "--verbose"], "tiles=2;slices=2").run();
+        let branches = ran.out.lines().filter(|line| line.contains("─ "));
+        let labels =
+            branches.map(|line| line.split_whitespace().find(|it| it.contains(':')).unwrap());
+        let paths = ["0.0", "0.0.0", "0.0.1", "0.1", "0.1.0", "0.1.1"];
+        assert_eq!(Vec::from_iter(labels), paths.map(|path| format!("level_zero:{path}")));
+        assert!(ran.out.contains("intel_gpu_acm_g10"), "{}", ran.out);
+    }
+
+    #[test]
+    fn json_says_how_a_tile_was_made() {
+        let listing = soft(&["ls", "--json"], "tiles=2").run().json();
+        let made =
+            &listing["devices"][0]["sub_devices"][1]["queries"]["UR_DEVICE_INFO_PARTITION_TYPE"];
+        let domain = ["UR_DEVICE_AFFINITY_DOMAIN_FLAG_NUMA"];
+        assert_eq!(
+            made,
+            &json!([{ "type": "UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN", "value": domain }])
+        );
+    }
+
+    #[test]
+    fn one_device_under_two_backends_is_known_by_its_uuid_or_its_address() {
+        let level_zero = "device=A;pci=0000:01:00.0;uuid=0102030405060708090a0b0c0d0e0f10;device=B;pci=0000:3a:00.0";
+        let opencl = "type=gpu; device=Other; add=cl_khr_pci_bus_info; answer.0x410F=u32:0,9,0,0
+            device=B; add=cl_khr_pci_bus_info; answer.0x410F=u32:0,0x3a,0,0
+            device=A; add=cl_khr_device_uuid; answer.0x106A=u8:1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16";
+        let ran = soft(&["ls", "--json"], level_zero).showing(opencl).run();
+        let notes = "rur: level_zero:0 and opencl:2 are the same device\n\
+            rur: level_zero:1 and opencl:1 are the same device\n";
+        assert_eq!(ran.err, notes);
+        assert_eq!(ran.json()["devices"][4]["same_device_as"], json!(["level_zero:0"]));
+        assert_eq!(ran.json()["picks"]["gpu"], "level_zero:0");
+    }
+
+    #[test]
+    fn the_doctor_runs_its_kernel_on_both_backends() {
+        let report = soft(&["doctor", "--json"], "").run().json();
+        assert_eq!(
+            (&report["usable_devices"], &report["backends"][1]["findings"]),
+            (&json!(2), &json!([]))
+        );
+    }
+
+    #[test]
+    fn the_doctor_names_the_driver_whose_ze_init_fails() {
+        let ran = soft(&["doctor", "--json"], "init=ZE_RESULT_ERROR_UNINITIALIZED").run();
+        let [finding] = &ran.findings("level_zero", "ze_init_fails")[..] else {
+            panic!("{}", ran.out)
+        };
+        let text = |key| finding[key].as_str().unwrap();
+        assert!(text("message").contains("libze_soft.so loads, but zeInit fails"), "{finding}");
+        assert!(text("fix").contains("kernel driver") && ran.status == Some(0), "{ran:?}");
+    }
+
+    #[test]
+    fn the_doctor_names_a_missing_driver() {
+        let ran = soft(&["doctor", "--json"], "").set("ZE_ENABLE_ALT_DRIVERS", "/gone/ze.so").run();
+        let message = "ZE_ENABLE_ALT_DRIVERS names /gone/ze.so, which does not exist";
+        assert_eq!(ran.findings("level_zero", "missing_driver")[0]["message"], message);
+    }
+}
+
+mod simulated {
+    use super::*;
+
+    #[test]
+    fn a_selector_for_the_tiles_lists_both_and_nothing_else() {
+        let ran = on_rig("ze-sim", &["ls"]).set("ONEAPI_DEVICE_SELECTOR", "level_zero:0.*").run();
+        let tags = ran.out.lines().map(|line| line.split(' ').next().unwrap());
+        let tiles = ["[level_zero:gpu][level_zero:0.0]", "[level_zero:gpu][level_zero:0.1]"];
+        assert_eq!((Vec::from_iter(tags), ran.status), (tiles.into(), Some(0)));
+    }
+
+    #[test]
+    fn the_doctor_finds_intels_driver_by_name_and_sees_that_nothing_is_computed() {
+        let mut machine = on_rig("ze-sim", &["doctor", "--json"]);
+        machine.command.env_remove("ZE_ENABLE_ALT_DRIVERS");
+        let ran = machine.run();
+        let found = json!([{ "library": "libze_intel_gpu.so.1", "named_by": "the library path", "devices": 1 }]);
+        assert_eq!(ran.json()["backends"][1]["drivers"], found);
+        assert_eq!(ran.findings("level_zero", "kernel_fails").len(), 1, "{}", ran.out);
+    }
+}
