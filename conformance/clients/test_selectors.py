@@ -22,7 +22,13 @@ OPENCL = (
     "platform=Q; device=G; type=gpu"
 )
 LEVEL_ZERO = ";tiles=2;slices=2;eus=64;device=Z0;device=Z1"
-ROOTS = {"opencl:0": "A", "opencl:1": "C", "opencl:2": "G", "level_zero:0": "Z0", "level_zero:1": "Z1"}
+ROOTS = {
+    "opencl:0": "A",
+    "opencl:1": "C",
+    "opencl:2": "G",
+    "level_zero:0": "Z0",
+    "level_zero:1": "Z1",
+}
 
 
 def rur(*arguments, **variables):
@@ -171,7 +177,9 @@ def test_a_driver_that_cannot_match_is_not_opened(variable, value, opened):
 
 
 def test_the_selector_wins_with_one_warning_that_names_both():
-    done = rur("run", "--", sys.executable, LISTER, "selected", **{SELECTOR: "*:cpu", FILTER: "gpu"})
+    done = rur(
+        "run", "--", sys.executable, LISTER, "selected", **{SELECTOR: "*:cpu", FILTER: "gpu"}
+    )
     assert json.loads(done.stdout)["devices"] == ["C"]
     assert done.stderr == f"rur: {SELECTOR} and {FILTER} are both set; {FILTER} is ignored\n"
 
@@ -193,7 +201,9 @@ def test_a_label_survives_what_libsycl_hides():
         assert seen("selected", **machine, **{SELECTOR: label})["devices"] == [name]
 
 
-@pytest.mark.parametrize(("value", "backends"), [("level_zero", {"level_zero"}), ("opencl:cpu", {"opencl"})])
+@pytest.mark.parametrize(
+    ("value", "backends"), [("level_zero", {"level_zero"}), ("opencl:cpu", {"opencl"})]
+)
 def test_dpctls_own_listing_obeys_the_filter_on_the_real_cpu_driver(value, backends):
     real = {"OCL_ICD_FILENAMES": os.environ["OCL_ICD_FILENAMES"], FILTER: value}
     listing = rur("run", "--", sys.executable, "-m", "dpctl", "-f", **real).stdout

@@ -8,7 +8,8 @@ pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = devices.first().ok_or("no device: `rur doctor` says why")?;
     let context = Context::new(&[device])?;
     let queue = Queue::new(&context, device)?;
-    let scale = Program::from_spirv(&context, SPIRV, "")?.kernel("scale")?;
+    // SAFETY: a compiler made the module.
+    let scale = unsafe { Program::from_spirv(&context, SPIRV, "") }?.kernel("scale")?;
 
     let numbers = DeviceMemory::from_slice(&queue, &[1u32, 2, 3, 4])?;
     let args = [Arg::from(&numbers), Arg::value(&10u32), Arg::value(&5u32)];

@@ -21,8 +21,9 @@
 //! dropped in any order. A clone is another reference to the same object.
 //!
 //! Memory holds [plain data](bytemuck::Pod) and is initialised. Safe functions have finished with it
-//! when they return, and need `&mut` to change it. Only two things are `unsafe`: launching a
-//! kernel, which may do anything, and importing a driver's handle.
+//! when they return, and need `&mut` to change it. Only three things are `unsafe`: handing a
+//! driver SPIR-V, which it trusts; launching a kernel, which may do anything; and importing a
+//! driver's handle.
 #![warn(missing_docs)]
 
 mod api;

@@ -25,7 +25,11 @@ pub struct Kernel {
 impl Program {
     /// Builds a SPIR-V module with the driver's compiler `options`, which may be empty. If the
     /// build fails, the error has its log.
-    pub fn from_spirv(context: &Context, spirv: &[u8], options: &str) -> Result<Self> {
+    ///
+    /// # Safety
+    /// A module that is empty, cut short or too new is an error. Any other must be valid SPIR-V:
+    /// drivers do not check it, and crash on one that is not.
+    pub unsafe fn from_spirv(context: &Context, spirv: &[u8], options: &str) -> Result<Self> {
         let options = c_string("the options", options)?;
         let (first, size) = (spirv.as_ptr().cast(), spirv.len());
         // SAFETY: the context is live, the bytes are there, and the call gives a reference.

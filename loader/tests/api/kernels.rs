@@ -8,7 +8,8 @@ const SPIRV: &[u8] = include_bytes!("../../../conformance/kernels/basic.spv");
 /// Being a static, it also shows that both are `Send` and `Sync`.
 static BUILT: LazyLock<(Queue, Program)> = LazyLock::new(|| {
     let queue = queue();
-    let program = Program::from_spirv(queue.context(), SPIRV, "").unwrap();
+    // SAFETY: a compiler made the module.
+    let program = unsafe { Program::from_spirv(queue.context(), SPIRV, "") }.unwrap();
     (queue, program)
 });
 
@@ -78,7 +79,9 @@ fn the_suggested_local_size_is_the_required_one() {
 #[test]
 fn bad_programs_and_launches_name_their_cause() {
     let (queue, scale) = kernel("scale");
-    assert_fails(Program::from_spirv(queue.context(), &[], ""), Code::INVALID_SIZE, "empty");
+    // SAFETY: an empty module is an error.
+    let empty = unsafe { Program::from_spirv(queue.context(), &[], "") };
+    assert_fails(empty, Code::INVALID_SIZE, "empty");
     assert_fails(BUILT.1.kernel("scael"), Code::INVALID_KERNEL_NAME, "scael");
     assert_fails(BUILT.1.kernel("scale\0"), Code::INVALID_VALUE, "NUL");
     let other = crate::queue();

@@ -1,4 +1,4 @@
-//! The Rust API on the first device of the rig: `eval "$(cargo xtask env intel-cpu)"`.
+//! The Rust API on the OpenCL device of the rig: `eval "$(cargo xtask env intel-cpu)"`.
 
 mod devices;
 #[path = "../../examples/launch.rs"]
@@ -10,7 +10,8 @@ use rur::{Code, Context, Device, Queue, Runtime};
 
 fn device() -> Device {
     let runtime = Runtime::new().unwrap();
-    let first = runtime.devices().unwrap().into_iter().next();
+    let is_opencl = |device: &Device| device.platform().backend().unwrap() == rur::Backend::OPENCL;
+    let first = runtime.devices().unwrap().into_iter().find(is_opencl);
     first.unwrap_or_else(|| panic!("no device: {:?}", runtime.absent_backends()))
 }
 

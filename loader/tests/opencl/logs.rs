@@ -1,11 +1,7 @@
 use super::*;
-use rur::{Context, Program};
 
 fn fail_once() {
-    assert!(
-        Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), b"\x1b[2Jnot SPIR-V", "")
-            .is_err()
-    );
+    assert!(build(&Context::new(&[&devices()[0]]).unwrap(), b"\x1b[2Jnot SPIR-V").is_err());
 }
 
 const LINE: &str = "<OPENCL>[ERROR]: urProgramCreateWithIL: this is not SPIR-V";

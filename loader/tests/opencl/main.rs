@@ -6,7 +6,7 @@ mod logs;
 mod queries;
 mod work;
 
-use rur::{Device, Runtime};
+use rur::{Context, Device, Program, Runtime};
 use std::ffi::{CStr, OsStr, c_char};
 use std::path::PathBuf;
 use std::process::Command;
@@ -14,9 +14,8 @@ use std::process::Command;
 const IN_CHILD: &str = "RUR_TEST_IN_CHILD";
 
 fn test_driver() -> PathBuf {
-    let path =
-        std::env::current_exe().unwrap().parent().unwrap().with_file_name("librur_test_opencl.so");
-    assert!(path.exists(), "{path:?} is missing: build the workspace first");
+    let path = std::env::current_exe().unwrap().with_file_name("librur_test_opencl.so");
+    assert!(path.exists(), "{path:?} is missing");
     path
 }
 
@@ -58,6 +57,11 @@ fn isolated(settings: &str, body: impl FnOnce()) {
 
 fn devices() -> Vec<Device> {
     Runtime::new().unwrap().devices().unwrap()
+}
+
+fn build(context: &Context, spirv: &[u8]) -> rur::Result<Program> {
+    // SAFETY: every module here is a compiler's, or one that rur refuses.
+    unsafe { Program::from_spirv(context, spirv, "") }
 }
 
 /// Reads one of the test driver's counters, such as `live` or `calls`.

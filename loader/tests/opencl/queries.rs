@@ -10,7 +10,7 @@ use ur_api::sys::{Backend, DeviceInfo};
 
 fn every_query_is_answered_with_the_size_of_its_type() {
     let _runtime = Runtime::new().unwrap();
-    let device = select::roots(Backend::OPENCL).unwrap()[0].device;
+    let device = select::roots(Backend::OPENCL).unwrap()[0].device();
     for &query in DeviceInfo::ALL {
         let facts = query.facts().unwrap();
         // SAFETY: the device is a root, and `answer` passes room as it states.

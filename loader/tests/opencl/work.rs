@@ -1,7 +1,7 @@
 use super::*;
 use rur::core::entry::*;
 use rur::core::{ask, select};
-use rur::{Arg, Code, Context, DeviceMemory, Partition, Program, Queue, Range};
+use rur::{Arg, Code, DeviceMemory, Partition, Queue, Range};
 use std::ptr::{null, null_mut};
 use ur_api::sys::{
     Backend, DeviceBinary, DevicePartition, DevicePartitionProperties, DevicePartitionProperty,
@@ -12,7 +12,7 @@ const SPIRV: &[u8] = include_bytes!("../../../conformance/kernels/basic.spv");
 
 fn scale_on(context: &Context, device: &Device) -> rur::Result<Vec<u32>> {
     let queue = Queue::new(context, device)?;
-    let kernel = Program::from_spirv(context, SPIRV, "")?.kernel("scale")?;
+    let kernel = build(context, SPIRV)?.kernel("scale")?;
     let numbers = DeviceMemory::from_slice(&queue, &[1u32, 2, 3])?;
     let args = [Arg::from(&numbers), Arg::value(&10u32), Arg::value(&5u32)];
     // SAFETY: the arguments are the kernel's, each work-item has its own number, and we wait.
@@ -60,8 +60,7 @@ fn spirv_of_a_later_version_than_the_devices_is_refused_before_the_driver_sees_i
     isolated("device=Old; answer.0x105B=text:SPIR-V_1.0", || {
         let mut newer = SPIRV.to_vec();
         newer[5] = 1;
-        let error =
-            Program::from_spirv(&Context::new(&[&devices()[0]]).unwrap(), &newer, "").unwrap_err();
+        let error = build(&Context::new(&[&devices()[0]]).unwrap(), &newer).unwrap_err();
         assert_eq!(error.code(), Code::UNSUPPORTED_VERSION);
         assert!(error.message().contains("SPIR-V 1.1, and Old takes 1.0 to 1.0"), "{error}");
         assert_eq!(counter("calls", c"clCreateProgramWithIL"), 0);
@@ -74,7 +73,7 @@ fn a_device_without_spirv_says_so_and_claims_no_binary() {
         let error = scale().unwrap_err();
         assert_eq!(error.code(), Code::COMPILER_NOT_AVAILABLE);
         assert!(error.message().contains("Plain takes no SPIR-V"), "{error}");
-        let device = select::roots(Backend::OPENCL).unwrap()[0].device;
+        let device = select::roots(Backend::OPENCL).unwrap()[0].device();
         let binary = DeviceBinary { pDeviceTargetSpec: c"spir64".as_ptr(), ..Default::default() };
         // SAFETY: the device is a root, and there is one binary.
         let code = unsafe { urDeviceSelectBinary(device, &binary, 1, &mut 0) };
@@ -107,7 +106,7 @@ fn a_sub_device_works_in_its_parents_context_and_in_its_own() {
 #[test]
 fn sub_devices_that_the_caller_has_no_room_for_are_released() {
     isolated("", || {
-        let device = select::roots(Backend::OPENCL).unwrap()[0].device;
+        let device = select::roots(Backend::OPENCL).unwrap()[0].device();
         let how = DevicePartitionProperty {
             r#type: DevicePartition::EQUALLY,
             value: DevicePartitionValue { equally: 1 },
@@ -130,7 +129,7 @@ fn sub_devices_that_the_caller_has_no_room_for_are_released() {
 fn device_memory_of_two_gpus_is_copied_through_the_host() {
     isolated("type=gpu; device=A; device=B", || {
         let roots = select::roots(Backend::OPENCL).unwrap();
-        let (a, b) = (roots[0].device, roots[1].device);
+        let (a, b) = (roots[0].device(), roots[1].device());
         let numbers: Vec<u8> = (0..=255).collect();
         let mut back = vec![0u8; 256];
         // SAFETY: each range is within its allocation, and the last copy waits for all.

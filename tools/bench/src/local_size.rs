@@ -18,8 +18,9 @@ pub fn compare() -> Result<()> {
     let devices = Runtime::new()?.devices()?;
     let device = devices.first().context("there is no device")?;
     let context = Context::new(&[device])?;
-    let (queue, program) =
-        (Queue::new(&context, device)?, Program::from_spirv(&context, SPIRV, "")?);
+    let queue = Queue::new(&context, device)?;
+    // SAFETY: a compiler made the module.
+    let program = unsafe { Program::from_spirv(&context, SPIRV, "") }?;
     println!("{}\n", device.info(DeviceQuery::NAME)?);
     println!(
         "| Kernel | Range | Sizes swept | Best | Suggested | Suggested / best |\n|---|---|---|---|---|---|"

@@ -43,7 +43,7 @@ impl Device {
     pub fn roots(backend: Backend) -> Result<Vec<Self>> {
         let hold = |root: Root| {
             // SAFETY: it is a root device.
-            let device = unsafe { Counted::adopt(root.device) };
+            let device = unsafe { Counted::adopt(root.device()) };
             Self { held: Chosen { device, place: root.place.clone() }, root }
         };
         Ok(select::roots(backend)?.into_iter().map(hold).collect())
@@ -106,7 +106,7 @@ impl Device {
     pub fn platform_bytes(&self, query: PlatformInfo) -> Option<Vec<u8>> {
         // SAFETY: platforms live for ever, and `answer` passes room as it states.
         ask::answer::<[u8]>(|room, value, size| unsafe {
-            entry::urPlatformGetInfo(self.root.platform, query, room, value, size)
+            entry::urPlatformGetInfo(self.root.platform(), query, room, value, size)
         })
         .ok()
     }

@@ -1,7 +1,7 @@
 //! Numbers the real devices, and applies a selection to the calls that list them.
 
 use super::sycl::is_banned_platform;
-use super::{Place, Selection, Variable};
+use super::{Place, Selection, Variable, slices};
 use crate::core::ask::{self, Counted};
 use crate::core::backends;
 use crate::core::dispatch::DISPATCH;
@@ -16,9 +16,20 @@ use ur_api::{Result, ensure};
 /// Its handles are valid as long as the process runs.
 #[derive(Clone, Debug)]
 pub struct Root {
-    pub platform: PlatformHandle,
-    pub device: DeviceHandle,
+    // Private, since safe functions rely on them.
+    pub(super) platform: PlatformHandle,
+    pub(super) device: DeviceHandle,
     pub place: Place,
+}
+
+impl Root {
+    pub fn platform(&self) -> PlatformHandle {
+        self.platform
+    }
+
+    pub fn device(&self) -> DeviceHandle {
+        self.device
+    }
 }
 
 /// A root device, or a sub-device with a reference that is released on drop.
@@ -80,7 +91,7 @@ impl Selection {
 }
 
 impl Chosen {
-    /// The sub-devices that a path counts, as libsycl does: by affinity domain, and below that
+    /// The sub-devices that a path counts: by affinity domain, and below that
     /// by compute slice where the device has those.
     pub fn children(&self) -> Result<Vec<Self>> {
         let device = self.device.handle();
@@ -175,8 +186,11 @@ fn filter() -> Result<Option<Selection>> {
 pub fn filtered() -> &'static Table {
     static ORDERED: Table = Table { urPlatformGet: platform_get, ..DISPATCH };
     static FILTERED: Table = Table { urDeviceGet: device_get, ..ORDERED };
+    static SLICED: Table = slices::as_a_domain(ORDERED);
+    let names_slices = || matches!(Selection::read(), Ok(Some(it)) if it.terms.iter().any(|term| term.path.len() > 2));
     // libsycl swallows the error of the calls, and would show a machine without devices.
     match filter().inspect_err(|error| crate::core::log::notice(error.message())) {
+        Ok(None) if names_slices() => &SLICED,
         Ok(None) => &ORDERED,
         _ => &FILTERED,
     }

@@ -8,6 +8,7 @@
 mod devices;
 mod matcher;
 mod parse;
+mod slices;
 pub mod sycl;
 
 pub use devices::{Chosen, Root, roots};

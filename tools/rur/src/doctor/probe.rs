@@ -113,7 +113,8 @@ fn kernel() -> Result<()> {
     let device = devices.first().context("the device is gone")?;
     let context = Context::new(&[device])?;
     let queue = Queue::new(&context, device)?;
-    let odds = Program::from_spirv(&context, SPIRV, "")?.kernel("odds")?;
+    // SAFETY: a compiler made the module.
+    let odds = unsafe { Program::from_spirv(&context, SPIRV, "") }?.kernel("odds")?;
     let out = DeviceMemory::<u32>::zeroed(&queue, WORK_ITEMS as usize)?;
     // SAFETY: the argument is the kernel's, each work-item has its own item, and we wait.
     unsafe { queue.launch(&odds, Range::new([out.len()]), &[Arg::from(&out)], &[]) }?.wait()?;

@@ -16,6 +16,7 @@ const STEPS: &[Step] = &[
     Step { name: "ruff", minutes: 5, run: ruff },
     Step { name: "mypy", minutes: 10, run: mypy },
     Step { name: "generated", minutes: 5, run: generated },
+    Step { name: "kernels", minutes: 5, run: kernels },
 ];
 
 /// Runs every check, and returns whether all passed.
@@ -33,8 +34,8 @@ fn rustfmt(run: &mut Run) -> Result<()> {
 }
 
 fn clippy(run: &mut Run) -> Result<()> {
-    let arguments = ["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"];
-    run.check(&mut run.workspace.cargo(&arguments))
+    let arguments = ["clippy", "--workspace", "--all-targets", "--all-features"];
+    run.check(run.workspace.cargo(&arguments).args(["--", "--deny", "warnings"]))
 }
 
 fn rustdoc(run: &mut Run) -> Result<()> {
@@ -54,6 +55,10 @@ fn mypy(run: &mut Run) -> Result<()> {
 
 fn generated(run: &mut Run) -> Result<()> {
     run.check(Command::new(std::env::current_exe()?).args(["generate", "--check"]))
+}
+
+fn kernels(run: &mut Run) -> Result<()> {
+    run.check(Command::new(std::env::current_exe()?).args(["kernels", "--check"]))
 }
 
 fn linter(workspace: &Workspace, name: &str) -> Result<Command> {

@@ -17,6 +17,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
     Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
     Step { name: "conformance", minutes: 20, run: conformance },
+    Step { name: "selectors", minutes: 15, run: selectors },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
@@ -67,6 +68,15 @@ fn conformance(run: &mut Run) -> Result<()> {
         outcome = outcome.and(run.tests(&mut suite, 1));
     }
     outcome
+}
+
+fn selectors(run: &mut Run) -> Result<()> {
+    let mut pytest = Command::new(intel_cpu::python()?);
+    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_selectors.py"]);
+    pytest
+        .current_dir(clients::folder(run.workspace))
+        .env("RUR_TEST_BUILD", run.workspace.release());
+    run.tests(pytest.envs(Rig::ZeSoft.fetch()?), 1)
 }
 
 /// Shows, on Intel's runtime, that the check which the client steps rely on can fail.
