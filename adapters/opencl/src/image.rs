@@ -6,9 +6,9 @@ use opencl_sys::*;
 use std::ffi::c_void;
 use ur_api::adapter::Image;
 use ur_api::sys::{
-    Code, ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
+    ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
 };
-use ur_api::{Error, Result};
+use ur_api::{Error, Result, error};
 
 const KINDS: [(MemType, cl_mem_object_type); 6] = [
     (MemType::IMAGE1D, CL_MEM_OBJECT_IMAGE1D),
@@ -63,6 +63,7 @@ pub unsafe fn create(
     image: &Image,
     host: *mut c_void,
 ) -> Result<ClMem> {
+    check_size(context, image)?;
     let format = cl_image_format {
         image_channel_order: to_driver(&ORDERS, image.format.channelOrder)?,
         image_channel_data_type: to_driver(&CHANNELS, image.format.channelType)?,
@@ -85,24 +86,47 @@ pub unsafe fn create(
         create!(api(), clCreateImage(context.raw(), flags.bits().into(), &format, &desc, host))
             .map(|raw| ClMem::adopt(raw))
     };
-    made.map_err(|error| match error.driver_code() {
-        // PoCL gives this code for an image over the device's limits too.
-        CL_INVALID_OPERATION if has_images(context) => error.explain(
-            Code::INVALID_IMAGE_SIZE,
-            format_args!("no device of the context takes an image of {:?} pixels", image.extent()),
-        ),
-        CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
-        _ => {
-            let ImageFormat { channelOrder: order, channelType: channel } = image.format;
-            let extent = image.extent();
-            error.about(format_args!("no image of {extent:?} pixels, {order:?} of {channel:?}"))
-        }
+    made.map_err(|error| {
+        let ImageFormat { channelOrder: order, channelType: channel } = image.format;
+        error.about(format_args!(
+            "no image of {:?} pixels, {order:?} of {channel:?}",
+            image.extent()
+        ))
     })
 }
 
-fn has_images(context: &Context) -> bool {
-    let asked = |device| ask!(api(), clGetDeviceInfo(device, CL_DEVICE_IMAGE_SUPPORT));
-    context.devices.iter().any(|device| asked(device.raw()).is_ok_and(|raw| raw.number() != 0))
+/// NVIDIA's driver accepts an image over its limits, and PoCL answers as if it had no images.
+fn check_size(context: &Context, image: &Image) -> Result<()> {
+    let queries = match image.kind {
+        MemType::IMAGE3D => {
+            [CL_DEVICE_IMAGE3D_MAX_WIDTH, CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH]
+        }
+        MemType::IMAGE1D_ARRAY => [
+            CL_DEVICE_IMAGE2D_MAX_WIDTH,
+            CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
+            CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
+        ],
+        _ => [
+            CL_DEVICE_IMAGE2D_MAX_WIDTH,
+            CL_DEVICE_IMAGE2D_MAX_HEIGHT,
+            CL_DEVICE_IMAGE_MAX_ARRAY_SIZE,
+        ],
+    };
+    let mut refusal = Error::unsupported("no device of the context has images");
+    for device in &context.devices {
+        if device.ask(CL_DEVICE_IMAGE_SUPPORT)?.number() != 0 {
+            let [x, y, z] = queries.map(|query| device.ask(query).map(|raw| raw.size()));
+            let (limits, extent) = ([x?, y?, z?], image.extent());
+            if (0..3).all(|axis| extent[axis] <= limits[axis].max(1)) {
+                return Ok(());
+            }
+            refusal = error!(
+                INVALID_IMAGE_SIZE,
+                "an image of {extent:?} pixels is over the device's limits of {limits:?}"
+            );
+        }
+    }
+    Err(refusal)
 }
 
 /// `image` with the pitches that the driver chose.

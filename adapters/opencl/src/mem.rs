@@ -6,7 +6,7 @@ use opencl_sys::*;
 use std::ffi::c_void;
 use std::ops::Range;
 use ur_api::adapter::{self, Image, Native};
-use ur_api::sys::{Code, MemFlags};
+use ur_api::sys::MemFlags;
 use ur_api::{Object, Ref, Result, ensure};
 
 pub struct Mem {
@@ -69,21 +69,25 @@ impl adapter::Mem<OpenCl> for Mem {
         let (whole, start) = this.whole.clone().unwrap_or_else(|| (this.share(), 0));
         let access = flags & (MemFlags::READ_WRITE | MemFlags::READ_ONLY | MemFlags::WRITE_ONLY);
         let (origin, size) = (start + bytes.start, bytes.len());
+        // NVIDIA's driver takes any offset, against the specification.
+        let mut align = usize::MAX;
+        for device in &this.context.devices {
+            align = align.min((device.ask(CL_DEVICE_MEM_BASE_ADDR_ALIGN)?.size() / 8).max(1));
+        }
+        ensure!(
+            origin.is_multiple_of(align),
+            MISALIGNED_SUB_BUFFER_OFFSET,
+            "the offset {origin} is no multiple of {align}"
+        );
         let region = cl_buffer_region { origin, size };
         // SAFETY: the buffer is live and the region of the type stated; the result is ours.
-        let made = unsafe {
+        let raw = unsafe {
             let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast());
-            create!(api(), clCreateSubBuffer(whole.raw(), access.bits().into(), kind, region))
-                .map(|raw| ClMem::adopt(raw))
+            ClMem::adopt(create!(
+                api(),
+                clCreateSubBuffer(whole.raw(), access.bits().into(), kind, region)
+            )?)
         };
-        let raw = made.map_err(|error| match error.code() {
-            code @ Code::MISALIGNED_SUB_BUFFER_OFFSET => {
-                let bits = this.context.devices[0].ask(CL_DEVICE_MEM_BASE_ADDR_ALIGN);
-                let align = bits.map_or(0, |bits| bits.number() / 8);
-                error.explain(code, format_args!("the offset {origin} is no multiple of {align}"))
-            }
-            _ => error,
-        })?;
         let context = this.context.clone();
         Ok(Ref::new(Self { raw, whole: Some((whole, origin)), context, size, image: None }))
     }
