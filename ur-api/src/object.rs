@@ -30,6 +30,8 @@ pub enum Kind {
     Kernel,
     Queue,
     Event,
+    PhysicalMem,
+    ExternalMem,
 }
 
 /// Names an object's adapter and type.

@@ -1,5 +1,6 @@
 use crate::driver::{ZeContext, is_closing};
 use crate::lane::{Lane, LaneKind};
+use crate::memory::Mapped;
 use crate::retire::Retired;
 use crate::{Device, LevelZero, Platform};
 use rur_adapter_common::{facts, lock};
@@ -19,6 +20,7 @@ pub struct Context {
     pub lanes: Mutex<Vec<Arc<Lane>>>,
     pub retired: Retired,
     pub stranded: Mutex<Vec<Box<dyn Send>>>,
+    pub mapped: Mutex<Mapped>,
     raw: ZeContext,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
@@ -44,6 +46,7 @@ impl Context {
             lanes: Mutex::default(),
             retired: Retired::default(),
             stranded: Mutex::default(),
+            mapped: Mutex::default(),
             raw,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,

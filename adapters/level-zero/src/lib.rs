@@ -17,6 +17,7 @@ mod image;
 mod kernel;
 mod lane;
 mod mem;
+mod memory;
 mod platform;
 mod program;
 mod queue;
@@ -29,7 +30,7 @@ mod watcher;
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, Discovery};
+use ur_api::adapter::{Adapter, Discovery, MemoryControl};
 use ur_api::sys::Backend;
 
 pub struct LevelZero;
@@ -38,6 +39,7 @@ ur_api::tag_objects!(LEVEL_ZERO: Platform, Device, Context, Mem, Sampler, Progra
 
 impl Adapter for LevelZero {
     const BACKEND: Backend = Backend::LEVEL_ZERO;
+    const MEMORY: Option<&'static dyn MemoryControl<Self>> = Some(&Self);
 
     type Platform = Platform;
     type Device = Device;

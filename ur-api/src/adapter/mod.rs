@@ -6,9 +6,11 @@
 //! queries for them. Every method may be called from many threads at once.
 
 mod describe;
+mod memory;
 mod work;
 
 pub use describe::*;
+pub use memory::*;
 pub use work::*;
 
 use crate::object::Tagged;
@@ -24,6 +26,8 @@ use std::ops::Range;
 
 pub trait Adapter: Sized + Send + Sync + 'static {
     const BACKEND: Backend;
+    /// Without it, the entry points that need it answer `UNSUPPORTED_FEATURE`.
+    const MEMORY: Option<&'static dyn MemoryControl<Self>> = None;
 
     type Platform: Platform<Self>;
     type Device: Device<Self>;

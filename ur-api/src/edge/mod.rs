@@ -15,6 +15,7 @@ mod event;
 mod image;
 mod kernel;
 mod launch;
+mod memory;
 pub mod outputs;
 mod platform;
 mod program;
@@ -26,7 +27,7 @@ mod usm;
 pub use adapter::adapter_object;
 
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
-use self::{launch::*, platform::*, program::*, queue::*, sampler::*, usm::*};
+use self::{launch::*, memory::*, platform::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;
 use crate::sys::*;
 use std::ffi::{c_char, c_void};
@@ -36,7 +37,7 @@ macro_rules! table {
         /// The dispatch table of an adapter.
         #[allow(non_snake_case)]
         pub const fn table<A: Adapter>() -> Table {
-            Table {
+            withdraw::<A>(Table {
                 $($name: {
                     unsafe extern "C" fn thunk<A: Adapter>($($param: $ty),*) -> Code {
                         // SAFETY: the caller keeps the ABI's rules for this function.
@@ -47,7 +48,7 @@ macro_rules! table {
                     thunk::<A>
                 },)*
                 ..Table::UNSUPPORTED
-            }
+            })
         }
     };
 }

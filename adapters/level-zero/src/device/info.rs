@@ -7,8 +7,8 @@ use ur_api::adapter::{Device as _, Platform as _};
 use ur_api::sys::{
     Code, DeviceExecCapabilityFlags, DeviceFpCapabilityFlags as Fp, DeviceInfo as Info,
     DeviceLocalMemType, DeviceMemCacheType, DeviceType,
-    ExpDevice2dBlockArrayCapabilityFlags as Blocks, MemoryOrderCapabilityFlags as Order,
-    MemoryScopeCapabilityFlags as Scope, QueueFlags,
+    ExpDevice2dBlockArrayCapabilityFlags as Blocks, ExpExternalMemType,
+    MemoryOrderCapabilityFlags as Order, MemoryScopeCapabilityFlags as Scope, QueueFlags,
 };
 use ur_api::{Answer, Error, Result};
 use ze_sys::*;
@@ -126,6 +126,9 @@ impl Device {
             Info::USM_SINGLE_SHARED_SUPPORT => usm(|it| it.sharedSingleDeviceAllocCapabilities)?,
             Info::USM_CROSS_SHARED_SUPPORT => usm(|it| it.sharedCrossDeviceAllocCapabilities)?,
             Info::USM_SYSTEM_SHARED_SUPPORT => usm(|it| it.sharedSystemAllocCapabilities)?,
+            Info::VIRTUAL_MEMORY_SUPPORT => self.has_virtual_memory()?.into(),
+            Info::USM_P2P_SUPPORT_EXP => true.into(),
+            Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP => (self.imports(ExpExternalMemType::DMA_BUF)? || self.imports(ExpExternalMemType::OPAQUE_FD)?).into(),
             Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP => match self.architecture()? {
                 Some(architecture) if architecture == PVC || architecture >= XE2 => Blocks::all().into(),
                 _ => Blocks::empty().into(),

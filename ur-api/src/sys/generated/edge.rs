@@ -10,6 +10,16 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => adapter_get_last_error(hAdapter = hAdapter, ppMessage = ppMessage, pError = pError);
     urAdapterGetInfo(hAdapter: AdapterHandle, propName: AdapterInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => adapter_get_info(hAdapter = hAdapter, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urBindlessImagesImportExternalMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, size: usize, memHandleType: ExpExternalMemType, pExternalMemDesc: *mut ExpExternalMemDesc, phExternalMem: *mut ExpExternalMemHandle)
+        => bindless_images_import_external_memory_exp(hContext = hContext, hDevice = hDevice, size = size, memHandleType = memHandleType, pExternalMemDesc = pExternalMemDesc, phExternalMem = phExternalMem);
+    urBindlessImagesMapExternalLinearMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, offset: u64, size: u64, hExternalMem: ExpExternalMemHandle, ppRetMem: *mut *mut c_void)
+        => bindless_images_map_external_linear_memory_exp(hContext = hContext, hDevice = hDevice, offset = offset, size = size, hExternalMem = hExternalMem, ppRetMem = ppRetMem);
+    urBindlessImagesReleaseExternalMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, hExternalMem: ExpExternalMemHandle)
+        => bindless_images_release_external_memory_exp(hContext = hContext, hDevice = hDevice, hExternalMem = hExternalMem);
+    urBindlessImagesFreeMappedLinearMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, pMem: *mut c_void)
+        => bindless_images_free_mapped_linear_memory_exp(hContext = hContext, hDevice = hDevice, pMem = pMem);
+    urBindlessImagesSupportsImportingHandleTypeExp(hDevice: DeviceHandle, memHandleType: ExpExternalMemType, pSupportedRet: *mut Bool)
+        => bindless_images_supports_importing_handle_type_exp(hDevice = hDevice, memHandleType = memHandleType, pSupportedRet = pSupportedRet);
     urContextCreate(DeviceCount: u32, phDevices: *const DeviceHandle, pProperties: *const ContextProperties, phContext: *mut ContextHandle)
         => context_create(phDevices = (DeviceCount, phDevices), pProperties = pProperties, phContext = phContext);
     urContextRetain(hContext: ContextHandle)
@@ -106,6 +116,12 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => event_set_callback(hEvent = hEvent, execStatus = execStatus, pfnNotify = pfnNotify, pUserData = pUserData);
     urEnqueueKernelLaunchWithArgsExp(hQueue: QueueHandle, hKernel: KernelHandle, workDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, pLocalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, launchPropList: *const KernelLaunchExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_kernel_launch_with_args_exp(hQueue = hQueue, hKernel = hKernel, workDim = workDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pLocalWorkSize = pLocalWorkSize, pArgs = (numArgs, pArgs), launchPropList = launchPropList, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urUsmP2PEnablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
+        => usm_p2p_enable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
+    urUsmP2PDisablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
+        => usm_p2p_disable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
+    urUsmP2PPeerAccessGetInfoExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle, propName: ExpPeerInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => usm_p2p_peer_access_get_info_exp(commandDevice = commandDevice, peerDevice = peerDevice, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
     urEnqueueEventsWaitWithBarrierExt(hQueue: QueueHandle, pProperties: *const ExpEnqueueExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_events_wait_with_barrier_ext(hQueue = hQueue, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urKernelCreate(hProgram: ProgramHandle, pKernelName: *const c_char, phKernel: *mut KernelHandle)
@@ -236,4 +252,26 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => usm_free(hContext = hContext, pMem = pMem);
     urUSMGetMemAllocInfo(hContext: ContextHandle, pMem: *const c_void, propName: UsmAllocInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => usm_get_mem_alloc_info(hContext = hContext, pMem = pMem, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urVirtualMemGranularityGetInfo(hContext: ContextHandle, hDevice: DeviceHandle, allocationSize: usize, propName: VirtualMemGranularityInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => virtual_mem_granularity_get_info(hContext = hContext, hDevice = hDevice, allocationSize = allocationSize, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urVirtualMemReserve(hContext: ContextHandle, pStart: *const c_void, size: usize, ppStart: *mut *mut c_void)
+        => virtual_mem_reserve(hContext = hContext, pStart = pStart, size = size, ppStart = ppStart);
+    urVirtualMemFree(hContext: ContextHandle, pStart: *const c_void, size: usize)
+        => virtual_mem_free(hContext = hContext, pStart = pStart, size = size);
+    urVirtualMemMap(hContext: ContextHandle, pStart: *const c_void, size: usize, hPhysicalMem: PhysicalMemHandle, offset: usize, flags: VirtualMemAccessFlags)
+        => virtual_mem_map(hContext = hContext, pStart = pStart, size = size, hPhysicalMem = hPhysicalMem, offset = offset, flags = flags);
+    urVirtualMemUnmap(hContext: ContextHandle, pStart: *const c_void, size: usize)
+        => virtual_mem_unmap(hContext = hContext, pStart = pStart, size = size);
+    urVirtualMemSetAccess(hContext: ContextHandle, pStart: *const c_void, size: usize, flags: VirtualMemAccessFlags)
+        => virtual_mem_set_access(hContext = hContext, pStart = pStart, size = size, flags = flags);
+    urVirtualMemGetInfo(hContext: ContextHandle, pStart: *const c_void, size: usize, propName: VirtualMemInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => virtual_mem_get_info(hContext = hContext, pStart = pStart, size = size, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urPhysicalMemCreate(hContext: ContextHandle, hDevice: DeviceHandle, size: usize, pProperties: *const PhysicalMemProperties, phPhysicalMem: *mut PhysicalMemHandle)
+        => physical_mem_create(hContext = hContext, hDevice = hDevice, size = size, pProperties = pProperties, phPhysicalMem = phPhysicalMem);
+    urPhysicalMemRetain(hPhysicalMem: PhysicalMemHandle)
+        => physical_mem_retain(hPhysicalMem = hPhysicalMem);
+    urPhysicalMemRelease(hPhysicalMem: PhysicalMemHandle)
+        => physical_mem_release(hPhysicalMem = hPhysicalMem);
+    urPhysicalMemGetInfo(hPhysicalMem: PhysicalMemHandle, propName: PhysicalMemInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => physical_mem_get_info(hPhysicalMem = hPhysicalMem, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
 } } }

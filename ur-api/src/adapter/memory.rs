@@ -1,0 +1,81 @@
+//! Memory beyond USM, which not every backend has.
+
+use super::Adapter;
+use crate::sys::{ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags};
+use crate::{Object, Result};
+use std::any::Any;
+use std::ops::Range;
+use std::os::fd::RawFd;
+
+/// The adapter's part of physical or external memory. It is dropped before its context.
+pub type Backing = Box<dyn Any + Send + Sync>;
+
+/// Ranges are addresses, and never empty. An access is one flag.
+pub trait MemoryControl<A: Adapter>: Sync {
+    /// The page size for `size` bytes on `device`, or else on every device of the context.
+    fn granularity(
+        &self,
+        context: &A::Context,
+        device: Option<&Object<A::Device>>,
+        size: usize,
+    ) -> Result<usize>;
+    /// `start` is a wish, or zero.
+    fn reserve(&self, context: &A::Context, start: usize, size: usize) -> Result<usize>;
+    /// # Safety
+    /// Nothing new may use the addresses.
+    unsafe fn unreserve(&self, context: &A::Context, range: Range<usize>) -> Result<()>;
+    fn physical(
+        &self,
+        context: &Object<A::Context>,
+        device: &Object<A::Device>,
+        size: usize,
+    ) -> Result<Backing>;
+    /// The range fits `physical` from `offset` on, and keeps it alive until it is unmapped.
+    ///
+    /// # Safety
+    /// Nothing may use the addresses yet.
+    unsafe fn map(
+        &self,
+        context: &A::Context,
+        range: Range<usize>,
+        physical: &Backing,
+        offset: usize,
+        access: VirtualMemAccessFlags,
+    ) -> Result<()>;
+    /// Queued work may still use the memory.
+    ///
+    /// # Safety
+    /// Nothing new may use the addresses.
+    unsafe fn unmap(&self, context: &A::Context, range: Range<usize>) -> Result<()>;
+    /// # Safety
+    /// Nothing new may use the addresses beyond `access`.
+    unsafe fn set_access(
+        &self,
+        context: &A::Context,
+        range: Range<usize>,
+        access: VirtualMemAccessFlags,
+    ) -> Result<()>;
+    /// The access at the start of the range.
+    fn access(&self, context: &A::Context, range: Range<usize>) -> Result<VirtualMemAccessFlags>;
+
+    /// What `device` can do with the memory of `peer`. Access needs no switching on.
+    fn peer(&self, device: &A::Device, peer: &A::Device, ability: ExpPeerInfo) -> Result<bool>;
+
+    fn imports(&self, device: &A::Device, kind: ExpExternalMemType) -> Result<bool>;
+    /// The device [imports](Self::imports) that kind. The descriptor stays the caller's.
+    fn import(
+        &self,
+        context: &Object<A::Context>,
+        device: &Object<A::Device>,
+        kind: ExpExternalMemType,
+        descriptor: RawFd,
+        size: usize,
+    ) -> Result<Backing>;
+    /// The address of the byte at `offset`, which keeps `external` alive until it is freed.
+    fn map_external(&self, context: &A::Context, external: &Backing, offset: usize) -> usize;
+    /// Queued work may still use the memory.
+    ///
+    /// # Safety
+    /// Nothing new may use the mapping.
+    unsafe fn free_external(&self, context: &A::Context, address: usize) -> Result<()>;
+}
