@@ -8,6 +8,7 @@ pub mod library;
 pub mod local_size;
 pub mod progress;
 pub mod spirv;
+pub mod spirv_types;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -113,36 +113,6 @@ fn walk(mut words: &[[u8; 4]], read: fn([u8; 4]) -> u32) -> Result<(), String> {
     }
 }
 
-/// The bytes of a specialization constant, in a module that has passed [`check`].
-pub fn constant_size(module: &[u8], spec_id: u32) -> Option<usize> {
-    const SPEC_ID: u32 = spirv::Decoration::SpecId as u32;
-    let is_swapped = module.starts_with(&MAGIC_NUMBER.to_be_bytes());
-    let read = if is_swapped { u32::from_be_bytes } else { u32::from_le_bytes };
-    let mut words = module.as_chunks::<4>().0.get(HEADER_WORDS..)?;
-    let (mut constant, mut sizes) = (None, Vec::new());
-    // Decorations come before types, types before constants, and all of them before functions.
-    loop {
-        let first = read(*words.first()?);
-        let (instruction, rest) = words.split_at_checked(((first >> 16) as usize).max(1))?;
-        let operand = |index: usize| instruction.get(index).map(|word| read(*word));
-        match Op::from_u32(first & 0xffff) {
-            Some(Op::Decorate) if [operand(2), operand(3)] == [Some(SPEC_ID), Some(spec_id)] => {
-                constant = operand(1)
-            }
-            Some(Op::TypeBool) => sizes.push((operand(1), 1)),
-            Some(Op::TypeInt | Op::TypeFloat) => sizes.push((operand(1), operand(2)? as usize / 8)),
-            Some(Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse)
-                if operand(2) == constant =>
-            {
-                return sizes.iter().find(|(ty, _)| *ty == operand(1)).map(|(_, size)| *size);
-            }
-            Some(Op::Function) => return None,
-            _ => {}
-        }
-        words = rest;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

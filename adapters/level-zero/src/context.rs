@@ -4,6 +4,7 @@ use crate::memory::Mapped;
 use crate::retire::Retired;
 use crate::{Device, LevelZero, Platform};
 use rur_adapter_common::{facts, lock};
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -27,6 +28,8 @@ pub struct Context {
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
     pub homes: Vec<Ref<Device>>,
     pub spans_cards: bool,
+    /// The application's allocations on compute slices, by their start.
+    pub on_slices: Mutex<HashMap<usize, Ref<Device>>>,
     /// Native code has one of its queues, and may have work that no lane knows of.
     pub has_native_work: AtomicBool,
     moving: Mutex<()>,
@@ -51,6 +54,7 @@ impl Context {
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
+            on_slices: Mutex::default(),
             has_native_work: false.into(),
             moving: Mutex::default(),
             deleters: Mutex::default(),
@@ -91,7 +95,7 @@ impl Context {
     pub fn lane(&self, kind: LaneKind) -> Result<Arc<Lane>> {
         let mut lanes = lock(&self.lanes);
         let is_spare = |lane: &Arc<Lane>| Arc::strong_count(lane) == 1;
-        // The application may destroy a list that it knows, so that is never used again.
+        // A list that native code has known is never given to another queue.
         lanes.retain(|lane| !(is_spare(lane) && lane.is_shared() && lane.is_over()));
         let fits = |lane: &Arc<Lane>| is_spare(lane) && lane.kind == kind && !lane.is_shared();
         let mut spare = 0;
@@ -178,7 +182,11 @@ impl adapter::Context<LevelZero> for Context {
     }
 
     fn usm_alloc(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
-        self.allocate(request)
+        let memory = self.allocate(request)?;
+        if let Some(slice) = request.device.filter(|device| device.is_slice()) {
+            lock(&self.on_slices).insert(memory as usize, slice.share());
+        }
+        Ok(memory)
     }
 
     unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {

@@ -1,4 +1,4 @@
-use crate::driver::{Outcome, ZeEvent};
+use crate::driver::{Outcome, ZeEvent, is_lost};
 use crate::signal::Signal;
 use crate::{Context, LevelZero, Queue, watcher};
 use rur_adapter_common::callbacks::Deferred;
@@ -15,8 +15,8 @@ pub struct Event {
 }
 
 pub struct Profile {
-    /// The device's ticks when the work was queued.
-    pub queued: u64,
+    /// The device's ticks when the work was queued. Not every driver can read them.
+    pub queued: Option<u64>,
     /// The work starts with this command, and ends with the event's own.
     pub first: Arc<Signal>,
 }
@@ -58,7 +58,7 @@ impl Event {
         match self.signal.is_set() {
             Ok(true) => Ok(EventStatus::COMPLETE),
             Ok(false) => Ok(EventStatus::SUBMITTED),
-            Err(error) if error.code() == Code::DEVICE_LOST => Ok(EventStatus::ERROR),
+            Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
             Err(error) => Err(error),
         }
     }
@@ -93,10 +93,14 @@ impl adapter::Event<LevelZero> for Event {
             ));
         };
         let clock = &queue.device.properties.clock;
-        let start =
-            || Result::Ok(clock.after(profile.queued, timestamps(&profile.first)?.kernelStart));
+        let start = || {
+            let ticks = timestamps(&profile.first)?.kernelStart;
+            Result::Ok(profile.queued.map_or(ticks, |queued| clock.after(queued, ticks)))
+        };
         Ok(clock.nanoseconds(match moment {
-            ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => profile.queued,
+            ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT => {
+                profile.queued.map_or_else(start, Ok)?
+            }
             ProfilingInfo::COMMAND_START => start()?,
             _ => clock.after(start()?, timestamps(&self.signal)?.kernelEnd),
         }))
@@ -116,11 +120,7 @@ impl adapter::Event<LevelZero> for Event {
             callback.run();
             return Ok(());
         }
-        let origin = Origin::Native(self.context().clone());
-        watcher::watch(
-            Ref::new(Self { signal: self.signal.clone(), profile: None, origin }),
-            callback,
-        )
+        watcher::watch((self.signal.clone(), self.context().clone()), callback)
     }
 
     fn native(&self) -> Result<usize> {

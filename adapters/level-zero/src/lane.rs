@@ -2,7 +2,7 @@
 //!
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
-use crate::driver::{Outcome, ZeList};
+use crate::driver::{Outcome, ZeList, is_lost};
 use crate::signal::{Pool, PoolKind, Reached, Signal};
 use crate::{Context, Device};
 use rur_adapter_common::lock;
@@ -10,7 +10,6 @@ use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use ur_api::Result;
-use ur_api::sys::Code;
 use ze_sys::*;
 
 /// The parameters that most `zeCommandListAppend*` functions have.
@@ -224,7 +223,7 @@ impl Lane {
     pub fn is_over(&self) -> bool {
         match self.end() {
             Ok(end) => end.is_none_or(|end| end.is_over()),
-            Err(error) => error.code() == Code::DEVICE_LOST,
+            Err(error) => is_lost(&error),
         }
     }
 }

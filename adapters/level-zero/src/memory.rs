@@ -1,6 +1,6 @@
 //! Virtual and physical memory, peer access, and imported memory.
 
-use crate::driver::{Outcome, ZeContext, ZeMemory, is_closing};
+use crate::driver::{Outcome, ZeContext, ZeMemory, is_closing, is_lost};
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
 use std::ffi::c_void;
@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::os::fd::RawFd;
 use std::sync::Arc;
 use ur_api::adapter::{Backing, MemoryControl, Native};
-use ur_api::sys::{Code, ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags as Access};
+use ur_api::sys::{ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags as Access};
 use ur_api::{Object, Result, ensure, error};
 use ze_sys::*;
 
@@ -87,9 +87,7 @@ fn import_flag(kind: ExpExternalMemType) -> ze_external_memory_type_flags_t {
 
 /// Queued work must not lose its memory. That of a lost device has ended.
 fn drain(context: &Context) -> Result<()> {
-    context
-        .drain()
-        .or_else(|error| if error.code() == Code::DEVICE_LOST { Ok(()) } else { Err(error) })
+    context.drain().or_else(|error| if is_lost(&error) { Ok(()) } else { Err(error) })
 }
 
 impl Device {
@@ -99,7 +97,7 @@ impl Device {
         Ok(offered.is_some_and(|it| it.memoryAllocationImportTypes & import_flag(kind) != 0))
     }
 
-    /// Only a context can be asked.
+    /// Only an attempt tells.
     pub fn has_virtual_memory(&self) -> Result<bool> {
         let desc = ze_context_desc_t::default();
         // SAFETY: the driver is live; the result is ours.
@@ -107,7 +105,14 @@ impl Device {
             unsafe { ZeContext::adopt(create!(zeContextCreate(self.platform.raw, &desc))?) };
         let page: Option<usize> =
             ask!(zeVirtualMemQueryPageSize(context.raw(), self.raw, 1)).if_offered()?;
-        Ok(page.is_some_and(|page| page > 0))
+        let Some(page) = page.filter(|page| *page > 0) else { return Ok(false) };
+        // Intel's driver 22.43 tells a page size, and then refuses to reserve.
+        let reserved =
+            ask!(zeVirtualMemReserve(context.raw(), std::ptr::null(), page)).if_offered()?;
+        // SAFETY: it is the whole reservation, with nothing in it.
+        let free =
+            |start: *mut c_void| unsafe { call!(zeVirtualMemFree(context.raw(), start, page)) };
+        Ok(reserved.map(free).transpose()?.is_some())
     }
 }
 

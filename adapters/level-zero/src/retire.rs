@@ -4,7 +4,7 @@
 //! where each busy lane of the context stands, and the object goes once all have passed there.
 
 use crate::Context;
-use crate::driver::is_closing;
+use crate::driver::{is_closing, is_lost};
 use crate::signal::Signal;
 use rur_adapter_common::lock;
 use std::collections::{HashSet, VecDeque};
@@ -12,7 +12,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use ur_api::Result;
-use ur_api::sys::Code;
 
 #[derive(Default)]
 pub struct Retired {
@@ -96,7 +95,7 @@ impl Context {
                 drop(state);
                 self.retired.collect();
             }
-            Err(error) if error.code() == Code::DEVICE_LOST && !self.spans_cards => drop(object),
+            Err(error) if is_lost(&error) && !self.spans_cards => drop(object),
             // Nothing tells when the work is done with it, so it stays as long as the context.
             Err(_) => lock(&self.stranded).push(Box::new(object)),
         }

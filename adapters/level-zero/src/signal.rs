@@ -1,11 +1,10 @@
 //! The driver's events, and the pools that use them again.
 
-use crate::driver::{Outcome, ZeEvent, ZeEventPool};
+use crate::driver::{Outcome, ZeEvent, ZeEventPool, is_lost};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use ur_api::Result;
-use ur_api::sys::Code;
 use ze_sys::*;
 
 /// The events in one of the driver's pools.
@@ -72,7 +71,7 @@ impl Signal {
 
     /// Whether the command will touch nothing more: it has ended, or its device is lost.
     pub fn is_over(&self) -> bool {
-        self.is_set().unwrap_or_else(|error| error.code() == Code::DEVICE_LOST)
+        self.is_set().unwrap_or_else(|error| is_lost(&error))
     }
 
     #[inline]

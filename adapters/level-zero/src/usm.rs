@@ -1,13 +1,14 @@
 //! Allocations.
 
-use crate::driver::ZeMemory;
+use crate::driver::{ZeMemory, is_lost};
 use crate::{Context, Device, LevelZero};
+use rur_adapter_common::lock;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Native, UsmRequest};
 use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoolHandle, UsmType};
-use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 use ze_sys::*;
 
 impl Context {
@@ -107,12 +108,17 @@ impl Context {
     /// Nothing new may use the memory.
     pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
         let base = memory as usize;
-        if self.extent(base)?.is_none_or(|extent| extent.start != base) {
-            return Err(error!(
-                INVALID_MEM_OBJECT,
-                "{memory:p} is not the start of an allocation of this context"
-            ));
-        }
+        let is_start = match self.extent(base) {
+            // A driver that has lost its device may answer nothing more, and still free.
+            Err(error) if is_lost(&error) => !self.retired.has_freed(base),
+            other => other?.is_some_and(|extent| extent.start == base),
+        };
+        ensure!(
+            is_start,
+            INVALID_MEM_OBJECT,
+            "{memory:p} is not the start of an allocation of this context"
+        );
+        lock(&self.on_slices).remove(&base);
         if self.has_native_work.load(Relaxed)
             && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
         {
@@ -177,6 +183,15 @@ impl Context {
         Ok((kind, (!device.is_null()).then(|| self.device(device)).transpose()?))
     }
 
+    /// The device that the application named when it allocated.
+    fn device_of(&self, address: usize) -> Result<Option<Ref<Device>>> {
+        let slices = lock(&self.on_slices);
+        let extent = if slices.is_empty() { None } else { self.extent(address)? };
+        let slice = extent.and_then(|extent| slices.get(&extent.start).cloned());
+        drop(slices);
+        slice.map_or_else(|| Ok(self.owner(address)?.1), |slice| Ok(Some(slice)))
+    }
+
     fn is_freed(&self, address: usize) -> bool {
         matches!(self.extent(address), Ok(None))
     }
@@ -199,7 +214,7 @@ impl Context {
             UsmAllocInfo::TYPE => self.owner(address)?.0.into(),
             UsmAllocInfo::BASE_PTR => self.extent(address)?.map_or(0, |it| it.start).into(),
             UsmAllocInfo::SIZE => self.extent(address)?.map_or(0, |it| it.len()).into(),
-            UsmAllocInfo::DEVICE => self.owner(address)?.1.as_deref().into(),
+            UsmAllocInfo::DEVICE => self.device_of(address)?.as_deref().into(),
             UsmAllocInfo::POOL => UsmPoolHandle::NULL.into(),
             _ => return Err(Error::unanswered()),
         })

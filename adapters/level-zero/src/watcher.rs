@@ -1,21 +1,24 @@
 //! Level Zero calls nobody back, so a thread polls the events that have callbacks.
 
-use crate::Event;
+use crate::Context;
 use crate::driver::is_closing;
+use crate::signal::Signal;
 use rur_adapter_common::callbacks::Deferred;
 use rur_adapter_common::lock;
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use ur_api::{Ref, Result, error};
 
 /// The pause between two polls doubles from the first of these to the second.
 const PAUSES: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
-type Watch = (Ref<Event>, Deferred);
+/// An event must be dropped before its context.
+type Watched = (Arc<Signal>, Ref<Context>);
+type Watch = (Watched, Deferred);
 
 /// Hands `callback` on once the event has ended or failed.
-pub fn watch(event: Ref<Event>, callback: Deferred) -> Result<()> {
+pub fn watch(event: Watched, callback: Deferred) -> Result<()> {
     static THREAD: Mutex<Option<Sender<Watch>>> = Mutex::new(None);
     let mut slot = lock(&THREAD);
     let thread = match &mut *slot {
@@ -46,7 +49,7 @@ fn serve(requests: &Receiver<Watch>) {
         if is_closing() {
             return std::mem::forget(watched);
         }
-        for (event, callback) in watched.extract_if(.., |(event, _)| event.signal.is_over()) {
+        for (event, callback) in watched.extract_if(.., |((signal, _), _)| signal.is_over()) {
             drop(event);
             callback.run();
             pause = PAUSES.0;

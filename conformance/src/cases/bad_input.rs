@@ -105,7 +105,7 @@ cases!(
         t.read::<u32>(*t.buffer(&[0u32]));
     }
 
-    #[needs(Rur)]
+    #[needs(Rur, Results)]
     fn a_range_that_does_not_fit_64_bits(t: &Rig) {
         let (kernel, numbers) = (t.kernel(c"scale"), t.buffer(&[0u32; 4]));
         let code = Code::INVALID_GLOBAL_WIDTH_DIMENSION;

@@ -24,13 +24,18 @@ mod device;
 mod event;
 mod image;
 mod kernel;
+mod level_zero;
 mod loader;
+mod memory;
 mod native;
 mod partition;
 mod program;
 mod query;
 mod queue;
 mod usm;
+mod ze_soft_devices;
+mod ze_soft_faults;
+mod ze_soft_work;
 
 use crate::harness::api::*;
 use crate::harness::*;
@@ -45,6 +50,7 @@ const FILES: &[&[Case]] = &[
     partition::CASES,
     context::CASES,
     usm::CASES,
+    memory::CASES,
     buffer::CASES,
     image::CASES,
     program::CASES,
@@ -53,8 +59,12 @@ const FILES: &[&[Case]] = &[
     command::CASES,
     event::CASES,
     native::CASES,
+    level_zero::CASES,
     query::CASES,
     bad_input::CASES,
+    ze_soft_devices::CASES,
+    ze_soft_work::CASES,
+    ze_soft_faults::CASES,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Case> {

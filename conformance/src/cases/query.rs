@@ -127,10 +127,16 @@ cases!(
     }
 
     fn an_events_answers_have_their_types(t: &Rig) {
+        let event = create(|out| urEnqueueEventsWait(t.queue, 0, null(), out));
+        wait(&[*event]);
+        check_all::<EventInfo>(*event, &[]);
+    }
+
+    #[needs(Results)]
+    fn a_profiles_answers_have_their_types(t: &Rig) {
         let (queue, cell) = (t.new_queue(QueueFlags::PROFILING_ENABLE), t.buffer(&[0u32]));
         let event = t.launch(*t.kernel(c"scale"), &[1], args![*cell, 1, 1]).on(*queue).submit();
         wait(&[*event]);
-        check_all::<EventInfo>(*event, &[]);
         check_all::<ProfilingInfo>(*event, &[]);
     }
 

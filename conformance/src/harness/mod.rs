@@ -9,6 +9,7 @@ mod rig;
 mod runtime;
 mod status;
 pub mod unsupported;
+pub mod ze;
 
 pub use launch::*;
 pub use memory::*;

@@ -1,11 +1,11 @@
 //! The answer to each device query.
 
 use super::{Device, INTEL_VENDOR_ID, Place};
-use crate::driver::Outcome;
+use crate::driver::{Outcome, is_lost};
 use rur_adapter_common::facts::lacking;
 use ur_api::adapter::{Device as _, Platform as _};
 use ur_api::sys::{
-    Code, DeviceExecCapabilityFlags, DeviceFpCapabilityFlags as Fp, DeviceInfo as Info,
+    DeviceExecCapabilityFlags, DeviceFpCapabilityFlags as Fp, DeviceInfo as Info,
     DeviceLocalMemType, DeviceMemCacheType, DeviceType,
     ExpDevice2dBlockArrayCapabilityFlags as Blocks, ExpExternalMemType,
     MemoryOrderCapabilityFlags as Order, MemoryScopeCapabilityFlags as Scope, QueueFlags,
@@ -84,7 +84,7 @@ impl Device {
             Info::SINGLE_FP_CONFIG => fp_config(module()?.fp32flags),
             Info::HALF_FP_CONFIG => fp_config(if_fp16(module()?.fp16flags)?),
             Info::DOUBLE_FP_CONFIG => fp_config(if_fp64(module()?.fp64flags)?),
-            Info::BFLOAT16 | Info::BFLOAT16_CONVERSIONS_NATIVE => self.converts_bfloat16()?.into(),
+            Info::BFLOAT16 | Info::BFLOAT16_CONVERSIONS_NATIVE => self.converts_bfloat16().into(),
             Info::PREFERRED_VECTOR_WIDTH_CHAR | Info::NATIVE_VECTOR_WIDTH_CHAR => 16u32.into(),
             Info::PREFERRED_VECTOR_WIDTH_SHORT | Info::NATIVE_VECTOR_WIDTH_SHORT => 8u32.into(),
             Info::PREFERRED_VECTOR_WIDTH_INT | Info::NATIVE_VECTOR_WIDTH_INT => 4u32.into(),
@@ -154,7 +154,8 @@ impl Device {
             Info::PRINTF_BUFFER_SIZE => size(module()?.printfBufferSize),
             Info::GLOBAL_VARIABLE_SUPPORT => true.into(),
             // A card's module runs on its tiles.
-            Info::BUILD_ON_SUBDEVICE | Info::USE_NATIVE_ASSERT => false.into(),
+            Info::BUILD_ON_SUBDEVICE => false.into(),
+            Info::USE_NATIVE_ASSERT => (core.vendorId == INTEL_VENDOR_ID).into(),
             Info::CLOCK_SUB_GROUP_SUPPORT_EXP | Info::CLOCK_WORK_GROUP_SUPPORT_EXP | Info::CLOCK_DEVICE_SUPPORT_EXP => false.into(),
 
             // Queues.
@@ -191,7 +192,7 @@ impl Device {
     fn is_available(&self) -> Result<bool> {
         // SAFETY: the device is live.
         match unsafe { call!(zeDeviceGetStatus(self.raw)) }.if_offered() {
-            Err(error) if error.code() == Code::DEVICE_LOST => Ok(false),
+            Err(error) if is_lost(&error) => Ok(false),
             other => other.map(|_| true),
         }
     }
@@ -213,8 +214,11 @@ impl Device {
         Ok(self.ip_version()?.map(|ip| (ip >> 22, ip >> 14 & 0xff)))
     }
 
-    fn converts_bfloat16(&self) -> Result<bool> {
-        Ok(self.platform.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME) || self.architecture()? == Some(PVC))
+    fn converts_bfloat16(&self) -> bool {
+        // Ponte Vecchio is older than the extension, and than the query for its IP version.
+        let core = &self.properties.core;
+        let is_pvc = core.vendorId == INTEL_VENDOR_ID && core.deviceId & 0xfff0 == 0x0bd0;
+        is_pvc || self.platform.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
     }
 
     fn luid(&self) -> Result<ze_device_luid_ext_properties_t> {
@@ -346,7 +350,7 @@ impl Device {
                 has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
             ),
             ("cl_khr_3d_image_writes", self.image_properties()?.maxImageDims3D > 0),
-            ("cl_intel_bfloat16_conversions", self.converts_bfloat16()?),
+            ("cl_intel_bfloat16_conversions", self.converts_bfloat16()),
         ];
         Ok(names.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>().join(" "))
     }

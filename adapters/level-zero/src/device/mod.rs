@@ -167,6 +167,11 @@ impl Device {
         Ok(answer != 0)
     }
 
+    /// The driver does not tell a slice from its tile.
+    pub fn is_slice(&self) -> bool {
+        matches!(self.place, Place::Slice(..))
+    }
+
     /// The queue indices that it may use among the compute engines.
     pub fn compute_indices(&self) -> std::ops::Range<u32> {
         match self.place {

@@ -29,6 +29,11 @@ fn failure(result: ze_result_t, function: &'static str) -> Error {
     error.with_driver_code(result.0 as i32)
 }
 
+/// Whether the device has dropped its work, and takes no more.
+pub fn is_lost(error: &Error) -> bool {
+    matches!(error.code(), Code::DEVICE_LOST | Code::DEVICE_REQUIRES_RESET)
+}
+
 /// The results that are answers, and no failures.
 pub trait Outcome<T> {
     /// `None` if the loader or the driver is too old for the function.

@@ -57,7 +57,7 @@ mod open;
 mod owned;
 mod query;
 
-pub use error::{Outcome, check, missing};
+pub use error::{Outcome, check, is_lost, missing};
 pub use open::{api, is_closing, open};
 pub use owned::*;
 pub use query::{list, narrow, text};

@@ -81,9 +81,37 @@ impl Kernel {
         )
     }
 
+    /// Level Zero spells a null pointer as no value, which for a number means zero too.
+    #[inline]
+    fn set_bytes(&self, instance: &Instance, index: u32, bytes: &[u8]) -> Result<()> {
+        let is_null = bytes == [0; size_of::<usize>()];
+        self.set(
+            instance,
+            index,
+            bytes.len(),
+            if is_null { std::ptr::null() } else { bytes.as_ptr().cast() },
+        )
+    }
+
     #[inline]
     fn set_word(&self, instance: &Instance, index: u32, word: usize) -> Result<()> {
-        self.set(instance, index, size_of_val(&word), (&raw const word).cast())
+        self.set_bytes(instance, index, &word.to_ne_bytes())
+    }
+
+    /// Intel's driver cuts a value short without a word. oneMKL counts on that for whole words.
+    #[inline]
+    fn check_size(&self, index: u32, size: usize) -> Result<()> {
+        if size <= size_of::<usize>() {
+            return Ok(());
+        }
+        let read = || self.program.as_ref()?.scalar_parameters(&self.name);
+        match self.scalar_sizes.get_or_init(|| read().unwrap_or_default()).get(index as usize) {
+            Some(Some(own)) => Err(error!(
+                INVALID_KERNEL_ARGUMENT_SIZE,
+                "argument {index} of {:?} has {own} bytes, and the value {size}", self.name
+            )),
+            _ => Ok(()),
+        }
     }
 
     #[inline]
@@ -98,8 +126,8 @@ impl Kernel {
         let mut instances = self.instances.iter();
         bound.arguments[index as usize] = match arg {
             Arg::Value(bytes) => {
-                instances
-                    .try_for_each(|it| self.set(it, index, bytes.len(), bytes.as_ptr().cast()))?;
+                self.check_size(index, bytes.len())?;
+                instances.try_for_each(|it| self.set_bytes(it, index, bytes))?;
                 Argument::Plain
             }
             Arg::Pointer(pointer) => instances

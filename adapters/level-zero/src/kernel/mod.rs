@@ -8,7 +8,7 @@ use crate::program::kernel_names;
 use crate::{Context, Device, LevelZero, Program, Queue};
 use rur_adapter_common::lock;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange};
 use ur_api::sys::{KernelCacheConfig, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, error};
@@ -22,6 +22,7 @@ pub struct Kernel {
     instances: Vec<Instance>,
     bound: Mutex<Bound>,
     name: String,
+    scalar_sizes: OnceLock<Vec<Option<usize>>>,
     /// A native kernel may come without one.
     program: Option<Ref<Program>>,
     context: Ref<Context>,
@@ -39,6 +40,7 @@ impl Kernel {
             instances,
             bound,
             name,
+            scalar_sizes: OnceLock::new(),
             program: program.map(Object::share),
             context: context.share(),
         })

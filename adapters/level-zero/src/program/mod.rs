@@ -7,7 +7,7 @@ pub use module::{Modules, kernel_names};
 use self::module::Unit;
 use crate::driver::ZeModule;
 use crate::{Context, Device, LevelZero};
-use rur_adapter_common::{lock, spirv};
+use rur_adapter_common::{lock, spirv, spirv_types};
 use std::ffi::{CStr, CString, c_void};
 use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, LinkFailure, Native};
@@ -133,6 +133,14 @@ impl Program {
 
     pub fn kernel_names(&self) -> Result<Vec<CString>> {
         lock(&self.state).kernel_names()
+    }
+
+    /// The bytes of each of a kernel's parameters that is a number, if the SPIR-V is at hand.
+    pub fn scalar_parameters(&self, kernel: &str) -> Option<Vec<Option<usize>>> {
+        let state = lock(&self.state);
+        let mut units =
+            state.targets[0].units.iter().filter(|it| it.format == ZE_MODULE_FORMAT_IL_SPIRV);
+        units.find_map(|unit| spirv_types::scalar_parameters(&unit.bytes, kernel.as_bytes()))
     }
 
     /// What the first of the device's modules that knows a symbol says of it.
@@ -269,7 +277,7 @@ impl adapter::Program<LevelZero> for Program {
         let il = state
             .il()
             .ok_or_else(|| error!(INVALID_PROGRAM, "only a program from SPIR-V has constants"))?;
-        let size = spirv::constant_size(il, id)
+        let size = spirv_types::constant_size(il, id)
             .ok_or_else(|| error!(INVALID_SPEC_ID, "the program has no constant {id}"))?;
         let mut bytes = [0; size_of::<u64>()];
         let fits = value.len() == size && size <= bytes.len();

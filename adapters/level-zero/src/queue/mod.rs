@@ -11,7 +11,7 @@ pub use usm::Span;
 
 use self::chain::{Ends, Needs, Signals};
 use self::lanes::{Lanes, Route};
-use crate::driver::{Outcome, ZeList, ZeQueue};
+use crate::driver::{Outcome, ZeList, ZeQueue, is_closing};
 use crate::event::Profile;
 use crate::lane::{Lane, LaneKind, Slot};
 use crate::{Context, Device, Event, LevelZero, Mem};
@@ -93,7 +93,7 @@ impl Queue {
         }
         self.wait_for_imported(u64::MAX)?;
         let profiles = order.wants_event && self.flags.contains(QueueFlags::PROFILING_ENABLE);
-        let queued = profiles.then(|| self.device.properties.clock.read()).transpose()?;
+        let queued = profiles.then(|| self.device.properties.clock.read().ok()).flatten();
         let mut lanes = lock(&self.lanes);
         let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lanes.needs_gate();
         let needs = match order.wants_event || order.blocking || is_gate {
@@ -124,7 +124,7 @@ impl Queue {
             last.wait()?;
             this.context.retired.collect();
         }
-        let profile = queued.zip(ends.first).map(|(queued, first)| Profile { queued, first });
+        let profile = ends.first.map(|first| Profile { queued, first });
         Ok(order.wants_event.then(|| Event::new(last, profile, this.share(), order.command)))
     }
 
@@ -305,14 +305,14 @@ impl adapter::Queue<LevelZero> for Queue {
 }
 
 impl Drop for Queue {
+    /// Native work may be queued too, and must end before its list or command queue does.
     fn drop(&mut self) {
-        // Native work may be queued too, and must end before its list or queue does.
-        if self.imported.is_some() && !crate::driver::is_closing() {
-            let _ = self.wait_for_imported(u64::MAX);
+        if is_closing() {
+            return;
         }
-        let lanes = self.lanes.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
-        if lanes.is_shared() && !crate::driver::is_closing() {
-            lanes.all().filter(|lane| lane.owns_list()).for_each(|lane| drop(lane.end_of_all()));
+        let _ = self.wait_for_imported(u64::MAX);
+        for lane in lock(&self.lanes).all().filter(|lane| lane.is_shared() && lane.owns_list()) {
+            let _ = lane.end_of_all();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod child;
 mod level_zero;
+mod level_zero_adapter;
 pub mod lint;
 mod tally;
 pub mod test;
@@ -73,7 +74,7 @@ impl Report {
         };
         self.total += tally;
         self.lines.push(format!(
-            "{:<12} {:>5} s  {verdict}",
+            "{:<14} {:>5} s  {verdict}",
             step.name,
             started.elapsed().as_secs()
         ));

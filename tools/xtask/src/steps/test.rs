@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step, level_zero};
+use super::{Report, Run, Step, level_zero, level_zero_adapter};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -18,9 +18,13 @@ const STEPS: &[Step] = &[
     Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
     Step { name: "conformance", minutes: 20, run: conformance },
     Step { name: "selectors", minutes: 15, run: selectors },
+    Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
+    Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
+    Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
+    Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
 ];
 
 /// How many tests pass on a CPU. More do where the system has further devices.

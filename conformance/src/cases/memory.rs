@@ -1,0 +1,188 @@
+//! Virtual and physical memory, and peer access.
+
+use super::*;
+use VirtualMemAccessFlags as Access;
+
+/// Addresses that are freed at the end of their scope.
+struct Reservation<'a> {
+    t: &'a Rig,
+    start: *mut c_void,
+    page: usize,
+    pages: usize,
+}
+
+impl<'a> Reservation<'a> {
+    unsafe fn new(t: &'a Rig, pages: usize) -> Self {
+        t.require(OfDevice::VIRTUAL_MEMORY_SUPPORT);
+        let granularity = |query| {
+            output(|out: *mut usize| {
+                urVirtualMemGranularityGetInfo(
+                    t.context,
+                    t.device,
+                    1,
+                    query,
+                    8,
+                    out.cast(),
+                    null_mut(),
+                )
+            })
+        };
+        let page = granularity(VirtualMemGranularityInfo::MINIMUM);
+        assert!(granularity(VirtualMemGranularityInfo::RECOMMENDED).is_multiple_of(page));
+        Self {
+            t,
+            start: output(|out| urVirtualMemReserve(t.context, null(), pages * page, out)),
+            page,
+            pages,
+        }
+    }
+
+    fn at(&self, page: usize) -> *mut c_void {
+        self.start.wrapping_byte_add(page * self.page)
+    }
+
+    unsafe fn physical(&self, pages: usize) -> PhysicalMemHandle {
+        output(|out| {
+            urPhysicalMemCreate(self.t.context, self.t.device, pages * self.page, null(), out)
+        })
+    }
+
+    unsafe fn map(&self, page: usize, physical: PhysicalMemHandle, from: usize) -> Status {
+        urVirtualMemMap(
+            self.t.context,
+            self.at(page),
+            self.page,
+            physical,
+            from * self.page,
+            Access::READ_WRITE,
+        )
+    }
+
+    unsafe fn unmap(&self, page: usize) -> Status {
+        urVirtualMemUnmap(self.t.context, self.at(page), self.page)
+    }
+
+    unsafe fn first_number(&self, page: usize) -> u32 {
+        let mut number = [0u32];
+        self.t.copy(target(&mut number), self.at(page), 4);
+        number[0]
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the addresses, and the rig keeps the context.
+        unsafe { urVirtualMemFree(self.t.context, self.start, self.pages * self.page).ok() }
+    }
+}
+
+pub unsafe fn peer_answer(device: DeviceHandle, peer: DeviceHandle, query: ExpPeerInfo) -> i32 {
+    output(|out: *mut i32| {
+        urUsmP2PPeerAccessGetInfoExp(device, peer, query, 4, out.cast(), null_mut())
+    })
+}
+
+cases!(
+    #[needs(Results)]
+    fn contents_stay_with_the_physical_page_wherever_it_is_mapped(t: &Rig) {
+        let range = Reservation::new(t, 2);
+        let physical = range.physical(2);
+        for page in [0, 1] {
+            range.map(page, physical, page).ok();
+            t.store_slowly(t.queue, range.at(page), 10 + page as u32);
+        }
+        // The second kernel is still queued.
+        [0, 1].into_iter().for_each(|page| range.unmap(page).ok());
+        [0, 1].into_iter().for_each(|page| range.map(page, physical, 1 - page).ok());
+        assert_eq!([range.first_number(0), range.first_number(1)], [11, 10]);
+        [0, 1].into_iter().for_each(|page| range.unmap(page).ok());
+        urPhysicalMemRelease(physical).ok();
+    }
+
+    #[needs(Results, Rur)]
+    fn a_mapping_keeps_released_physical_memory(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let physical = range.physical(1);
+        range.map(0, physical, 0).ok();
+        urPhysicalMemRelease(physical).ok();
+        t.store_slowly(t.queue, range.at(0), 5);
+        assert_eq!(range.first_number(0), 5);
+        range.unmap(0).ok();
+    }
+
+    fn a_mapping_tells_the_access_that_was_set(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let (physical, mode) = (range.physical(1), VirtualMemInfo::ACCESS_MODE);
+        let access = || {
+            output(|out: *mut Access| {
+                urVirtualMemGetInfo(
+                    t.context,
+                    range.start,
+                    range.page,
+                    mode,
+                    4,
+                    out.cast(),
+                    null_mut(),
+                )
+            })
+        };
+        range.map(0, physical, 0).ok();
+        assert_eq!(access(), Access::READ_WRITE);
+        urVirtualMemSetAccess(t.context, range.start, range.page, Access::READ_ONLY).ok();
+        assert_eq!(access(), Access::READ_ONLY);
+        range.unmap(0).ok();
+        urPhysicalMemRelease(physical).ok();
+    }
+
+    fn physical_memory_knows_its_origin_and_counts_references(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let physical = range.physical(3);
+        let ask = |query, size| {
+            output(|out: *mut usize| {
+                urPhysicalMemGetInfo(physical, query, size, out.cast(), null_mut())
+            })
+        };
+        assert_eq!(ask(PhysicalMemInfo::CONTEXT, 8), t.context.0 as usize);
+        assert_eq!(ask(PhysicalMemInfo::DEVICE, 8), t.device.0 as usize);
+        assert_eq!(ask(PhysicalMemInfo::SIZE, 8), 3 * range.page);
+        urPhysicalMemRetain(physical).ok();
+        assert_eq!(ask(PhysicalMemInfo::REFERENCE_COUNT, 4), 2);
+        (0..2).for_each(|_| urPhysicalMemRelease(physical).ok());
+    }
+
+    #[needs(Rur)]
+    fn a_range_must_be_reserved_to_be_mapped_and_mapped_to_be_unmapped(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        urPhysicalMemCreate(t.context, t.device, range.page + 1, null(), unused())
+            .is(Code::INVALID_SIZE)
+            .naming(range.page);
+        let physical = range.physical(1);
+        range.map(0, physical, 1).is(Code::INVALID_SIZE);
+        range.map(1, physical, 0).is(Code::INVALID_VALUE).naming("not reserved");
+        range.unmap(0).is(Code::INVALID_VALUE).naming("mapped");
+        range.map(0, physical, 0).ok();
+        range.map(0, physical, 0).is(Code::INVALID_OPERATION).naming("mapped already");
+        urVirtualMemFree(t.context, range.start, range.page)
+            .is(Code::INVALID_OPERATION)
+            .naming("still mapped");
+        range.unmap(0).ok();
+        urPhysicalMemRelease(physical).ok();
+    }
+
+    #[needs(Results)]
+    fn a_part_with_peer_access_writes_the_memory_of_another(t: &Rig) {
+        t.require(OfDevice::USM_P2P_SUPPORT_EXP);
+        let parts = super::partition::split(t);
+        let (owner, peer) = (*parts[0], *parts[1]);
+        only_if(
+            peer_answer(peer, owner, ExpPeerInfo::UR_PEER_ACCESS_SUPPORT) == 1,
+            "the parts are peers",
+        );
+        let both = Rig::new(&[owner, peer]);
+        let (cell, queue) = (both.usm(&[0u32]), ze::queue_on(&both, peer));
+        urUsmP2PEnablePeerAccessExp(peer, owner).ok();
+        wait(&[*both.store_slowly(*queue, &cell, 9)]);
+        urUsmP2PDisablePeerAccessExp(peer, owner).ok();
+        assert_eq!(cell.read::<u32>(), [9]);
+    }
+);

@@ -1,0 +1,113 @@
+//! The steps that prove the Level Zero adapter.
+
+use super::Run;
+use crate::clients;
+use crate::rigs::{Rig, intel_cpu};
+use anyhow::{Context, Result, ensure};
+use std::path::PathBuf;
+use std::process::Command;
+
+/// ze-soft's settings, the suite's flags, and how many cases must pass.
+const DRIVERS: [(&str, &[&str], u64); 3] = [
+    ("tiles=2;slices=2", &["--require-coverage"], 220),
+    // In-order lists, but plain events.
+    ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &[], 185),
+    ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &[], 185),
+];
+const SIMULATED_PASSES: u64 = 98;
+
+const DPCTL_PASSES: u64 = 1541;
+const DPNP_PASSES: [(&str, u64); 4] =
+    [("test_copy", 14), ("test_fill", 12), ("test_memory", 12), ("test_sycl_queue", 742)];
+
+/// oneMKL runs these on an OpenCL GPU of its own finding, and not through UR.
+const NOT_THROUGH_UR: &str = "not (TestFft and (test_fft[ or test_fftn[ or test_rfftn[))";
+
+/// Puts `command` on ze-soft alone, and returns the file where each process leaves its counters.
+fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
+    let report = run.workspace.scratch()?.join("ze-soft-report");
+    std::fs::write(&report, "")?;
+    for (name, mut value) in Rig::ZeSoft.fetch()? {
+        if name == "RUR_ZE_SOFT" {
+            value.push(format!(";{settings};report={}", report.display()));
+        }
+        command.env(name, value);
+    }
+    command.env("ONEAPI_DEVICE_SELECTOR", "level_zero:*");
+    Ok(report)
+}
+
+/// Some process must have used the driver, and each must have left `counters` at zero.
+fn check_report(report: &str, counters: &[&str]) -> Result<()> {
+    ensure!(!report.is_empty(), "no process has used ze-soft");
+    for line in report.lines() {
+        let is_zero =
+            |name: &&str| line.split(' ').any(|word| word.strip_suffix("=0") == Some(name));
+        ensure!(counters.iter().all(is_zero), "{counters:?} should be zero at exit: {line}");
+    }
+    Ok(())
+}
+
+fn suite(run: &Run) -> Result<Command> {
+    let release = run.workspace.release();
+    let mut suite = Command::new(release.join("rur-conformance"));
+    suite.args(["--backend", "level_zero", "--loader"]).arg(release.join("libur_loader.so"));
+    suite.current_dir(run.workspace.scratch()?);
+    Ok(suite)
+}
+
+pub fn conformance(run: &mut Run) -> Result<()> {
+    let mut outcome = Ok(());
+    for (settings, flags, passes) in DRIVERS {
+        let mut suite = suite(run)?;
+        let report = on_ze_soft(run, suite.args(flags), settings)?;
+        let passed = run.tests(&mut suite, passes);
+        let is_clean = check_report(&std::fs::read_to_string(report)?, &["violations", "live"]);
+        outcome = outcome.and(passed.and(is_clean).context(settings));
+    }
+    outcome
+}
+
+pub fn simulated(run: &mut Run) -> Result<()> {
+    let passed =
+        run.tests(suite(run)?.arg("--simulated").envs(Rig::ZeSim.fetch()?), SIMULATED_PASSES);
+    let mut pytest = Command::new(intel_cpu::python()?);
+    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_queries_on_ze_sim.py"]);
+    pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");
+    pytest.envs(Rig::ZeSim.fetch()?).env("RUR_FOLDER", run.workspace.release());
+    passed.and(run.tests(&mut pytest, 2))
+}
+
+fn client(run: &mut Run, module: &str, chosen: &str, passes: u64) -> Result<()> {
+    let mut pytest = clients::pytest(run.workspace, module)?;
+    let report = on_ze_soft(run, pytest.args(["-k", chosen]), "tiles=1")?;
+    // The clients keep their default context until exit, so only violations count.
+    run.tests(pytest.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), passes)?;
+    check_report(&std::fs::read_to_string(report)?, &["violations"])
+}
+
+pub fn dpctl(run: &mut Run) -> Result<()> {
+    client(run, "dpctl", "not test_cython_api", DPCTL_PASSES)
+}
+
+pub fn dpnp(run: &mut Run) -> Result<()> {
+    let mut outcome = Ok(());
+    for (file, passes) in DPNP_PASSES {
+        let passed = client(run, &format!("dpnp.tests.{file}"), NOT_THROUGH_UR, passes);
+        outcome = outcome.and(passed.context(file));
+    }
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_fails_with_a_leak_in_any_process_or_with_no_process() {
+        let check = |report| check_report(report, &["violations", "live"]).is_ok();
+        assert!(check("ze-soft: calls=9 live=0 violations=0\n"));
+        assert!(!check("ze-soft: live=0 violations=0\nze-soft: live=10 violations=0\n"));
+        assert!(!check(""));
+    }
+}
