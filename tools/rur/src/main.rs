@@ -1,5 +1,6 @@
 //! The `rur` command.
 
+mod child;
 mod conformance;
 mod doctor;
 mod launch;

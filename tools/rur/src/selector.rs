@@ -1,13 +1,13 @@
 //! Hands libsycl a selector that it reads as rur does.
 
 use crate::launch::Variable;
-use crate::python;
+use crate::{child, python, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use rur::core::select::sycl::AllowList;
 use rur::core::select::{self, Selection};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 
 pub const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 
@@ -32,17 +32,19 @@ pub fn variables(program: Option<&OsStr>, drivers: &[Variable]) -> Result<Vec<Va
         return Ok(vec![(SELECTOR, normal.into())]);
     }
     // In a child, since a driver changes signal handlers and masks that the program would inherit.
-    let mut child = Command::new(std::env::current_exe()?);
-    child.arg("rewrite-selector").arg("--").args(folders).envs(drivers.iter().cloned());
-    let output = child.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-    let output = output.context("cannot list the devices for the selector")?;
-    ensure!(output.status.success(), "cannot list the devices for the selector: {}", output.status);
-    // A driver may have printed something too.
-    let text = String::from_utf8_lossy(&output.stdout);
-    let handed = text.lines().find_map(|line| line.strip_prefix(SELECTOR)?.strip_prefix('='));
-    let handed =
-        handed.context("cannot list the devices for the selector: a driver ended the process")?;
-    Ok(vec![(SELECTOR, handed.into()), (select::REWRITTEN, format!("{handed}={normal}").into())])
+    let mut lister = child::command()?;
+    lister.arg("rewrite-selector").arg("--").args(folders).envs(drivers.iter().cloned());
+    let output = child::finish(lister.stdout(Stdio::piped()))?;
+    let handed = String::from_utf8_lossy(&output.stdout);
+    ensure!(
+        output.status.success() && !handed.is_empty(),
+        "cannot list the devices for the selector ({}); `rur doctor` says why",
+        output.status
+    );
+    Ok(vec![
+        (SELECTOR, handed.as_ref().into()),
+        (select::REWRITTEN, format!("{handed}={normal}").into()),
+    ])
 }
 
 /// Whether the selector is set to nothing, which libsycl refuses and we take as unset.
@@ -52,9 +54,10 @@ pub fn is_blank() -> bool {
 }
 
 pub fn print_rewritten(sycl_folders: &[OsString]) -> Result<ExitCode> {
+    terminal::reserve_output()?;
     let sycl_folders: Vec<_> = sycl_folders.iter().map(PathBuf::from).collect();
     let selection = Selection::read()?.context("no selector is set")?;
     let allow_list = AllowList::find(&sycl_folders).ok().flatten();
-    println!("\n{SELECTOR}={}", selection.rewritten(allow_list.as_ref())?);
+    terminal::print(selection.rewritten(allow_list.as_ref())?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,26 @@
 //! Output for people: drivers' and users' text stays text, and a closed pipe is no error.
 
 use anyhow::{Context, Result};
+use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
+
+/// Standard output as the process got it.
+fn output() -> Result<&'static File> {
+    static OUTPUT: OnceLock<File> = OnceLock::new();
+    let copy =
+        std::io::stdout().as_fd().try_clone_to_owned().context("cannot use standard output")?;
+    Ok(OUTPUT.get_or_init(|| copy.into()))
+}
+
+/// Keeps standard output for this module and the caller. What drivers print goes to standard error.
+pub fn reserve_output() -> Result<&'static File> {
+    let output = output()?;
+    // SAFETY: both descriptors are open, and stay so.
+    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
+    Ok(output)
+}
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -22,7 +41,7 @@ impl Page {
     pub fn new() -> Self {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         let is_wanted = variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
-        Self { text: String::new(), has_colour: is_wanted && std::io::stdout().is_terminal() }
+        Self { text: String::new(), has_colour: is_wanted && output().is_ok_and(File::is_terminal) }
     }
 
     pub fn styled(&mut self, style: Style, text: &str) -> &mut Self {
@@ -50,12 +69,11 @@ impl Page {
 }
 
 pub fn print_json(document: &impl serde::Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(document)? + "\n"))
+    print(serde_json::to_string_pretty(document)? + "\n")
 }
 
-fn print(text: &str) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    match output()?.write_all(text.as_ref()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write to standard output"),
     }

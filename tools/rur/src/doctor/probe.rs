@@ -2,7 +2,7 @@
 
 use super::report;
 use crate::machine::{Device, OfDevice};
-use crate::selector;
+use crate::{selector, terminal};
 use anyhow::{Context as _, Result, ensure};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use rur::core::backends;
@@ -12,8 +12,6 @@ use rur::{Arg, Context, DeviceMemory, Program, Queue, Range, Runtime};
 use serde::{Deserialize, Serialize};
 use std::error::Error;
 use std::ffi::OsString;
-use std::fs::File;
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 use ur_api::sys::{Backend, DeviceType};
 
@@ -45,13 +43,9 @@ pub struct Devices {
 }
 
 pub fn run(question: &str) -> Result<ExitCode> {
-    let answer = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
-    // SAFETY: they only change this process's settings. Drivers print, and may be about to crash.
-    unsafe {
-        libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-    }
+    let answer = terminal::reserve_output()?;
+    // SAFETY: it only changes this process's settings. A driver may be about to crash.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
     match serde_json::from_str(question)? {
         Question::Loader { backend, name } => {
             serde_json::to_writer(answer, &loader(Backend(backend), &name))

@@ -2,13 +2,12 @@
 
 use super::probe::Question;
 use super::report::{Cause, Finding};
+use crate::child::{self, ending};
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use std::ffi::{CStr, OsStr};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -45,8 +44,8 @@ impl Prober {
         // Not pipes: those fill up, and a driver's own child could keep them open.
         let scratch = || tempfile::tempfile().context("cannot make a temporary file");
         let (mut answer, mut chatter) = (scratch()?, scratch()?);
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(["probe", &serde_json::to_string(question)?]).stdin(Stdio::null());
+        let mut command = child::command()?;
+        command.args(["probe", &serde_json::to_string(question)?]);
         for (name, value) in variables {
             match value {
                 Some(value) => command.env(name, value),
@@ -75,12 +74,6 @@ impl Prober {
             Death { cause: Cause::DriverCrashes, how }
         }))
     }
-}
-
-fn ending(status: ExitStatus) -> String {
-    // SAFETY: it returns a C string, and no other thread can replace that.
-    let name = |signal| unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into();
-    status.signal().map_or_else(|| status.to_string(), name)
 }
 
 fn last_line(file: &mut File) -> Option<String> {

@@ -5,8 +5,7 @@ mod listing;
 mod sycl;
 mod text;
 
-use crate::machine;
-use crate::terminal;
+use crate::{child, machine, terminal};
 use anyhow::Result;
 use listing::Listing;
 use std::process::ExitCode;
@@ -22,9 +21,27 @@ pub struct Options {
     /// Prints everything, with the answer to every query, as JSON
     #[arg(long)]
     json: bool,
+    /// Opens the drivers in this process, as for a debugger
+    #[arg(long, hide = true)]
+    in_process: bool,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
+    if options.in_process {
+        return list(options);
+    }
+    let mut lister = child::command()?;
+    lister.args(["ls", "--in-process"]);
+    lister.args(options.verbose.then_some("--verbose")).args(options.json.then_some("--json"));
+    if options.ignore_device_selectors {
+        lister.arg("--ignore-device-selectors");
+    }
+    let status = child::finish(&mut lister)?.status;
+    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}
+
+fn list(options: &Options) -> Result<ExitCode> {
+    terminal::reserve_output()?;
     // SAFETY: no driver has started a thread yet.
     unsafe {
         machine::add_wheel_driver();

@@ -1,5 +1,6 @@
 //! `rur ls` and `rur doctor` on machines that are made up from the intel-cpu rig and the test driver.
 
+mod children;
 mod doctor;
 #[cfg(feature = "rig")]
 mod level_zero;
