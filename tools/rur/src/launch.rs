@@ -1,7 +1,7 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{preload, selector, wheel_driver};
-use anyhow::{Context, Result};
+use crate::{preload, selector, signals, terminal, wheel_driver};
+use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -20,8 +20,9 @@ pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
     if selector::is_blank() {
         command.env_remove(selector::SELECTOR);
     }
+    signals::pass_on(&mut command);
     let error = command.args(arguments).envs(variables(Some(program))?).exec();
-    eprintln!("rur: cannot run {program:?}: {error}");
+    terminal::note(&format!("cannot run {program:?}: {error}"));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
 }
 
@@ -35,7 +36,7 @@ pub fn print_exports() -> Result<ExitCode> {
         script.extend_from_slice(&shlex::bytes::try_quote(value.as_bytes())?);
         script.push(b'\n');
     }
-    std::io::stdout().write_all(&script).context("cannot write to standard output")?;
+    terminal::print(script)?;
     Ok(ExitCode::SUCCESS)
 }
 

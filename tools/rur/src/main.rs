@@ -9,6 +9,7 @@ mod machine;
 mod preload;
 mod python;
 mod selector;
+mod signals;
 mod terminal;
 mod wheel_driver;
 
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("rur: {error:#}");
+        format!("{error:#}").lines().for_each(terminal::note);
         ExitCode::from(OWN_FAILURE)
     })
 }

@@ -1,7 +1,7 @@
 //! Registers the OpenCL driver of Intel's wheel, whose own `.icd` file names a path that does not exist.
 
 use crate::launch::Variable;
-use crate::python;
+use crate::{python, terminal};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -26,7 +26,9 @@ pub fn variable(program: Option<&OsStr>) -> Option<Variable> {
     // The program may change its directory before it loads the driver.
     let driver = fs::canonicalize(driver.parent()?).ok()?.join(DRIVER);
     if driver.as_os_str().as_bytes().contains(&b':') {
-        eprintln!("rur: not using {driver:?}: OCL_ICD_FILENAMES cannot hold a path with a colon");
+        terminal::note(&format!(
+            "not using {driver:?}: OCL_ICD_FILENAMES cannot hold a path with a colon"
+        ));
         return None;
     }
     Some(("OCL_ICD_FILENAMES", driver.into()))

@@ -50,3 +50,26 @@ fn a_command_that_cannot_run_gives_a_shells_status() {
 fn a_missing_command_is_a_usage_error() {
     assert_fails(&mut Installation::new().rur(&["run", "--"]), 2, "<CMD>");
 }
+
+#[test]
+fn the_program_ignores_the_signals_that_the_caller_ignores() {
+    let installation = Installation::new();
+    let ignored = |launcher: &[&OsStr]| {
+        let mut env = std::process::Command::new("env");
+        env.args(["--ignore-signal=PIPE,CHLD", "ONEAPI_DEVICE_SELECTOR=cuda:fpga"]).args(launcher);
+        stdout(env.args(["grep", "SigIgn", "/proc/self/status"]))
+    };
+    let bits = |line: String| u64::from_str_radix(line["SigIgn:".len()..].trim(), 16).unwrap();
+    // glibc keeps the signals from 32 on for its threads.
+    let usual = |line| bits(line) & 0x7fff_ffff;
+    assert_eq!(usual(ignored(&[installation.rur.as_ref(), "run".as_ref()])), usual(ignored(&[])));
+}
+
+#[test]
+fn closed_pipes_change_no_exit_status() {
+    let (installation, closed) = (Installation::new(), || std::io::pipe().unwrap().1);
+    assert_eq!(installation.rur(&["env"]).stdout(closed()).status().unwrap().code(), Some(0));
+    let mut refused = installation.rur(&["env"]);
+    refused.env("SYCL_DEVICE_FILTER", "banana").stderr(closed());
+    assert_eq!(refused.status().unwrap().code(), Some(125));
+}
