@@ -8,7 +8,9 @@ use rur::core::select::{self, Chosen, Place, Root, Selection, Variable, backend_
 use std::ffi::c_char;
 use ur_api::Result;
 use ur_api::query::{Decode, Queries, Query};
-use ur_api::sys::{Backend, DeviceInfo, DeviceInitFlags, LoaderConfigHandle, PlatformInfo};
+use ur_api::sys::{
+    Backend, DeviceHandle, DeviceInfo, DeviceInitFlags, LoaderConfigHandle, PlatformInfo,
+};
 
 pub type OfDevice = Queries<DeviceInfo>;
 pub type OfPlatform = Queries<PlatformInfo>;
@@ -63,6 +65,10 @@ impl Device {
         held.into_iter().map(|held| Self { held, root: self.root.clone() }).collect()
     }
 
+    pub fn handle(&self) -> DeviceHandle {
+        self.held.device.handle()
+    }
+
     pub fn place(&self) -> &Place {
         &self.held.place
     }
@@ -98,7 +104,7 @@ impl Device {
     pub fn bytes(&self, query: DeviceInfo) -> Option<Vec<u8>> {
         // SAFETY: `self` holds the device, and `answer` passes room as it states.
         ask::answer::<[u8]>(|room, value, size| unsafe {
-            entry::urDeviceGetInfo(self.held.device.handle(), query, room, value, size)
+            entry::urDeviceGetInfo(self.handle(), query, room, value, size)
         })
         .ok()
     }

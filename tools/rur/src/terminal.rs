@@ -69,7 +69,10 @@ impl Page {
 }
 
 pub fn print_json(document: &impl serde::Serialize) -> Result<()> {
-    print(serde_json::to_string_pretty(document)? + "\n")
+    // serde escapes only the controls below the space, and a terminal obeys others too.
+    let escaped =
+        |c: char| if c > '~' && acts(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    print(serde_json::to_string_pretty(document)?.chars().map(escaped).collect::<String>() + "\n")
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -84,9 +87,12 @@ pub fn note(text: &str) {
     let _ = writeln!(std::io::stderr(), "rur: {}", visible(text));
 }
 
-/// Escapes what would move the cursor, break the line or reorder it.
+/// Whether it would move the cursor, break the line or reorder it.
+fn acts(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn visible(text: &str) -> String {
-    let acts =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }

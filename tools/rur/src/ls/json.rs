@@ -2,12 +2,14 @@
 
 use super::listing::{Listing, State};
 use super::sycl;
-use crate::machine::Device;
-use rur::core::select::{backend_name, type_name};
+use crate::machine::{Device, OfDevice, OfPlatform};
+use rur::core::ask;
+use rur::core::select::{Place, backend_name, type_name};
 use serde_json::{Map, Value, json};
 use std::ffi::c_char;
 use ur_api::query::{Decode, QueryKey};
 use ur_api::reflect::{Enumeration, Link, Record, Type};
+use ur_api::sys::{DeviceHandle, DeviceInfo, PlatformInfo};
 
 /// It changes when a key goes or changes its meaning, not when one is added.
 const FORMAT: u32 = 1;
@@ -38,30 +40,58 @@ fn label(device: &Device) -> String {
 
 fn describe(listing: &Listing, device: &Device) -> Value {
     json!({
-        "label": label(device),
-        "backend": backend_name(device.place().backend),
-        "type": type_name(device.place().kind),
-        "architecture": sycl::architecture(device),
-        "aspects": sycl::aspects(device),
-        "uuid": sycl::uuid(device),
-        "hidden_from_sycl_by": listing.hidden_from_sycl(device),
-        "same_device_as": Vec::from_iter(listing.twins(device).map(label)),
-        "platform_queries": answers(|query| device.platform_bytes(query)),
-        "queries": answers(|query| device.bytes(query)),
-        "sub_devices": Vec::from_iter(device.children().iter().map(|it| describe(listing, it))),
-    })
+            "label": label(device),
+            "backend": backend_name(device.place().backend),
+            "type": type_name(device.place().kind),
+            "architecture": sycl::architecture(device),
+            "aspects": sycl::aspects(device),
+            "uuid": sycl::uuid(device),
+            "hidden_from_sycl_by": listing.hidden_from_sycl(device),
+            "same_device_as": Vec::from_iter(listing.twins(device).map(label)),
+            "platform_queries": answers(|query| device.platform_bytes(query), |query, _| {
+    (query == PlatformInfo::ADAPTER).then(|| backend_name(device.place().backend).into())
+    }),
+            "queries": answers(|query| device.bytes(query), |query, bytes| relative(device, query, bytes)),
+            "sub_devices": Vec::from_iter(device.children().iter().map(|it| describe(listing, it))),
+        })
 }
 
-/// Handles mean nothing outside this process, and are left out.
-fn answers<K: QueryKey>(ask: impl Fn(K) -> Option<Vec<u8>>) -> Map<String, Value> {
-    let answer = |query: &K| {
+/// A handle means nothing outside this process, so `name` says what it stands for.
+fn answers<K: QueryKey>(
+    ask: impl Fn(K) -> Option<Vec<u8>>,
+    name: impl Fn(K, &[u8]) -> Option<String>,
+) -> Map<String, Value> {
+    let answer = |&query: &K| {
         let facts = query.facts()?;
-        let ty =
-            facts.answer.filter(|ty| !matches!(ty, Type::Opaque | Type::List(Type::Opaque)))?;
-        let value = ask(*query).and_then(|bytes| value(&ty, &bytes));
+        let ty = facts.answer?;
+        let value = ask(query).and_then(|bytes| match ty {
+            Type::Opaque => Some(name(query, &bytes).into()),
+            Type::List(item @ Type::Opaque) => {
+                Some(bytes.chunks(item.size()).map(|handle| name(query, handle)).collect())
+            }
+            _ => value(&ty, &bytes),
+        });
         Some((facts.c_name.to_owned(), value.unwrap_or_default()))
     };
     K::ALL.iter().filter_map(answer).collect()
+}
+
+/// The label or name of the handle with which `device` has answered `query`.
+fn relative(device: &Device, query: DeviceInfo, answer: &[u8]) -> Option<String> {
+    if query == DeviceInfo::PLATFORM {
+        return Some(device.platform_text(OfPlatform::NAME));
+    }
+    let handle = DeviceHandle::decode(answer).filter(|it| *it != DeviceHandle::NULL)?;
+    let place = device.place();
+    if query == DeviceInfo::PARENT_DEVICE && place.path.len() > 1 {
+        return Some(
+            Place { path: place.path[..place.path.len() - 1].to_vec(), ..*place }.to_string(),
+        );
+    }
+    let roots = Device::roots(place.backend).unwrap_or_default();
+    // SAFETY: a device keeps its relatives alive.
+    let name = || unsafe { ask::device(handle, OfDevice::NAME) }.ok();
+    roots.iter().find(|root| root.handle() == handle).map(label).or_else(name)
 }
 
 fn value(ty: &Type, bytes: &[u8]) -> Option<Value> {

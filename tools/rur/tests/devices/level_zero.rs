@@ -43,6 +43,18 @@ mod soft {
     }
 
     #[test]
+    fn json_names_a_devices_parent_and_its_card() {
+        let listing = soft(&["ls", "--json"], "tiles=2;slices=2").run().json();
+        let (tile, parent) =
+            (&listing["devices"][0]["sub_devices"][1], "UR_DEVICE_INFO_PARENT_DEVICE");
+        assert_eq!(tile["queries"][parent], "level_zero:0");
+        assert_eq!(tile["sub_devices"][0]["queries"][parent], "level_zero:0.1");
+        let listing =
+            soft(&["ls", "--json"], "hierarchy=combined;device=Card;tiles=2").run().json();
+        assert_eq!(listing["devices"][1]["queries"]["UR_DEVICE_INFO_COMPOSITE_DEVICE"], "Card");
+    }
+
+    #[test]
     fn one_device_under_two_backends_is_known_by_its_uuid_or_its_address() {
         let level_zero = "device=A;pci=0000:01:00.0;uuid=0102030405060708090a0b0c0d0e0f10;device=B;pci=0000:3a:00.0";
         let opencl = "type=gpu; device=Other; add=cl_khr_pci_bus_info; answer.0x410F=u32:0,9,0,0

@@ -83,13 +83,14 @@ fn the_verbose_form_has_the_facts_and_the_picks() {
 #[test]
 fn json_has_every_query_with_its_type() {
     let listing = Machine::new(&["ls", "--json"]).showing(THREE).run().json();
-    let (gpu, handle_queries) = (&listing["devices"][2], 4);
+    let gpu = &listing["devices"][2];
     let queries = gpu["queries"].as_object().unwrap();
-    assert_eq!(
-        (&listing["format"], queries.len()),
-        (&json!(1), DeviceInfo::ALL.len() - handle_queries)
-    );
+    assert_eq!((&listing["format"], queries.len()), (&json!(1), DeviceInfo::ALL.len()));
     assert_eq!(gpu["platform_queries"]["UR_PLATFORM_INFO_NAME"], "Beta");
+    assert_eq!(gpu["platform_queries"]["UR_PLATFORM_INFO_ADAPTER"], "opencl");
+    assert_eq!(queries["UR_DEVICE_INFO_PLATFORM"], "Beta");
+    assert_eq!(queries["UR_DEVICE_INFO_PARENT_DEVICE"], json!(null));
+    assert_eq!(queries["UR_DEVICE_INFO_COMPONENT_DEVICES"], json!([]));
     assert_eq!(queries["UR_DEVICE_INFO_TYPE"], "UR_DEVICE_TYPE_GPU");
     assert_eq!(queries["UR_DEVICE_INFO_AVAILABLE"], true);
     assert_eq!(queries["UR_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS"], 3);
@@ -180,4 +181,12 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
         std::fs::File::from(screen).read_exact(&mut shown).unwrap();
         assert_eq!(&shown, start);
     }
+}
+
+#[test]
+fn json_escapes_all_that_a_terminal_would_obey() {
+    let name = "é\u{9b}2J\u{202e}\u{200f}b";
+    let ran = Machine::new(&["ls", "--json"]).showing(&format!("device={name}")).run();
+    assert!(ran.out.contains(r#""é\u009b2J\u202e\u200fb""#), "{ran:?}");
+    assert_eq!(ran.json()["devices"][0]["queries"]["UR_DEVICE_INFO_NAME"], name);
 }
