@@ -105,9 +105,9 @@ impl Listing {
         ]
     }
 
-    /// libsycl prefers a GPU to a CPU to an accelerator, then Level Zero, then the first.
+    /// libsycl prefers a GPU to a CPU to any other type, then Level Zero, then the first.
     fn best(&self, fits: impl Fn(&Device) -> bool) -> Option<&Device> {
-        const ORDER: [DeviceType; 3] = [DeviceType::GPU, DeviceType::CPU, DeviceType::FPGA];
+        const ORDER: [DeviceType; 2] = [DeviceType::GPU, DeviceType::CPU];
         let seen = self.devices.iter().filter(|it| !it.is_outside(self.allow_list.as_ref()));
         seen.filter(|device| fits(device)).min_by_key(|device| {
             let rank = ORDER.iter().position(|kind| *kind == device.place().kind);

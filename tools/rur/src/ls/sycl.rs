@@ -21,6 +21,7 @@ pub fn architecture(device: &Device) -> Option<String> {
     match (device.place().kind, device.get(OfDevice::IP_VERSION)) {
         (DeviceType::CPU, Some(8)) => Some("intel_cpu_spr".into()),
         (DeviceType::CPU, Some(9)) => Some("intel_cpu_gnr".into()),
+        (DeviceType::CPU, Some(10)) => Some("intel_cpu_dmr".into()),
         (DeviceType::CPU, _) => Some("x86_64".into()),
         (DeviceType::GPU, Some(version)) => {
             let wanted = (version >> 22, version >> 14 & 0xff);

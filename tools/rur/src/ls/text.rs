@@ -4,7 +4,7 @@ use super::listing::{Listing, State};
 use super::sycl;
 use crate::machine::{Device, OfDevice, OfPlatform};
 use crate::terminal::{Page, Style};
-use rur::core::select::backend_name;
+use rur::core::select::{backend_name, type_name};
 
 pub fn page(listing: &Listing, verbose: bool) -> Page {
     let mut page = Page::new();
@@ -30,6 +30,12 @@ pub fn page(listing: &Listing, verbose: bool) -> Page {
             let pick = pick.map(|it| format!("{} {}", it.place(), it.text(OfDevice::NAME)));
             let selector = format!("{name}_selector_v");
             page.line(&format!("{selector:<24}{}", pick.as_deref().unwrap_or("no device")));
+            if name == "accelerator" && pick.is_some() {
+                page.line(&format!(
+                    "{:<24}(none with oneAPI 2026.1, whose libsycl knows no accelerators)",
+                    ""
+                ));
+            }
         }
     }
     page
@@ -43,6 +49,7 @@ fn facts(listing: &Listing, device: &Device) -> Vec<(&'static str, Option<String
     let grandchildren: usize = children.iter().map(|child| child.children().len()).sum();
     vec![
         ("Name", device.get(OfDevice::NAME)),
+        ("Type", Some(type_name(device.place().kind).into())),
         ("Vendor", device.get(OfDevice::VENDOR)),
         ("Version", device.get(OfDevice::VERSION)),
         ("Driver", device.get(OfDevice::DRIVER_VERSION)),

@@ -69,6 +69,25 @@ mod soft {
     }
 
     #[test]
+    fn libsycl_takes_the_same_gpu_when_both_backends_have_one() {
+        let script = "import dpctl
+for d in dpctl.select_default_device(), dpctl.select_gpu_device(): print(d.name)";
+        let python = rig("RUR_TEST_PYTHON");
+        let run = |arguments: &[&str]| {
+            soft(arguments, "device=Z0;device=Z1").showing("device=G;type=gpu").run()
+        };
+        let theirs = Machine::with_program(&python, &["-c", script]);
+        let mut theirs = theirs.showing("device=G;type=gpu");
+        for name in ["LD_LIBRARY_PATH", "ZE_ENABLE_ALT_DRIVERS"] {
+            theirs = theirs.set(name, rig(name));
+        }
+        let settings = format!("{};device=Z0;device=Z1", rig("RUR_ZE_SOFT").display());
+        assert_eq!(theirs.set("RUR_ZE_SOFT", settings).run().out, "Z0\nZ0\n");
+        let picks = &run(&["ls", "--json"]).json()["picks"];
+        assert_eq!([&picks["default"], &picks["gpu"]], ["level_zero:0"; 2]);
+    }
+
+    #[test]
     fn the_doctor_runs_its_kernel_on_both_backends() {
         let report = soft(&["doctor", "--json"], "").run().json();
         assert_eq!(

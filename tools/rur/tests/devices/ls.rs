@@ -75,6 +75,8 @@ fn the_verbose_form_has_the_facts_and_the_picks() {
         "default_selector_v opencl:2 G",
         "cpu_selector_v opencl:1 C",
         "accelerator_selector_v opencl:0 A",
+        "(none with oneAPI 2026.1, whose libsycl knows no accelerators)",
+        "Type gpu",
     ] {
         assert!(lines.iter().any(|it| it == line), "no {line:?} in\n{}", ran.out);
     }
@@ -189,4 +191,25 @@ fn json_escapes_all_that_a_terminal_would_obey() {
     let ran = Machine::new(&["ls", "--json"]).showing(&format!("device={name}")).run();
     assert!(ran.out.contains(r#""é\u009b2J\u202e\u200fb""#), "{ran:?}");
     assert_eq!(ran.json()["devices"][0]["queries"]["UR_DEVICE_INFO_NAME"], name);
+}
+
+#[test]
+fn libsycl_does_not_prefer_an_accelerator_to_a_custom_device() {
+    let listing = Machine::new(&["ls", "--json"])
+        .showing("device=X; type=custom; device=A; type=accelerator")
+        .run()
+        .json();
+    assert_eq!(listing["picks"]["default"], "opencl:0");
+}
+
+#[test]
+fn a_cpu_has_the_architecture_that_libsycl_gives_its_ip_version() {
+    let cpus = [8, 9, 10, 4].map(|ip| format!("device=C{ip}; type=cpu; answer.0x4250=u32:{ip}"));
+    let settings = format!("add=cl_intel_device_attribute_query;{}", cpus.join(";"));
+    let listing = Machine::new(&["ls", "--json"]).showing(&settings).run().json();
+    let found = listing["devices"].as_array().unwrap().iter().map(|it| &it["architecture"]);
+    assert_eq!(
+        Vec::from_iter(found),
+        ["intel_cpu_spr", "intel_cpu_gnr", "intel_cpu_dmr", "x86_64"]
+    );
 }
