@@ -12,6 +12,11 @@ use ur_api::{Result, ensure, error};
 
 const ALLOW_LIST: &str = "SYCL_DEVICE_ALLOWLIST";
 
+/// What an allow list may name.
+const BACKEND_NAMES: [&str; 8] =
+    ["*", "opencl", "level_zero", "cuda", "hip", "native_cpu", "offload", "host"];
+const TYPE_NAMES: [&str; 5] = ["*", "cpu", "gpu", "acc", "host"];
+
 /// Of an allow list, and of the file that holds it.
 const MAX_BYTES: usize = 64 << 10;
 
@@ -82,7 +87,7 @@ impl AllowList {
         let text = String::from_utf8_lossy(&bytes);
         let settings = text.lines().filter_map(|line| line.split('#').next()?.split_once('='));
         let value = settings.rev().find(|(name, _)| *name == ALLOW_LIST);
-        value.map_or(Ok(None), |(_, value)| Self::parse(value, Some(file)))
+        value.map_or(Ok(None), |(_, value)| Self::parse(value.trim(), Some(file)))
     }
 
     fn parse(value: &str, file: Option<&Path>) -> Result<Option<Self>> {
@@ -91,21 +96,24 @@ impl AllowList {
             INVALID_VALUE,
             "{ALLOW_LIST} is over the limit of {MAX_BYTES} bytes"
         );
-        let (mut descriptions, mut conditions) = (Vec::new(), Vec::new());
-        let mut rest = value.trim();
+        let (mut descriptions, mut conditions, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let mut rest = value;
         while !rest.is_empty() {
-            let (condition, after) = Condition::parse(rest).ok_or_else(|| {
+            let is_new = |key: &&str| !keys.contains(key);
+            let key = rest.split(':').next().filter(is_new);
+            let (condition, after) = key.and(Condition::parse(rest)).ok_or_else(|| {
                 let source = file.map(|file| format!(" in {file:?}")).unwrap_or_default();
                 error!(INVALID_VALUE, "cannot read {ALLOW_LIST}{source} from {rest:?} on")
             })?;
             conditions.push(condition);
+            keys.extend(key);
             rest = after.strip_prefix([',', '|']).unwrap_or(after);
             if rest.is_empty() || after.starts_with('|') {
                 descriptions.push(std::mem::take(&mut conditions));
+                keys.clear();
             }
         }
-        let list =
-            Self { file: file.map(Path::to_owned), value: value.trim().to_owned(), descriptions };
+        let list = Self { file: file.map(Path::to_owned), value: value.to_owned(), descriptions };
         Ok(Some(list).filter(|list| !list.descriptions.is_empty()))
     }
 
@@ -115,25 +123,31 @@ impl AllowList {
 }
 
 impl Condition {
-    /// Reads `Key:value` or `Key:{{pattern}}`, and returns what follows.
+    /// Reads `Key:value` or `Key:{{pattern}}`, and returns what follows. It is as strict as libsycl,
+    /// which ends the program over a list that it cannot read.
     fn parse(text: &str) -> Option<(Self, &str)> {
         let (key, text) = text.split_once(':')?;
         let (value, rest) = match text.strip_prefix("{{") {
             Some(text) => text.split_once("}}")?,
             None => text.split_at(text.find([',', '|']).unwrap_or(text.len())),
         };
-        let whole = || Regex::new(&format!("^(?:{value})$")).ok();
+        let is_pattern = text.starts_with("{{");
+        let whole = || Regex::new(&format!("^(?:{value})$")).ok().filter(|_| is_pattern);
+        let among = |known: &[&str]| (!is_pattern && known.contains(&value)).then_some(value);
         let condition = match key {
-            "BackendName" => Self::Backend(value.trim_start_matches("ext_oneapi_").into()),
-            "DeviceType" => Self::Type(if value == "acc" { "fpga" } else { value }.into()),
-            "DeviceVendorId" => Self::Vendor(u32::from_str_radix(value.get(2..)?, 16).ok()?),
+            "BackendName" => Self::Backend(among(&BACKEND_NAMES)?.into()),
+            "DeviceType" => Self::Type(among(&TYPE_NAMES)?.replace("acc", "fpga")),
+            "DeviceVendorId" => {
+                let digits = value.strip_prefix("0x").or(value.strip_prefix("0X"))?;
+                Self::Vendor(u32::from_str_radix(digits, 16).ok()?)
+            }
             "DeviceName" => Self::Device(DeviceInfo::NAME, whole()?),
             "DriverVersion" => Self::Device(DeviceInfo::DRIVER_VERSION, whole()?),
             "PlatformName" => Self::Platform(PlatformInfo::NAME, whole()?),
             "PlatformVersion" => Self::Platform(PlatformInfo::VERSION, whole()?),
             _ => return None,
         };
-        Some((condition, rest))
+        (rest.is_empty() || rest.starts_with([',', '|'])).then_some((condition, rest))
     }
 
     fn holds(&self, &Root { platform, device, ref place }: &Root) -> bool {

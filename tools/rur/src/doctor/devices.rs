@@ -19,7 +19,7 @@ pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>
     if let Err(error) = &allow_list {
         findings.push(Cause::BadAllowList.found(error.message(), "Correct or remove the setting."));
     }
-    let is_bad_selector = selection.is_err();
+    let (is_bad_selector, is_bad_list) = (selection.is_err(), allow_list.is_err());
     let (selection, allow_list) = (selection.ok().flatten(), allow_list.ok().flatten());
     for warning in selection.iter().flat_map(|selection| &selection.warnings) {
         let fix = "Set one variable, and name only devices in it.";
@@ -28,10 +28,11 @@ pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>
     let hides_all = backends.iter().flat_map(|it| &it.devices).all(|it| it.hidden_by_selector);
     for Backend { name, devices, findings, .. } in backends {
         for device in devices {
-            // With a selector that does not parse, a program gets no device.
+            // With a setting that does not parse, a program gets no device.
             device.hidden_by_selector |= is_bad_selector;
+            device.hidden_by_allow_list |= is_bad_list;
             if let Some(selection) = selection.as_ref().filter(|_| device.hidden_by_selector) {
-                findings.push(hidden_by_selector(device, selection.variable).problem_if(hides_all));
+                findings.push(hidden_by_selector(device, selection).problem_if(hides_all));
             }
             if let Some(list) = allow_list.as_ref().filter(|_| device.hidden_by_allow_list) {
                 findings.push(hidden_by_allow_list(device, name, list));
@@ -44,10 +45,16 @@ pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>
     Ok(findings)
 }
 
-fn hidden_by_selector(Device { label, .. }: &Device, variable: Variable) -> Finding {
-    let name = variable.name();
+fn hidden_by_selector(Device { label, .. }: &Device, selection: &Selection) -> Finding {
+    let name = selection.variable.name();
     let value = quoted(std::env::var_os(name).unwrap_or_default());
-    let fix = format!("Unset {name}, or add {label} to it.");
+    // Discards come last and win, so a label that is appended would not help.
+    let fix = match selection.normal_form().contains('!') {
+        true => format!(
+            "Unset {name}, or change it so that it takes {label} and no `!` term discards it."
+        ),
+        false => format!("Unset {name}, or add {label} to it."),
+    };
     Cause::HiddenBySelector.found(format!("{name}={value} hides {label}"), fix)
 }
 

@@ -128,3 +128,32 @@ fn mixed_releases_but_not_mixed_patches() {
         }
     }
 }
+
+#[test]
+fn an_allow_list_that_libsycl_refuses_leaves_no_device_usable() {
+    for list in [
+        "BackendName:ext_oneapi_level_zero",
+        "DeviceType:CPU",
+        "DeviceType:cpu ",
+        "DeviceType:{{cpu}}",
+        "DeviceType:cpu,DeviceType:gpu",
+        "DeviceName:Intel",
+        "DeviceName:{{.*}}DeviceType:cpu",
+        "DeviceVendorId:8086",
+    ] {
+        let ran = doctor().showing("").set("SYCL_DEVICE_ALLOWLIST", list).run();
+        ran.assert_finds("bad_allow_list", "cannot read SYCL_DEVICE_ALLOWLIST", "Correct");
+    }
+    let machine = doctor().set("OCL_ICD_FILENAMES", real_driver());
+    let ran = machine.set("SYCL_DEVICE_ALLOWLIST", "BackendName:OpenCL").run();
+    assert_eq!(
+        (ran.status, &ran.json()["backends"][0]["devices"][0]["runs_kernel"]),
+        (Some(1), &true.into())
+    );
+}
+
+#[test]
+fn the_fix_for_a_discarded_device_is_not_to_add_it() {
+    let ran = doctor().showing("").set("ONEAPI_DEVICE_SELECTOR", "!opencl:0").run();
+    ran.assert_finds("hidden_by_selector", "hides opencl:0", "no `!` term discards it");
+}
