@@ -96,6 +96,11 @@ impl AllowList {
             INVALID_VALUE,
             "{ALLOW_LIST} is over the limit of {MAX_BYTES} bytes"
         );
+        ensure!(
+            !value.contains("(?=") && !value.contains("(?!"),
+            UNSUPPORTED_FEATURE,
+            "cannot tell what {ALLOW_LIST} hides, because a pattern looks ahead"
+        );
         let (mut descriptions, mut conditions, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         let mut rest = value;
         while !rest.is_empty() {

@@ -7,6 +7,7 @@ use crate::{machine, selector};
 use anyhow::Result;
 use rur::core::select::sycl::AllowList;
 use rur::core::select::{REWRITTEN, Selection, Variable};
+use ur_api::sys::Code;
 
 /// Adds each device's findings to its backend, and returns the others.
 pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>> {
@@ -16,10 +17,17 @@ pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>
     if let Err(error) = &selection {
         findings.push(Cause::BadSelector.found(error.message(), "Correct or unset the variable."));
     }
+    // libsycl knows patterns that we do not.
+    let is_bad_list = allow_list.as_ref().is_err_and(|it| it.code() != Code::UNSUPPORTED_FEATURE);
     if let Err(error) = &allow_list {
-        findings.push(Cause::BadAllowList.found(error.message(), "Correct or remove the setting."));
+        let fix = if is_bad_list {
+            "Correct or remove the setting."
+        } else {
+            "If a device is missing, unset it."
+        };
+        findings.push(Cause::BadAllowList.found(error.message(), fix).problem_if(is_bad_list));
     }
-    let (is_bad_selector, is_bad_list) = (selection.is_err(), allow_list.is_err());
+    let is_bad_selector = selection.is_err();
     let (selection, allow_list) = (selection.ok().flatten(), allow_list.ok().flatten());
     for warning in selection.iter().flat_map(|selection| &selection.warnings) {
         let fix = "Set one variable, and name only devices in it.";

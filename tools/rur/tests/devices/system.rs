@@ -157,3 +157,10 @@ fn the_fix_for_a_discarded_device_is_not_to_add_it() {
     let ran = doctor().showing("").set("ONEAPI_DEVICE_SELECTOR", "!opencl:0").run();
     ran.assert_finds("hidden_by_selector", "hides opencl:0", "no `!` term discards it");
 }
+
+#[test]
+fn a_pattern_that_only_libsycl_can_match_is_a_note() {
+    let ran = doctor().showing("").set("SYCL_DEVICE_ALLOWLIST", "DeviceName:{{(?!A).*}}").run();
+    assert_eq!(ran.findings("opencl", "bad_allow_list")[0]["is_problem"], false);
+    assert_eq!(ran.json()["backends"][0]["devices"][0]["hidden_by_allow_list"], false);
+}
