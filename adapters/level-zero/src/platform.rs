@@ -51,8 +51,9 @@ impl Platform {
         self.extensions.iter().any(|name| name == extension)
     }
 
+    /// Intel's drivers of 2025 have them and report 1.6. Counter-based events need them.
     pub fn has_in_order_lists(&self) -> bool {
-        self.version >= ZE_API_VERSION_1_7
+        self.version >= ZE_API_VERSION_1_7 || self.has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME)
     }
 
     pub fn api_version(&self) -> String {

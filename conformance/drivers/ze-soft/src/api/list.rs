@@ -209,12 +209,14 @@ fn create(
     Ok(objects::create(list).handle())
 }
 
-/// In-order lists came with this version of the API.
+/// In-order lists came with API 1.7, and counter-based events cannot be signalled without them.
 fn check_in_order(in_order: bool) -> Result<bool> {
     demand!(
-        !in_order || config().api >= ZE_API_VERSION_1_7,
+        !in_order
+            || config().api >= ZE_API_VERSION_1_7
+            || crate::config::has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
         ZE_RESULT_ERROR_INVALID_ENUMERATION,
-        "a driver older than 1.7 has no in-order lists"
+        "a driver older than 1.7 with no counter-based events has no in-order lists"
     );
     Ok(in_order)
 }
