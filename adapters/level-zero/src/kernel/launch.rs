@@ -29,10 +29,24 @@ enum Argument {
     Unset,
     /// The driver has it.
     Plain,
+    /// It may be a pointer, which a driver maps on the kernel's card or refuses there. So of several
+    /// instances only one that is launched gets it.
+    Word {
+        value: usize,
+        given_to: Option<usize>,
+    },
     Local(usize),
     /// The driver gets these at the launch, when the device is known.
     Mem(WeakRef<Mem>, Access),
     Sampler(WeakRef<Sampler>),
+}
+
+fn as_word(arg: Arg<LevelZero>) -> Option<usize> {
+    match arg {
+        Arg::Pointer(pointer) => Some(pointer as usize),
+        Arg::Value(bytes) => bytes.try_into().ok().map(usize::from_ne_bytes),
+        _ => None,
+    }
 }
 
 impl Bound {
@@ -123,6 +137,17 @@ impl Kernel {
             "{:?} has {count} arguments, and none is number {index}",
             self.name
         );
+        if self.instances.len() > 1
+            && let Some(value) = as_word(arg)
+        {
+            let argument = &mut bound.arguments[index as usize];
+            if !matches!(argument, Argument::Word { .. }) {
+                // The driver says at once if the parameter takes no word.
+                self.set_word(&self.instances[0], index, 0)?;
+            }
+            *argument = Argument::Word { value, given_to: None };
+            return Ok(());
+        }
         let mut instances = self.instances.iter();
         bound.arguments[index as usize] = match arg {
             Arg::Value(bytes) => {
@@ -169,18 +194,25 @@ impl Kernel {
         args.iter().try_for_each(|(index, arg)| self.bind(&mut bound, *index, *arg))?;
         let (mut buffers, mut samplers, mut local) =
             (SmallVec::new(), Vec::new(), instance.properties.localMemSize as usize);
-        for (index, argument) in (0..).zip(&bound.arguments) {
+        let is_shared = bound.is_shared;
+        for (index, argument) in (0..).zip(&mut bound.arguments) {
             let released = || {
                 error!(INVALID_KERNEL_ARGS, "argument {index} of {:?} has been released", self.name)
             };
             match argument {
                 Argument::Unset => ensure!(
-                    bound.is_shared,
+                    is_shared,
                     INVALID_KERNEL_ARGS,
                     "argument {index} of {:?} is not set",
                     self.name
                 ),
                 Argument::Plain => {}
+                Argument::Word { value, given_to } => {
+                    if *given_to != Some(number) {
+                        self.set_word(instance, index, *value)?;
+                        *given_to = Some(number);
+                    }
+                }
                 Argument::Local(size) => local = local.saturating_add(*size),
                 Argument::Mem(mem, access) => {
                     buffers.push((index, mem.upgrade().ok_or_else(released)?, *access))

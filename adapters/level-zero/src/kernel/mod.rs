@@ -20,6 +20,8 @@ const NAMES_SHOWN: usize = 8;
 pub struct Kernel {
     /// Never empty.
     instances: Vec<Instance>,
+    /// Level Zero does not tell the device of a native kernel or module, so the driver must check.
+    is_native: bool,
     bound: Mutex<Bound>,
     name: String,
     scalar_sizes: OnceLock<Vec<Option<usize>>>,
@@ -31,6 +33,7 @@ pub struct Kernel {
 impl Kernel {
     fn new(
         instances: Vec<Instance>,
+        is_native: bool,
         name: String,
         program: Option<&Object<Program>>,
         context: &Object<Context>,
@@ -38,6 +41,7 @@ impl Kernel {
         let bound = Mutex::new(Bound::new(&instances));
         Ref::new(Self {
             instances,
+            is_native,
             bound,
             name,
             scalar_sizes: OnceLock::new(),
@@ -51,9 +55,17 @@ impl Kernel {
         let instances = || self.instances.iter().enumerate();
         (instances().find(|(_, it)| it.device.raw == device.raw))
             .or_else(|| instances().find(|(_, it)| it.device.contains(device)))
-            .ok_or_else(|| {
-                error!(INVALID_DEVICE, "{:?} is not built for {}", self.name, device.name())
+            .or_else(|| {
+                instances().find(|_| self.is_native && self.context.home_of(device).is_ok())
             })
+            .ok_or_else(|| self.not_built_for(device))
+    }
+
+    #[cold]
+    fn not_built_for(&self, device: &Device) -> Error {
+        self.program.as_ref().and_then(|program| program.rejection(device)).unwrap_or_else(|| {
+            error!(INVALID_DEVICE, "{:?} is not built for {}", self.name, device.name())
+        })
     }
 
     fn attributes(&self) -> Result<String> {
@@ -101,7 +113,8 @@ impl adapter::Kernel<LevelZero> for Kernel {
             .map_err(|error| no_such_kernel(program, name).unwrap_or(error))?;
             instances.push(Instance::new(raw.raw(), || raw, Some(module.clone()), device)?);
         }
-        Ok(Self::new(instances, name.to_string_lossy().into(), Some(program), &program.context))
+        let name = name.to_string_lossy().into();
+        Ok(Self::new(instances, program.is_native(), name, Some(program), &program.context))
     }
 
     fn set_arg(&self, index: u32, arg: Arg<LevelZero>) -> Result<()> {
@@ -144,9 +157,11 @@ impl adapter::Kernel<LevelZero> for Kernel {
             KernelInfo::SPILL_MEM_SIZE => {
                 let devices =
                     self.program.as_ref().map_or(&self.context.homes[..1], |it| &it.devices);
-                let size =
-                    |device: &Ref<Device>| Ok(self.instance(device)?.1.properties.spillMemSize);
-                Answer::list(&devices.iter().map(size).collect::<Result<Vec<_>>>()?)
+                // A device that has rejected the program spills nothing.
+                let size = |device: &Ref<Device>| {
+                    self.instance(device).map_or(0, |(_, it)| it.properties.spillMemSize)
+                };
+                Answer::list(&devices.iter().map(size).collect::<Vec<_>>())
             }
             _ => return Err(Error::unanswered()),
         })
@@ -193,7 +208,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
         self.instances[0].raw().0 as usize
     }
 
-    /// Level Zero does not tell a kernel's device, so it is taken to be the program's or the context's first.
+    /// Level Zero does not tell a kernel's device, so its limits are those of the first.
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
@@ -207,7 +222,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
         };
         // SAFETY: the caller's promise.
         let instance = Instance::new(raw, || unsafe { ZeKernel::import(native) }, module, device)?;
-        let kernel = Self::new(vec![instance], name, program, context);
+        let kernel = Self::new(vec![instance], true, name, program, context);
         lock(&kernel.bound).is_shared = true;
         Ok(kernel)
     }

@@ -32,7 +32,7 @@ struct State {
 struct Target {
     device: Ref<Device>,
     units: Vec<Unit>,
-    /// Empty until the program is an executable.
+    /// Empty until the program is an executable, and then if this device alone has rejected it.
     modules: Modules,
     log: String,
 }
@@ -50,36 +50,53 @@ impl State {
             .ok_or_else(|| error!(INVALID_DEVICE, "the program is not for {}", device.name()))
     }
 
-    fn check_built(&self) -> Result<()> {
-        let is_built = self.targets.iter().all(|it| !it.modules.is_empty());
-        ensure!(is_built, INVALID_PROGRAM_EXECUTABLE, "the program is not built");
-        Ok(())
+    fn first_modules(&self) -> Result<&Modules> {
+        let built = self.targets.iter().map(|it| &it.modules).find(|it| !it.is_empty());
+        built.ok_or_else(|| error!(INVALID_PROGRAM_EXECUTABLE, "the program is not built"))
+    }
+
+    fn rejection(&self, device: &Device) -> Option<Error> {
+        let Target { modules, log, .. } = self.target(device).ok()?;
+        (self.kind == ProgramBinaryType::EXECUTABLE && modules.is_empty()).then(|| {
+            let name = device.name();
+            error!(INVALID_PROGRAM_EXECUTABLE, "{name} has rejected the program{}", quoted(log))
+        })
     }
 
     fn modules(&self, device: &Device) -> Result<&Modules> {
-        self.check_built().and_then(|()| Ok(&self.target(device)?.modules))
+        self.first_modules()?;
+        self.rejection(device).map_or_else(|| Ok(&self.target(device)?.modules), Err)
     }
 
-    /// Makes the executable. A failure of the compiler or the linker gets the code `failure`.
+    /// Makes the executable. It fails with the code `failure` if every device rejects the program:
+    /// one that is meant for a card with fp64, say, must not fail for another card's sake.
     fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
         context.retire(self.take_modules());
         (self.status, self.kind, self.options) =
             (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
-        let mut built = Vec::new();
+        let (mut built, mut rejection) = (Vec::new(), None);
         for Target { device, units, log, .. } in &mut self.targets {
             log.clear();
-            built.push(module::build(context, device, units, options, log).map_err(|error| {
+            let modules = module::build(context, device, units, options, log).or_else(|error| {
                 let is_rejected = matches!(
                     error.code(),
                     Code::PROGRAM_BUILD_FAILURE
                         | Code::PROGRAM_LINK_FAILURE
                         | Code::INVALID_ARGUMENT
                 );
-                let (code, words) = (if is_rejected { failure } else { error.code() }, log.trim());
-                let log = if words.is_empty() { "" } else { ", with this log:\n" };
-                Error::new(code, format!("{}{log}{words}", error.message()))
-                    .with_driver_code(error.driver_code())
-            })?);
+                let code = if is_rejected { failure } else { error.code() };
+                let error = Error::new(code, format!("{}{}", error.message(), quoted(log)))
+                    .with_driver_code(error.driver_code());
+                if !is_rejected {
+                    return Err(error);
+                }
+                rejection.get_or_insert(error);
+                Ok(Modules::new())
+            });
+            built.push(modules?);
+        }
+        if let Some(error) = rejection.filter(|_| built.iter().all(Vec::is_empty)) {
+            return Err(error);
         }
         self.targets.iter_mut().zip(built).for_each(|(target, modules)| target.modules = modules);
         (self.status, self.kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
@@ -98,8 +115,15 @@ impl State {
     }
 
     fn kernel_names(&self) -> Result<Vec<CString>> {
-        let modules = self.modules(&self.targets[0].device)?;
+        let modules = self.first_modules()?;
         Ok(modules.iter().map(|it| kernel_names(it)).collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
+fn quoted(log: &str) -> String {
+    match log.trim() {
+        "" => String::new(),
+        words => format!(", with this log:\n{words}"),
     }
 }
 
@@ -127,8 +151,20 @@ impl Program {
     /// The modules of each device that has its own.
     pub fn executables(&self) -> Result<Vec<(Ref<Device>, Modules)>> {
         let state = lock(&self.state);
-        state.check_built()?;
-        Ok(state.targets.iter().map(|it| (it.device.clone(), it.modules.clone())).collect())
+        state.first_modules()?;
+        // A native module stands for all targets, and is one executable.
+        let count = if state.targets[0].units.is_empty() { 1 } else { state.targets.len() };
+        let built = state.targets[..count].iter().filter(|it| !it.modules.is_empty());
+        Ok(built.map(|it| (it.device.clone(), it.modules.clone())).collect())
+    }
+
+    pub fn is_native(&self) -> bool {
+        lock(&self.state).targets[0].units.is_empty()
+    }
+
+    /// Why `device` has no executable, if others have one.
+    pub fn rejection(&self, device: &Device) -> Option<Error> {
+        lock(&self.state).rejection(device)
     }
 
     pub fn kernel_names(&self) -> Result<Vec<CString>> {
@@ -329,7 +365,10 @@ impl adapter::Program<LevelZero> for Program {
     fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
         let state = lock(&self.state);
         let target = state.target(device)?;
+        let is_rejected = state.rejection(device).is_some();
         Ok(match query {
+            ProgramBuildInfo::STATUS if is_rejected => ProgramBuildStatus::ERROR.into(),
+            ProgramBuildInfo::BINARY_TYPE if is_rejected => ProgramBinaryType::NONE.into(),
             ProgramBuildInfo::STATUS => state.status.into(),
             ProgramBuildInfo::OPTIONS => Answer::text(state.options.to_bytes()),
             ProgramBuildInfo::LOG => Answer::text(&target.log),
@@ -365,17 +404,17 @@ impl adapter::Program<LevelZero> for Program {
     }
 
     fn native(&self) -> Result<usize> {
-        let state = lock(&self.state);
-        Ok(state.modules(&state.targets[0].device)?[0].raw().0 as usize)
+        Ok(lock(&self.state).first_modules()?[0].raw().0 as usize)
     }
 
-    /// Level Zero does not tell a module's device, so it is taken to be the context's first.
+    /// Level Zero does not tell a module's device, so it serves all, and the driver must check.
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
-        let home = &context.homes[0];
         // SAFETY: the caller's promise.
         let modules = vec![Arc::new(unsafe { ZeModule::import(native) })];
-        let devices =
-            context.devices.iter().filter(|device| home.contains(device)).cloned().collect();
-        Ok(Self::new(context, devices, vec![Target { modules, ..Target::new(home, Vec::new()) }]))
+        let target = |home: &Ref<Device>| Target {
+            modules: modules.clone(),
+            ..Target::new(home, Vec::new())
+        };
+        Ok(Self::new(context, context.devices.clone(), context.homes.iter().map(target).collect()))
     }
 }
