@@ -1,4 +1,5 @@
 use crate::driver::{ZeContext, is_closing};
+use crate::family::{Family, LaneList};
 use crate::lane::{Lane, LaneKind};
 use crate::memory::Mapped;
 use crate::retire::Retired;
@@ -6,7 +7,6 @@ use crate::{Device, LevelZero, Platform};
 use rur_adapter_common::{facts, lock};
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
 use ur_api::sys::{ContextInfo, UsmAllocInfo};
@@ -18,11 +18,14 @@ const SPARE_LANES: usize = 8;
 
 pub struct Context {
     /// Every lane that may have work, also after its queue is gone.
-    pub lanes: Mutex<Vec<Arc<Lane>>>,
-    pub retired: Retired,
+    pub lanes: Arc<LaneList>,
+    /// The family's.
+    pub retired: Arc<Retired>,
     pub stranded: Mutex<Vec<Box<dyn Send>>>,
     pub mapped: Mutex<Mapped>,
-    raw: ZeContext,
+    /// It keeps the native context, so it comes after all that is made in that.
+    pub family: Arc<Family>,
+    raw: ze_context_handle_t,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
@@ -30,14 +33,12 @@ pub struct Context {
     pub spans_cards: bool,
     /// The application's allocations on compute slices, by their start.
     pub on_slices: Mutex<HashMap<usize, Ref<Device>>>,
-    /// Native code has one of its queues, and may have work that no lane knows of.
-    pub has_native_work: AtomicBool,
     moving: Mutex<()>,
     deleters: Mutex<Vec<Callback>>,
 }
 
 impl Context {
-    fn new(raw: ZeContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
+    fn new(native: ZeContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
         let mut homes = Vec::<Ref<Device>>::new();
         for device in &devices {
             if !homes.iter().any(|home| home.contains(device)) {
@@ -45,17 +46,19 @@ impl Context {
                 homes.push(device.clone());
             }
         }
+        let (raw, lanes) = (native.raw(), Arc::default());
+        let family = Family::join(native, &lanes);
         Ref::new(Self {
-            lanes: Mutex::default(),
-            retired: Retired::default(),
+            lanes,
+            retired: family.retired.clone(),
             stranded: Mutex::default(),
             mapped: Mutex::default(),
+            family,
             raw,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
             on_slices: Mutex::default(),
-            has_native_work: false.into(),
             moving: Mutex::default(),
             deleters: Mutex::default(),
         })
@@ -63,7 +66,7 @@ impl Context {
 
     #[inline]
     pub fn raw(&self) -> ze_context_handle_t {
-        self.raw.raw()
+        self.raw
     }
 
     pub fn platform(&self) -> &Platform {
@@ -96,18 +99,26 @@ impl Context {
         let mut lanes = lock(&self.lanes);
         let is_spare = |lane: &Arc<Lane>| Arc::strong_count(lane) == 1;
         // A list that native code has known is never given to another queue.
-        lanes.retain(|lane| !(is_spare(lane) && lane.is_shared() && lane.is_over()));
+        let is_spent = |lane: &mut _| is_spare(lane) && lane.is_shared() && lane.is_over();
+        let mut ended: Vec<_> = lanes.extract_if(.., is_spent).collect();
         let fits = |lane: &Arc<Lane>| is_spare(lane) && lane.kind == kind && !lane.is_shared();
         let mut spare = 0;
-        lanes.retain(|lane| {
+        ended.extend(lanes.extract_if(.., |lane| {
             spare += usize::from(fits(lane));
-            !(fits(lane) && spare > SPARE_LANES && lane.is_over())
-        });
+            fits(lane) && spare > SPARE_LANES && lane.is_over()
+        }));
         let idle = lanes.iter().find(|lane| fits(lane) && lane.is_over());
-        match idle.or_else(|| lanes.iter().find(|lane| spare >= SPARE_LANES && fits(lane))) {
-            Some(lane) => Ok(lane.clone()),
-            None => Ok(lanes.push_mut(Lane::create(self, kind)?).clone()),
+        let chosen =
+            match idle.or_else(|| lanes.iter().find(|lane| spare >= SPARE_LANES && fits(lane))) {
+                Some(lane) => Ok(lane.clone()),
+                None => Lane::create(self, kind).map(|lane| lanes.push_mut(lane).clone()),
+            };
+        drop(lanes);
+        // A queued wait for a counter-based event reads memory of the list that has signalled it.
+        if !ended.is_empty() {
+            self.retire(ended);
         }
+        chosen
     }
 }
 
@@ -116,10 +127,11 @@ impl Drop for Context {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         if !is_closing() {
             // One lost device must not keep us from waiting for the others.
-            for lane in lock(&self.lanes).iter() {
+            for lane in crate::family::busy(&self.lanes) {
                 let wait = || lane.end()?.map_or(Ok(()), |end| end.wait());
                 let _ = wait().or_else(|_| wait());
             }
+            self.retired.collect();
         }
         deleters.into_iter().for_each(|deleter| deleter());
     }

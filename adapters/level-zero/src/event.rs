@@ -109,8 +109,9 @@ impl adapter::Event<LevelZero> for Event {
     #[inline]
     fn wait(events: &[&Object<Self>]) -> Result<()> {
         // All end before a failure is reported. The last often vouches for those before it.
-        let wait =
-            |event: &&Object<Self>| event.signal.wait().map(|()| event.context().retired.collect());
+        let wait = |event: &&Object<Self>| {
+            event.signal.synchronize().map(|()| event.context().retired.collect())
+        };
         events.iter().rev().map(wait).fold(Ok(()), Result::and)
     }
 

@@ -8,6 +8,8 @@ use crate::{Context, Device};
 use rur_adapter_common::lock;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use ur_api::Result;
 use ze_sys::*;
@@ -26,6 +28,11 @@ impl Slot {
     pub fn barrier(self) -> Result<()> {
         // SAFETY: a slot's handles are live.
         unsafe { append!(self, zeCommandListAppendBarrier()) }
+    }
+
+    /// Only a barrier with no wait list is sure to wait for all earlier commands of its list.
+    fn barrier_after_all(self) -> Result<()> {
+        Self { count: 0, after: std::ptr::null_mut(), ..self }.barrier()
     }
 }
 
@@ -56,13 +63,16 @@ pub struct Lane {
     pub kind: LaneKind,
     is_in_order: bool,
     reached: Arc<Reached>,
+    /// The number of the latest command. It changes under the lock, in which the driver may block.
+    latest: AtomicU64,
     state: Mutex<State>,
 }
 
 struct State {
-    /// The number of the latest command, and its event if it has one.
-    latest: u64,
+    /// The event of the latest command, if it has one.
     last: Option<Arc<Signal>>,
+    /// The latest command when the host last waited for the list itself.
+    synchronized: u64,
     /// Events that must not be reset until the command of that number has ended.
     held: VecDeque<(u64, Arc<Signal>)>,
     pool: Pool,
@@ -100,8 +110,16 @@ impl Lane {
         };
         let reached = Arc::<Reached>::default();
         let pool = Pool::new(events, reached.clone());
-        let state = State { latest: 0, last: None, held: VecDeque::new(), pool, is_shared: false };
-        Arc::new(Self { list, kind, is_in_order, reached, state: Mutex::new(state) })
+        let state =
+            State { synchronized: 0, last: None, held: VecDeque::new(), pool, is_shared: false };
+        Arc::new(Self {
+            list,
+            kind,
+            is_in_order,
+            reached,
+            latest: 0.into(),
+            state: Mutex::new(state),
+        })
     }
 
     /// Gives the list to native code.
@@ -137,8 +155,27 @@ impl Lane {
         command: impl FnOnce(Slot) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
         let mut state = lock(&self.state);
+        if state.is_shared && !self.is_in_order {
+            let signal = self.append_between_barriers(&mut state, after, command)?;
+            return Ok(signal.filter(|_| wants_signal));
+        }
         self.append_locked(&mut state, after, wants_signal, command)?;
         Ok(if wants_signal { state.last.clone() } else { None })
+    }
+
+    /// Native commands have no events that we know, so only barriers order them with ours.
+    fn append_between_barriers(
+        &self,
+        state: &mut State,
+        after: &[Arc<Signal>],
+        command: impl FnOnce(Slot) -> Result<()>,
+    ) -> Result<Option<Arc<Signal>>> {
+        self.append_locked(state, &[], true, Slot::barrier_after_all)?;
+        self.append_locked(state, after, true, command)?;
+        let own = state.last.clone();
+        self.append_locked(state, &[], true, Slot::barrier)?;
+        // A profile needs the command's own event. The barrier's also tells that the list is dry.
+        Ok(if self.kind.timestamps { own } else { state.last.clone() })
     }
 
     #[inline]
@@ -149,7 +186,7 @@ impl Lane {
         wants_signal: bool,
         command: impl FnOnce(Slot) -> Result<()>,
     ) -> Result<()> {
-        let number = state.latest + 1;
+        let number = self.latest.load(Acquire) + 1;
         let previous = state.last.as_ref().filter(|_| !self.is_in_order).cloned();
         let others = after.iter().filter(|signal| !self.has_signalled(signal));
         let waits: SmallVec<[_; 16]> =
@@ -168,7 +205,8 @@ impl Lane {
         })?;
         let named = waits.into_iter().chain(&signal).filter(|it| !it.is_counter_based);
         state.held.extend(named.map(|signal| (number, signal.clone())));
-        (state.latest, state.last) = (number, signal);
+        state.last = signal;
+        self.latest.store(number, Release);
         Ok(())
     }
 
@@ -186,10 +224,10 @@ impl Lane {
     /// The end of our work so far, or `None` if that is known to have passed.
     #[inline]
     pub fn end(&self) -> Result<Option<Arc<Signal>>> {
-        let mut state = lock(&self.state);
-        if self.reached.covers(state.latest) {
+        if self.is_known_idle() {
             return Ok(None);
         }
+        let mut state = lock(&self.state);
         if state.last.is_none() {
             self.append_locked(&mut state, &[], true, Slot::barrier)?;
         }
@@ -201,23 +239,41 @@ impl Lane {
         if !self.is_shared() {
             return self.end();
         }
-        // Only a barrier with no wait list is sure to wait for all earlier commands.
-        self.append(&[], true, |slot| {
-            Slot { count: 0, after: std::ptr::null_mut(), ..slot }.barrier()
-        })
+        let mut state = lock(&self.state);
+        self.append_locked(&mut state, &[], true, Slot::barrier_after_all)?;
+        Ok(state.last.clone())
+    }
+
+    /// Lets the driver see a wait for the list, after the caller has waited for the lane's end.
+    /// Only then does Intel's print the kernels' output, reuse fill patterns and flush some caches.
+    pub fn synchronize(&self) -> Result<()> {
+        let mut state = lock(&self.state);
+        let latest = self.latest.load(Acquire);
+        if state.synchronized == latest {
+            return Ok(());
+        }
+        // What another thread has queued since may wait for that thread, which may need the lock.
+        let patience = if self.is_known_idle() { u64::MAX } else { 0 };
+        if self.wait_for_list(&state, patience)? != Some(false) {
+            state.synchronized = latest;
+        }
+        Ok(())
     }
 
     /// Whether the list has run dry. `None` if the driver cannot tell.
     pub fn is_dry(&self) -> Result<Option<bool>> {
-        let _state = lock(&self.state);
+        self.wait_for_list(&lock(&self.state), 0)
+    }
+
+    fn wait_for_list(&self, _locked: &State, nanoseconds: u64) -> Result<Option<bool>> {
         // SAFETY: the list is live, and the lock is held.
-        let status = unsafe { call!(zeCommandListHostSynchronize(self.list.raw(), 0)) };
+        let status = unsafe { call!(zeCommandListHostSynchronize(self.list.raw(), nanoseconds)) };
         Ok(status.if_ready().if_offered()?.map(|ready| ready.is_some()))
     }
 
     #[inline]
     pub fn is_known_idle(&self) -> bool {
-        self.reached.covers(lock(&self.state).latest)
+        self.reached.covers(self.latest.load(Acquire))
     }
 
     pub fn is_over(&self) -> bool {

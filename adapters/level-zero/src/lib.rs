@@ -13,6 +13,7 @@ mod driver;
 mod context;
 mod device;
 mod event;
+mod family;
 mod image;
 mod kernel;
 mod lane;

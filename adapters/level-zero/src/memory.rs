@@ -6,7 +6,7 @@ use rur_adapter_common::lock;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::RawFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use ur_api::adapter::{Backing, MemoryControl, Native};
 use ur_api::sys::{ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags as Access};
 use ur_api::{Object, Result, ensure, error};
@@ -23,6 +23,7 @@ pub struct Mapped {
     reserved: Vec<Range<usize>>,
     physical: Vec<(Range<usize>, Arc<Physical>)>,
     external: Vec<(usize, Arc<ZeMemory>)>,
+    imported: Vec<Weak<ZeMemory>>,
 }
 
 struct Physical {
@@ -42,6 +43,16 @@ impl Drop for Physical {
 struct External(Arc<ZeMemory>);
 
 impl Mapped {
+    /// The driver names these allocations too, but they end by calls of their own.
+    pub fn check_is_not_ours(&self, address: usize) -> Result<()> {
+        let is_reserved = self.reserved.iter().any(|it| it.contains(&address));
+        ensure!(!is_reserved, INVALID_MEM_OBJECT, "{address:#x} is virtual memory, and no USM");
+        let mut imported = self.imported.iter().filter_map(Weak::upgrade);
+        let is_imported = imported.any(|it| it.address() == address);
+        ensure!(!is_imported, INVALID_MEM_OBJECT, "{address:#x} is imported memory, and no USM");
+        Ok(())
+    }
+
     fn check_reserved(&self, range: &Range<usize>) -> Result<()> {
         let mut reached = range.start;
         // A mapping may span reservations that touch.
@@ -57,7 +68,7 @@ impl Mapped {
     }
 
     fn is_any_mapped(&self, range: &Range<usize>) -> bool {
-        self.physical.iter().any(|(it, _)| it.start < range.end && range.start < it.end)
+        self.physical.iter().any(|(it, _)| overlap(it, range))
     }
 
     fn check_mapped(&self, range: &Range<usize>) -> Result<()> {
@@ -67,6 +78,10 @@ impl Mapped {
         ensure!(bytes == range.len(), INVALID_VALUE, "only {bytes} bytes of {range:x?} are mapped");
         Ok(())
     }
+}
+
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
 }
 
 fn start(range: &Range<usize>) -> *const c_void {
@@ -200,14 +215,18 @@ impl MemoryControl<LevelZero> for LevelZero {
         drain(context)?;
         let mut mapped = lock(&context.mapped);
         mapped.check_mapped(&range)?;
-        // SAFETY: no queued work is left, and the caller starts none there.
-        unsafe { call!(zeVirtualMemUnmap(context.raw(), start(&range), range.len())) }?;
-        let rest = |(it, physical): (Range<usize>, Arc<Physical>)| {
-            [it.start..it.end.min(range.start), it.start.max(range.end)..it.end]
-                .map(|part| (part, physical.clone()))
-        };
-        let all = std::mem::take(&mut mapped.physical).into_iter();
-        mapped.physical = all.flat_map(rest).filter(|(part, _)| !part.is_empty()).collect();
+        // Intel's driver removes the one mapping that starts at the address, whatever the size.
+        let is_inside = |it: &Range<usize>| range.start <= it.start && it.end <= range.end;
+        let is_cut = |it: &Range<usize>| overlap(it, &range) && !is_inside(it);
+        if let Some((cut, _)) = mapped.physical.iter().find(|it| is_cut(&it.0)) {
+            return Err(error!(INVALID_VALUE, "{range:x?} cuts the mapping {cut:x?}"));
+        }
+        while let Some(index) = mapped.physical.iter().position(|it| is_inside(&it.0)) {
+            let whole = &mapped.physical[index].0;
+            // SAFETY: no queued work is left, and the caller starts none there.
+            unsafe { call!(zeVirtualMemUnmap(context.raw(), start(whole), whole.len())) }?;
+            mapped.physical.swap_remove(index);
+        }
         Ok(())
     }
 
@@ -291,7 +310,10 @@ impl MemoryControl<LevelZero> for LevelZero {
                 )?;
             ZeMemory::import(context.raw(), Native { handle: address as usize, owned: true })
         };
-        Ok(Box::new(External(Arc::new(memory))))
+        let (memory, mut mapped) = (Arc::new(memory), lock(&context.mapped));
+        mapped.imported.retain(|it| it.strong_count() > 0);
+        mapped.imported.push(Arc::downgrade(&memory));
+        Ok(Box::new(External(memory)))
     }
 
     fn map_external(&self, context: &Context, external: &Backing, offset: usize) -> usize {

@@ -5,6 +5,8 @@
 
 use crate::Context;
 use crate::driver::{is_closing, is_lost};
+use crate::family::busy;
+use crate::lane::Lane;
 use crate::signal::Signal;
 use rur_adapter_common::lock;
 use std::collections::{HashSet, VecDeque};
@@ -61,15 +63,25 @@ impl Retired {
     }
 }
 
+fn ends(lanes: &[Arc<Lane>]) -> Result<Vec<Arc<Signal>>> {
+    lanes.iter().filter_map(|lane| lane.end().transpose()).collect()
+}
+
 impl Context {
     /// The end of all work that is queued in this context.
     pub fn horizon(&self) -> Result<Vec<Arc<Signal>>> {
-        lock(&self.lanes).iter().filter_map(|lane| lane.end().transpose()).collect()
+        ends(&busy(&self.lanes))
     }
 
-    /// Waits for all work that is queued in this context.
+    /// The end of all work that may use what was made in this context.
+    fn horizon_of_family(&self) -> Result<Vec<Arc<Signal>>> {
+        ends(&self.family.busy_lanes())
+    }
+
+    /// Waits for all work that is queued in this context's family.
     pub fn drain(&self) -> Result<()> {
-        let waited = self.horizon().and_then(|ends| ends.iter().try_for_each(|end| end.wait()));
+        let waited =
+            self.horizon_of_family().and_then(|ends| ends.iter().try_for_each(|end| end.wait()));
         self.retired.collect();
         waited
     }
@@ -85,7 +97,7 @@ impl Context {
             return;
         }
         // A failure to mark a lane, such as a lack of memory, may pass.
-        match self.horizon().or_else(|_| self.horizon()) {
+        match self.horizon_of_family().or_else(|_| self.horizon_of_family()) {
             Ok(until) if until.is_empty() && !self.retired.has_any() => drop(object),
             Ok(until) => {
                 let mut state = lock(&self.retired.state);

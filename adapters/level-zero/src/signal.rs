@@ -2,8 +2,8 @@
 
 use crate::driver::{Outcome, ZeEvent, ZeEventPool, is_lost};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use ur_api::Result;
 use ze_sys::*;
 
@@ -30,6 +30,8 @@ pub struct Signal {
     /// A command that waits for such an event has taken all it needs, so the event may be reused.
     pub is_counter_based: bool,
     needs_reset: bool,
+    /// The driver has seen the host wait for it.
+    is_synchronized: AtomicBool,
 }
 
 impl Signal {
@@ -41,6 +43,7 @@ impl Signal {
             number: 1,
             is_counter_based: false,
             needs_reset: false,
+            is_synchronized: false.into(),
         })
     }
 
@@ -80,8 +83,24 @@ impl Signal {
             // SAFETY: the event is live. The largest time is no limit, short of a lost device.
             let status = unsafe { call!(zeEventHostSynchronize(self.raw(), u64::MAX)) };
             if status.if_ready()?.is_some() {
+                self.is_synchronized.store(true, Release);
                 self.note_set();
             }
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::wait`], but the driver sees one wait even for an event that is known to be set.
+    /// Intel's prints a kernel's output only then. The event's lane must be alive.
+    #[inline]
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait()?;
+        if !self.is_synchronized.load(Acquire) {
+            // SAFETY: the event is live. Its owner may have reset a native one, so no time is given.
+            let status = unsafe { call!(zeEventHostSynchronize(self.raw(), 0)) }.if_ready();
+            // The command has ended, whatever has become of its device since.
+            status.or_else(|error| if is_lost(&error) { Ok(None) } else { Err(error) })?;
+            self.is_synchronized.store(true, Release);
         }
         Ok(())
     }
@@ -140,6 +159,7 @@ impl Pool {
             unsafe { call!(zeEventHostReset(unique.raw())) }?;
         }
         (unique.number, unique.needs_reset) = (number, !unique.is_counter_based);
+        unique.is_synchronized = false.into();
         self.lent.push(signal.clone());
         Ok(signal)
     }
@@ -165,6 +185,7 @@ impl Pool {
             number: 0,
             is_counter_based: self.kind.counter_based,
             needs_reset: false,
+            is_synchronized: false.into(),
         }))
     }
 }

@@ -11,6 +11,10 @@ use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoo
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 use ze_sys::*;
 
+fn is_full(error: &Error) -> bool {
+    matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
+}
+
 impl Context {
     pub(crate) fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
         let UsmRequest { device, size, align, .. } = *request;
@@ -24,12 +28,9 @@ impl Context {
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
         self.retired.collect();
-        let is_full = |error: &Error| {
-            matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
-        };
-        let made = match self.ask_for(request) {
+        let made = match self.provide(request) {
             Err(error) if is_full(&error) && self.retired.has_any() => {
-                self.drain().and_then(|()| self.ask_for(request))
+                self.drain().and_then(|()| self.provide(request))
             }
             other => other,
         };
@@ -43,6 +44,34 @@ impl Context {
             ),
             _ => error,
         })
+    }
+
+    fn provide(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+        let memory = self.ask_for(request)?;
+        if let Some(owner) = request.device.filter(|_| request.kind == UsmType::DEVICE) {
+            self.make_resident(owner, memory, request.size).inspect_err(|_| {
+                // SAFETY: it is new, and nobody else learns of it.
+                let _ = unsafe { call!(zeMemFree(self.raw(), memory)) };
+            })?;
+        }
+        Ok(memory)
+    }
+
+    /// A kernel may reach device memory through a pointer that the driver never sees. And a driver
+    /// that backs memory late tells only here that the device is full.
+    fn make_resident(&self, owner: &Device, memory: *mut c_void, size: usize) -> Result<()> {
+        let others = self.homes.iter().map(|home| &***home).filter(|home| home.raw != owner.raw);
+        for device in std::iter::once(owner).chain(others) {
+            if !device.reaches(owner)? {
+                continue;
+            }
+            // SAFETY: the handles are live, and the allocation has that size.
+            let made =
+                unsafe { call!(zeContextMakeMemoryResident(self.raw(), device.raw, memory, size)) };
+            // A driver that refuses for another cause still does it for a command that names it.
+            made.or_else(|error| if is_full(&error) { Err(error) } else { Ok(()) })?;
+        }
+        Ok(())
     }
 
     fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
@@ -104,10 +133,17 @@ impl Context {
         })
     }
 
+    /// Only the driver knows what native work uses, and not every driver can wait for that.
+    pub fn frees_must_block(&self) -> bool {
+        self.family.has_native_work.load(Relaxed)
+            && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
+    }
+
     /// # Safety
     /// Nothing new may use the memory.
     pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
         let base = memory as usize;
+        lock(&self.mapped).check_is_not_ours(base)?;
         let is_start = match self.extent(base) {
             // A driver that has lost its device may answer nothing more, and still free.
             Err(error) if is_lost(&error) => !self.retired.has_freed(base),
@@ -119,15 +155,9 @@ impl Context {
             "{memory:p} is not the start of an allocation of this context"
         );
         lock(&self.on_slices).remove(&base);
-        if self.has_native_work.load(Relaxed)
-            && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
-        {
-            let desc = ze_memory_free_ext_desc_t {
-                freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
-                ..Default::default()
-            };
-            // SAFETY: the caller's promise; the driver waits for all work that uses the memory.
-            return unsafe { call!(zeMemFreeExt(self.raw(), &desc, memory)) };
+        if self.frees_must_block() {
+            // SAFETY: the caller's promise.
+            return unsafe { ZeMemory::free_blocking(self.raw(), memory) };
         }
         // SAFETY: the caller gives it up.
         let owner = unsafe { ZeMemory::import(self.raw(), Native { handle: base, owned: true }) };

@@ -3,6 +3,7 @@
 
 use super::is_closing;
 use std::ffi::c_void;
+use ur_api::Result;
 use ur_api::adapter::Native;
 use ze_sys::*;
 
@@ -68,13 +69,14 @@ pub struct ZeMemory {
     context: ze_context_handle_t,
     address: usize,
     owned: bool,
+    waits: bool,
 }
 
 impl ZeMemory {
     /// # Safety
     /// `native` must be the start of an allocation of `context`.
     pub unsafe fn import(context: ze_context_handle_t, native: Native) -> Self {
-        Self { context, address: native.handle, owned: native.owned }
+        Self { context, address: native.handle, owned: native.owned, waits: false }
     }
 
     pub fn is_owned(&self) -> bool {
@@ -84,13 +86,35 @@ impl ZeMemory {
     pub fn address(&self) -> usize {
         self.address
     }
+
+    /// Has the driver, which must have free policies, wait for all that uses it when it is dropped.
+    pub fn wait_when_freed(&mut self) {
+        self.waits = true;
+    }
+
+    /// # Safety
+    /// `memory` must be an allocation of `context` that nothing else frees, and nothing new uses.
+    pub unsafe fn free_blocking(context: ze_context_handle_t, memory: *mut c_void) -> Result<()> {
+        let desc = ze_memory_free_ext_desc_t {
+            freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
+            ..Default::default()
+        };
+        // SAFETY: the caller's promise; the driver waits for all work that uses the memory.
+        unsafe { call!(zeMemFreeExt(context, &desc, memory)) }
+    }
 }
 
 impl Drop for ZeMemory {
     fn drop(&mut self) {
         if self.owned && !is_closing() {
+            let memory = self.address as *mut c_void;
             // SAFETY: the memory is ours. Nothing can be done about a failure.
-            let _ = unsafe { call!(zeMemFree(self.context, self.address as *mut c_void)) };
+            let _ = unsafe {
+                match self.waits {
+                    true => Self::free_blocking(self.context, memory),
+                    false => call!(zeMemFree(self.context, memory)),
+                }
+            };
         }
     }
 }

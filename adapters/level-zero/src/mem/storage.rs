@@ -171,6 +171,13 @@ impl Drop for Storage {
             let device = &self.context.homes[home];
             let _ = Chain::run_now(&self.context, device, |chain| self.locate(chain, Access::Read));
         }
+        for backing in self.backings.iter_mut().filter_map(OnceLock::get_mut) {
+            if let Backing::Linear(memory) = backing
+                && self.context.frees_must_block()
+            {
+                memory.wait_when_freed();
+            }
+        }
         let mappings = std::mem::take(&mut *lock(&self.mappings));
         self.context.retire((std::mem::take(&mut self.backings), mappings));
     }

@@ -16,6 +16,7 @@ use crate::event::Profile;
 use crate::lane::{Lane, LaneKind, Slot};
 use crate::{Context, Device, Event, LevelZero, Mem};
 use rur_adapter_common::lock;
+use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -121,7 +122,7 @@ impl Queue {
     ) -> Result<Option<Ref<Event>>> {
         let Some(last) = ends.last else { return Ok(None) };
         if order.blocking {
-            last.wait()?;
+            last.synchronize()?;
             this.context.retired.collect();
         }
         let profile = ends.first.map(|first| Profile { queued, first });
@@ -223,11 +224,13 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let ends = lock(&self.lanes)
-            .all()
-            .filter_map(|lane| lane.end_of_all().transpose())
-            .collect::<Result<Signals>>()?;
+        let locked = lock(&self.lanes);
+        let lanes: SmallVec<[_; 8]> = locked.all().cloned().collect();
+        let ends = lanes.iter().filter_map(|lane| lane.end_of_all().transpose());
+        let ends = ends.collect::<Result<Signals>>()?;
+        drop(locked);
         ends.iter().try_for_each(|end| end.wait())?;
+        lanes.iter().try_for_each(|lane| lane.synchronize())?;
         self.context.retired.collect();
         self.wait_for_imported(u64::MAX).map(drop)
     }
@@ -238,7 +241,7 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
-        self.context.has_native_work.store(true, Relaxed);
+        self.context.family.has_native_work.store(true, Relaxed);
         if let Some(queue) = &self.imported {
             return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
         }
@@ -272,7 +275,7 @@ impl adapter::Queue<LevelZero> for Queue {
             None => context.devices[0].clone(),
         };
         context.home_of(&device)?;
-        context.has_native_work.store(true, Relaxed);
+        context.family.has_native_work.store(true, Relaxed);
         let kind = lane_kind(&device, flags);
         if !is_list {
             let first = context.lane(kind)?;
@@ -289,7 +292,7 @@ impl adapter::Queue<LevelZero> for Queue {
         // One list must have one lock. A list does not tell whether it is in order.
         let first = match lanes
             .iter()
-            .find(|lane| lane.is_shared() && lane.list() == list && Arc::strong_count(lane) > 1)
+            .find(|lane| lane.list() == list && lane.is_shared() && Arc::strong_count(lane) > 1)
         {
             Some(ours) if !native.owned && (ours.kind.timestamps || !kind.timestamps) => {
                 ours.clone()
