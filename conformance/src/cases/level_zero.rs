@@ -19,7 +19,7 @@ unsafe fn import_queue(t: &Rig, native: *mut c_void, mut is_list: i32) -> Owned<
     })
 }
 
-unsafe fn append_fill(list: ze_command_list_handle_t, usm: &Usm, value: &u32) {
+pub unsafe fn append_fill(list: ze_command_list_handle_t, usm: &Usm, value: &u32) {
     let (value, none) = (std::ptr::from_ref(value).cast(), ze_event_handle_t::NULL);
     ze!(zeCommandListAppendMemoryFill(list, usm.start, value, 4, usm.size, none, 0, null_mut()));
 }

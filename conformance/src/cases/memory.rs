@@ -169,6 +169,31 @@ cases!(
         urPhysicalMemRelease(physical).ok();
     }
 
+    #[needs(Rur)]
+    fn an_unmap_takes_whole_mappings_and_a_usm_free_takes_none(t: &Rig) {
+        let range = Reservation::new(t, 3);
+        let (physical, page) = (range.physical(3), range.page);
+        range.map(0, physical, 0).ok();
+        urVirtualMemMap(t.context, range.at(1), 2 * page, physical, page, Access::READ_WRITE).ok();
+        urUSMFree(t.context, range.start).is(Code::INVALID_MEM_OBJECT).naming("virtual");
+        range.unmap(2).is(Code::INVALID_VALUE).naming("cuts");
+        urVirtualMemUnmap(t.context, range.start, 2 * page).is(Code::INVALID_VALUE).naming("cuts");
+        urVirtualMemUnmap(t.context, range.start, 3 * page).ok();
+        urPhysicalMemRelease(physical).ok();
+    }
+
+    #[needs(Rur)]
+    fn the_driver_is_told_of_each_mapping_that_an_unmap_covers() {
+        let soft = ze::Soft::start("");
+        let t = soft.rig();
+        let range = Reservation::new(&t, 2);
+        let physical = range.physical(2);
+        [0, 1].into_iter().for_each(|page| range.map(page, physical, page).ok());
+        let unmap = || urVirtualMemUnmap(t.context, range.start, 2 * range.page).ok();
+        assert_eq!(soft.growth("calls.zeVirtualMemUnmap", unmap), 2);
+        urPhysicalMemRelease(physical).ok();
+    }
+
     #[needs(Results)]
     fn a_part_with_peer_access_writes_the_memory_of_another(t: &Rig) {
         t.require(OfDevice::USM_P2P_SUPPORT_EXP);

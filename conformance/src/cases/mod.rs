@@ -33,8 +33,10 @@ mod program;
 mod query;
 mod queue;
 mod usm;
+mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
+mod ze_soft_lanes;
 mod ze_soft_work;
 
 use crate::harness::api::*;
@@ -63,6 +65,8 @@ const FILES: &[&[Case]] = &[
     query::CASES,
     bad_input::CASES,
     ze_soft_devices::CASES,
+    ze_soft_cards::CASES,
+    ze_soft_lanes::CASES,
     ze_soft_work::CASES,
     ze_soft_faults::CASES,
 ];

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use ze_sys::*;
 
-const STRANGERS: &str = "peer_access=off;device=A;device=B";
+pub const STRANGERS: &str = "peer_access=off;device=A;device=B";
 
 unsafe fn parts(device: DeviceHandle, kind: DevicePartition) -> Vec<DeviceHandle> {
     let value = DevicePartitionValue { affinity_domain: DeviceAffinityDomainFlags::NUMA };
@@ -203,7 +203,9 @@ cases!(
             )
         };
         map(4093, unused()).is(Code::INVALID_SIZE).naming(4096);
-        let mapped = output(|out| map(256, out));
+        let (start, mapped) = (output(|out| map(0, out)), output(|out| map(256, out)));
+        urUSMFree(t.context, start).is(Code::INVALID_MEM_OBJECT).naming("imported");
+        urBindlessImagesFreeMappedLinearMemoryExp(t.context, t.device, start).ok();
         t.launch(*t.kernel(c"scale"), &[1], args![mapped, 2, 1]).status().ok();
         urBindlessImagesFreeMappedLinearMemoryExp(t.context, t.device, mapped).ok();
         urBindlessImagesReleaseExternalMemoryExp(t.context, t.device, external).ok();

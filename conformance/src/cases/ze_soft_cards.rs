@@ -1,0 +1,90 @@
+//! What one card of a context asks of another, on a ze-soft that each case sets up.
+
+use super::ze_soft_devices::STRANGERS;
+use super::*;
+use crate::harness::ze::{Soft, native_context, native_device, queue_on, ze};
+use ze_sys::*;
+
+const PEERS: &str = "device=A;device=B";
+
+unsafe fn residents_of_an_allocation(settings: &str) -> i64 {
+    let soft = Soft::start(settings);
+    let t = soft.rig();
+    let allocate = || drop(t.alloc_with(UsmType::DEVICE, null(), 4));
+    soft.growth("calls.zeContextMakeMemoryResident", allocate)
+}
+
+cases!(
+    #[needs(Rur)]
+    fn device_memory_is_made_resident_on_its_card_and_its_peers() {
+        assert_eq!(residents_of_an_allocation(PEERS), 2);
+    }
+
+    #[needs(Rur)]
+    fn device_memory_is_not_made_resident_on_a_card_that_is_no_peer() {
+        assert_eq!(residents_of_an_allocation(STRANGERS), 1);
+    }
+
+    #[needs(Rur)]
+    fn memory_that_cannot_be_made_resident_is_freed_and_refused() {
+        let soft = Soft::start(PEERS);
+        let t = soft.rig();
+        soft.set("fail_in=zeContextMakeMemoryResident;fail_with=ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;fail=2");
+        let allocate =
+            || _ = t.try_alloc(UsmType::DEVICE, null(), 4, unused()).is(Code::OUT_OF_DEVICE_MEMORY);
+        assert_eq!(soft.growth("calls.zeMemFree", allocate), 1);
+    }
+
+    #[needs(Rur)]
+    fn only_the_card_that_launches_is_given_a_pointer() {
+        let soft = Soft::start(STRANGERS);
+        let t = soft.rig();
+        let (number, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let far = queue_on(&t, soft.devices[1]);
+        t.launch(*kernel, &[1], args![&number, 10, 1]).run();
+        let given = soft.growth("calls.zeKernelSetArgumentValue", || {
+            t.launch(*kernel, &[1], args![&number]).run();
+        });
+        assert_eq!(given, 1);
+        t.launch(*kernel, &[1], args![]).on(*far).run();
+        assert_eq!(number.read::<u32>(), [111]);
+    }
+
+    #[needs(Rur)]
+    fn a_program_that_one_card_rejects_runs_on_the_other() {
+        let soft = Soft::start(PEERS);
+        let (t, far) = (soft.rig(), soft.devices[1]);
+        soft.set("fail_in=zeModuleCreate;fail_with=ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;fail=1");
+        let (kernel, number) = (t.kernel(c"scale"), t.usm(&[0u32]));
+        t.check_scale(*kernel, *queue_on(&t, far));
+        let launch = t.launch(*kernel, &[1], args![&number, 1, 1]);
+        launch.status().is(Code::INVALID_PROGRAM_EXECUTABLE).naming("A has rejected");
+        let statuses = [t.device, far].map(|it| info((t.basic(), it), OfBuild::STATUS));
+        assert_eq!(statuses, [ProgramBuildStatus::ERROR, ProgramBuildStatus::SUCCESS]);
+    }
+
+    #[needs(Rur)]
+    fn a_native_module_and_kernel_of_the_second_card_run_there() {
+        let soft = Soft::start(PEERS);
+        let (t, far, il) = (soft.rig(), soft.devices[1], spirv!("basic"));
+        let desc = ze_module_desc_t {
+            inputSize: il.len(),
+            pInputModule: il.as_ptr(),
+            ..Default::default()
+        };
+        let mut module = Default::default();
+        ze!(zeModuleCreate(native_context(&t), native_device(far), &desc, &mut module, null_mut()));
+        let owned =
+            ProgramNativeProperties { isNativeHandleOwned: Bool::TRUE, ..Default::default() };
+        let program = create(|out| {
+            urProgramCreateWithNativeHandle(module.0 as usize, t.context, &owned, out)
+        });
+        let (kernel, queue) = (kernel_of(*program, c"scale"), queue_on(&t, far));
+        t.check_scale(*kernel, *queue);
+        let (native, none) =
+            (output(|out| urKernelGetNativeHandle(*kernel, out)), ProgramHandle::NULL);
+        let alone =
+            create(|out| urKernelCreateWithNativeHandle(native, t.context, none, null(), out));
+        t.check_scale(*alone, *queue);
+    }
+);
