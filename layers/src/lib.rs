@@ -5,7 +5,7 @@ use ur_api::sys::Table;
 use ur_api::{Result, error};
 
 /// From the adapters upwards.
-pub const AVAILABLE: &[Layer] = &[];
+pub const AVAILABLE: &[Layer] = &[rur_validation::LAYER];
 
 const SANITIZERS: [&str; 3] = ["UR_LAYER_ASAN", "UR_LAYER_MSAN", "UR_LAYER_TSAN"];
 

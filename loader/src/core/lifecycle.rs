@@ -65,7 +65,8 @@ pub mod calls {
         ensure!(users.count > 0, UNINITIALIZED, "every urLoaderInit has had its teardown");
         users.count -= 1;
         if users.count == 0 {
-            users.layers.iter().for_each(|layer| (layer.stop)());
+            // From the top, so that a layer has released its own references before a lower one counts.
+            users.layers.iter().rev().for_each(|layer| (layer.stop)());
         }
         Ok(())
     }

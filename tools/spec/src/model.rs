@@ -159,4 +159,24 @@ pub struct Corrections {
     pub core_values: BTreeMap<String, u32>,
     pub rust_names: BTreeMap<String, String>,
     pub union_members: BTreeMap<String, String>,
+    pub refused_by_validation: Vec<String>,
+    pub conditions: BTreeMap<String, String>,
+    pub in_words: Vec<InWords>,
+}
+
+/// A condition that the header gives in words alone, and who decides on it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InWords {
+    pub code: String,
+    pub judge: Judge,
+    pub functions: Vec<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Judge {
+    Layer,
+    Adapter,
+    Nobody,
 }

@@ -5,7 +5,7 @@ use super::names::{ident, snake};
 use crate::model::{Field, Function, Release, Spec, has};
 use anyhow::{Context, Result};
 
-fn list_macro(name: &str, doc: &str, body: &str) -> String {
+pub fn list_macro(name: &str, doc: &str, body: &str) -> String {
     format!(
         "/// {doc}\n#[macro_export]\nmacro_rules! {name} {{ ($expand:ident) => {{ $expand! {{\n\
          {body}}} }} }}\n"

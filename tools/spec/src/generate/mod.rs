@@ -1,6 +1,8 @@
 //! Writes the lists that `ur-api`'s macros expand.
 
+mod conditions;
 mod core;
+mod expression;
 mod functions;
 mod names;
 mod types;
@@ -21,6 +23,7 @@ pub fn all(spec: &Spec, corrections: &Corrections) -> Result<Files> {
     parts.push(("index".into(), types::index(&core)));
     parts.push(("functions".into(), functions::list(&core)?));
     parts.push(("edge".into(), functions::edge(&core)));
+    parts.push(("conditions".into(), conditions::list(&core)?));
     for name in &corrections.faces {
         let release = spec.releases.get(name).with_context(|| format!("no release {name}"))?;
         let stem = format!("release_{}", name.replace('.', "_"));

@@ -23,4 +23,5 @@ include!("virtual_memory.rs");
 include!("index.rs");
 include!("functions.rs");
 include!("edge.rs");
+include!("conditions.rs");
 include!("release_2026_1.rs");

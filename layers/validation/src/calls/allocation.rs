@@ -1,0 +1,119 @@
+//! Allocating and freeing USM.
+
+use crate::call::{Call, Outcome, outcome};
+use crate::finding::{Finding, Id};
+use crate::objects::ask;
+use crate::record::Record;
+use crate::usm::{self, Allocation};
+use crate::{forward, hazards, quarantine};
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::sys::*;
+
+/// An allocation must not fail for want of what the quarantine holds.
+pub fn with_room(mut allocate: impl FnMut() -> Outcome) -> Outcome {
+    match allocate() {
+        Err(
+            Code::OUT_OF_HOST_MEMORY
+            | Code::OUT_OF_DEVICE_MEMORY
+            | Code::OUT_OF_RESOURCES
+            | Code::MEM_OBJECT_ALLOCATION_FAILURE,
+        ) if quarantine::empty() => allocate(),
+        outcome => outcome,
+    }
+}
+
+macro_rules! allocators {
+    ($($name:ident($($param:ident: $ty:ty),*);)*) => {$(
+        pub unsafe fn $name(
+            call: &mut Call,
+            $($param: $ty,)*
+            desc: *const UsmDesc,
+            pool: UsmPoolHandle,
+            size: usize,
+            out: *mut *mut c_void,
+        ) -> Outcome {
+            // SAFETY: the caller's promise; a call that succeeds has written its output.
+            let start = unsafe {
+                with_room(|| forward::$name(call, $($param,)* desc, pool, size, out))?;
+                *out
+            };
+            call.context.inspect(|context| usm::add(start.addr(), size, context, call.site()));
+            Ok(())
+        }
+    )*};
+}
+
+allocators! {
+    urUSMHostAlloc(context: ContextHandle);
+    urUSMDeviceAlloc(context: ContextHandle, device: DeviceHandle);
+    urUSMSharedAlloc(context: ContextHandle, device: DeviceHandle);
+}
+
+fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option<Finding> {
+    let (id, fault) = if found.freed.is_some() {
+        (Id::UsmFreedTwice, "was freed before".into())
+    } else if found.start != pointer {
+        (Id::FreeInterior, format!("is not its start, {:#x}", found.start))
+    } else if !std::ptr::eq(found.context, context) {
+        let (its, ours) = (found.context.address(), context.address());
+        (Id::FreeWrongContext, format!("belongs to the context {its:#x}, and not to {ours:#x}"))
+    } else {
+        return None;
+    };
+    Some(found.explain(Finding::new(id, "pMem", format!("pMem ({}) {fault}", found.locate(pointer)))))
+}
+
+pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_void) -> Outcome {
+    // SAFETY: the context has been checked, and the adapter refuses what it has not allocated.
+    let free = |call: &mut Call| unsafe { forward::urUSMFree(call, context, memory) };
+    let Some(owner) = call.context.filter(|_| !memory.is_null()) else { return free(call) };
+    let Some(found) = usm::find(memory.addr()) else {
+        // Native code may have allocated it.
+        let query = UsmAllocInfo::TYPE;
+        // SAFETY: the context has been checked, and the pointer is only looked up.
+        let kind = unsafe { ask!(call, urUSMGetMemAllocInfo(context, memory, query) -> UsmType) };
+        if kind == UsmType::UNKNOWN {
+            let text = format!("pMem ({memory:p}) is no allocation, or was freed long ago");
+            call.refuse(Code::INVALID_MEM_OBJECT, Finding::new(Id::FreeUnknown, "pMem", text))?;
+        }
+        return free(call);
+    };
+    if let Some(finding) = fault_of_free(memory.addr(), &found, owner) {
+        call.refuse(Code::INVALID_MEM_OBJECT, finding)?;
+        return free(call);
+    }
+    if !usm::mark_freed(found.start, call.site()) {
+        // SAFETY: as for this call, which has lost a race and will now be told so.
+        return unsafe { urUSMFree(call, context, memory) };
+    }
+    hazards::forget(|it| it.space == 0 && (found.start..found.end()).contains(&it.start));
+    if !call.settings.holds.load(Relaxed) || !owner.may_be_held() {
+        usm::remove(found.start);
+        return free(call);
+    }
+    // SAFETY: the application has given up the memory, and the retain is the quarantine's.
+    unsafe {
+        outcome((call.below().urContextRetain)(context))?;
+        quarantine::hold_usm(context, memory, found.size);
+    }
+    Ok(())
+}
+
+/// Memory in quarantine must look as freed memory does: like any that is not USM.
+pub unsafe fn urUSMGetMemAllocInfo(
+    call: &mut Call,
+    context: ContextHandle,
+    memory: *const c_void,
+    query: UsmAllocInfo,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> Outcome {
+    static NOT_USM: u8 = 0;
+    let is_freed = !usm::is_surely_live(memory.addr(), 0)
+        && usm::find(memory.addr()).is_some_and(|it| it.freed.is_some());
+    let memory = if is_freed { (&raw const NOT_USM).cast() } else { memory };
+    // SAFETY: the caller's promise; the pointer is only looked up.
+    unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }
+}

@@ -1,0 +1,40 @@
+//! The checks that are written by hand. A function that has none goes straight to `forward`.
+//!
+//! Each needs its pointers to be null or valid, and its handles to have been checked. The spec's
+//! conditions need not have been: a call that breaks one is on its way to be refused below.
+
+pub use crate::forward::*;
+
+/// Defines functions in a module, and lets them take the place of those from `forward`.
+macro_rules! by_hand {
+    ($($module:ident: $($function:ident)*;)*) => {$(
+        mod $module;
+        pub use $module::{$($function),*};
+    )*};
+}
+
+by_hand! {
+    creation:
+        urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition urProgramLink
+        urMemBufferCreate urMemImageCreate urMemBufferPartition urContextSetExtendedDeleter;
+    references:
+        urAdapterRetain urAdapterRelease urDeviceRetain urDeviceRelease urContextRetain
+        urContextRelease urMemRetain urMemRelease urSamplerRetain urSamplerRelease urProgramRetain
+        urProgramRelease urKernelRetain urKernelRelease urQueueRetain urQueueRelease urEventRetain
+        urEventRelease;
+    allocation:
+        urUSMHostAlloc urUSMDeviceAlloc urUSMSharedAlloc urUSMFree urUSMGetMemAllocInfo;
+    transfer:
+        urEnqueueMemBufferRead urEnqueueMemBufferWrite urEnqueueMemBufferCopy urEnqueueMemBufferFill
+        urEnqueueMemBufferReadRect urEnqueueMemBufferWriteRect urEnqueueMemBufferCopyRect
+        urEnqueueMemBufferMap urEnqueueUSMMemcpy urEnqueueUSMMemcpy2D urEnqueueUSMFill
+        urEnqueueUSMFill2D urEnqueueUSMPrefetch urEnqueueUSMAdvise;
+    kernel:
+        urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
+        urKernelSetArgMemObj urKernelGetNativeHandle urEnqueueKernelLaunch
+        urEnqueueKernelLaunchWithArgsExp;
+    waiting:
+        urEventWait urEventGetInfo urEventGetNativeHandle urEventSetCallback urQueueFinish
+        urQueueGetInfo urQueueGetNativeHandle urEnqueueEventsWait urEnqueueEventsWaitWithBarrier
+        urEnqueueEventsWaitWithBarrierExt;
+}

@@ -1,0 +1,38 @@
+//! Retain and release.
+
+use crate::call::{Call, Outcome};
+use crate::forward;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::sys::*;
+
+macro_rules! counted {
+    ($($retain:ident $release:ident $name:ident: $ty:ty;)*) => {$(
+        #[inline]
+        pub unsafe fn $retain(call: &mut Call, handle: $ty) -> Outcome {
+            // SAFETY: the handle has been checked.
+            unsafe { forward::$retain(call, handle) }?;
+            if let Some(record) = call.first.filter(|it| !it.is_permanent.load(Relaxed)) {
+                record.references.fetch_add(1, Relaxed);
+            }
+            Ok(())
+        }
+
+        #[inline]
+        pub unsafe fn $release(call: &mut Call, handle: $ty) -> Outcome {
+            // SAFETY: the handle has been checked.
+            unsafe { call.release(stringify!($name), handle) }
+        }
+    )*};
+}
+
+counted! {
+    urAdapterRetain urAdapterRelease hAdapter: AdapterHandle;
+    urDeviceRetain urDeviceRelease hDevice: DeviceHandle;
+    urContextRetain urContextRelease hContext: ContextHandle;
+    urMemRetain urMemRelease hMem: MemHandle;
+    urSamplerRetain urSamplerRelease hSampler: SamplerHandle;
+    urProgramRetain urProgramRelease hProgram: ProgramHandle;
+    urKernelRetain urKernelRelease hKernel: KernelHandle;
+    urQueueRetain urQueueRelease hQueue: QueueHandle;
+    urEventRetain urEventRelease hEvent: EventHandle;
+}

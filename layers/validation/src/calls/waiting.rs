@@ -1,0 +1,148 @@
+//! The ways in which commands wait for each other, and the host learns that they are complete.
+
+use crate::call::{Call, Outcome};
+use crate::order::{self, Past};
+use crate::record::Record;
+use crate::forward;
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use ur_api::sys::*;
+
+/// Everything that the call's first handle stands for: its event, or all of its queue.
+fn whole_past(call: &Call) -> Past {
+    call.first.map_or(Past::NONE, |it| it.past.get())
+}
+
+pub unsafe fn urEventWait(call: &mut Call, count: u32, events: *const EventHandle) -> Outcome {
+    // SAFETY: the caller's promise.
+    let waited = unsafe { forward::urEventWait(call, count, events) };
+    order::host_has_seen(call.past);
+    waited
+}
+
+pub unsafe fn urQueueFinish(call: &mut Call, queue: QueueHandle) -> Outcome {
+    let past = whole_past(call);
+    // SAFETY: the caller's promise.
+    let finished = unsafe { forward::urQueueFinish(call, queue) };
+    order::host_has_seen(past);
+    finished
+}
+
+/// Queries with an answer that says the work is complete.
+macro_rules! polls {
+    ($($name:ident($handle:ty, $query:ident::$key:ident) => $ty:ident::$complete:ident;)*) => {$(
+        #[inline]
+        pub unsafe fn $name(
+            call: &mut Call,
+            handle: $handle,
+            query: $query,
+            room: usize,
+            value: *mut c_void,
+            size: *mut usize,
+        ) -> Outcome {
+            let past = whole_past(call);
+            // SAFETY: the caller's promise; a query that succeeds has written its answer.
+            unsafe {
+                forward::$name(call, handle, query, room, value, size)?;
+                if query == $query::$key
+                    && !value.is_null()
+                    && value.cast::<$ty>().read_unaligned() == $ty::$complete
+                {
+                    order::host_has_seen(past);
+                }
+            }
+            Ok(())
+        }
+    )*};
+}
+
+polls! {
+    urEventGetInfo(EventHandle, EventInfo::COMMAND_EXECUTION_STATUS) => EventStatus::COMPLETE;
+    urQueueGetInfo(QueueHandle, QueueInfo::EMPTY) => Bool::TRUE;
+}
+
+/// Native code may wait for the event unseen.
+pub unsafe fn urEventGetNativeHandle(call: &mut Call, event: EventHandle, out: *mut NativeHandle) -> Outcome {
+    order::host_has_seen(call.past);
+    // SAFETY: the caller's promise.
+    unsafe { forward::urEventGetNativeHandle(call, event, out) }
+}
+
+pub unsafe fn urQueueGetNativeHandle(
+    call: &mut Call,
+    queue: QueueHandle,
+    desc: *mut QueueNativeDesc,
+    out: *mut NativeHandle,
+) -> Outcome {
+    call.first.inspect(|queue| queue.is_shared.store(true, Relaxed));
+    order::host_has_seen(whole_past(call));
+    // SAFETY: the caller's promise.
+    unsafe { forward::urQueueGetNativeHandle(call, queue, desc, out) }
+}
+
+struct Callback {
+    event: &'static Record,
+    notify: unsafe extern "C" fn(EventHandle, ExecutionInfo, *mut c_void),
+    data: *mut c_void,
+}
+
+/// The handle that a callback is given is good while it runs, even if it has been released.
+unsafe extern "C" fn relay(handle: EventHandle, status: ExecutionInfo, callback: *mut c_void) {
+    // SAFETY: it is the box from `urEventSetCallback`, and the runtime calls once.
+    let Callback { event, notify, data } = *unsafe { Box::from_raw(callback.cast()) };
+    if status == ExecutionInfo::COMPLETE {
+        order::host_has_seen(event.past.get());
+    }
+    event.callbacks.fetch_add(1, Acquire);
+    // SAFETY: this is the call that the application has asked for.
+    unsafe { notify(handle, status, data) };
+    event.callbacks.fetch_sub(1, Release);
+}
+
+pub unsafe fn urEventSetCallback(
+    call: &mut Call,
+    handle: EventHandle,
+    status: ExecutionInfo,
+    notify: EventCallback,
+    data: *mut c_void,
+) -> Outcome {
+    // SAFETY: the caller's promise; a callback that was refused is never called.
+    unsafe {
+        let Some((event, notify)) = call.first.zip(notify.0) else {
+            return forward::urEventSetCallback(call, handle, status, notify, data);
+        };
+        let callback = Box::into_raw(Box::new(Callback { event, notify, data }));
+        forward::urEventSetCallback(call, handle, status, EventCallback(Some(relay)), callback.cast())
+            .inspect_err(|_| drop(Box::from_raw(callback)))
+    }
+}
+
+/// With an empty list, a marker or a barrier waits for all of its queue.
+macro_rules! markers {
+    ($($name:ident($($param:ident: $ty:ty),*) is_barrier: $is_barrier:literal;)*) => {$(
+        pub unsafe fn $name(
+            call: &mut Call,
+            queue: QueueHandle,
+            $($param: $ty,)*
+            count: u32,
+            after: *const EventHandle,
+            event: *mut EventHandle,
+        ) -> Outcome {
+            if count == 0 {
+                call.past = whole_past(call);
+            }
+            // SAFETY: the caller's promise.
+            unsafe { forward::$name(call, queue, $($param,)* count, after, event) }?;
+            if $is_barrier {
+                call.first.inspect(|queue| queue.floor.add(call.past));
+            }
+            Ok(())
+        }
+    )*};
+}
+
+markers! {
+    urEnqueueEventsWait() is_barrier: false;
+    urEnqueueEventsWaitWithBarrier() is_barrier: true;
+    urEnqueueEventsWaitWithBarrierExt(more: *const ExpEnqueueExtProperties) is_barrier: true;
+}

@@ -1,0 +1,64 @@
+//! Calls the table below, and notes what the spec says about the result: new handles, handles in
+//! an answer, and a command's place in the order.
+//!
+//! Each function needs its pointers to be null or valid, and its handles to have been checked.
+
+use crate::call::{Call, Outcome, outcome};
+use crate::order;
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::query::QueryKey;
+use ur_api::reflect::Type;
+use ur_api::sys::*;
+
+macro_rules! forward {
+    ($read:ident; $($name:ident($($param:ident: $ty:ty),*)
+        uses $uses:tt lists $lists:tt gives [$($out:ident)*]
+        answers [$($query:ident $value:ident $size:ident)?] command [$($event:ident)?]
+        blocks [$($blocking:ident)?] needs $needs:tt judged $judged:tt $conditions:tt)*) => {$(
+        #[inline]
+        #[allow(dead_code)]
+        pub unsafe fn $name(call: &mut Call, $($param: $ty),*) -> Outcome {
+            $(let mut size = 0;
+            let $size = if $size.is_null() && !$value.is_null() { &raw mut size } else { $size };)?
+            // SAFETY: the caller's promise; a call that succeeds has written its outputs.
+            unsafe {
+                outcome((call.below().$name)($($param),*))?;
+                $($out.as_ref().inspect(|handle| call.gave(**handle));)*
+                $(if !$value.is_null() {
+                    answered(call, $query, $value, *$size);
+                })?
+                $(order::submitted(call, $event.as_ref().copied());)?
+            }
+            $(if $blocking.get() {
+                order::host_has_seen(call.past);
+            })?
+            Ok(())
+        }
+    )*};
+}
+
+ur_api::for_each_checked_function!(forward);
+
+/// # Safety
+/// `value` must hold the answer to `query`, of `size` bytes.
+#[inline]
+unsafe fn answered(call: &Call, query: impl QueryKey, value: *mut c_void, size: usize) {
+    let Some(facts) = query.facts() else { return };
+    match facts.answer {
+        Some(Type::Opaque | Type::List(Type::Opaque)) => {
+            for index in 0..size / size_of::<usize>() {
+                // SAFETY: the answer has that many handles, which the asked object keeps alive.
+                unsafe { call.lent(value.cast::<*mut c_void>().add(index).read_unaligned()) };
+            }
+        }
+        // The adapter's count would show the quarantine's references.
+        Some(Type::Unsigned(4)) if facts.c_name.ends_with("_REFERENCE_COUNT") => {
+            if let Some(record) = call.first.filter(|it| !it.is_permanent.load(Relaxed)) {
+                // SAFETY: the answer has this type.
+                unsafe { value.cast::<u32>().write_unaligned(record.count()) };
+            }
+        }
+        _ => {}
+    }
+}

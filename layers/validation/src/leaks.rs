@@ -1,0 +1,46 @@
+//! What the application still has at teardown, by type and by the place of creation.
+
+use crate::finding::{Finding, Id};
+use crate::objects::type_of;
+use crate::settings::{Part, Settings};
+use crate::site::Site;
+use crate::{registry, report, usm};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::object::Kind;
+
+#[derive(Default)]
+struct Group {
+    count: usize,
+    bytes: usize,
+    example: usize,
+}
+
+pub fn report() {
+    if !Settings::current().has(Part::Leaks) {
+        return;
+    }
+    let mut groups = BTreeMap::<(&str, &Site), Group>::new();
+    let mut add = |ty, site, address, bytes| {
+        let group = groups.entry((ty, site)).or_default();
+        *group = Group { count: group.count + 1, bytes: group.bytes + bytes, example: address };
+    };
+    for record in registry::all() {
+        let is_leaked = record.count() > 0 && !record.is_permanent.load(Relaxed);
+        if let Some(site) = record.created.get().filter(|_| is_leaked) {
+            let bytes = if record.is(Kind::Mem) { record.size.load(Relaxed) } else { 0 };
+            add(type_of(record).name, site, record.address(), bytes);
+        }
+    }
+    for allocation in usm::live() {
+        add("USM allocation", allocation.created, allocation.start, allocation.size);
+    }
+    for ((ty, site), Group { count, bytes, example }) in groups {
+        let size = if bytes > 0 { format!(" of {bytes} bytes") } else { String::new() };
+        let text = match count {
+            1 => format!("1 {ty}{size} is left at teardown: {example:#x}"),
+            _ => format!("{count} {ty}s{size} are left at teardown, such as {example:#x}"),
+        };
+        report::finding(site, &Finding::new(Id::Leak, ty, text));
+    }
+}

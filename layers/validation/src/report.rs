@@ -1,0 +1,104 @@
+//! Prints each finding once, counts its repeats, and fails the run if that was asked for.
+
+use crate::finding::{Finding, Id};
+use crate::settings::OPTIONS;
+use crate::site::{Site, printable};
+use crate::sync::lock;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
+
+const FAILED_RUN: i32 = 66;
+/// Beyond so many different findings, one is a repeat of any with its id and function.
+const MOST_FINDINGS: usize = 1000;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    id: Id,
+    function: &'static str,
+    subject: &'static str,
+    places: Vec<&'static Site>,
+}
+
+/// For each finding, how many repeats have not been told yet.
+static SEEN: Mutex<BTreeMap<Key, u64>> = Mutex::new(BTreeMap::new());
+/// The process that had the latest finding, as a forked child inherits this.
+static FINDER: AtomicU32 = AtomicU32::new(0);
+
+pub fn to_stderr(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// One write to a file that is opened for it, so that processes can share a log.
+fn print(text: &str) {
+    let Some(path) = &OPTIONS.log else { return to_stderr(text) };
+    let file = File::options().create(true).append(true).open(path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| to_stderr(&format!("rur: cannot write findings to {path:?}: {error}\n")));
+        to_stderr(text);
+    }
+}
+
+pub fn finding(at: &'static Site, finding: &Finding) {
+    FINDER.store(std::process::id(), Relaxed);
+    let &Finding { id, subject, ref text, ref history } = finding;
+    let places = history.iter().map(|(_, site)| *site).chain([at]).collect();
+    let mut key = Key { id, function: at.function, subject, places };
+    {
+        let mut seen = lock(&SEEN);
+        if seen.len() >= MOST_FINDINGS && !seen.contains_key(&key) {
+            key.places.clear();
+        }
+        if let Some(repeats) = seen.get_mut(&key) {
+            return *repeats += 1;
+        }
+        seen.insert(key, 0);
+    }
+    let level = if id == Id::Hazard { "warning" } else { "error" };
+    let (name, function, text) = (id.name(), at.function, printable(text));
+    let mut lines = format!("rur: {level} [{name}] {function}: {text}\n");
+    if *at != Site::bare(function) {
+        lines += &format!("    in {at}\n");
+    }
+    for (what, site) in history {
+        lines += &format!("    {what} by {site}\n");
+    }
+    print(&lines);
+}
+
+/// Tells how often findings came again since this was last told.
+pub fn repeats() {
+    let mut counts = BTreeMap::<_, u64>::new();
+    for (key, repeats) in lock(&SEEN).iter_mut().filter(|(_, repeats)| **repeats > 0) {
+        *counts.entry((key.id.name(), key.function)).or_default() += std::mem::take(repeats);
+    }
+    for ((name, function), count) in counts {
+        let times = if count == 1 { "time" } else { "times" };
+        print(&format!("rur: note [{name}] {function}: repeated {count} more {times}\n"));
+    }
+}
+
+/// libsycl tears down in its own destructor, which comes after every `atexit` handler. This one
+/// comes later still, since libsycl depends on the library that holds it.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_END: extern "C" fn() = at_end;
+
+extern "C" fn at_end() {
+    let finder = FINDER.load(Relaxed);
+    if finder == 0 || finder != std::process::id() {
+        return;
+    }
+    repeats();
+    if OPTIONS.fail {
+        to_stderr("rur: validation has findings, and RUR_VALIDATION says to fail\n");
+        // SAFETY: the process is ending, and `exit` cannot be called again to change its status.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(FAILED_RUN);
+        }
+    }
+}

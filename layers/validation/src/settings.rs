@@ -1,0 +1,113 @@
+//! Which parts are on, and the options in `RUR_VALIDATION`.
+
+use crate::report;
+use crate::sync::Link;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{LazyLock, atomic::Ordering::Relaxed};
+use ur_api::layer::{Locator, Setup};
+use ur_api::sys::Table;
+
+/// In the order of [`Part`], and then the name for all of them.
+pub const NAMES: [&str; 5] = [
+    "UR_LAYER_PARAMETER_VALIDATION",
+    "UR_LAYER_BOUNDS_CHECKING",
+    "UR_LAYER_LIFETIME_VALIDATION",
+    "UR_LAYER_LEAK_CHECKING",
+    "UR_LAYER_FULL_VALIDATION",
+];
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Parameters,
+    Bounds,
+    Lifetimes,
+    Leaks,
+}
+
+/// Those of one round, from the first init to the last teardown.
+pub struct Settings {
+    pub below: &'static Table,
+    pub locator: Option<Locator>,
+    pub backtraces: bool,
+    /// Whether the quarantine takes anything.
+    pub holds: AtomicBool,
+    parts: [bool; 4],
+}
+
+static CURRENT: Link<Settings> = Link::none();
+
+impl Settings {
+    pub fn install(below: &'static Table, setup: &Setup) {
+        let is_on = |index: usize| setup.enabled.contains(&NAMES[index]);
+        let parts = std::array::from_fn(|part| is_on(part) || is_on(NAMES.len() - 1));
+        let (locator, backtraces) = (setup.locator, OPTIONS.backtrace);
+        let settings = Self { below, locator, backtraces, holds: false.into(), parts };
+        settings.holds.store(settings.has(Part::Lifetimes), Relaxed);
+        // Other threads may still be reading the last round's.
+        CURRENT.set(Some(Box::leak(Box::new(settings))));
+    }
+
+    #[inline]
+    pub fn current() -> &'static Self {
+        CURRENT.get().expect("the table is handed out after its settings")
+    }
+
+    #[inline]
+    pub fn has(&self, part: Part) -> bool {
+        self.parts[part as usize]
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Options {
+    pub fail: bool,
+    pub backtrace: bool,
+    pub log: Option<PathBuf>,
+}
+
+pub static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
+    let text = std::env::var_os("RUR_VALIDATION").unwrap_or_default();
+    Options::parse(text.as_bytes(), |word| {
+        report::to_stderr(&format!(
+            "rur: RUR_VALIDATION has no option {word:?}; there are fail, backtrace and log=FILE\n"
+        ));
+    })
+});
+
+impl Options {
+    fn parse(text: &[u8], mut unknown: impl FnMut(&str)) -> Self {
+        let mut options = Self::default();
+        for option in text.split(|byte| b",;".contains(byte)) {
+            let mut halves = option.splitn(2, |byte| *byte == b'=').map(<[u8]>::trim_ascii);
+            let key = halves.next().unwrap_or_default().to_ascii_lowercase();
+            match (&key[..], halves.next()) {
+                (b"", None) => {}
+                (b"fail", None) => options.fail = true,
+                (b"backtrace", None) => options.backtrace = true,
+                // The program may change its folder before the first finding.
+                (b"log", Some(path @ [_, ..])) => {
+                    options.log = std::path::absolute(OsStr::from_bytes(path)).ok();
+                }
+                _ => unknown(&String::from_utf8_lossy(option.trim_ascii())),
+            }
+        }
+        options
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_spaces_do_not_matter_and_an_unknown_option_is_named() {
+        let mut unknown = Vec::new();
+        let text = b" FAIL ;; Log = /a b/C=d ,fial, log=,backtrace\n";
+        let options = Options::parse(text, |word| unknown.push(word.to_owned()));
+        assert_eq!(options, Options { fail: true, backtrace: true, log: Some("/a b/C=d".into()) });
+        assert_eq!(unknown, ["fial", "log="]);
+    }
+}

@@ -1,0 +1,154 @@
+//! Places in the program. Each is kept once and for good, so an object only needs a pointer to it.
+
+use crate::settings::Settings;
+use crate::sync::{Link, lock, slot_of};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::sync::Mutex;
+use ur_api::sys::CodeLocation;
+
+/// Further places are known only by their function.
+const MOST_SITES: usize = 1 << 16;
+const MOST_FRAMES: usize = 24;
+const CACHED: usize = 1024;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    pub function: &'static str,
+    /// As in `main.cpp:3:5 in main`, or empty.
+    source: String,
+    frames: Vec<usize>,
+}
+
+/// A site with the addresses and numbers that it was first given by.
+struct Known {
+    key: [usize; 4],
+    site: &'static Site,
+}
+
+struct Sites {
+    by_key: BTreeMap<[usize; 4], &'static Known>,
+    by_value: BTreeMap<&'static Site, ()>,
+}
+
+static SITES: Mutex<Sites> =
+    Mutex::new(Sites { by_key: BTreeMap::new(), by_value: BTreeMap::new() });
+static RECENT: [Link<Known>; CACHED] = [const { Link::none() }; CACHED];
+
+impl Site {
+    /// A function that is called from an unknown place.
+    pub const fn bare(function: &'static str) -> Self {
+        Self { function, source: String::new(), frames: Vec::new() }
+    }
+
+    /// Where this thread's current call of the bare function `self` comes from.
+    #[inline]
+    pub fn here(&'static self, settings: &Settings) -> &'static Self {
+        let location = settings.locator.map(|it| it.locate()).unwrap_or_default();
+        if settings.backtraces {
+            return self.with_backtrace(&location);
+        }
+        if location.lineNumber == 0 {
+            return self;
+        }
+        // The names are a compiler's constants, so their addresses tell them apart.
+        let position = (location.lineNumber as usize) << 32 | location.columnNumber as usize;
+        let [file, function] = [location.sourceFile.addr(), location.functionName.addr()];
+        let key = [std::ptr::from_ref(self).addr(), file, function, position];
+        let recent = &RECENT[slot_of::<CACHED>(key[0] ^ function ^ position)];
+        match recent.get() {
+            Some(known) if known.key == key => known.site,
+            _ => self.learn(key, &location, recent),
+        }
+    }
+
+    #[cold]
+    fn learn(
+        &'static self,
+        key: [usize; 4],
+        at: &CodeLocation,
+        recent: &Link<Known>,
+    ) -> &'static Self {
+        let mut sites = lock(&SITES);
+        if !sites.by_key.contains_key(&key) && sites.by_key.len() < MOST_SITES {
+            let site = sites.keep(Self { source: source(at), ..self.clone() }).unwrap_or(self);
+            sites.by_key.insert(key, Box::leak(Box::new(Known { key, site })));
+        }
+        recent.set(sites.by_key.get(&key).copied());
+        sites.by_key.get(&key).map_or(self, |known| known.site)
+    }
+
+    #[cold]
+    fn with_backtrace(&'static self, location: &CodeLocation) -> &'static Self {
+        // The first few are the layer's own.
+        let mut frames = [std::ptr::null_mut(); 2 * MOST_FRAMES];
+        // SAFETY: it writes at most as many addresses as it is told.
+        let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
+        let frames = frames[..count as usize].iter().map(|it| it.expose_provenance()).collect();
+        let site = Self { function: self.function, source: source(location), frames };
+        lock(&SITES).keep(site).unwrap_or(self)
+    }
+}
+
+impl Sites {
+    fn keep(&mut self, site: Site) -> Option<&'static Site> {
+        if let Some((known, ())) = self.by_value.get_key_value(&site) {
+            return Some(known);
+        }
+        let site = &*Box::leak((self.by_value.len() < MOST_SITES).then(|| Box::new(site))?);
+        self.by_value.insert(site, ());
+        Some(site)
+    }
+}
+
+/// The program's own text, with what a terminal would obey spelt out.
+pub fn printable(text: &str) -> String {
+    let spell =
+        |it: char| if it.is_control() { it.escape_default().collect() } else { String::from(it) };
+    text.chars().map(spell).collect()
+}
+
+/// # Safety
+/// `text` must be null or a C string.
+unsafe fn text_at(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
+    printable(&text.to_string_lossy())
+}
+
+fn source(location: &CodeLocation) -> String {
+    // SAFETY: a locator's strings are null or valid during the call.
+    let (file, function) =
+        unsafe { (text_at(location.sourceFile), text_at(location.functionName)) };
+    let (line, column) = (location.lineNumber, location.columnNumber);
+    match (line, function.is_empty()) {
+        (0, _) => String::new(),
+        (_, true) => format!("{file}:{line}:{column}"),
+        (_, false) => format!("{file}:{line}:{column} in {function}"),
+    }
+}
+
+/// The file that holds a return address, and a line that `addr2line` can go on from.
+fn describe(frame: usize) -> (String, String) {
+    // SAFETY: zeros are a valid `Dl_info`, and `dladdr` leaves null or C strings in it.
+    let (file, symbol, base) = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(frame as *const _, &mut found);
+        (text_at(found.dli_fname), text_at(found.dli_sname), found.dli_fbase.addr())
+    };
+    let line = format!("{file}+{:#x} {symbol}", frame.wrapping_sub(base + 1));
+    (file, line.trim_end().to_owned())
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.function)?;
+        if !self.source.is_empty() {
+            write!(out, " at {}", self.source)?;
+        }
+        let frames = self.frames.iter().map(|frame| describe(*frame));
+        let mut shown = frames.skip_while(|(file, _)| file.contains("libur_")).take(MOST_FRAMES);
+        shown.try_for_each(|(_, line)| write!(out, "\n        {line}"))
+    }
+}
