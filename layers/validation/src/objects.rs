@@ -57,8 +57,9 @@ types! {
     KernelHandle Kernel "kernel" INVALID_KERNEL urKernelRelease;
     QueueHandle Queue "queue" INVALID_QUEUE urQueueRelease;
     EventHandle Event "event" INVALID_EVENT urEventRelease;
-    // Configs are made before any layer starts, and no adapter makes the others.
-    @unchecked LoaderConfigHandle UsmPoolHandle PhysicalMemHandle ExpCommandBufferHandle
+    PhysicalMemHandle PhysicalMem "physical memory object" INVALID_ARGUMENT urPhysicalMemRelease;
+    // Configs are made before any layer starts. The others have no counted references, or no adapter.
+    @unchecked LoaderConfigHandle UsmPoolHandle ExpCommandBufferHandle
         ExpCommandBufferCommandHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalMemHandle
         ExpExternalSemaphoreHandle
 }
@@ -131,7 +132,9 @@ impl Call {
         let backend = unsafe { Tag::of(object) }.backend().unwrap_or_default();
         // Its owner may destroy an imported object as soon as we have let go of it.
         let is_imported = self.function.function.ends_with("WithNativeHandle");
-        let is_holdable = !is_imported && self.first.is_none_or(Record::may_be_held);
+        // Physical memory may be most of a device's.
+        let is_holdable =
+            !is_imported && kind != Kind::PhysicalMem && self.first.is_none_or(Record::may_be_held);
         record.address.store(object.addr(), Relaxed);
         record.kind.store(kind as u8, Relaxed);
         record.backend.store(backend.0 as u8, Relaxed);

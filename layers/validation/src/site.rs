@@ -124,6 +124,8 @@ fn source(location: &CodeLocation) -> String {
     let (line, column) = (location.lineNumber, location.columnNumber);
     match (line, function.is_empty()) {
         (0, _) => String::new(),
+        // A release build of a SYCL program leaves out its files' names.
+        _ if file.is_empty() => format!("line {line} in {function}"),
         (_, true) => format!("{file}:{line}:{column}"),
         (_, false) => format!("{file}:{line}:{column} in {function}"),
     }

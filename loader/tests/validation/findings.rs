@@ -24,7 +24,10 @@ macro_rules! twins {
 fn every_id_is_provoked_here_and_explained_in_the_manual() {
     for id in Id::ALL.iter().map(|id| id.name()) {
         assert!(PROVOKED.contains(&id), "{id}");
-        assert!(include_str!("../../../docs/validation.md").contains(&format!("| `{id}` |")), "{id}");
+        assert!(
+            include_str!("../../../docs/validation.md").contains(&format!("| `{id}` |")),
+            "{id}"
+        );
     }
 }
 
@@ -39,7 +42,12 @@ unsafe fn copy(t: &Rig, to: *mut c_void, from: *const c_void, size: usize) -> Co
 }
 
 /// Runs `body` with `memory` freed before it if `bad`, and else after it.
-unsafe fn around_free(t: &Rig, bad: bool, memory: *mut c_void, body: impl FnOnce() -> Code) -> Code {
+unsafe fn around_free(
+    t: &Rig,
+    bad: bool,
+    memory: *mut c_void,
+    body: impl FnOnce() -> Code,
+) -> Code {
     bad.then(|| ok(urUSMFree(t.context, memory)));
     let code = body();
     (!bad).then(|| ok(urUSMFree(t.context, memory)));
@@ -157,7 +165,7 @@ twins! {
         code
     };
     a_device_of_another_adapter: "handle-wrong-adapter" INVALID_DEVICE |t, bad| {
-        let device = either(bad, device_of_a_second_adapter(), t.device);
+        let device = either(bad, device_of_a_second_adapter(t), t.device);
         urMemGetNativeHandle(t.buffer, device, &mut 0)
     };
     a_copy_from_freed_memory: "usm-freed" INVALID_MEM_OBJECT |t, bad| {
@@ -201,20 +209,30 @@ twins! {
 
 /// The rig has one adapter. So the layer is put over a table that lists a device of another, to
 /// learn of it, and then back over the adapters.
-unsafe fn device_of_a_second_adapter() -> DeviceHandle {
+unsafe fn device_of_a_second_adapter(t: &Rig) -> DeviceHandle {
     #[repr(C, align(32))]
     struct Header(usize, Tag);
     static DEVICE: Header = Header(0, Tag::new(Backend::HIP, Kind::Device));
-    unsafe extern "C" fn get(_: PlatformHandle, _: DeviceType, _: u32, out: *mut DeviceHandle, count: *mut u32) -> Code {
+    unsafe extern "C" fn get(
+        _: PlatformHandle,
+        _: DeviceType,
+        _: u32,
+        out: *mut DeviceHandle,
+        count: *mut u32,
+    ) -> Code {
         (*out, *count) = (DeviceHandle((&raw const DEVICE).cast_mut().cast()), 1);
         Code::SUCCESS
     }
     static SECOND: Table = Table { urDeviceGet: get, ..Table::UNSUPPORTED };
     let wrap = |below, name| {
-        (rur_validation::LAYER.wrap)(below, &ur_api::layer::Setup { enabled: vec![name], locator: None })
+        (rur_validation::LAYER.wrap)(
+            below,
+            &ur_api::layer::Setup { enabled: vec![name], locator: None },
+        )
     };
     wrap(&SECOND, "UR_LAYER_LEAK_CHECKING");
-    let device = output(|out| urDeviceGet(PlatformHandle::NULL, DeviceType::ALL, 1, out, null_mut()));
-    wrap(rur::core::select::filtered(), FULL.1);
+    let device =
+        output(|out| urDeviceGet(PlatformHandle::NULL, DeviceType::ALL, 1, out, null_mut()));
+    wrap(t.adapters, FULL.1);
     device
 }

@@ -20,9 +20,11 @@ fn addresses_return_only_after_the_documented_number_of_releases() {
 #[test]
 fn queries_show_neither_the_hold_on_memory_nor_that_on_its_context() {
     expect("queries", &[], |t| unsafe {
-        let (memory, kind, count) = (t.allocate(8), UsmAllocInfo::TYPE, ContextInfo::REFERENCE_COUNT);
+        let (memory, kind, count) =
+            (t.allocate(8), UsmAllocInfo::TYPE, ContextInfo::REFERENCE_COUNT);
         ok(urUSMFree(t.context, memory));
-        let kind: UsmType = answer(|a, b, c| urUSMGetMemAllocInfo(t.context, memory, kind, a, b, c));
+        let kind: UsmType =
+            answer(|a, b, c| urUSMGetMemAllocInfo(t.context, memory, kind, a, b, c));
         let count: u32 = answer(|a, b, c| urContextGetInfo(t.context, count, a, b, c));
         assert_eq!((kind, count), (UsmType::UNKNOWN, 1));
     });
@@ -45,14 +47,12 @@ fn a_deleter_runs_at_the_last_release() {
 
 #[test]
 fn threads_that_share_a_queue_and_its_memory_in_order_have_no_finding() {
-    struct Shared<'a>(&'a Rig);
-    unsafe impl Sync for Shared<'_> {}
     expect("threads", &[], |t| unsafe {
-        let (shared, queue) = (&Shared(t), t.new_queue(QueueFlags::empty()));
+        let queue = t.new_queue(QueueFlags::empty());
         let work = || {
             for _ in 0..500 {
-                ok(urEventRelease(output(|out| shared.0.fill(queue, &[], out))));
-                ok(shared.0.fill(queue, &[], null_mut()));
+                ok(urEventRelease(output(|out| t.fill(queue, &[], out))));
+                ok(t.fill(queue, &[], null_mut()));
             }
         };
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));

@@ -28,8 +28,13 @@ pub struct Ending {
 
 impl Ending {
     pub fn ids(&self) -> Vec<&str> {
-        let is_finding = |line: &&str| line.starts_with("rur: error") || line.starts_with("rur: warn");
-        self.stderr.lines().filter(is_finding).filter_map(|it| it.split(['[', ']']).nth(1)).collect()
+        let is_finding =
+            |line: &&str| line.starts_with("rur: error") || line.starts_with("rur: warn");
+        self.stderr
+            .lines()
+            .filter(is_finding)
+            .filter_map(|it| it.split(['[', ']']).nth(1))
+            .collect()
     }
 }
 
@@ -45,7 +50,10 @@ pub fn run(role: &str, variables: &[(&str, &str)], body: impl FnOnce(&Rig)) -> O
     child.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
     child.env_remove("RUR_VALIDATION").env(ROLE, role).envs(variables.iter().copied());
     let output = child.output().unwrap();
-    Some(Ending { status: output.status.code(), stderr: String::from_utf8_lossy(&output.stderr).into() })
+    Some(Ending {
+        status: output.status.code(),
+        stderr: String::from_utf8_lossy(&output.stderr).into(),
+    })
 }
 
 /// `body` must succeed under full validation with just these findings.
@@ -75,6 +83,8 @@ pub fn answer<T: Default>(query: impl FnOnce(usize, *mut c_void, *mut usize) -> 
 
 /// The queue runs its commands in any order. Memory and buffer have 64 bytes.
 pub struct Rig {
+    /// The table below the layers.
+    pub adapters: &'static Table,
     pub device: DeviceHandle,
     pub context: ContextHandle,
     pub queue: QueueHandle,
@@ -82,25 +92,38 @@ pub struct Rig {
     pub buffer: MemHandle,
 }
 
+unsafe impl Sync for Rig {}
+
 extern "C" fn locate(_: *mut c_void) -> CodeLocation {
     let (function, file) = (c"main\x1b[2J".as_ptr(), c"app.cpp".as_ptr());
-    CodeLocation { functionName: function, sourceFile: file, lineNumber: LINE.get(), columnNumber: 1 }
+    CodeLocation {
+        functionName: function,
+        sourceFile: file,
+        lineNumber: LINE.get(),
+        columnNumber: 1,
+    }
 }
 
 impl Rig {
     unsafe fn with(body: impl FnOnce(&Self)) {
+        let adapters = top();
         let config = output(|out| urLoaderConfigCreate(out));
-        ok(urLoaderConfigSetCodeLocationCallback(config, CodeLocationCallback(Some(locate)), null_mut()));
+        ok(urLoaderConfigSetCodeLocationCallback(
+            config,
+            CodeLocationCallback(Some(locate)),
+            null_mut(),
+        ));
         ok(urLoaderInit(DeviceInitFlags::empty(), config));
         let adapter = output(|out| urAdapterGet(1, out, null_mut()));
         let platform = output(|out| urPlatformGet(adapter, 1, out, null_mut()));
         let device = output(|out| urDeviceGet(platform, DeviceType::ALL, 1, out, null_mut()));
         let context = output(|out| urContextCreate(1, &device, null(), out));
         let (queue, memory, buffer) = Default::default();
-        let mut rig = Self { device, context, queue, memory, buffer };
+        let mut rig = Self { adapters, device, context, queue, memory, buffer };
         rig.queue = rig.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         rig.memory = rig.allocate(64);
-        rig.buffer = output(|out| urMemBufferCreate(context, MemFlags::READ_WRITE, 64, null(), out));
+        rig.buffer =
+            output(|out| urMemBufferCreate(context, MemFlags::READ_WRITE, 64, null(), out));
         body(&rig);
         ok(urQueueFinish(rig.queue));
         ok(urUSMFree(context, rig.memory));
@@ -121,14 +144,21 @@ impl Rig {
     }
 
     pub unsafe fn allocate(&self, size: usize) -> *mut c_void {
-        output(|out| urUSMSharedAlloc(self.context, self.device, null(), UsmPoolHandle::NULL, size, out))
+        output(|out| {
+            urUSMSharedAlloc(self.context, self.device, null(), UsmPoolHandle::NULL, size, out)
+        })
     }
 
     pub unsafe fn marker(&self) -> EventHandle {
         output(|out| urEnqueueEventsWait(self.queue, 0, null(), out))
     }
 
-    pub unsafe fn fill(&self, queue: QueueHandle, after: &[EventHandle], out: *mut EventHandle) -> Code {
+    pub unsafe fn fill(
+        &self,
+        queue: QueueHandle,
+        after: &[EventHandle],
+        out: *mut EventHandle,
+    ) -> Code {
         let (count, pattern) = (after.len() as u32, c"x".as_ptr().cast());
         urEnqueueUSMFill(queue, self.memory, 1, pattern, 64, count, after.as_ptr(), out)
     }
@@ -153,6 +183,16 @@ impl Rig {
         let (r#type, size) = (ExpKernelArgType::POINTER, [1, 0, 0]);
         let arg = ExpKernelArgProperties { r#type, index: 1, size: 8, value, ..Default::default() };
         let (size, count) = (size.as_ptr(), pointer.is_some().into());
-        enqueue!(urEnqueueKernelLaunchWithArgsExp(self.queue, kernel, 1, null(), size, size, count, &arg, null()))
+        enqueue!(urEnqueueKernelLaunchWithArgsExp(
+            self.queue,
+            kernel,
+            1,
+            null(),
+            size,
+            size,
+            count,
+            &arg,
+            null()
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{preload, selector, signals, terminal, wheel_driver};
+use crate::{layers, preload, selector, signals, terminal, wheel_driver};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -15,13 +15,14 @@ const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 /// Replaces this process with `program`, and so returns only if that fails.
-pub fn run(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+pub fn run(layers: &layers::Options, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(program);
     if selector::is_blank() {
         command.env_remove(selector::SELECTOR);
     }
     signals::pass_on(&mut command);
-    let error = command.args(arguments).envs(variables(Some(program))?).exec();
+    let error =
+        command.args(arguments).envs(variables(Some(program))?).envs(layers.variables()).exec();
     terminal::note(&format!("cannot run {program:?}: {error}"));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
 }

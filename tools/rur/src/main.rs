@@ -4,6 +4,7 @@ mod child;
 mod conformance;
 mod doctor;
 mod launch;
+mod layers;
 mod ls;
 mod machine;
 mod preload;
@@ -29,6 +30,8 @@ enum Action {
     Doctor(doctor::Options),
     /// Runs a program on rur; its output, signals and exit status pass through
     Run {
+        #[command(flatten)]
+        layers: layers::Options,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
@@ -48,7 +51,7 @@ enum Action {
 fn main() -> ExitCode {
     rur_conformance::serve_if_worker();
     let outcome = match Action::parse() {
-        Action::Run { command } => launch::run(&command[0], &command[1..]),
+        Action::Run { layers, command } => launch::run(&layers, &command[0], &command[1..]),
         Action::Ls(options) => ls::run(&options),
         Action::Doctor(options) => doctor::run(&options),
         Action::Probe { question } => doctor::probe::run(&question),

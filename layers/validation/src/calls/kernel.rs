@@ -2,6 +2,7 @@
 
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
+use crate::finding::Id;
 use crate::{forward, registry};
 use std::ffi::c_void;
 use ur_api::object::Kind;
@@ -51,7 +52,15 @@ impl Call {
             && !global.is_null()
             // SAFETY: the caller's promise.
             && !unsafe { std::slice::from_raw_parts(global, dimensions as usize) }.contains(&0);
-        if runs { self.refuse(code, finding.about(record)) } else { Ok(()) }
+        match finding.about(record) {
+            _ if !runs => Ok(()),
+            // The adapter refuses this itself, unless it has a better reason.
+            finding if finding.id == Id::ArgUnset => {
+                self.report(&finding);
+                Ok(())
+            }
+            finding => self.refuse(code, finding),
+        }
     }
 }
 

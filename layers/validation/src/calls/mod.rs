@@ -21,7 +21,7 @@ by_hand! {
         urAdapterRetain urAdapterRelease urDeviceRetain urDeviceRelease urContextRetain
         urContextRelease urMemRetain urMemRelease urSamplerRetain urSamplerRelease urProgramRetain
         urProgramRelease urKernelRetain urKernelRelease urQueueRetain urQueueRelease urEventRetain
-        urEventRelease;
+        urEventRelease urPhysicalMemRetain urPhysicalMemRelease;
     allocation:
         urUSMHostAlloc urUSMDeviceAlloc urUSMSharedAlloc urUSMFree urUSMGetMemAllocInfo;
     transfer:

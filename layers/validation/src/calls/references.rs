@@ -34,5 +34,6 @@ counted! {
     urProgramRetain urProgramRelease hProgram: ProgramHandle;
     urKernelRetain urKernelRelease hKernel: KernelHandle;
     urQueueRetain urQueueRelease hQueue: QueueHandle;
+    urPhysicalMemRetain urPhysicalMemRelease hPhysicalMem: PhysicalMemHandle;
     urEventRetain urEventRelease hEvent: EventHandle;
 }

@@ -1,6 +1,7 @@
 //! Named steps with time limits, and the report on them. `test` and `lint` hold the tables.
 
 mod child;
+mod layers;
 mod level_zero;
 mod level_zero_adapter;
 pub mod lint;
@@ -9,6 +10,7 @@ pub mod test;
 
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
+use std::ffi::OsString;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use tally::Tally;
@@ -25,6 +27,8 @@ struct Run<'a> {
     workspace: &'a Workspace,
     time_left: Duration,
     tally: Tally,
+    /// Given to each of its commands.
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Run<'_> {
@@ -36,6 +40,7 @@ impl Run<'_> {
     /// Runs tests, of which at least `minimum` must pass: a suite that skips them all succeeds too.
     fn tests(&mut self, command: &mut Command, minimum: u64) -> Result<()> {
         let started = Instant::now();
+        command.envs(self.variables.iter().cloned());
         let (status, output) = child::run(command, self.time_left)?;
         self.time_left = self.time_left.saturating_sub(started.elapsed());
         let tally = Tally::read(&output);
@@ -60,7 +65,7 @@ impl Report {
         println!("\n==> {} (at most {} min)", step.name, step.minutes);
         let started = Instant::now();
         let time_left = Duration::from_mins(step.minutes);
-        let mut run = Run { workspace, time_left, tally: Tally::default() };
+        let mut run = Run { workspace, time_left, tally: Tally::default(), variables: Vec::new() };
         let outcome = (step.run)(&mut run);
         let mut tally = run.tally;
         let verdict = match &outcome {

@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step, level_zero, level_zero_adapter};
+use super::{Report, Run, Step, layers, level_zero, level_zero_adapter};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -25,6 +25,7 @@ const STEPS: &[Step] = &[
     Step { name: "dpnp", minutes: 30, run: dpnp },
     Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
     Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
+    Step { name: "layers", minutes: 60, run: layers::clients },
 ];
 
 /// How many tests pass on a CPU. More do where the system has further devices.
@@ -91,12 +92,12 @@ fn proof(run: &mut Run) -> Result<()> {
     run.tests(pytest.envs(Rig::IntelCpu.fetch()?), 1)
 }
 
-fn dpctl(run: &mut Run) -> Result<()> {
+pub(super) fn dpctl(run: &mut Run) -> Result<()> {
     let mut pytest = clients::pytest(run.workspace, "dpctl")?;
     run.tests(pytest.args(["-k", "not test_cython_api"]), DPCTL_PASSES)
 }
 
-fn dpnp(run: &mut Run) -> Result<()> {
+pub(super) fn dpnp(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
     for (file, passes) in DPNP_PASSES {
         let mut pytest = clients::pytest(run.workspace, &format!("dpnp.tests.{file}"))?;

@@ -786,7 +786,7 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         uses [hContext] lists [] gives [] answers [propName pPropValue pPropSizeRet] command [] blocks [] needs [hContext NULL_HANDLE, pStart NULL_POINTER] judged [] {
         INVALID_ENUMERATION false "UR_VIRTUAL_MEM_INFO_ACCESS_MODE < propName" read.is_unknown("propName", propName);}
     urPhysicalMemCreate(hContext: ContextHandle, hDevice: DeviceHandle, size: usize, pProperties: *const PhysicalMemProperties, phPhysicalMem: *mut PhysicalMemHandle)
-        uses [hContext hDevice] lists [] gives [phPhysicalMem] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hDevice NULL_HANDLE, phPhysicalMem NULL_POINTER] judged [] {
+        uses [hContext hDevice] lists [] gives [phPhysicalMem] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hDevice NULL_HANDLE, phPhysicalMem NULL_POINTER] judged [INVALID_SIZE] {
         INVALID_ENUMERATION false "NULL != pProperties && UR_PHYSICAL_MEM_FLAGS_MASK & pProperties->flags" ((N(0) != read.number("pProperties", pProperties)) && read.is_unknown("pProperties->flags", (*pProperties).flags));}
     urPhysicalMemRetain(hPhysicalMem: PhysicalMemHandle)
         uses [hPhysicalMem] lists [] gives [] answers [] command [] blocks [] needs [hPhysicalMem NULL_HANDLE] judged [] {}
