@@ -1,10 +1,12 @@
 //! A program keeps its inputs until it is built or linked, and then has modules for each home.
 
 mod module;
+mod state;
 
 pub use module::{Modules, kernel_names};
 
 use self::module::Unit;
+use self::state::{State, Target};
 use crate::driver::ZeModule;
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::{lock, spirv, spirv_types};
@@ -19,112 +21,6 @@ pub struct Program {
     state: Mutex<State>,
     pub context: Ref<Context>,
     pub devices: Vec<Ref<Device>>,
-}
-
-struct State {
-    /// None contains another, unless each was given a binary of its own.
-    targets: Vec<Target>,
-    status: ProgramBuildStatus,
-    kind: ProgramBinaryType,
-    options: CString,
-}
-
-struct Target {
-    device: Ref<Device>,
-    units: Vec<Unit>,
-    /// Empty until the program is an executable, and then if this device alone has rejected it.
-    modules: Modules,
-    log: String,
-}
-
-impl Target {
-    fn new(device: &Object<Device>, units: Vec<Unit>) -> Self {
-        Self { device: device.share(), units, modules: Vec::new(), log: String::new() }
-    }
-}
-
-impl State {
-    fn target(&self, device: &Device) -> Result<&Target> {
-        let own = self.targets.iter().find(|it| it.device.raw == device.raw);
-        own.or_else(|| self.targets.iter().find(|it| it.device.contains(device)))
-            .ok_or_else(|| error!(INVALID_DEVICE, "the program is not for {}", device.name()))
-    }
-
-    fn first_modules(&self) -> Result<&Modules> {
-        let built = self.targets.iter().map(|it| &it.modules).find(|it| !it.is_empty());
-        built.ok_or_else(|| error!(INVALID_PROGRAM_EXECUTABLE, "the program is not built"))
-    }
-
-    fn rejection(&self, device: &Device) -> Option<Error> {
-        let Target { modules, log, .. } = self.target(device).ok()?;
-        (self.kind == ProgramBinaryType::EXECUTABLE && modules.is_empty()).then(|| {
-            let name = device.name();
-            error!(INVALID_PROGRAM_EXECUTABLE, "{name} has rejected the program{}", quoted(log))
-        })
-    }
-
-    fn modules(&self, device: &Device) -> Result<&Modules> {
-        self.first_modules()?;
-        self.rejection(device).map_or_else(|| Ok(&self.target(device)?.modules), Err)
-    }
-
-    /// Makes the executable. It fails with the code `failure` if every device rejects the program:
-    /// one that is meant for a card with fp64, say, must not fail for another card's sake.
-    fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
-        context.retire(self.take_modules());
-        (self.status, self.kind, self.options) =
-            (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
-        let (mut built, mut rejection) = (Vec::new(), None);
-        for Target { device, units, log, .. } in &mut self.targets {
-            log.clear();
-            let modules = module::build(context, device, units, options, log).or_else(|error| {
-                let is_rejected = matches!(
-                    error.code(),
-                    Code::PROGRAM_BUILD_FAILURE
-                        | Code::PROGRAM_LINK_FAILURE
-                        | Code::INVALID_ARGUMENT
-                );
-                let code = if is_rejected { failure } else { error.code() };
-                let error = Error::new(code, format!("{}{}", error.message(), quoted(log)))
-                    .with_driver_code(error.driver_code());
-                if !is_rejected {
-                    return Err(error);
-                }
-                rejection.get_or_insert(error);
-                Ok(Modules::new())
-            });
-            built.push(modules?);
-        }
-        if let Some(error) = rejection.filter(|_| built.iter().all(Vec::is_empty)) {
-            return Err(error);
-        }
-        self.targets.iter_mut().zip(built).for_each(|(target, modules)| target.modules = modules);
-        (self.status, self.kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
-        Ok(())
-    }
-
-    fn take_modules(&mut self) -> Modules {
-        self.targets.iter_mut().flat_map(|it| std::mem::take(&mut it.modules)).collect()
-    }
-
-    fn il(&self) -> Option<&Arc<[u8]>> {
-        match self.targets[0].units.as_slice() {
-            [Unit { format: ZE_MODULE_FORMAT_IL_SPIRV, bytes, .. }] => Some(bytes),
-            _ => None,
-        }
-    }
-
-    fn kernel_names(&self) -> Result<Vec<CString>> {
-        let modules = self.first_modules()?;
-        Ok(modules.iter().map(|it| kernel_names(it)).collect::<Result<Vec<_>>>()?.concat())
-    }
-}
-
-fn quoted(log: &str) -> String {
-    match log.trim() {
-        "" => String::new(),
-        words => format!(", with this log:\n{words}"),
-    }
 }
 
 fn check_spirv(device: &Device, il: &[u8]) -> Result<()> {

@@ -9,7 +9,7 @@ use std::process::Command;
 
 /// ze-soft's settings, the suite's flags, and how many cases must pass.
 const DRIVERS: [(&str, &[&str], u64); 3] = [
-    ("tiles=2;slices=2", &["--require-coverage"], 226),
+    ("tiles=2;slices=2", &["--require-coverage"], 242),
     // In-order lists, but plain events.
     ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &[], 196),
     ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &[], 196),
