@@ -5,12 +5,14 @@ use ur_api::sys::Table;
 use ur_api::{Result, error};
 
 /// From the adapters upwards.
-pub const AVAILABLE: &[Layer] = &[rur_validation::LAYER];
+pub const AVAILABLE: &[Layer] = &[rur_tracing::DEVICE, rur_validation::LAYER, rur_tracing::CALLS];
 
 const SANITIZERS: [&str; 3] = ["UR_LAYER_ASAN", "UR_LAYER_MSAN", "UR_LAYER_TSAN"];
 
+/// Each once, though the parts of a layer share it.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    AVAILABLE.iter().flat_map(|layer| layer.names).copied()
+    let mut seen = std::collections::BTreeSet::new();
+    AVAILABLE.iter().flat_map(|layer| layer.names).copied().filter(move |name| seen.insert(*name))
 }
 
 pub fn is_sanitizer(name: &str) -> bool {

@@ -31,6 +31,7 @@ mod api;
 #[allow(missing_docs)]
 pub mod core;
 
+pub use self::core::trace::subscribe;
 pub use api::context::Context;
 pub use api::device::{Device, Partition};
 pub use api::error::{Error, Result};
@@ -41,4 +42,5 @@ pub use api::memory::{DeviceMemory, HostMemory};
 pub use api::program::{Kernel, Program};
 pub use api::queue::{Queue, QueueOptions};
 pub use api::runtime::{Platform, Runtime};
+pub use rur_tracing::subscribers::{Call, Subscriber, Subscription};
 pub use ur_api::sys::{Backend, Code};

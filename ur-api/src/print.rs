@@ -22,7 +22,21 @@ pub unsafe fn value<T: Reflect>(value: &T) -> String {
 /// # Safety
 /// `params` must point to one pointer for each parameter, each to a value fit for the call.
 pub unsafe fn params(signature: &Signature, params: *const *const c_void) -> String {
-    let mut printer = Printer::default();
+    // SAFETY: the caller's promise.
+    unsafe { params_from(0, signature, params) }
+}
+
+/// Like [`params`], but follows no pointer.
+///
+/// # Safety
+/// `params` must point to one pointer for each parameter, each to a value of its type.
+pub unsafe fn params_shallow(signature: &Signature, params: *const *const c_void) -> String {
+    // SAFETY: the caller's promise; at that depth only the values themselves are read.
+    unsafe { params_from(DEEPEST, signature, params) }
+}
+
+unsafe fn params_from(depth: usize, signature: &Signature, params: *const *const c_void) -> String {
+    let mut printer = Printer { text: String::new(), depth };
     let places = signature.params.iter().enumerate().map(|(index, field)| {
         // SAFETY: the caller's promise.
         (field, unsafe { params.add(index).read() }.cast())

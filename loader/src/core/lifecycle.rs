@@ -4,7 +4,7 @@
 //! after it, and drivers do not survive being unloaded.
 
 use super::config::LoaderConfig;
-use super::{backends, entry, log, select};
+use super::{backends, entry, log, select, trace};
 use rur_adapter_common::lock;
 use std::sync::Mutex;
 use ur_api::layer::Layer;
@@ -31,6 +31,15 @@ fn add_layers_from_environment(enabled: &mut Vec<&'static str>) {
     }
 }
 
+/// Puts `layer` on top of a runtime that has started without it.
+pub(super) fn add_top_layer(layer: &'static Layer) {
+    let mut users = lock(&USERS);
+    if users.count > 0 && !users.layers.iter().any(|other| other.names == layer.names) {
+        users.layers.push(layer);
+        entry::set_top((layer.wrap)(entry::top(), &Default::default()));
+    }
+}
+
 /// Each needs its arguments to keep the ABI's rules.
 #[allow(non_snake_case)]
 pub mod calls {
@@ -51,6 +60,7 @@ pub mod calls {
         if users.count == 0 {
             let mut setup = config.map(|config| lock(&config.0).clone()).unwrap_or_default();
             add_layers_from_environment(&mut setup.enabled);
+            trace::prepare(&mut setup.enabled);
             users.layers = rur_layers::enabled(rur_layers::AVAILABLE, &setup);
             entry::set_top(rur_layers::stack(&users.layers, &setup, select::filtered()));
             let version = env!("CARGO_PKG_VERSION");

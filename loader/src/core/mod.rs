@@ -8,3 +8,4 @@ pub mod entry;
 mod lifecycle;
 mod log;
 pub mod select;
+pub mod trace;

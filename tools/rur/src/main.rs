@@ -12,6 +12,7 @@ mod python;
 mod selector;
 mod signals;
 mod terminal;
+mod trace;
 mod wheel_driver;
 
 use clap::Parser;
@@ -38,6 +39,8 @@ enum Action {
     },
     /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
     Env,
+    /// Says where the time went in a trace
+    Report(trace::ReportOptions),
     /// Runs the conformance suite on each device
     Conformance(conformance::Options),
     /// Opens drivers for `doctor`
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
     rur_conformance::serve_if_worker();
     let outcome = match Action::parse() {
         Action::Run { layers, command } => launch::run(&layers, &command[0], &command[1..]),
+        Action::Report(options) => trace::report(options),
         Action::Ls(options) => ls::run(&options),
         Action::Doctor(options) => doctor::run(&options),
         Action::Probe { question } => doctor::probe::run(&question),

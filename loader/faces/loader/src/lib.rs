@@ -20,6 +20,11 @@ macro_rules! export {
     };
 }
 
+export! {
+    rurSubscribe => rur::core::trace::subscribe_from_c;
+    rurUnsubscribe => rur::core::trace::unsubscribe_from_c;
+}
+
 mod interop;
 mod print;
 mod release_2026_1;

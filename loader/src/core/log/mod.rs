@@ -3,6 +3,7 @@
 //! It is installed only when a `UR_LOG_*` variable or a logger callback asks for it, so a Rust
 //! program that has a subscriber of its own gets rur's events there.
 
+pub mod of_calls;
 mod settings;
 mod subscriber;
 
@@ -53,6 +54,18 @@ pub fn start() {
     });
 }
 
+fn open(output: Output) -> Result<Box<dyn Write + Send>, String> {
+    Ok(match output {
+        Output::Stdout => Box::new(std::io::stdout()),
+        Output::Stderr => Box::new(std::io::stderr()),
+        // Several loggers and processes may share the file.
+        Output::File(path) => Box::new(
+            (std::fs::File::options().create(true).append(true).open(&path))
+                .map_err(|cause| format!("cannot write {path:?}: {cause}"))?,
+        ),
+    })
+}
+
 impl Logger {
     const fn new(name: &'static str, backend: Backend) -> Self {
         let sinks = Sinks { stream: None, callback: None, callback_level: LoggerLevel::QUIET };
@@ -67,16 +80,7 @@ impl Logger {
         if level == LoggerLevel::QUIET {
             return Ok(());
         }
-        let stream: Box<dyn Write + Send> = match output {
-            Output::Stdout => Box::new(std::io::stdout()),
-            Output::Stderr => Box::new(std::io::stderr()),
-            // Several loggers and processes may share the file.
-            Output::File(path) => Box::new(
-                (std::fs::File::options().create(true).append(true).open(&path))
-                    .map_err(|cause| format!("cannot write {path:?}: {cause}"))?,
-            ),
-        };
-        lock(&self.sinks).stream = Some((level, stream));
+        lock(&self.sinks).stream = Some((level, open(output)?));
         subscriber::install();
         Ok(())
     }

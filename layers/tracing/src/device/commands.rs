@@ -1,0 +1,209 @@
+//! The commands that appear on a queue's track, and what is said about each.
+
+use super::cache::{self, Cache};
+use super::{ask, ask_name, below, queues};
+use crate::calls::Index;
+use crate::name::Name;
+use crate::record::{Command, Note, Place, What, Work};
+use crate::{clock, recorder};
+use std::ffi::{c_char, c_void};
+use std::sync::Once;
+use ur_api::sys::*;
+
+thread_local! {
+    static KERNELS: Cache<&'static Name> = const { Cache::new() };
+}
+
+/// # Safety
+/// `enqueue` must set the event that it is given if it succeeds, and `out` be null or writable.
+#[inline(always)]
+unsafe fn submit(
+    function: Index,
+    queue: QueueHandle,
+    out: *mut EventHandle,
+    enqueue: impl FnOnce(*mut EventHandle) -> Code,
+    describe: impl FnOnce() -> Work,
+) -> Code {
+    let Some(queue) = queues::find(queue).filter(|_| recorder::takes_commands()) else {
+        return enqueue(out);
+    };
+    let mut event = EventHandle::NULL;
+    let time = clock::now();
+    let code = enqueue(if out.is_null() { &raw mut event } else { out });
+    if code != Code::SUCCESS {
+        return code;
+    }
+    if !out.is_null() {
+        // SAFETY: the call has put a live event there.
+        unsafe {
+            event = *out;
+            (below().urEventRetain)(event);
+        }
+    }
+    // By now the driver has registered the exit handlers after which it cannot be asked.
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(recorder::hook_exit);
+    let (track, queue, work) = (queue.track, queue.number, describe());
+    let what = What::Submitted(Command { event, function, track, queue, work });
+    recorder::note(Note { time, what });
+    code
+}
+
+/// # Safety
+/// The arguments must be those of a launch that succeeded.
+#[inline]
+unsafe fn launch(kernel: KernelHandle, dimensions: u32, global: Sizes, local: Sizes) -> Work {
+    // SAFETY: the caller's promise: the kernel is live, and a list is null or that long.
+    unsafe {
+        let learn = || ask_name(below().urKernelGetInfo, kernel, KernelInfo::FUNCTION_NAME);
+        let read = |sizes: Sizes, axis: usize| match axis < dimensions as usize {
+            true if !sizes.is_null() => *sizes.add(axis),
+            _ => 0,
+        };
+        Work::Kernel {
+            name: KERNELS.with(|cache| cache.get(kernel.0, learn)),
+            global: [0, 1, 2].map(|axis| read(global, axis)),
+            local: [0, 1, 2].map(|axis| read(local, axis) as u32),
+        }
+    }
+}
+
+fn copy(from: Place, to: Place, bytes: usize) -> Work {
+    Work::Copy { from, to, bytes: bytes as u64 }
+}
+
+fn fill(to: Place, bytes: usize) -> Work {
+    Work::Fill { to, bytes: bytes as u64 }
+}
+
+fn at(address: *const c_void) -> Place {
+    Place::Address(address.addr())
+}
+
+fn volume(region: RectRegion) -> usize {
+    region.width.saturating_mul(region.height).saturating_mul(region.depth) as usize
+}
+
+/// # Safety
+/// `image` must be live.
+unsafe fn pixels(image: MemHandle, region: RectRegion) -> usize {
+    // SAFETY: the caller's promise, and the answer has this type.
+    let size = unsafe { ask(below().urMemImageGetInfo, image, ImageInfo::ELEMENT_SIZE) };
+    volume(region).saturating_mul(size.unwrap_or(0))
+}
+
+const BUFFER: Place = Place::Named("buffer");
+const IMAGE: Place = Place::Named("image");
+const GLOBAL: Place = Place::Named("global");
+
+type Sizes = *const usize;
+type From = *const c_void;
+type To = *mut c_void;
+
+/// Each entry has a function's parameters between the queue and the wait list, and any after the
+/// event.
+macro_rules! commands {
+    ($($name:ident($($param:ident: $ty:ty),* $(; $last:ident: $last_ty:ty)?) => $work:expr;)*) => {
+        pub fn over(table: Table) -> Table {
+            Table { $($name,)* urKernelCreate, urKernelCreateWithNativeHandle, ..table }
+        }
+
+        $(unsafe extern "C" fn $name(
+            queue: QueueHandle, $($param: $ty,)*
+            count: u32, after: *const EventHandle, out: *mut EventHandle, $($last: $last_ty)?
+        ) -> Code {
+            // SAFETY: the caller keeps the ABI's rules, and the work is described after success.
+            unsafe {
+                let enqueue = |out| (below().$name)(queue, $($param,)* count, after, out, $($last)?);
+                submit(Index::$name, queue, out, enqueue, || $work)
+            }
+        })*
+    };
+}
+
+commands! {
+    urEnqueueKernelLaunch(kernel: KernelHandle, dimensions: u32, offset: Sizes, global: Sizes,
+        local: Sizes, properties: *const KernelLaunchExtProperties)
+        => launch(kernel, dimensions, global, local);
+    urEnqueueKernelLaunchWithArgsExp(kernel: KernelHandle, dimensions: u32, offset: Sizes,
+        global: Sizes, local: Sizes, arg_count: u32, args: *const ExpKernelArgProperties,
+        properties: *const KernelLaunchExtProperties)
+        => launch(kernel, dimensions, global, local);
+
+    urEnqueueUSMMemcpy(blocking: Bool, to: To, from: From, size: usize)
+        => copy(at(from), at(to), size);
+    urEnqueueUSMMemcpy2D(blocking: Bool, to: To, to_pitch: usize, from: From, from_pitch: usize,
+        width: usize, height: usize) => copy(at(from), at(to), width.saturating_mul(height));
+    urEnqueueUSMFill(to: To, pattern_size: usize, pattern: From, size: usize) => fill(at(to), size);
+    urEnqueueUSMFill2D(to: To, pitch: usize, pattern_size: usize, pattern: From, width: usize,
+        height: usize) => fill(at(to), width.saturating_mul(height));
+    urEnqueueUSMPrefetch(memory: From, size: usize, flags: UsmMigrationFlags)
+        => Work::Other("prefetch");
+
+    urEnqueueMemBufferRead(buffer: MemHandle, blocking: Bool, offset: usize, size: usize, to: To)
+        => copy(BUFFER, at(to), size);
+    urEnqueueMemBufferWrite(buffer: MemHandle, blocking: Bool, offset: usize, size: usize,
+        from: From) => copy(at(from), BUFFER, size);
+    urEnqueueMemBufferCopy(from: MemHandle, to: MemHandle, from_offset: usize, to_offset: usize,
+        size: usize) => copy(BUFFER, BUFFER, size);
+    urEnqueueMemBufferReadRect(buffer: MemHandle, blocking: Bool, origin: RectOffset,
+        host_origin: RectOffset, region: RectRegion, row: usize, slice: usize, host_row: usize,
+        host_slice: usize, to: To) => copy(BUFFER, at(to), volume(region));
+    urEnqueueMemBufferWriteRect(buffer: MemHandle, blocking: Bool, origin: RectOffset,
+        host_origin: RectOffset, region: RectRegion, row: usize, slice: usize, host_row: usize,
+        host_slice: usize, from: To) => copy(at(from), BUFFER, volume(region));
+    urEnqueueMemBufferCopyRect(from: MemHandle, to: MemHandle, from_origin: RectOffset,
+        to_origin: RectOffset, region: RectRegion, from_row: usize, from_slice: usize,
+        to_row: usize, to_slice: usize) => copy(BUFFER, BUFFER, volume(region));
+    urEnqueueMemBufferFill(buffer: MemHandle, pattern: From, pattern_size: usize, offset: usize,
+        size: usize) => fill(BUFFER, size);
+    urEnqueueMemBufferMap(buffer: MemHandle, blocking: Bool, flags: MapFlags, offset: usize,
+        size: usize; mapped: *mut To) => Work::Other("map");
+    urEnqueueMemUnmap(memory: MemHandle, mapped: To) => Work::Other("unmap");
+
+    urEnqueueMemImageRead(image: MemHandle, blocking: Bool, origin: RectOffset, region: RectRegion,
+        row: usize, slice: usize, to: To) => copy(IMAGE, at(to), pixels(image, region));
+    urEnqueueMemImageWrite(image: MemHandle, blocking: Bool, origin: RectOffset, region: RectRegion,
+        row: usize, slice: usize, from: To) => copy(at(from), IMAGE, pixels(image, region));
+    urEnqueueMemImageCopy(from: MemHandle, to: MemHandle, from_origin: RectOffset,
+        to_origin: RectOffset, region: RectRegion) => copy(IMAGE, IMAGE, pixels(from, region));
+
+    urEnqueueDeviceGlobalVariableWrite(program: ProgramHandle, name: *const c_char, blocking: Bool,
+        size: usize, offset: usize, from: From) => copy(at(from), GLOBAL, size);
+    urEnqueueDeviceGlobalVariableRead(program: ProgramHandle, name: *const c_char, blocking: Bool,
+        size: usize, offset: usize, to: To) => copy(GLOBAL, at(to), size);
+
+    urEnqueueCommandBufferExp(commands: ExpCommandBufferHandle) => Work::Other("command buffer");
+    urEnqueueGraphExp(graph: ExpExecutableGraphHandle) => Work::Other("graph");
+}
+
+/// # Safety
+/// `out` must hold the new kernel if `code` is success.
+unsafe fn created(code: Code, out: *mut KernelHandle) -> Code {
+    if code == Code::SUCCESS {
+        // SAFETY: the caller's promise.
+        cache::outdate(unsafe { *out }.0);
+    }
+    code
+}
+
+unsafe extern "C" fn urKernelCreate(
+    program: ProgramHandle,
+    name: *const c_char,
+    out: *mut KernelHandle,
+) -> Code {
+    // SAFETY: the caller keeps the ABI's rules.
+    unsafe { created((below().urKernelCreate)(program, name, out), out) }
+}
+
+unsafe extern "C" fn urKernelCreateWithNativeHandle(
+    native: NativeHandle,
+    context: ContextHandle,
+    program: ProgramHandle,
+    properties: *const KernelNativeProperties,
+    out: *mut KernelHandle,
+) -> Code {
+    let create = below().urKernelCreateWithNativeHandle;
+    // SAFETY: the caller keeps the ABI's rules.
+    unsafe { created(create(native, context, program, properties, out), out) }
+}

@@ -1,0 +1,63 @@
+//! Notes what the application allocates and frees. The writer keeps the books.
+
+use crate::link::Link;
+use crate::record::Note;
+use crate::record::Pool::{Buffer, Device, Host, Shared};
+use crate::record::What::{Allocated, Released, Retained};
+use crate::{clock, device, recorder};
+use std::ffi::c_void;
+use ur_api::sys::*;
+
+static LINK: Link = Link::new();
+
+/// Each entry is a function, its parameters, and what a call that succeeds has done.
+macro_rules! noted {
+    ($($name:ident($($param:ident: $ty:ty),*) => $what:ident $details:tt;)*) => {
+        pub fn wrap(below: &'static Table) -> &'static Table {
+            LINK.attach(below, || Table { $($name,)* ..*below })
+        }
+
+        $(unsafe extern "C" fn $name($($param: $ty),*) -> Code {
+            const GIVES: bool = matches!(stringify!($what).as_bytes(), b"Allocated");
+            let before = if GIVES { 0 } else { clock::now() };
+            // SAFETY: the caller keeps the ABI's rules, and a call that succeeds sets its outputs.
+            unsafe {
+                let code = (LINK.below().$name)($($param),*);
+                if code == Code::SUCCESS {
+                    let time = if GIVES { clock::now() } else { before };
+                    recorder::note(Note { time, what: $what $details });
+                }
+                code
+            }
+        })*
+    };
+}
+
+type Address = *mut c_void;
+
+noted! {
+    urUSMHostAlloc(context: ContextHandle, desc: *const UsmDesc, pool: UsmPoolHandle, size: usize,
+        out: *mut Address) => Allocated((*out).addr(), Host, size as u64);
+    urUSMDeviceAlloc(context: ContextHandle, device: DeviceHandle, desc: *const UsmDesc,
+        pool: UsmPoolHandle, size: usize, out: *mut Address)
+        => Allocated((*out).addr(), Device, size as u64);
+    urUSMSharedAlloc(context: ContextHandle, device: DeviceHandle, desc: *const UsmDesc,
+        pool: UsmPoolHandle, size: usize, out: *mut Address)
+        => Allocated((*out).addr(), Shared, size as u64);
+    urUSMFree(context: ContextHandle, address: Address) => Released(address.addr());
+    urMemBufferCreate(context: ContextHandle, flags: MemFlags, size: usize,
+        properties: *const BufferProperties, out: *mut MemHandle)
+        => Allocated((*out).0.addr(), Buffer, size as u64);
+    urMemImageCreate(context: ContextHandle, flags: MemFlags, format: *const ImageFormat,
+        desc: *const ImageDesc, host: Address, out: *mut MemHandle)
+        => Allocated((*out).0.addr(), Buffer, size_of_image(*out));
+    urMemRetain(memory: MemHandle) => Retained(memory.0.addr());
+    urMemRelease(memory: MemHandle) => Released(memory.0.addr());
+}
+
+/// # Safety
+/// `image` must be live.
+unsafe fn size_of_image(image: MemHandle) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { device::ask(LINK.below().urMemGetInfo, image, MemInfo::SIZE) }.unwrap_or(0)
+}

@@ -1,0 +1,85 @@
+//! What calling threads hand to the writer.
+
+use crate::calls::Index;
+use crate::clock::Ticks;
+use crate::name::Name;
+use ur_api::sys::{Code, DeviceHandle, EventHandle};
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub begin: Ticks,
+    pub end: Ticks,
+    pub function: Index,
+    pub result: Code,
+}
+
+/// The writer takes the notes of all threads in the order of their times.
+#[derive(Clone, Copy)]
+pub struct Note {
+    pub time: Ticks,
+    pub what: What,
+}
+
+#[derive(Clone, Copy)]
+pub enum What {
+    Submitted(Command),
+    /// Its time is after the call, and the others' before: an address is reused in that order.
+    Allocated(usize, Pool, u64),
+    Retained(usize),
+    Released(usize),
+}
+
+#[derive(Clone, Copy)]
+pub struct Command {
+    /// With a reference for the writer.
+    pub event: EventHandle,
+    pub function: Index,
+    pub track: &'static Track,
+    pub queue: u32,
+    pub work: Work,
+}
+
+/// What the queues of one device share.
+pub struct Track {
+    pub device: DeviceHandle,
+    pub number: usize,
+    pub name: &'static Name,
+}
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Sizes that are not given are zero.
+    Kernel {
+        name: &'static Name,
+        global: [usize; 3],
+        local: [u32; 3],
+    },
+    Copy {
+        from: Place,
+        to: Place,
+        bytes: u64,
+    },
+    Fill {
+        to: Place,
+        bytes: u64,
+    },
+    Other(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Address(usize),
+    Named(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pool {
+    Device,
+    Shared,
+    Host,
+    Buffer,
+}
+
+impl Pool {
+    pub const NAMES: [&str; 4] = ["device", "shared", "host", "buffer"];
+}

@@ -1,0 +1,94 @@
+//! The allocations that the application holds.
+
+use crate::clock::Ticks;
+use crate::record::{Place, Pool, What};
+use std::collections::BTreeMap;
+
+struct Allocation {
+    pool: Pool,
+    bytes: u64,
+    made: Ticks,
+    references: u32,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// By address, or by handle.
+    live: BTreeMap<usize, Allocation>,
+    totals: [u64; 4],
+}
+
+impl Ledger {
+    /// Bytes, in the order of `Pool::NAMES`.
+    pub fn totals(&self) -> [u64; 4] {
+        self.totals
+    }
+
+    /// Whether the totals have changed.
+    pub fn apply(&mut self, what: What, time: Ticks) -> bool {
+        let before = self.totals;
+        // A free is noted when it returns, and by then another thread may have the address.
+        let is_meant = |allocation: &&mut Allocation| allocation.made <= time;
+        match what {
+            What::Allocated(key, pool, bytes) => {
+                self.remove(key);
+                self.live.insert(key, Allocation { pool, bytes, made: time, references: 1 });
+                self.totals[pool as usize] += bytes;
+            }
+            What::Retained(key) => self
+                .live
+                .get_mut(&key)
+                .into_iter()
+                .filter(is_meant)
+                .for_each(|it| it.references += 1),
+            What::Released(key) => match self.live.get_mut(&key).filter(is_meant) {
+                Some(Allocation { references: 1, .. }) => self.remove(key),
+                Some(allocation) => allocation.references -= 1,
+                None => {}
+            },
+            What::Submitted(_) => {}
+        }
+        self.totals != before
+    }
+
+    fn remove(&mut self, key: usize) {
+        if let Some(gone) = self.live.remove(&key) {
+            self.totals[gone.pool as usize] -= gone.bytes;
+        }
+    }
+
+    pub fn name(&self, place: Place) -> &'static str {
+        let address = match place {
+            Place::Named(name) => return name,
+            Place::Address(address) => address,
+        };
+        let mut usm =
+            self.live.range(..=address).filter(|(_, it)| !matches!(it.pool, Pool::Buffer));
+        let around = usm.next_back().filter(|(start, it)| ((address - **start) as u64) < it.bytes);
+        Pool::NAMES[around.map_or(Pool::Host, |(_, it)| it.pool) as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_note_of_a_free_spares_the_next_owner_of_the_address() {
+        let mut ledger = Ledger::default();
+        ledger.apply(What::Allocated(4096, Pool::Shared, 10), 1);
+        ledger.apply(What::Allocated(4096, Pool::Device, 20), 3);
+        assert!(!ledger.apply(What::Released(4096), 2));
+        assert_eq!(ledger.totals(), [20, 0, 0, 0]);
+        let names = [4095, 4115, 4116].map(|address| ledger.name(Place::Address(address)));
+        assert_eq!(names, ["host", "device", "host"]);
+    }
+
+    #[test]
+    fn a_buffer_counts_until_its_last_release() {
+        let mut ledger = Ledger::default();
+        let notes = [What::Allocated(8, Pool::Buffer, 5), What::Retained(8), What::Released(8)];
+        assert_eq!(notes.map(|what| ledger.apply(what, 1)), [true, false, false]);
+        assert!(ledger.apply(What::Released(8), 1));
+    }
+}

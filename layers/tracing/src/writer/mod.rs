@@ -1,0 +1,164 @@
+//! The thread that turns records into the file.
+
+mod file;
+mod json;
+mod ledger;
+mod timeline;
+
+use self::file::TraceFile;
+use self::json::Json;
+use self::ledger::Ledger;
+use self::timeline::{Effort, Timeline};
+use crate::clock::{self, Sample, Scale};
+use crate::record::{Call, Note, What};
+use crate::recorder;
+use rtrb::Consumer;
+use std::path::Path;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+use ur_api::sys::EventHandle;
+
+/// How old the file may be when the program crashes.
+const PERIOD: Duration = Duration::from_millis(100);
+/// For the demangler's recursion.
+const STACK_BYTES: usize = 16 << 20;
+
+pub enum Message {
+    /// A new thread, with its name.
+    Thread(Source, Vec<u8>),
+    /// Records of a thread that has no rings, with its id.
+    Call(Call, i32),
+    Note(Note, i32),
+    Wake,
+    Job(Job),
+}
+
+type Job = Box<dyn FnOnce(&mut Writer) + Send>;
+
+pub struct Source {
+    pub thread: i32,
+    pub calls: Consumer<Call>,
+    pub notes: Consumer<Note>,
+}
+
+pub struct Writer {
+    sources: Vec<Source>,
+    /// Each with its thread.
+    notes: Vec<(Note, i32)>,
+    ledger: Ledger,
+    timeline: Timeline,
+    json: Json,
+}
+
+/// Returns when the file is open, so that a child that starts next takes another.
+pub fn spawn(path: &'static Path) -> Option<Sender<Message>> {
+    let ((inbox, messages), (opened, is_open)) = (channel(), channel());
+    let origin = Sample::monotonic();
+    let body = move || match TraceFile::claim(path, &json::header(origin)) {
+        Ok(file) => {
+            let _ = opened.send(());
+            Writer::new(Json::new(file, Scale::since(origin))).serve(&messages);
+        }
+        Err(cause) => recorder::fail(&format!("cannot write the trace {path:?}: {cause}")),
+    };
+    let thread = std::thread::Builder::new().name("rur-trace".into()).stack_size(STACK_BYTES);
+    if let Err(cause) = without_signals(|| thread.spawn(body)) {
+        recorder::fail(&format!("cannot start the thread that writes the trace: {cause}"));
+    }
+    is_open.recv().ok().map(|()| inbox)
+}
+
+/// A thread that starts meanwhile takes none of the program's signals, nor dies of `SIGXFSZ`.
+fn without_signals<T>(act: impl FnOnce() -> T) -> T {
+    // SAFETY: a set is plain data, and both are writable.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let outcome = act();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        outcome
+    }
+}
+
+impl Writer {
+    fn new(json: Json) -> Self {
+        let (ledger, timeline) = Default::default();
+        Self { sources: Vec::new(), notes: Vec::new(), ledger, timeline, json }
+    }
+
+    fn serve(mut self, messages: &Receiver<Message>) {
+        recorder::IS_WRITER.set(true);
+        let mut due = Instant::now() + PERIOD;
+        loop {
+            let first = messages.recv_timeout(due.saturating_duration_since(Instant::now()));
+            let mut jobs = Vec::new();
+            for message in first.into_iter().chain(messages.try_iter()) {
+                jobs.extend(self.accept(message));
+            }
+            self.drain();
+            self.timeline.collect(&mut self.json, Effort::Oldest);
+            jobs.into_iter().for_each(|job| job(&mut self));
+            if Instant::now() >= due {
+                self.timeline.collect(&mut self.json, Effort::Some);
+                self.json.flush();
+                due = Instant::now() + PERIOD;
+            }
+        }
+    }
+
+    fn accept(&mut self, message: Message) -> Option<Job> {
+        match message {
+            Message::Thread(source, name) => {
+                self.json.name_thread(source.thread, &crate::name::text(name.trim_ascii_end()));
+                self.sources.push(source);
+            }
+            Message::Call(call, thread) => self.json.calls(thread, &[call]),
+            Message::Note(note, thread) => self.notes.push((note, thread)),
+            Message::Wake => {}
+            Message::Job(job) => return Some(job),
+        }
+        None
+    }
+
+    fn drain(&mut self) {
+        // A later note may depend on one that reaches a ring after that ring has been read.
+        let horizon = clock::now();
+        self.sources.retain_mut(|Source { thread, calls, notes }| {
+            let has_ended = calls.is_abandoned() && notes.is_abandoned();
+            if let Ok(chunk) = calls.read_chunk(calls.slots()) {
+                let (first, second) = chunk.as_slices();
+                [first, second].iter().for_each(|calls| self.json.calls(*thread, calls));
+                chunk.commit_all();
+            }
+            while notes.peek().is_ok_and(|note| note.time <= horizon) {
+                self.notes.extend(notes.pop().map(|note| (note, *thread)));
+            }
+            !(has_ended && notes.is_empty())
+        });
+        self.notes.sort_by_key(|(note, _)| note.time);
+        for (Note { time, what }, thread) in self.notes.drain(..) {
+            match what {
+                What::Submitted(command) => self.timeline.add(command, time, thread, &self.ledger),
+                _ if self.ledger.apply(what, time) => self.json.memory(time, self.ledger.totals()),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn holds(&self, event: EventHandle) -> bool {
+        self.timeline.holds(event)
+    }
+
+    pub fn flush(&mut self) {
+        self.timeline.collect(&mut self.json, Effort::All);
+        self.json.flush();
+    }
+
+    /// Waits for no command, since one may never end. The drivers are not called again.
+    pub fn exit(&mut self) {
+        self.timeline.collect(&mut self.json, Effort::All);
+        self.timeline.close(&mut self.json);
+        self.json.exit();
+    }
+}

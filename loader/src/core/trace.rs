@@ -1,0 +1,54 @@
+//! The ways to turn the tracing layer on without its name: a log, or a subscriber.
+
+use super::{lifecycle, log};
+use rur_tracing::subscribers::{self, CBegin, CEnd, CSubscriber, Subscriber, Subscription};
+use std::ffi::c_void;
+
+pub(super) fn prepare(enabled: &mut Vec<&'static str>) {
+    let (is_named, has_subscribers) =
+        (enabled.contains(&rur_tracing::NAME), subscribers::are_any());
+    // A layer that is asked for and has nowhere else to go logs to standard error.
+    let has_log = log::of_calls::start(is_named && !has_subscribers && !rur_tracing::has_file());
+    if !is_named && (has_log || has_subscribers) {
+        enabled.push(rur_tracing::NAME);
+    }
+}
+
+/// Tells `subscriber` of each call to Unified Runtime in this copy of rur, from now on.
+///
+/// ```
+/// struct Failures;
+///
+/// impl rur::Subscriber for Failures {
+///     fn end(&self, call: &rur::Call, result: rur::Code, _: u64) {
+///         if result != rur::Code::SUCCESS {
+///             eprintln!("{} gave {result:?}", call.name());
+///         }
+///     }
+/// }
+///
+/// let _subscription = rur::subscribe(Failures);
+/// ```
+pub fn subscribe(subscriber: impl Subscriber) -> Subscription {
+    let subscription = subscribers::add(subscriber);
+    lifecycle::add_top_layer(&rur_tracing::CALLS);
+    subscription
+}
+
+/// `rurSubscribe`
+///
+/// # Safety
+/// The callbacks must be callable with `data` on any thread.
+pub unsafe extern "C" fn subscribe_from_c(
+    begin: CBegin,
+    end: CEnd,
+    data: *mut c_void,
+) -> Box<Subscription> {
+    // SAFETY: the caller's promise.
+    Box::new(subscribe(unsafe { CSubscriber::new(begin, end, data) }))
+}
+
+/// `rurUnsubscribe`
+pub extern "C" fn unsubscribe_from_c(subscription: Option<Box<Subscription>>) {
+    drop(subscription);
+}

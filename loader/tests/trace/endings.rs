@@ -1,0 +1,73 @@
+use crate::*;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+fn finish_often() {
+    let queue = queue();
+    (0..20_000).for_each(|_| queue.finish().unwrap());
+}
+
+#[test]
+fn a_killed_program_leaves_whole_json_with_its_last_work() {
+    let mut run = Run::idle(|| {
+        let _event = launch(&queue(), 1);
+        let is_written = || std::fs::read_to_string("trace.json").unwrap().contains("store_slowly");
+        (0..600)
+            .take_while(|_| !is_written())
+            .for_each(|_| std::thread::sleep(Duration::from_millis(50)));
+        // SAFETY: it ends this process.
+        unsafe { libc::raise(libc::SIGKILL) };
+    });
+    assert_eq!(run.output().status.signal(), Some(libc::SIGKILL));
+    let trace = Trace::read(&run.path());
+    assert_eq!(trace.count("store_slowly"), 1);
+    assert_eq!(trace.0["otherData"]["exited"], false);
+}
+
+#[test]
+fn an_exit_without_teardown_writes_what_is_left() {
+    let trace = Run::idle(|| std::mem::forget(launch(&queue(), 1))).trace();
+    assert_eq!((trace.count("store_slowly"), trace.count("urLoaderTearDown")), (1, 0));
+    assert_eq!(trace.0["otherData"]["exited"], true);
+}
+
+#[test]
+fn a_forked_child_gets_a_file_of_its_own() {
+    let mut run = Run::idle(|| {
+        let queue = queue();
+        // SAFETY: the child makes calls that take no lock of another thread's, and exits.
+        unsafe {
+            let child = libc::fork();
+            (0..if child == 0 { 3 } else { 5 }).for_each(|_| queue.finish().unwrap());
+            if child == 0 {
+                libc::exit(0);
+            }
+            libc::waitpid(child, std::ptr::null_mut(), 0);
+            std::fs::rename(format!("trace.{child}.json"), "child.json").unwrap();
+        }
+    });
+    assert_eq!(run.trace().count("urQueueFinish"), 5);
+    let child = Trace::read(&run.path().with_file_name("child.json"));
+    assert_eq!((child.count("urQueueFinish"), child.count("urQueueCreate")), (3, 0));
+}
+
+#[test]
+fn a_full_disk_or_a_bad_path_gives_one_message() {
+    for (path, cause) in [("/dev/full", "No space left"), ("none/trace.json", "No such file")] {
+        let message = Run::idle(finish_often).with("RUR_TRACE", path).stderr();
+        assert!(message.lines().count() == 1 && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_grow_stays_whole() {
+    let mut run = Run::idle(|| {
+        let limit = libc::rlimit { rlim_cur: 500_000, rlim_max: 500_000 };
+        // SAFETY: `limit` is readable.
+        unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
+        finish_often();
+    });
+    let message = run.stderr();
+    assert!(message.lines().count() == 1 && message.contains("File too large"), "{message}");
+    assert!(Trace::read(&run.path()).count("urQueueFinish") > 1000);
+}

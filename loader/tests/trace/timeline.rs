@@ -1,0 +1,67 @@
+use crate::*;
+use rur::DeviceMemory;
+use serde_json::json;
+
+fn span(event: &Value) -> (f64, f64) {
+    let start = event["ts"].as_f64().unwrap();
+    (start, start + event["dur"].as_f64().unwrap())
+}
+
+fn launch_and_wait() {
+    launch(&queue(), 5_000_000).wait().unwrap();
+}
+
+fn assert_kernel_lies_between_launch_and_wait(trace: &Trace) {
+    let kernel = trace.all("cat", "kernel")[0];
+    assert_eq!(kernel["name"], "store_slowly");
+    assert_eq!(kernel["args"], json!({"global": [1], "local": [1]}));
+    let call = trace.all("name", "urEnqueueKernelLaunchWithArgsExp")[0];
+    let wait = span(trace.all("name", "urEventWait").last().unwrap());
+    let (start, end) = span(kernel);
+    assert!(span(call).0 <= start && start + 100.0 < end && end < wait.1 + 1000.0, "{kernel}");
+
+    let head = trace.all("ph", "f").into_iter().find(|it| it["ts"] == kernel["ts"]).unwrap();
+    let tail = trace.all("ph", "s").into_iter().find(|it| it["id"] == head["id"]).unwrap();
+    assert_eq!((&tail["tid"], &head["tid"]), (&call["tid"], &kernel["tid"]));
+    assert!((span(call).0..span(call).1).contains(&tail["ts"].as_f64().unwrap()));
+}
+
+#[test]
+fn a_kernel_has_its_device_times_and_an_arrow_from_its_launch() {
+    assert_kernel_lies_between_launch_and_wait(&Run::on_rig(launch_and_wait).trace());
+}
+
+#[test]
+fn a_device_without_a_timer_is_lined_up_by_its_submissions() {
+    let real = std::env::var("OCL_ICD_FILENAMES").expect("a rig");
+    let settings = format!("driver={real}; fail=clGetDeviceAndHostTimer:CL_INVALID_OPERATION");
+    let trace = Run::idle(launch_and_wait).with("RUR_TEST_OPENCL", settings).trace();
+    assert_kernel_lies_between_launch_and_wait(&trace);
+}
+
+#[test]
+fn copies_have_directions_and_sizes_and_memory_is_counted() {
+    let trace = Run::idle(|| {
+        let queue = queue();
+        let memory = DeviceMemory::from_slice(&queue, &[0u32; 25]).unwrap();
+        queue.read_to_vec(&memory).unwrap();
+    })
+    .trace();
+    for name in ["copy host to device", "copy device to host"] {
+        assert_eq!(trace.all("name", name)[0]["args"]["bytes"], 100);
+    }
+    let in_use = Vec::from_iter(trace.all("ph", "C").iter().map(|it| it["args"]["device"].clone()));
+    assert_eq!(in_use, [100, 0]);
+}
+
+#[test]
+fn threads_that_outrun_the_writer_lose_no_call() {
+    let trace = Run::idle(|| {
+        let finish = || Some(queue()).map(|queue| (0..40_000).try_for_each(|_| queue.finish()));
+        std::thread::scope(|scope| [scope.spawn(finish), scope.spawn(finish)].map(drop));
+    })
+    .trace();
+    let calls = trace.all("name", "urQueueFinish");
+    let first = calls.iter().filter(|call| call["tid"] == calls[0]["tid"]).count();
+    assert_eq!((first, calls.len()), (40_000, 80_000));
+}

@@ -1,0 +1,139 @@
+//! Cuts a trace into events, whatever its spacing and wherever it ends.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use std::borrow::Cow;
+use std::io::BufRead;
+
+const NEWEST_VERSION: u64 = 1;
+const MAX_EVENT_BYTES: usize = 1 << 20;
+const NO_TRACE: &str = "it is no trace of rur's";
+
+/// What is unknown is skipped, so that the format can grow.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Event<'a> {
+    #[serde(borrow)]
+    pub ph: Cow<'a, str>,
+    #[serde(borrow)]
+    pub cat: Cow<'a, str>,
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    pub pid: u64,
+    pub tid: u64,
+    /// Microseconds, as is `dur`.
+    pub ts: f64,
+    pub dur: f64,
+    pub args: Args,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Args {
+    pub version: u64,
+    pub name: String,
+    pub result: Option<serde::de::IgnoredAny>,
+    pub untimed: Option<serde::de::IgnoredAny>,
+    pub bytes: u64,
+    /// A queue's device, or the counter's bytes of device memory.
+    pub device: u64,
+    pub shared: u64,
+    pub host: u64,
+    pub buffer: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Exited,
+    Running,
+    CutShort,
+}
+
+/// Follows the nesting of JSON, byte by byte.
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+}
+
+impl Nesting {
+    /// Whether `byte` belongs to an event: an object in a list in the outermost object.
+    #[inline]
+    fn step(&mut self, byte: u8) -> bool {
+        let before = self.depth;
+        match byte {
+            _ if self.is_escaped => self.is_escaped = false,
+            b'"' => self.in_string = !self.in_string,
+            b'\\' if self.in_string => self.is_escaped = true,
+            _ if self.in_string => {}
+            b'{' | b'[' => self.depth += 1,
+            b'}' | b']' => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        before.max(self.depth) > 2
+    }
+}
+
+pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<Ending> {
+    let (mut nesting, mut event, mut frame) = (Nesting::default(), Vec::new(), Vec::new());
+    let mut count = 0u64;
+    loop {
+        let block = input.fill_buf()?;
+        // After a power failure a file may end in zeros.
+        let text = block.split(|byte| *byte == 0).next().unwrap_or_default();
+        for &byte in text {
+            if nesting.step(byte) {
+                event.push(byte);
+                ensure!(
+                    event.len() <= MAX_EVENT_BYTES,
+                    "event {} is over the limit of {MAX_EVENT_BYTES} bytes",
+                    count + 1
+                );
+                if nesting.depth == 2 {
+                    count += 1;
+                    parse(&event, count, &mut take)?;
+                    event.clear();
+                }
+            } else if !byte.is_ascii_whitespace() && byte != b',' {
+                frame.push(byte);
+            }
+        }
+        ensure!(frame.len() <= MAX_EVENT_BYTES, NO_TRACE);
+        let (length, has_zero) = (text.len(), text.len() < block.len());
+        if length == 0 || has_zero {
+            ensure!(count > 0 || !has_zero, NO_TRACE);
+            break;
+        }
+        input.consume(length);
+    }
+    const OPENING: &[u8] = br#"{"traceEvents":["#;
+    if count == 0 {
+        ensure!(!frame.is_empty(), "it is empty: no process called Unified Runtime on rur");
+        ensure!(OPENING.starts_with(&frame), NO_TRACE);
+        bail!("it is cut short before its first event");
+    }
+    const EXITED: &[u8] = br#""exited":true"#;
+    Ok(match nesting.depth {
+        0 if frame.windows(EXITED.len()).any(|text| text == EXITED) => Ending::Exited,
+        0 => Ending::Running,
+        _ => Ending::CutShort,
+    })
+}
+
+fn parse(bytes: &[u8], number: u64, take: &mut impl FnMut(&Event)) -> Result<()> {
+    let text =
+        std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    let event = serde_json::from_str::<Event>(&text);
+    if number == 1 {
+        let header = event.as_ref().ok().filter(|it| it.name == "rur_trace").context(NO_TRACE)?;
+        ensure!(
+            header.args.version <= NEWEST_VERSION,
+            "its format has version {}, and this rur reads up to {NEWEST_VERSION}",
+            header.args.version
+        );
+    }
+    take(&event.with_context(|| format!("event {number} is damaged"))?);
+    Ok(())
+}
