@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
-use std::sync::mpsc::{Sender, sync_channel};
+use std::sync::mpsc::{RecvTimeoutError::Timeout, Sender, sync_channel};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
@@ -24,6 +24,8 @@ static INBOX: AtomicPtr<OnceLock<Option<Sender<Message>>>> = AtomicPtr::new(std:
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// The writer has outlasted our patience once, so no later call waits for it.
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
 
 struct Rings {
     generation: u32,
@@ -114,13 +116,16 @@ fn on_writer<T: Send + 'static>(
     job: impl FnOnce(&mut Writer) -> T + Send + 'static,
 ) -> Option<T> {
     // A context's deleter can run on the writer, and call the runtime.
-    if IS_WRITER.get() || !has_writer() {
+    if IS_WRITER.get() || !has_writer() || IS_STUCK.load(Relaxed) {
         return None;
     }
     let (reply, answer) = sync_channel(1);
     let job = move |writer: &mut Writer| drop(reply.send(job(writer)));
     inbox()?.send(Message::Job(Box::new(job))).ok()?;
-    answer.recv_timeout(patience).ok()
+    answer
+        .recv_timeout(patience)
+        .inspect_err(|cause| IS_STUCK.store(*cause == Timeout, Relaxed))
+        .ok()
 }
 
 pub fn ask<T: Send + 'static>(job: impl FnOnce(&mut Writer) -> T + Send + 'static) -> Option<T> {

@@ -53,8 +53,23 @@ fn look_for_the_layer() {
             );
             urEventRelease(event);
         }
-        urMemRelease(buffer);
+        // The context goes before its last queue, whose work the layer has an event for.
+        let last = made(|out| urQueueCreate(context, device, null(), out));
         urContextRelease(context);
+        urEnqueueMemBufferFill(
+            last,
+            buffer,
+            c"abc".as_ptr().cast(),
+            4,
+            0,
+            4,
+            0,
+            null(),
+            null_mut(),
+        );
+        urQueueFinish(last);
+        urMemRelease(buffer);
+        urQueueRelease(last);
     }
     assert!(IS_DELETED.load(SeqCst));
 }
@@ -62,5 +77,5 @@ fn look_for_the_layer() {
 #[test]
 fn flags_counts_profiling_queries_and_deleters_are_as_without_the_layer() {
     assert_eq!(Run::idle(look_for_the_layer).with("RUR_LAYERS", "").stderr(), "");
-    assert_eq!(Run::idle(look_for_the_layer).trace().count("fill buffer"), 4);
+    assert_eq!(Run::idle(look_for_the_layer).trace().count("fill buffer"), 5);
 }

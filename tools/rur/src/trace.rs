@@ -13,7 +13,8 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 pub struct ReportOptions {
     /// A trace from `rur run --trace`
-    file: PathBuf,
+    #[arg(required_unless_present = "html")]
+    file: Option<PathBuf>,
     /// Writes a page with a timeline, to PAGE or else to FILE with the extension .html
     #[arg(long, value_name = "PAGE")]
     html: Option<Option<PathBuf>>,
@@ -37,6 +38,11 @@ pub fn variable(file: &Path) -> Option<Variable> {
 }
 
 pub fn report(ReportOptions { file, html }: ReportOptions) -> Result<ExitCode> {
+    // In `--html FILE` the flag has taken the trace for its own value.
+    let (file, html) = match file {
+        Some(file) => (file, html),
+        None => (html.flatten().context("name the trace to report on")?, Some(None)),
+    };
     let read = || Summary::read(BufReader::with_capacity(1 << 16, File::open(&file)?));
     let summary = read().with_context(|| format!("cannot read {file:?}"))?;
     match html.map(|page| page.unwrap_or_else(|| file.with_extension("html"))) {

@@ -47,6 +47,7 @@ pub fn over(table: Table) -> Table {
         urEventGetInfo,
         urEventGetProfilingInfo,
         urContextRelease,
+        urQueueRelease,
         ..table
     }
 }
@@ -202,5 +203,17 @@ unsafe extern "C" fn urContextRelease(context: ContextHandle) -> Code {
             recorder::flush();
         }
         (below().urContextRelease)(context)
+    }
+}
+
+/// As for a context: the queue may be the last thing that keeps that, or a native queue that the
+/// application destroys next.
+unsafe extern "C" fn urQueueRelease(queue: QueueHandle) -> Code {
+    // SAFETY: the caller keeps the ABI's rules, and the answer has this type.
+    unsafe {
+        if ask(below().urQueueGetInfo, queue, QueueInfo::REFERENCE_COUNT) == Some(1u32) {
+            recorder::flush();
+        }
+        (below().urQueueRelease)(queue)
     }
 }

@@ -89,7 +89,7 @@ impl Writer {
 
     fn serve(mut self, messages: &Receiver<Message>) {
         recorder::IS_WRITER.set(true);
-        let mut due = Instant::now() + PERIOD;
+        let (mut due, mut writes) = (Instant::now() + PERIOD, 0u64);
         loop {
             let first = messages.recv_timeout(due.saturating_duration_since(Instant::now()));
             let mut jobs = Vec::new();
@@ -100,7 +100,10 @@ impl Writer {
             self.timeline.collect(&mut self.json, Effort::Oldest);
             jobs.into_iter().for_each(|job| job(&mut self));
             if Instant::now() >= due {
-                self.timeline.collect(&mut self.json, Effort::Some);
+                // Now and then all, or a long wait at a queue's head would pile up what ended behind it.
+                writes += 1;
+                let effort = if writes.is_multiple_of(5) { Effort::All } else { Effort::Some };
+                self.timeline.collect(&mut self.json, effort);
                 self.json.flush();
                 due = Instant::now() + PERIOD;
             }

@@ -115,9 +115,9 @@ impl Logger {
 
 /// Names and build logs are the user's, and must not drive the terminal.
 fn as_text(message: &str) -> String {
-    let show = |next: char| match next.is_control() && !matches!(next, '\n' | '\t') {
-        true => next.escape_default().to_string(),
-        false => next.to_string(),
+    let show = |next: char| match next {
+        '\n' | '\t' | '"' | '\'' | '\\' => next.to_string(),
+        _ => next.escape_debug().to_string(),
     };
     message.chars().map(show).collect()
 }
