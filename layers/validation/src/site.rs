@@ -104,8 +104,10 @@ impl Sites {
 
 /// The program's own text, with what a terminal would obey spelt out.
 pub fn printable(text: &str) -> String {
-    let spell =
-        |it: char| if it.is_control() { it.escape_default().collect() } else { String::from(it) };
+    let spell = |it: char| match it {
+        '"' | '\'' | '\\' => String::from(it),
+        _ => it.escape_debug().collect(),
+    };
     text.chars().map(spell).collect()
 }
 

@@ -76,7 +76,7 @@ fn measure(case: Case, threads: u32, layer: Option<Layer>) -> Result<f64> {
         Some(Layer::Validation) => worker.env("RUR_LAYERS", "UR_LAYER_FULL_VALIDATION"),
         Some(Layer::Tracing) => worker
             .env("RUR_LAYERS", "UR_LAYER_TRACING")
-            .env("RUR_TRACE_FILE", folder.path().join("trace.json")),
+            .env("RUR_TRACE", folder.path().join("trace.json")),
     };
     let output = worker.output()?;
     // A layer that is missing says so there, and would seem to cost nothing.

@@ -16,7 +16,8 @@ pub fn clients(run: &mut Run) -> Result<()> {
     fs::create_dir(&folder)?;
     fs::write(&log, "")?;
     run.variables = vec![
-        ("RUR_LAYERS", "UR_LAYER_FULL_VALIDATION".into()),
+        ("RUR_LAYERS", "UR_LAYER_FULL_VALIDATION,UR_LAYER_TRACING".into()),
+        ("RUR_TRACE", folder.join("trace.json").into()),
         ("RUR_VALIDATION", format!("log={}", log.display()).into()),
     ];
     let suites = [test::dpctl, test::dpnp, level_zero_adapter::dpctl, level_zero_adapter::dpnp];
@@ -28,6 +29,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
     ensure!(new.is_empty(), "{log:?} has findings that are not in {TRUE_FINDINGS}: {new:?}");
     // The clients do make mistakes, so silence would mean that the layer was off.
     ensure!(!found.is_empty(), "the validation layer has found nothing at all");
+    ensure!(fs::metadata(folder.join("trace.json"))?.len() > 0, "the trace is empty");
     passed.into_iter().collect()
 }
 
