@@ -2,6 +2,11 @@
 
 use ur_api::adapter::NdRange;
 
+/// In a range of several rows a group takes a few short ones, whose neighbours are then in the
+/// cache. With many more, their addresses compete for it. `cargo xtask bench local-size` shows both.
+const LONGEST_ROW: usize = 512;
+const ROWS: usize = 4;
+
 /// What a kernel allows on a device.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -44,13 +49,18 @@ impl Limits {
         let share = (items / self.compute_units.max(1)).max(self.multiple);
         let mut budget = self.group.min(share).max(1);
         std::array::from_fn(|axis| {
+            let is_row = axis == 0 && items > range.global[0];
+            let longest = if is_row { LONGEST_ROW } else { usize::MAX };
             let divisors = || {
-                let sizes = (1..=budget.min(self.axes[axis])).rev();
+                let sizes = (1..=budget.min(self.axes[axis]).min(longest)).rev();
                 sizes.filter(|size| range.global[axis].is_multiple_of(*size))
             };
             let in_step = divisors().find(|size| axis == 0 && size.is_multiple_of(self.multiple));
             let size = in_step.or_else(|| divisors().next()).unwrap_or(1);
             budget /= size;
+            if is_row {
+                budget = budget.min(ROWS.max(LONGEST_ROW / size));
+            }
             size
         })
     }
@@ -91,6 +101,8 @@ mod tests {
     fn a_suggestion_fills_groups_and_leaves_work_for_every_unit() {
         assert_eq!(LIMITS.suggest(&range([1 << 20, 1, 1])), [256, 1, 1]);
         assert_eq!(LIMITS.suggest(&range([256, 1, 1])), [64, 1, 1]);
+        let wide = Limits { group: 4096, axes: [4096; 3], ..LIMITS };
+        assert_eq!(wide.suggest(&range([4096, 4096, 1])), [512, 4, 1]);
         assert_eq!(LIMITS.suggest(&range([1009, 1024, 1])), [1, 128, 1]);
     }
 
