@@ -1,8 +1,8 @@
 //! Maps Unified Runtime onto Level Zero, with one module for each object.
 //!
-//! All work goes through [lanes](lane): immediate command lists that run in order. Level Zero
+//! All work goes through lanes (`lane.rs`): immediate command lists that run in order. Level Zero
 //! keeps nothing alive for queued work, so what that work may use is not destroyed but
-//! [retired](retire).
+//! retired (`retire.rs`).
 //!
 //! Locks are taken in this order: a kernel's arguments, a context's `moving`, a queue's lanes, a
 //! buffer's replicas, a context's lanes, one lane.
