@@ -2,8 +2,10 @@
 
 use crate::rig::*;
 use rur::core::entry::*;
+use std::hint::black_box;
 
 /// Uses a released event three times, and leaks two allocations of one place.
+/// The counts are hidden, since an unrolled loop would give each round a backtrace of its own.
 fn mistakes(t: &Rig) {
     unsafe {
         LINE.set(10);
@@ -11,9 +13,9 @@ fn mistakes(t: &Rig) {
         LINE.set(20);
         ok(urEventRelease(event));
         LINE.set(30);
-        (0..3).for_each(|_| _ = urEventRetain(event));
+        (0..black_box(3)).for_each(|_| _ = urEventRetain(event));
         LINE.set(40);
-        (0..2).for_each(|_| _ = t.allocate(100));
+        (0..black_box(2)).for_each(|_| _ = t.allocate(100));
     }
 }
 
