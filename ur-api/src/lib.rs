@@ -7,6 +7,7 @@
 pub mod sys;
 
 pub mod adapter;
+pub mod addresses;
 pub mod edge;
 mod error;
 pub mod layer;

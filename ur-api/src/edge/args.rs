@@ -225,5 +225,6 @@ pub unsafe fn chained<'a, T: Chained>(next: *const c_void) -> Option<&'a T> {
 /// `owned` is the `isNativeHandleOwned` of the caller's properties, if it gave any.
 pub fn native(handle: usize, owned: Option<Bool>) -> Result<Native> {
     ensure!(handle != 0, INVALID_NULL_HANDLE, "the native handle is null");
+    crate::addresses::lose_sight();
     Ok(Native { handle, owned: owned.is_some_and(Bool::get) })
 }

@@ -118,7 +118,7 @@ pub fn mem_get_native_handle<A: Adapter>(
     device: Option<&Object<A::Device>>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(mem.native(device)?)
+    out.lend(mem.native(device)?)
 }
 
 pub unsafe fn mem_buffer_create_with_native_handle<A: Adapter>(

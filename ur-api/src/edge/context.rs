@@ -38,7 +38,7 @@ pub fn context_get_native_handle<A: Adapter>(
     context: &Object<A::Context>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(context.native())
+    out.lend(context.native())
 }
 
 pub unsafe fn context_create_with_native_handle<A: Adapter>(

@@ -39,7 +39,7 @@ pub fn event_get_native_handle<A: Adapter>(
     event: &Object<A::Event>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(event.native()?)
+    out.lend(event.native()?)
 }
 
 pub unsafe fn event_create_with_native_handle<A: Adapter>(

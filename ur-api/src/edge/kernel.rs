@@ -83,7 +83,7 @@ pub fn kernel_get_native_handle<A: Adapter>(
     kernel: &Object<A::Kernel>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(kernel.native())
+    out.lend(kernel.native())
 }
 
 pub unsafe fn kernel_create_with_native_handle<A: Adapter>(

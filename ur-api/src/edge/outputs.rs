@@ -43,6 +43,14 @@ impl<T> Out<T> {
     }
 }
 
+impl Out<usize> {
+    /// Hands the caller the driver's handle of a context, or of something in one.
+    pub(super) fn lend(self, native: usize) -> Result<()> {
+        crate::addresses::lose_sight();
+        self.set(native)
+    }
+}
+
 impl<H: Handle> Out<H> {
     /// Hands the caller a reference to `object`.
     #[inline]

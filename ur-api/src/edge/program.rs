@@ -152,7 +152,7 @@ pub fn program_get_native_handle<A: Adapter>(
     program: &Object<A::Program>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(program.native()?)
+    out.lend(program.native()?)
 }
 
 pub unsafe fn program_create_with_native_handle<A: Adapter>(

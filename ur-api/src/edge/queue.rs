@@ -59,7 +59,7 @@ pub unsafe fn queue_get_native_handle<A: Adapter>(
         // SAFETY: the ABI has room for the backend's number there.
         unsafe { place.cast::<i32>().write(data) };
     }
-    out.set(native)
+    out.lend(native)
 }
 
 pub unsafe fn queue_create_with_native_handle<A: Adapter>(

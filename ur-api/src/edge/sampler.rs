@@ -40,7 +40,7 @@ pub fn sampler_get_native_handle<A: Adapter>(
     sampler: &Object<A::Sampler>,
     out: Out<usize>,
 ) -> Result<()> {
-    out.set(sampler.native())
+    out.lend(sampler.native())
 }
 
 pub unsafe fn sampler_create_with_native_handle<A: Adapter>(
