@@ -10,22 +10,22 @@ import pytest
 UR_LIBRARIES = ("libur_loader", "libur_adapter_")
 
 
-def mapped_files() -> set[Path]:
-    lines = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
+def mapped_files(maps: Path = Path("/proc/self/maps")) -> set[Path]:
+    lines = maps.read_text(errors="surrogateescape").splitlines()
     mappings = (line.split(maxsplit=5) for line in lines)
     return {Path(fields[5].removesuffix(" (deleted)")) for fields in mappings if len(fields) == 6}
 
 
-def objections(rur_folder: Path) -> list[str]:
-    """The reasons to doubt that the libraries in `rur_folder` serve this process."""
+def objections(rur_folder: Path, files: set[Path] | None = None) -> list[str]:
+    """The reasons to doubt that `rur_folder` serves this process, or one that mapped `files`."""
     rur_folder = rur_folder.resolve()
-    files = mapped_files()
+    files = mapped_files() if files is None else files
     reasons = [
         f"{file} is mapped, and is not rur's"
         for file in sorted(files)
         if file.name.startswith(UR_LIBRARIES) and file.parent != rur_folder
     ]
-    loader = rur_folder / "libur_loader.so"
+    loader = (rur_folder / "libur_loader.so").resolve()
     if loader not in files:
         reasons.append(f"{loader} is not mapped")
     # A preloaded library is mapped even in a process that has no use for it.
