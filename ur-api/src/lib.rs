@@ -15,7 +15,16 @@ pub mod object;
 pub mod print;
 pub mod query;
 pub mod reflect;
+pub mod text;
 
 pub use error::{Error, Result};
 pub use object::{Object, Ref};
 pub use query::Answer;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks even after a panic: the edge has reported that, and later calls must still work.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

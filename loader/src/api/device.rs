@@ -151,7 +151,7 @@ impl Device {
 
 fn answer(device: &Owned<DeviceHandle>, query: DeviceInfo) -> Result<Vec<u8>> {
     // SAFETY: the device is live, and `bytes` passes as much room as it states.
-    info::bytes(|room, place, size| unsafe {
+    crate::core::ask::bytes(|room, place, size| unsafe {
         call!(urDeviceGetInfo(device.get(), query, room, place, size))
     })
 }

@@ -6,8 +6,7 @@
 //! [`Device::parent`](crate::Device::parent).
 
 use super::error::Result;
-use std::ffi::{c_char, c_void};
-use std::ptr::null_mut;
+use std::ffi::c_char;
 use ur_api::query::Decode;
 use ur_api::sys::{Backend, Bool};
 
@@ -65,17 +64,6 @@ answers!(unchanged: i32, u32, u64, usize, [usize; 3], Backend, DeviceAffinityDom
     DeviceLocalMemType, DeviceMemCacheType, DeviceThrottleReasonsFlags, DeviceType,
     DeviceUsmAccessCapabilityFlags, ExpDevice2dBlockArrayCapabilityFlags,
     KernelLaunchPropertiesFlags, MemoryOrderCapabilityFlags, MemoryScopeCapabilityFlags, QueueFlags);
-
-/// Runs a query, first for its size.
-pub(super) fn bytes(ask: impl Fn(usize, *mut c_void, *mut usize) -> Result<()>) -> Result<Vec<u8>> {
-    let mut size = 0;
-    ask(0, null_mut(), &raw mut size)?;
-    let mut bytes = vec![0u8; size];
-    if size > 0 {
-        ask(size, bytes.as_mut_ptr().cast(), null_mut())?;
-    }
-    Ok(bytes)
-}
 
 pub(super) fn decode<T: Answer + ?Sized>(bytes: &[u8]) -> Result<T::Value> {
     let odd = || ur_api::error!(INVALID_SIZE, "an answer of {} bytes is malformed", bytes.len());

@@ -111,7 +111,7 @@ impl Platform {
     /// Answers one of [`PlatformQuery`]'s queries.
     pub fn info<T: Answer + ?Sized>(&self, query: Query<PlatformInfo, T>) -> Result<T::Value> {
         // SAFETY: the platform is live, and `bytes` passes as much room as it states.
-        info::decode::<T>(&info::bytes(|room, place, size| unsafe {
+        info::decode::<T>(&crate::core::ask::bytes(|room, place, size| unsafe {
             call!(urPlatformGetInfo(self.handle, query.key(), room, place, size))
         })?)
     }

@@ -30,13 +30,24 @@ pub fn list<H: Clone + Default>(get: impl Fn(u32, *mut H, *mut u32) -> Code) -> 
 }
 
 /// Runs a query, given as its last three parameters, first for its size.
+pub fn bytes<E>(
+    get: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), E>,
+) -> Result<Vec<u8>, E> {
+    let mut size = 0;
+    get(0, null_mut(), &raw mut size)?;
+    let mut bytes = vec![0u8; size];
+    if size > 0 {
+        get(size, bytes.as_mut_ptr().cast(), null_mut())?;
+    }
+    Ok(bytes)
+}
+
+/// The value of such a query.
 pub fn answer<T: Decode + ?Sized>(
     get: impl Fn(usize, *mut c_void, *mut usize) -> Code,
 ) -> Result<T::Value> {
-    let mut size = 0;
-    check(get(0, null_mut(), &mut size))?;
-    let mut bytes = vec![0u8; size];
-    check(get(size, bytes.as_mut_ptr().cast(), null_mut()))?;
+    let bytes = bytes(|room, place, size| check(get(room, place, size)))?;
+    let size = bytes.len();
     T::decode(&bytes)
         .ok_or_else(|| error!(INVALID_SIZE, "an answer has {size} bytes, which its type cannot"))
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
+use ur_api::text::{acts, line};
 
 /// Standard output as the process got it.
 fn output() -> Result<&'static File> {
@@ -46,14 +47,14 @@ impl Page {
 
     pub fn styled(&mut self, style: Style, text: &str) -> &mut Self {
         self.text += &match self.has_colour {
-            true => format!("\x1b[{}m{}\x1b[0m", style as u8, visible(text)),
-            false => visible(text),
+            true => format!("\x1b[{}m{}\x1b[0m", style as u8, line(text)),
+            false => line(text),
         };
         self
     }
 
     pub fn plain(&mut self, text: &str) -> &mut Self {
-        self.text += &visible(text);
+        self.text += &line(text);
         self
     }
 
@@ -84,15 +85,5 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 
 /// A line on standard error, which may be closed too.
 pub fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "rur: {}", visible(text));
-}
-
-/// Whether it would move the cursor, break the line or reorder it.
-fn acts(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-fn visible(text: &str) -> String {
-    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    let _ = writeln!(std::io::stderr(), "rur: {}", line(text));
 }

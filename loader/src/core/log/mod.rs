@@ -96,7 +96,7 @@ impl Logger {
 
     fn write(&self, level: LoggerLevel, message: &str) {
         let label = ["DEBUG", "INFO", "WARNING", "ERROR"][level.0 as usize];
-        let line = format!("<{}>[{label}]: {}\n", self.name, as_text(message));
+        let line = format!("<{}>[{label}]: {}\n", self.name, ur_api::text::lines(message));
         let mut sinks = lock(&self.sinks);
         if let Some((_, stream)) = sinks.stream.as_mut().filter(|stream| level >= stream.0) {
             // A log that cannot be written must not stop the program.
@@ -111,15 +111,6 @@ impl Logger {
             unsafe { callback(level, line.as_ptr(), data as *mut _) };
         }
     }
-}
-
-/// Names and build logs are the user's, and must not drive the terminal.
-fn as_text(message: &str) -> String {
-    let show = |next: char| match next {
-        '\n' | '\t' | '"' | '\'' | '\\' => next.to_string(),
-        _ => next.escape_debug().to_string(),
-    };
-    message.chars().map(show).collect()
 }
 
 /// Each needs its arguments to keep the ABI's rules.

@@ -1,7 +1,7 @@
 //! `UR_LOG_TRACING`: where the tracing layer's lines go. They have no prefix, and the level `info`.
 
 use super::settings::{Output, Settings};
-use super::{as_text, notice, open};
+use super::{notice, open};
 use rur_adapter_common::lock;
 use std::io::Write;
 use std::sync::Mutex;
@@ -29,7 +29,7 @@ pub fn start(is_default: bool) -> bool {
 }
 
 fn write(line: &str) {
-    let line = as_text(&line.replace('\n', "\\n")) + "\n";
+    let line = ur_api::text::line(line) + "\n";
     let mut slot = lock(&STREAM);
     let Some(stream) = slot.as_mut() else { return };
     if let Err(cause) = stream.write_all(line.as_bytes()).and_then(|()| stream.flush()) {
