@@ -4,7 +4,9 @@
 mod runtime;
 mod layers;
 mod local_size;
+mod runtimes;
 mod sample;
+mod sides;
 
 use anyhow::Result;
 use clap::Parser;
@@ -12,6 +14,12 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(about)]
 enum Benchmark {
+    /// rur, Intel's runtime and the bare driver, against rur's goals
+    Runtimes(runtimes::Options),
+    /// The same three as threads, live allocations and wait lists grow
+    Growth(runtimes::Options),
+    /// Times cases of those two on one side, in this process
+    RuntimesCase(runtimes::worker::Options),
     /// What each layer adds to a call, on the driver that does no work
     Layers(layers::Options),
     /// Times one case in this process, with the environment's driver and layers
@@ -22,6 +30,9 @@ enum Benchmark {
 
 fn main() -> Result<()> {
     match Benchmark::parse() {
+        Benchmark::Runtimes(options) => runtimes::goals(&options),
+        Benchmark::Growth(options) => runtimes::growth(&options),
+        Benchmark::RuntimesCase(options) => runtimes::worker::run(&options),
         Benchmark::Layers(options) => layers::compare(&options),
         Benchmark::LayersCase(options) => layers::worker::run(&options),
         Benchmark::LocalSize => local_size::compare(),

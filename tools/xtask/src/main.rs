@@ -32,7 +32,7 @@ enum Task {
     /// Builds the release workspace and runs a benchmark
     Bench {
         /// The benchmark and its options, as in `layers validation --rounds 3`
-        #[arg(value_name = "BENCHMARK", default_value = "layers", trailing_var_arg = true)]
+        #[arg(value_name = "BENCHMARK", default_value = "runtimes", trailing_var_arg = true)]
         arguments: Vec<String>,
     },
     /// Checks the generated files, the formatting and the lints of Rust and Python

@@ -1,0 +1,110 @@
+//! The rows of the two tables.
+
+const MIB: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    Name,
+    Ability,
+    /// Asks about 16 of the `live` allocations in turn, or about all of them in a scattered order.
+    PointerType {
+        live: usize,
+        scattered: bool,
+    },
+    Allocate {
+        live: usize,
+    },
+    AllocateAndFill {
+        size: usize,
+    },
+    Fill {
+        pattern: usize,
+        size: usize,
+    },
+    /// What the memory allows one thread.
+    Memset {
+        size: usize,
+    },
+    CopyRows,
+    /// The first fill of a process, which is small.
+    FirstFill,
+    Launch {
+        waits: usize,
+    },
+    StartUp,
+    /// An expression of `arrays.py`.
+    Arrays,
+}
+
+/// What rur's time must be.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    None,
+    FasterThanIntel(f64),
+    OfBare(f64),
+}
+
+pub struct Case {
+    pub name: String,
+    pub work: Work,
+    pub threads: usize,
+    pub goal: Goal,
+}
+
+fn case(name: impl Into<String>, work: Work, goal: Goal) -> Case {
+    Case { name: name.into(), work, threads: 1, goal }
+}
+
+pub fn goals() -> Vec<Case> {
+    let faster = Goal::FasterThanIntel;
+    let pointer_type = |live| Work::PointerType { live, scattered: false };
+    vec![
+        case("first fill, 768 B", Work::FirstFill, Goal::None),
+        case("device name", Work::Name, faster(5.0)),
+        case("USM ability", Work::Ability, faster(20.0)),
+        case("pointer type", pointer_type(16), faster(3.0)),
+        case("pointer type, 100,000 live", pointer_type(100_000), faster(3.0)),
+        case("allocate, free 4 KiB", Work::Allocate { live: 0 }, faster(10.0)),
+        case("allocate, fill, free 64 MiB", Work::AllocateAndFill { size: 64 * MIB }, faster(20.0)),
+        case("fill 48 MiB, 4 B pattern", Work::Fill { pattern: 4, size: 48 * MIB }, faster(15.0)),
+        case("fill 48 MiB, 12 B pattern", Work::Fill { pattern: 12, size: 48 * MIB }, faster(15.0)),
+        case("memset 48 MiB", Work::Memset { size: 48 * MIB }, Goal::None),
+        case("2D copy, 4,096 x 256 B", Work::CopyRows, faster(100.0)),
+        case("launch, four arguments", Work::Launch { waits: 0 }, faster(1.0)),
+        case("start-up", Work::StartUp, Goal::OfBare(1.03)),
+        case("dpnp expression, 2^24", Work::Arrays, faster(2.0)),
+        case("dpnp zeros, 2^24", Work::Arrays, faster(8.0)),
+        case("dpnp a + a, 256", Work::Arrays, faster(1.15)),
+    ]
+}
+
+/// Each at a usual size, and at ten times that.
+pub fn growth() -> Vec<Case> {
+    let mut cases = Vec::new();
+    let shared = [
+        ("device name", Work::Name),
+        ("pointer type", Work::PointerType { live: 16, scattered: false }),
+        ("allocate, free", Work::Allocate { live: 0 }),
+        ("launch", Work::Launch { waits: 0 }),
+    ];
+    for (name, work) in shared {
+        let on = |threads| Case {
+            threads,
+            ..case(format!("{name}, threads: {threads}"), work, Goal::None)
+        };
+        cases.extend([1, 2, 20].map(on));
+    }
+    for live in [1_000, 100_000, 1_000_000] {
+        let scattered = Work::PointerType { live, scattered: true };
+        cases.push(case(format!("scattered pointers, live: {live}"), scattered, Goal::None));
+        cases.push(case(
+            format!("allocate, free, live: {live}"),
+            Work::Allocate { live },
+            Goal::None,
+        ));
+    }
+    let waiting =
+        |waits| case(format!("launch, wait list: {waits}"), Work::Launch { waits }, Goal::None);
+    cases.extend([1, 16, 160].map(waiting));
+    cases
+}

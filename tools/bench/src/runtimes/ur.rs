@@ -1,0 +1,184 @@
+//! The cases' calls through UR's C ABI, for rur and for Intel's runtime alike.
+
+use super::target::*;
+use crate::runtime;
+use crate::sides::Side;
+use anyhow::{Result, bail};
+use std::ptr::{from_ref, null, null_mut};
+use ur_api::sys::*;
+
+pub struct Ur {
+    ur: Table,
+    device: DeviceHandle,
+    context: ContextHandle,
+    program: ProgramHandle,
+}
+
+impl Target for Ur {
+    fn start(side: Side) -> Result<Self> {
+        let ur = runtime::open(&side.loader()?)?;
+        let (mut adapters, mut count) = ([AdapterHandle::NULL; 8], 0);
+        let (mut platform, mut device, context, program) = Default::default();
+        // SAFETY: each call gets the handles that those before it gave, and room for its output.
+        unsafe {
+            call!(ur, urLoaderInit(DeviceInitFlags::empty(), LoaderConfigHandle::NULL));
+            call!(ur, urAdapterGet(0, null_mut(), &mut count));
+            call!(ur, urAdapterGet(count.min(8), adapters.as_mut_ptr(), null_mut()));
+            for adapter in adapters.into_iter().filter(|adapter| !adapter.is_null()) {
+                let (mut backend, query) = (Backend::UNKNOWN, AdapterInfo::BACKEND);
+                let answer = (&raw mut backend).cast();
+                call!(ur, urAdapterGetInfo(adapter, query, 4, answer, null_mut()));
+                if backend == Backend::OPENCL {
+                    call!(ur, urPlatformGet(adapter, 1, &mut platform, null_mut()));
+                    call!(ur, urDeviceGet(platform, DeviceType::ALL, 1, &mut device, null_mut()));
+                    return Ok(Self { ur, device, context, program });
+                }
+            }
+        }
+        bail!("there is no OpenCL driver")
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        let (ur, il, length) = (&self.ur, SPIRV.as_ptr().cast(), SPIRV.len());
+        // SAFETY: as in `start`.
+        unsafe {
+            call!(ur, urContextCreate(1, &self.device, null(), &mut self.context));
+            call!(ur, urProgramCreateWithIL(self.context, il, length, null(), &mut self.program));
+            call!(ur, urProgramBuild(self.context, self.program, null()));
+        }
+        Ok(())
+    }
+
+    fn lane(&self) -> Result<Lane> {
+        let (mut queue, mut kernel) = (QueueHandle::NULL, KernelHandle::NULL);
+        // SAFETY: the handles are live, and both outputs are given.
+        unsafe {
+            call!(self.ur, urQueueCreate(self.context, self.device, null(), &mut queue));
+            call!(self.ur, urKernelCreate(self.program, KERNEL.as_ptr(), &mut kernel));
+        }
+        Ok(Lane { queue: queue.0, kernel: kernel.0 })
+    }
+
+    #[inline]
+    fn name(&self, room: &mut [u8]) -> Result<()> {
+        let (size, to) = (room.len(), room.as_mut_ptr().cast());
+        // SAFETY: `to` has `size` bytes.
+        unsafe {
+            call!(self.ur, urDeviceGetInfo(self.device, DeviceInfo::NAME, size, to, null_mut()))
+        };
+        Ok(())
+    }
+
+    #[inline]
+    fn has_device_usm(&self) -> Result<bool> {
+        let (mut flags, query) = (0u32, DeviceInfo::USM_DEVICE_SUPPORT);
+        let to = (&raw mut flags).cast();
+        // SAFETY: the answer has four bytes.
+        unsafe { call!(self.ur, urDeviceGetInfo(self.device, query, 4, to, null_mut())) };
+        Ok(flags != 0)
+    }
+
+    #[inline]
+    fn is_device_memory(&self, pointer: Raw) -> Result<bool> {
+        let (mut kind, query) = (UsmType::UNKNOWN, UsmAllocInfo::TYPE);
+        let to = (&raw mut kind).cast();
+        // SAFETY: the answer has four bytes, and the pointer is only looked up.
+        unsafe {
+            call!(self.ur, urUSMGetMemAllocInfo(self.context, pointer, query, 4, to, null_mut()))
+        };
+        Ok(kind == UsmType::DEVICE)
+    }
+
+    #[inline]
+    fn allocate(&self, size: usize) -> Result<Raw> {
+        let (mut memory, pool) = (null_mut(), UsmPoolHandle::NULL);
+        // SAFETY: the handles are live, and the output is given.
+        unsafe {
+            call!(
+                self.ur,
+                urUSMDeviceAlloc(self.context, self.device, null(), pool, size, &mut memory)
+            );
+        }
+        Ok(memory)
+    }
+
+    #[inline]
+    unsafe fn free(&self, memory: Raw) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.ur, urUSMFree(self.context, memory)) };
+        Ok(())
+    }
+
+    unsafe fn fill(&self, lane: Lane, to: Raw, pattern: &[u8], size: usize) -> Result<()> {
+        let (queue, length, bytes) =
+            (QueueHandle(lane.queue), pattern.len(), pattern.as_ptr().cast());
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.ur, urEnqueueUSMFill(queue, to, length, bytes, size, 0, null(), null_mut()))
+        };
+        Ok(())
+    }
+
+    unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()> {
+        let (queue, Rows { pitch, width, height }) = (QueueHandle(lane.queue), rows);
+        // SAFETY: the caller's promise.
+        unsafe {
+            #[rustfmt::skip]
+            call!(self.ur, urEnqueueUSMMemcpy2D(
+                queue, Bool::FALSE, to, pitch, from, pitch, width, height, 0, null(), null_mut()));
+        }
+        Ok(())
+    }
+
+    unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()> {
+        let (queue, size, to) = (QueueHandle(lane.queue), to.len(), to.as_mut_ptr().cast());
+        // SAFETY: the caller's promise, and the copy ends before `to` is given back.
+        unsafe {
+            call!(
+                self.ur,
+                urEnqueueUSMMemcpy(queue, Bool::TRUE, to, from, size, 0, null(), null_mut())
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    unsafe fn launch(&self, lane: Lane, launch: &Launch) -> Result<()> {
+        let pointer = |pointer: Raw| (ExpKernelArgType::POINTER, 8, ExpKernelArgValue { pointer });
+        let value = |it: &u32| {
+            (ExpKernelArgType::VALUE, 4, ExpKernelArgValue { value: from_ref(it).cast() })
+        };
+        let args = [
+            pointer(launch.out),
+            pointer(launch.input),
+            value(&launch.factor),
+            value(&launch.addend),
+        ];
+        let args: [_; 4] = std::array::from_fn(|at| {
+            let (r#type, size, value) = args[at];
+            ExpKernelArgProperties { r#type, index: at as u32, size, value, ..Default::default() }
+        });
+        let (queue, kernel) = (QueueHandle(lane.queue), KernelHandle(lane.kernel));
+        let (count, after) = (launch.after.len() as u32, or_null(launch.after).cast());
+        // SAFETY: the caller's promise, and these are the kernel's arguments.
+        unsafe {
+            #[rustfmt::skip]
+            call!(self.ur, urEnqueueKernelLaunchWithArgsExp(
+                queue, kernel, 1, null(), &1, null(), 4, args.as_ptr(), null(), count, after,
+                launch.event.cast()));
+        }
+        Ok(())
+    }
+
+    unsafe fn release_event(&self, event: Raw) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.ur, urEventRelease(EventHandle(event))) };
+        Ok(())
+    }
+
+    unsafe fn finish(&self, lane: Lane) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.ur, urQueueFinish(QueueHandle(lane.queue))) };
+        Ok(())
+    }
+}
