@@ -9,6 +9,8 @@ use std::process::Command;
 pub struct Workspace {
     pub root: PathBuf,
     target: PathBuf,
+    /// The folder inside `target/tmp`.
+    corner: &'static str,
 }
 
 impl Workspace {
@@ -20,7 +22,13 @@ impl Workspace {
         Ok(Self {
             root: grandparent(package.as_ref()).context("xtask is not in a checkout")?,
             target: grandparent(&env::current_exe()?).context("xtask is not in a target folder")?,
+            corner: "",
         })
+    }
+
+    /// The same, with a scratch folder of its own.
+    pub fn in_corner(&self, corner: &'static str) -> Self {
+        Self { root: self.root.clone(), target: self.target.clone(), corner }
     }
 
     /// The folder with the release build's programs and libraries.
@@ -30,7 +38,7 @@ impl Workspace {
 
     /// A folder for programs to run in, away from the sources.
     pub fn scratch(&self) -> Result<PathBuf> {
-        let folder = self.target.join("tmp");
+        let folder = self.target.join("tmp").join(self.corner);
         std::fs::create_dir_all(&folder)?;
         Ok(folder)
     }

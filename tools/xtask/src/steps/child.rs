@@ -1,7 +1,7 @@
 //! Runs a command under a time limit, showing its output and keeping a copy.
 
 use anyhow::{Context, Result};
-use std::fs;
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -12,7 +12,17 @@ use std::time::{Duration, Instant};
 const DRAIN: Duration = Duration::from_secs(2);
 
 /// Returns the exit status, or `None` if the command had to be killed, and its standard output.
-pub fn run(command: &mut Command, limit: Duration) -> Result<(Option<ExitStatus>, String)> {
+/// With a `log`, both outputs go there and not to the terminal.
+pub fn run(
+    command: &mut Command,
+    limit: Duration,
+    log: Option<&File>,
+) -> Result<(Option<ExitStatus>, String)> {
+    let mut shown: Box<dyn Write + Send> = Box::new(std::io::stdout());
+    if let Some(log) = log {
+        command.stderr(log.try_clone()?);
+        shown = Box::new(log.try_clone()?);
+    }
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
     let mut pipe = child.stdout.take().context("the output is not piped")?;
@@ -22,9 +32,8 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<(Option<ExitStatus>
     thread::spawn(move || {
         let mut buffer = [0; 8192];
         while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-            let mut stdout = std::io::stdout().lock();
             // A closed terminal must not stop the reading, or the command would block.
-            let _ = stdout.write_all(&buffer[..length]).and_then(|()| stdout.flush());
+            let _ = shown.write_all(&buffer[..length]).and_then(|()| shown.flush());
             if chunk_sender.send(buffer[..length].to_vec()).is_err() {
                 break;
             }
@@ -72,7 +81,7 @@ mod tests {
     fn the_time_limit_kills_grandchildren_too() {
         let mut shell = Command::new("sh");
         shell.args(["-c", "sleep 60 & echo $!; wait"]);
-        let (status, sleeper) = run(&mut shell, Duration::from_secs(1)).unwrap();
+        let (status, sleeper) = run(&mut shell, Duration::from_secs(1), None).unwrap();
         assert_eq!(status, None);
         let sleeper: u32 = sleeper.trim().parse().unwrap();
         // A dead process that nobody has reaped has an empty command line.

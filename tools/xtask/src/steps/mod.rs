@@ -11,7 +11,10 @@ pub mod test;
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Write;
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tally::Tally;
 
@@ -29,6 +32,8 @@ struct Run<'a> {
     tally: Tally,
     /// Given to each of its commands.
     variables: Vec<(&'static str, OsString)>,
+    /// Takes its commands' output while another step runs beside it.
+    log: Option<File>,
 }
 
 impl Run<'_> {
@@ -41,7 +46,7 @@ impl Run<'_> {
     fn tests(&mut self, command: &mut Command, minimum: u64) -> Result<()> {
         let started = Instant::now();
         command.envs(self.variables.iter().cloned());
-        let (status, output) = child::run(command, self.time_left)?;
+        let (status, output) = child::run(command, self.time_left, self.log.as_ref())?;
         self.time_left = self.time_left.saturating_sub(started.elapsed());
         let tally = Tally::read(&output);
         self.tally += tally;
@@ -50,6 +55,52 @@ impl Run<'_> {
         ensure!(tally.failed == 0, "reported failures, yet exited with status 0");
         ensure!(tally.passed >= minimum, "{} tests passed, and {minimum} should", tally.passed);
         Ok(())
+    }
+}
+
+/// How many steps run at once. Most keep one core busy, and a few keep all.
+const SIDE_BY_SIDE: usize = 2;
+
+struct Outcome {
+    line: String,
+    tally: Tally,
+}
+
+impl Step {
+    fn carry_out(&self, workspace: &Workspace, log: Option<File>) -> Outcome {
+        let (started, time_left) = (Instant::now(), Duration::from_mins(self.minutes));
+        let mut run =
+            Run { workspace, time_left, tally: Tally::default(), variables: Vec::new(), log };
+        let outcome = (self.run)(&mut run);
+        let mut tally = run.tally;
+        let verdict = match &outcome {
+            Ok(()) if tally.passed == 0 => "ok".to_owned(),
+            Ok(()) => format!("ok, {} tests", tally.passed),
+            Err(error) => {
+                // A crash, a hang or a build error names no test, and must still count.
+                tally.failed = tally.failed.max(1);
+                format!("FAILED: {error:#}")
+            }
+        };
+        let line = format!("{:<14} {:>5} s  {verdict}", self.name, started.elapsed().as_secs());
+        Outcome { line, tally }
+    }
+
+    /// Works in a scratch folder of its own, and shows its output in one piece at its end.
+    fn carry_out_aside(&self, workspace: &Workspace) -> Result<Outcome> {
+        let workspace = workspace.in_corner(self.name);
+        let path = workspace.scratch()?.join("step.log");
+        println!(
+            "==> {} starts (at most {} min), and writes to {}",
+            self.name,
+            self.minutes,
+            path.display()
+        );
+        let outcome = self.carry_out(&workspace, Some(File::create(&path)?));
+        let mut stdout = std::io::stdout().lock();
+        writeln!(stdout, "\n==> {}", outcome.line)?;
+        stdout.write_all(&fs::read(path)?)?;
+        Ok(outcome)
     }
 }
 
@@ -63,27 +114,33 @@ impl Report {
     /// Runs `step`, and returns whether it passed.
     fn run(&mut self, workspace: &Workspace, step: &Step) -> bool {
         println!("\n==> {} (at most {} min)", step.name, step.minutes);
-        let started = Instant::now();
-        let time_left = Duration::from_mins(step.minutes);
-        let mut run = Run { workspace, time_left, tally: Tally::default(), variables: Vec::new() };
-        let outcome = (step.run)(&mut run);
-        let mut tally = run.tally;
-        let verdict = match &outcome {
-            Ok(()) if tally.passed == 0 => "ok".to_owned(),
-            Ok(()) => format!("ok, {} tests", tally.passed),
-            Err(error) => {
-                // A crash, a hang or a build error names no test, and must still count.
-                tally.failed = tally.failed.max(1);
-                format!("FAILED: {error:#}")
+        self.add(step.carry_out(workspace, None))
+    }
+
+    /// Starts `steps` in their order, each when another has ended.
+    fn run_side_by_side(&mut self, workspace: &Workspace, steps: &[&Step]) {
+        if let [only] = steps {
+            self.run(workspace, only);
+            return;
+        }
+        let (waiting, report) = (Mutex::new(steps.iter()), Mutex::new(self));
+        let next = || waiting.lock().ok()?.next();
+        let work = || {
+            while let Some(step) = next() {
+                let outcome = step.carry_out_aside(workspace).unwrap_or_else(|error| Outcome {
+                    line: format!("{:<14} FAILED: {error:#}", step.name),
+                    tally: Tally { passed: 0, failed: 1 },
+                });
+                report.lock().expect("adding does not panic").add(outcome);
             }
         };
-        self.total += tally;
-        self.lines.push(format!(
-            "{:<14} {:>5} s  {verdict}",
-            step.name,
-            started.elapsed().as_secs()
-        ));
-        outcome.is_ok()
+        std::thread::scope(|scope| (0..SIDE_BY_SIDE).for_each(|_| _ = scope.spawn(work)));
+    }
+
+    fn add(&mut self, outcome: Outcome) -> bool {
+        self.total += outcome.tally;
+        self.lines.push(outcome.line);
+        outcome.tally.failed == 0
     }
 
     fn print(&self) {
@@ -105,6 +162,17 @@ mod tests {
     fn a_crash_counts_as_a_failure() {
         let crash = report_on(|run| run.tests(Command::new("sh").args(["-c", "kill $$"]), 0));
         assert_eq!(crash, (false, Tally { passed: 0, failed: 1 }));
+    }
+
+    #[test]
+    fn steps_side_by_side_all_run_and_a_failure_among_them_counts() {
+        let passes = |run: &mut Run| run.tests(Command::new("echo").arg("2 passed in 1s"), 2);
+        let fails = |run: &mut Run| run.check(&mut Command::new("false"));
+        let step = |name, run: fn(&mut Run) -> Result<()>| Step { name, minutes: 1, run };
+        let steps = [&step("one", passes), &step("two", fails), &step("three", passes)];
+        let mut report = Report::default();
+        report.run_side_by_side(&Workspace::locate().unwrap(), &steps);
+        assert_eq!(report.total, Tally { passed: 4, failed: 1 });
     }
 
     #[test]

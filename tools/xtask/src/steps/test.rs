@@ -28,6 +28,9 @@ const STEPS: &[Step] = &[
     Step { name: "layers", minutes: 60, run: layers::clients },
 ];
 
+/// The steps that may replace files of the release build, so that no other can run meanwhile.
+const BUILDING: &[&str] = &["cargo", "ze-soft", "ze-commands"];
+
 /// How many tests pass on a CPU. More do where the system has further devices.
 const DPCTL_PASSES: u64 = 1424;
 const DPNP_PASSES: [(&str, u64); 4] =
@@ -44,9 +47,15 @@ pub fn run(workspace: &Workspace, chosen: &[String]) -> bool {
     };
     let mut report = Report::default();
     if report.run(workspace, &BUILD) {
-        for step in STEPS.iter().filter(is_chosen) {
+        let steps = STEPS.iter().filter(is_chosen);
+        let (alone, mut rest): (Vec<_>, Vec<_>) =
+            steps.partition(|step| BUILDING.contains(&step.name));
+        for step in alone {
             report.run(workspace, step);
         }
+        // The longest first, so that none is left to run by itself at the end.
+        rest.sort_by_key(|step| std::cmp::Reverse(step.minutes));
+        report.run_side_by_side(workspace, &rest);
     }
     report.print();
     println!("{} passed, {} failed", report.total.passed, report.total.failed);
