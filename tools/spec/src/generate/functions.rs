@@ -1,8 +1,8 @@
-//! The lists of functions: for everyone, for the C edge, and for each face.
+//! The lists of functions: for everyone, for the C edge, and of the base release.
 
 use super::core::Core;
 use super::names::{ident, snake};
-use crate::model::{Field, Function, Release, Spec, has};
+use crate::model::{Field, Function, Printer, Release, Spec, has};
 use anyhow::{Context, Result};
 
 pub fn list_macro(name: &str, doc: &str, body: &str) -> String {
@@ -21,10 +21,7 @@ pub fn list(core: &Core) -> Result<String> {
     for function in core.functions() {
         let name = &function.name;
         let id = function_id(core, name).with_context(|| format!("{name} has no number"))?;
-        let route = match is_listed(&core.corrections.loader, function) {
-            true => "loader".to_owned(),
-            false => format!("adapter {}", route(core, function)?),
-        };
+        let route = route_of(core, function)?;
         let params: Vec<_> = function.params.iter().map(|param| core.field(param)).collect();
         body += &format!("    {name} {id} [{route}] ({});\n", params.join(", "));
     }
@@ -37,6 +34,13 @@ fn function_id(core: &Core, name: &str) -> Option<String> {
     let ids = &core.enums().find(|it| it.name == "ur_function_t")?.values;
     let mut ids = ids.iter().filter_map(|it| it.name.strip_prefix("UR_FUNCTION_"));
     ids.find(|id| id.replace('_', "").eq_ignore_ascii_case(&name[2..])).map(str::to_owned)
+}
+
+pub fn route_of(core: &Core, function: &Function) -> Result<String> {
+    Ok(match is_listed(&core.corrections.loader, function) {
+        true => "loader".to_owned(),
+        false => format!("adapter {}", route(core, function)?),
+    })
 }
 
 /// The first handle that the caller must pass, or the first list of them with its length.
@@ -106,9 +110,15 @@ pub fn release(core: &Core, spec: &Spec, name: &str, release: &Release, stem: &s
         body +=
             &format!("        urGet{}ProcAddrTable [{}]\n", table.name, table.functions.join(" "));
     }
+    body += "    }\n";
+    let doc = format!("Hands `$expand` what the loader of oneAPI {name} exports.");
+    list_macro(stem, &doc, &(body + &printers(core, release.printers.iter())))
+}
+
+pub fn printers<'a>(core: &Core, printers: impl Iterator<Item = &'a Printer>) -> String {
     let (values, params): (Vec<_>, Vec<_>) =
-        release.printers.iter().partition(|printer| printer.of.starts_with("ur_"));
-    body += "    }\n    value_printers {\n";
+        printers.partition(|printer| printer.of.starts_with("ur_"));
+    let mut body = String::from("    value_printers {\n");
     for printer in values {
         body += &format!("        {} {}\n", printer.name, core.rust_type(&printer.of));
     }
@@ -117,6 +127,5 @@ pub fn release(core: &Core, spec: &Spec, name: &str, release: &Release, stem: &s
         let id = function_id(core, &printer.of).unwrap_or_default();
         body += &format!("        {} {id}\n", printer.name);
     }
-    let doc = format!("Hands `$expand` what the loader of oneAPI {name} exports.");
-    list_macro(stem, &doc, &(body + "    }\n"))
+    body + "    }\n"
 }

@@ -32,7 +32,7 @@ pub fn object(core: &Core, object: &Object) -> Result<String> {
         blocks.push(enumeration(core, known)?);
     }
     for known in &object.records {
-        blocks.push(record(core, known)?);
+        blocks.push(record(core, object, known)?);
     }
     Ok(blocks.join("\n"))
 }
@@ -73,7 +73,7 @@ fn structure_type(core: &Core, record: &Record) -> Option<String> {
     core.value_of(&format!("UR_STRUCTURE_TYPE_{name}")).map(|_| name)
 }
 
-fn record(core: &Core, record: &Record) -> Result<String> {
+fn record(core: &Core, object: &Object, record: &Record) -> Result<String> {
     let kind = if record.union { "union" } else { "struct" };
     let stype = structure_type(core, record).map(|name| format!(" = {name}")).unwrap_or_default();
     let (c_name, name) = (&record.name, core.rust_type(&record.name));
@@ -82,7 +82,11 @@ fn record(core: &Core, record: &Record) -> Result<String> {
         text += &format!("    {}", core.field(field));
         if record.union {
             let path = format!("{c_name}.{}", field.name);
-            let tag = core.corrections.union_members.get(&path).and_then(|tag| core.value_of(tag));
+            let tag = core.corrections.union_members.get(&path).and_then(|tag| {
+                // A retired union's tags are not in the core.
+                let mut own = object.enums.iter().flat_map(|known| &known.values);
+                core.value_of(tag).or_else(|| Some(own.find(|it| it.name == *tag)?.value))
+            });
             text += &format!(".when({:#x})", tag.with_context(|| format!("no tag for {path}"))?);
         }
         text += ",\n";
