@@ -6,6 +6,22 @@ use std::path::{Path, PathBuf};
 
 /// The path of a library in this process whose file name starts with `prefix`.
 pub fn loaded(prefix: &str) -> Option<PathBuf> {
+    all_loaded().into_iter().find(|path| is_named(path, prefix))
+}
+
+/// Whether the file's name starts with `prefix`.
+pub fn is_named(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+}
+
+pub fn is_sycl(path: &Path) -> bool {
+    // A script for gdb lies beside the library.
+    let is_script = path.extension().is_some_and(|extension| extension == "py");
+    (is_named(path, "libsycl.so") || is_named(path, "libsycl-preview.so")) && !is_script
+}
+
+/// The libraries of this process, in the order of loading. The program comes first, with no path.
+pub fn all_loaded() -> Vec<PathBuf> {
     unsafe extern "C" fn note(
         library: *mut libc::dl_phdr_info,
         _: usize,
@@ -23,8 +39,7 @@ pub fn loaded(prefix: &str) -> Option<PathBuf> {
     let mut paths = Vec::<PathBuf>::new();
     // SAFETY: `note` takes the vector, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
-    let matches = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
-    paths.into_iter().find(|path| path.file_name().is_some_and(matches))
+    paths
 }
 
 /// A variable's value. An empty one counts as unset.
@@ -42,5 +57,5 @@ pub fn environment_folders() -> impl Iterator<Item = PathBuf> {
 
 /// The folder of the SYCL runtime in this process.
 pub fn sycl_folder() -> Option<PathBuf> {
-    loaded("libsycl.so").or_else(|| loaded("libsycl-preview.so"))?.parent().map(Path::to_owned)
+    all_loaded().iter().find(|path| is_sycl(path))?.parent().map(Path::to_owned)
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
-static TOP: AtomicPtr<Table> = AtomicPtr::new((&raw const DISPATCH).cast_mut());
+/// Public for the exports, which jump through it.
+pub static TOP: AtomicPtr<Table> = AtomicPtr::new((&raw const DISPATCH).cast_mut());
 
 /// The topmost layer's table, or the dispatch table if no layer is on.
 #[inline]

@@ -6,6 +6,7 @@ mod config;
 mod dispatch;
 pub mod entry;
 mod lifecycle;
-mod log;
+pub mod log;
+pub mod release;
 pub mod select;
 pub mod trace;

@@ -1,31 +1,20 @@
 //! `libur_loader.so.0`: the library that libsycl loads in place of Intel's.
 //!
-//! It does nothing before `urLoaderInit`, since `rur run` preloads it into every child process.
-#![allow(non_snake_case)]
+//! It holds a face for each release. At the first init, `choice` names the release, and `active`
+//! puts that face behind the `exports`. It does nothing before, since `rur run` preloads it into
+//! every child process.
+#![allow(non_snake_case, clippy::too_many_arguments)]
 
-/// Exports `$target` as the C function `$name`. A `#[no_mangle]` function would get no symbol
-/// version, and calls to it from inside would go to whichever library has that name first.
-macro_rules! export {
-    ($($name:ident => $target:path;)*) => {
-        std::arch::global_asm!(
-            ".pushsection .text.exports, \"ax\"",
-            $(concat!(
-                ".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function\n",
-                stringify!($name), ": jmp {", stringify!($name), "}\n",
-                ".size ", stringify!($name), ", . - ", stringify!($name)
-            ),)*
-            ".popsection",
-            $($name = sym $target,)*
-        );
-    };
-}
+#[macro_use]
+mod slots;
+#[macro_use]
+mod others;
 
-export! {
-    rurSubscribe => rur::core::trace::subscribe_from_c;
-    rurUnsubscribe => rur::core::trace::unsubscribe_from_c;
-}
-
-mod interop;
+mod active;
+mod choice;
+mod conversions;
+mod exports;
+mod face;
+mod hosted;
+mod linker;
 mod print;
-mod release_2026_1;
-mod tables;

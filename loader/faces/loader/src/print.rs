@@ -1,5 +1,7 @@
 //! The `urPrint*` functions. Each needs its pointers to be null or valid.
 
+use crate::choice::{self, Caller};
+use crate::face::renumber;
 use std::ffi::{c_char, c_void};
 use ur_api::edge::{args, report};
 use ur_api::reflect::Reflect;
@@ -28,13 +30,17 @@ unsafe fn deliver(text: &str, buffer: *mut c_char, room: usize, size: *mut usize
 }
 
 pub unsafe extern "C" fn value<T: Reflect>(
-    value: T,
+    mut value: T,
     buffer: *mut c_char,
     room: usize,
     size: *mut usize,
 ) -> Code {
-    // SAFETY: passed on from the caller.
+    // SAFETY: passed on from the caller; an enum is a `u32`.
     report::guard(Backend::UNKNOWN, "urPrint", || unsafe {
+        if let Some(numbers) = choice::get(Caller::Program)?.face.numbers_of(&T::SHAPE) {
+            let number = (&raw mut value).cast::<u32>();
+            *number = renumber(numbers, *number);
+        }
         deliver(&print::value(&value), buffer, room, size)
     })
 }
@@ -51,7 +57,27 @@ pub unsafe extern "C" fn params(
         let signature = SIGNATURES.iter().find(|signature| signature.id == function);
         let signature = signature
             .ok_or_else(|| error!(INVALID_ENUMERATION, "there is no function {function:?}"))?;
-        // SAFETY: a structure of parameters is one pointer for each.
-        unsafe { deliver(&print::params(signature, params.as_ptr().cast()), buffer, room, size) }
+        let (face, name) = (choice::get(Caller::Program)?.face, signature.c_name);
+        ensure!(
+            face.changed.iter().all(|changed| changed.name != name),
+            UNSUPPORTED_FEATURE,
+            "rur cannot print the parameters that {name} has in oneAPI {}",
+            face.release
+        );
+        // SAFETY: a structure of parameters is one pointer for each, and an enum is a `u32`.
+        unsafe {
+            let params: *const *const c_void = params.as_ptr().cast();
+            let mut pointers = std::slice::from_raw_parts(params, signature.params.len()).to_vec();
+            let mut numbers = vec![0u32; pointers.len()];
+            for ((pointer, number), param) in
+                pointers.iter_mut().zip(&mut numbers).zip(signature.params)
+            {
+                if let Some(own) = face.numbers_of(&param.ty).filter(|_| !pointer.is_null()) {
+                    *number = renumber(own, *pointer.cast());
+                    *pointer = std::ptr::from_ref(number).cast();
+                }
+            }
+            deliver(&print::params(signature, pointers.as_ptr()), buffer, room, size)
+        }
     })
 }

@@ -1,9 +1,12 @@
-//! `libur_adapter_opencl.so.0`: libsycl looks up the OpenCL functions of its interop here.
+//! `libur_adapter_opencl.so.0`: rur's OpenCL adapter, for a loader that is built into libsycl.
+//! Earlier releases of libsycl look up the OpenCL functions of their interop here.
 //!
 //! It has no state, and no link to `libOpenCL.so.1`, which may lie where no run path leads. The
 //! adapter has opened that library before any of these can be called.
 
 use std::ffi::{CStr, c_void};
+
+rur_face_stub::adapter!(OPENCL);
 
 const CL_INVALID_OPERATION: i32 = -59;
 

@@ -25,3 +25,6 @@ include!("functions.rs");
 include!("edge.rs");
 include!("conditions.rs");
 include!("release_2026_1.rs");
+include!("retired.rs");
+include!("faces.rs");
+include!("exports.rs");

@@ -1,0 +1,100 @@
+//! Puts the chosen face in place: behind the exports, in the table getters, and in the first word
+//! of each handle.
+
+use crate::choice::{self, Caller};
+use crate::face::Face;
+use crate::slots::{self, ENTRIES, Slot, Slots};
+use crate::{exports, hosted, others};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::edge::{args, report};
+use ur_api::sys::{ApiVersion, Backend, Code, DeviceInitFlags, LoaderConfigHandle};
+use ur_api::{Result, ensure, error};
+
+/// For OpenCL interop, libsycl takes its `cl*` functions from a library that is loaded already
+/// and has the name of Intel's adapter.
+const INTEROP: &str = "libur_adapter_opencl.so";
+
+pub struct Active {
+    face: &'static Face,
+    /// As the dispatch tables have them.
+    slots: Slots,
+}
+
+pub fn get(caller: Caller) -> Result<&'static Active> {
+    static ACTIVE: OnceLock<Active> = OnceLock::new();
+    let choice = choice::get(caller)?;
+    Ok(ACTIVE.get_or_init(|| {
+        let face = choice.face;
+        let exported = others::beside(face.slots(), choice);
+        let slots = hosted::with_counted_adapters(exported);
+        let whole: Vec<Slot> = face.order().map(|at| slots[at]).collect();
+        ur_api::object::FACE_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
+        static CORE: Slots = slots::of(ENTRIES);
+        if exported == CORE {
+            exports::lead_to_core();
+        } else {
+            exports::lead_to(Box::leak(Box::new(exported)));
+        }
+        if rur_face_stub::open_beside(INTEROP).is_none() {
+            rur::core::log::start();
+            tracing::warn!("SYCL's OpenCL interop will fail: cannot open rur's {INTEROP}");
+        }
+        Active { face, slots }
+    }))
+}
+
+/// # Safety
+/// As for `urLoaderInit`.
+pub unsafe extern "C" fn first_init(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Code {
+    match report::guard(Backend::UNKNOWN, "urLoaderInit", || get(Caller::Program).map(drop)) {
+        // SAFETY: the caller's promise.
+        Code::SUCCESS => unsafe { rur::core::entry::urLoaderInit(flags, config) },
+        refusal => refusal,
+    }
+}
+
+/// The `urGet*ProcAddrTable` functions.
+///
+/// # Safety
+/// `out` must be null or have room for the table.
+pub unsafe fn get_table(getter: &'static str, version: ApiVersion, out: *mut Slot) -> Code {
+    report::guard(Backend::UNKNOWN, getter, || {
+        let active = get(Caller::Program)?;
+        // SAFETY: the caller's promise.
+        unsafe { active.fill(&active.slots, getter, version, out) }
+    })
+}
+
+impl Active {
+    pub fn slots(&self) -> Slots {
+        self.slots
+    }
+
+    /// Writes those of `slots` that belong in the table of `getter`.
+    ///
+    /// # Safety
+    /// `out` must be null or have room for the table.
+    pub unsafe fn fill(
+        &self,
+        slots: &Slots,
+        getter: &str,
+        version: ApiVersion,
+        out: *mut Slot,
+    ) -> Result<()> {
+        let (out, release) = (args::non_null(out, "pDdiTable")?, self.face.release);
+        // Every other version lays its tables out differently.
+        ensure!(
+            version == ApiVersion::CURRENT,
+            UNSUPPORTED_VERSION,
+            "rur has no table of {version:?}"
+        );
+        let table = (self.face.table(getter))
+            .ok_or_else(|| error!(UNSUPPORTED_VERSION, "oneAPI {release} has no such table"))?;
+        for (index, at) in table.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { out.add(index).write(slots[*at]) };
+        }
+        Ok(())
+    }
+}

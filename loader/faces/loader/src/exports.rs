@@ -1,0 +1,98 @@
+//! The symbols of every release. They are written in assembly, because a `#[no_mangle]` function
+//! would get no symbol version, and calls to it from inside would go to whichever library has that
+//! name first.
+
+use crate::slots::{self, ENTRIES, Slot, Slots};
+use crate::{active, hosted, print};
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Release;
+use ur_api::sys::*;
+
+static BEFORE_INIT: Slots = slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
+static FACE: AtomicPtr<Slots> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
+
+/// Points to the pointer to the table that the exports jump through. For a face that converts
+/// nothing it is the core's own pointer, so that such a call pays for one jump.
+static CURRENT: AtomicPtr<AtomicPtr<Slots>> = AtomicPtr::new((&raw const FACE).cast_mut());
+
+pub fn lead_to_core() {
+    CURRENT.store((&raw const rur::core::entry::TOP).cast_mut().cast(), Release);
+}
+
+pub fn lead_to(face: &'static Slots) {
+    FACE.store(std::ptr::from_ref(face).cast_mut(), Release);
+}
+
+macro_rules! symbol {
+    ($name:ident: $($instruction:expr),*) => {
+        concat!(
+            ".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function\n",
+            ".p2align 4\n", stringify!($name), ":\n", $($instruction, "\n",)*
+            ".size ", stringify!($name), ", . - ", stringify!($name)
+        )
+    };
+}
+
+/// Exports `$target` as the C function `$name`.
+macro_rules! export {
+    ($($name:ident => $target:path;)*) => {
+        std::arch::global_asm!(
+            ".pushsection .text.exports, \"ax\"",
+            $(symbol!($name: concat!("jmp {", stringify!($name), "}")),)*
+            ".popsection",
+            $($name = sym $target,)*
+        );
+    };
+}
+
+// `rax` carries no argument, so these pass on any signature.
+macro_rules! functions {
+    ($($name:ident $id:ident $route:tt $params:tt;)*) => {
+        std::arch::global_asm!(
+            ".pushsection .text.exports, \"ax\"",
+            $(symbol!($name:
+                "mov rax, [rip + {current}]",
+                "mov rax, [rax]",
+                concat!("jmp [rax + {", stringify!($name), "}]")
+            ),)*
+            ".popsection",
+            current = sym CURRENT,
+            $($name = const at!($name) * size_of::<Slot>(),)*
+        );
+    };
+}
+
+macro_rules! getters_and_printers {
+    (getters { $($getter:ident)* }
+     value_printers { $($value_printer:ident $ty:ident)* }
+     param_printers { $($param_printer:ident $id:ident)* }) => {
+        $(unsafe extern "C" fn $getter(version: ApiVersion, out: *mut Slot) -> Code {
+            // SAFETY: the ABI has room for this table there.
+            unsafe { active::get_table(stringify!($getter), version, out) }
+        })*
+
+        $(unsafe extern "C" fn $param_printer(
+            params: *const c_void, buffer: *mut c_char, room: usize, size: *mut usize,
+        ) -> Code {
+            // SAFETY: the ABI's rules are the same for both.
+            unsafe { print::params(Function::$id, params, buffer, room, size) }
+        })*
+
+        export! {
+            $($getter => $getter;)*
+            $($value_printer => print::value::<$ty>;)*
+            $($param_printer => $param_printer;)*
+        }
+    };
+}
+
+ur_api::for_each_function!(functions);
+ur_api::for_each_export!(getters_and_printers);
+
+export! {
+    urPrintFunctionParams => print::params;
+    rurSubscribe => rur::core::trace::subscribe_from_c;
+    rurUnsubscribe => rur::core::trace::unsubscribe_from_c;
+    rurAdapterTable => hosted::adapter_table;
+}
