@@ -14,8 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub fn command() -> Result<Command> {
     let executable = std::env::current_exe().context("cannot find the rur executable's path")?;
     let (mut command, parent) = (Command::new(executable), std::process::id());
-    // SAFETY: we have no handler to lose. An inherited SIG_IGN would discard the child's status.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    keep_statuses();
     let tie = move || {
         // SAFETY: it only changes this process's settings.
         unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
@@ -25,6 +24,12 @@ pub fn command() -> Result<Command> {
     // SAFETY: `tie` makes system calls only.
     unsafe { command.pre_exec(tie) }.stdin(Stdio::null());
     Ok(command)
+}
+
+/// An inherited `SIG_IGN` would discard a child's status.
+pub fn keep_statuses() {
+    // SAFETY: we have no handler to lose.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
 /// Waits for as long as it takes, since a driver may only be slow. A crash is an error.

@@ -1,6 +1,6 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{layers, preload, selector, signals, terminal, wheel_driver};
+use crate::{layers, preload, release, selector, signals, terminal, wheel_driver};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -14,25 +14,38 @@ pub type Variable = (&'static str, OsString);
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
+/// What to do to the environment.
+#[derive(Default)]
+pub struct Changes {
+    pub set: Vec<Variable>,
+    pub unset: Vec<&'static str>,
+}
+
 /// Replaces this process with `program`, and so returns only if that fails.
-pub fn run(layers: &layers::Options, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+pub fn run(
+    layers: &layers::Options,
+    abi: &release::Options,
+    program: &OsStr,
+    arguments: &[OsString],
+) -> Result<ExitCode> {
+    let changes = changes(layers, abi, Some(program))?;
     let mut command = Command::new(program);
-    if selector::is_blank() {
-        command.env_remove(selector::SELECTOR);
+    for name in changes.unset {
+        command.env_remove(name);
     }
     signals::pass_on(&mut command);
-    let error =
-        command.args(arguments).envs(variables(Some(program))?).envs(layers.variables()).exec();
+    let error = command.args(arguments).envs(changes.set).exec();
     terminal::note(&format!("cannot run {program:?}: {error}"));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
 }
 
-pub fn print_exports() -> Result<ExitCode> {
+pub fn print_exports(abi: &release::Options) -> Result<ExitCode> {
+    let changes = changes(&layers::Options::default(), abi, None)?;
     let mut script = Vec::new();
-    if selector::is_blank() {
-        writeln!(script, "unset {}", selector::SELECTOR)?;
+    for name in changes.unset {
+        writeln!(script, "unset {name}")?;
     }
-    for (name, value) in variables(None)? {
+    for (name, value) in changes.set {
         write!(script, "export {name}=")?;
         script.extend_from_slice(&shlex::bytes::try_quote(value.as_bytes())?);
         script.push(b'\n');
@@ -41,10 +54,20 @@ pub fn print_exports() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn variables(program: Option<&OsStr>) -> Result<Vec<Variable>> {
-    let mut variables = preload::variables()?;
+/// They are the same for every release, since a script may start programs of any.
+fn changes(
+    layers: &layers::Options,
+    abi: &release::Options,
+    program: Option<&OsStr>,
+) -> Result<Changes> {
+    let mut changes = Changes::default();
+    changes.set.extend(preload::variables(abi.expected(program)?)?);
+    changes.set.extend(abi.variable());
+    changes.unset.extend(selector::is_blank().then_some(selector::SELECTOR));
     let drivers = Vec::from_iter(wheel_driver::variable(program));
-    variables.extend(selector::variables(program, &drivers)?);
-    variables.extend(drivers);
-    Ok(variables)
+    changes.set.extend(selector::variables(program, &drivers)?);
+    changes.set.extend(drivers);
+    // Last, since it empties the trace.
+    layers.apply(&mut changes);
+    Ok(changes)
 }

@@ -1,10 +1,13 @@
 //! The flags of `rur run` that turn layers on.
 
-use crate::launch::Variable;
+use crate::launch::Changes;
 use crate::trace;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-#[derive(clap::Args)]
+const UR_LAYERS: &str = "UR_ENABLE_LAYERS";
+
+#[derive(clap::Args, Default)]
 pub struct Options {
     /// Names the program's mistakes; RUR_VALIDATION=fail makes them fail the run
     #[arg(long)]
@@ -16,15 +19,37 @@ pub struct Options {
 
 impl Options {
     /// Layers that `RUR_LAYERS` names already stay on.
-    pub fn variables(&self) -> Vec<Variable> {
-        let mut variables = Vec::from_iter(self.trace.as_deref().and_then(trace::variable));
-        let flags = [
-            (self.validate, "UR_LAYER_FULL_VALIDATION"),
-            (!variables.is_empty(), "UR_LAYER_TRACING"),
-        ];
-        let added = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.into());
-        let names = Vec::from_iter(std::env::var_os("RUR_LAYERS").into_iter().chain(added));
-        variables.extend((!names.is_empty()).then(|| ("RUR_LAYERS", names.join(",".as_ref()))));
-        variables
+    pub fn apply(&self, changes: &mut Changes) {
+        let trace = self.trace.as_deref().and_then(trace::variable);
+        let flags =
+            [(self.validate, "UR_LAYER_FULL_VALIDATION"), (trace.is_some(), "UR_LAYER_TRACING")];
+        changes.set.extend(trace);
+        let mut added = take_from_ur(changes);
+        added.extend(flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1));
+        if !added.is_empty() {
+            let kept = std::env::var_os("RUR_LAYERS").into_iter();
+            let names = Vec::from_iter(kept.chain(added.into_iter().map(OsString::from)));
+            changes.set.push(("RUR_LAYERS", names.join(",".as_ref())));
+        }
     }
+}
+
+/// Takes rur's layers out of UR's variable, where they would also start Intel's in a libsycl that
+/// has the loader built in. Other names stay, and the program gets a message about each.
+fn take_from_ur(changes: &mut Changes) -> Vec<&'static str> {
+    let value = std::env::var_os(UR_LAYERS).unwrap_or_default();
+    let value = value.to_string_lossy();
+    let (mut taken, mut left) = (Vec::new(), Vec::new());
+    for name in value.split([',', ';']).filter(|name| !name.trim().is_empty()) {
+        match rur_layers::find(name) {
+            Ok(layer) => taken.push(layer),
+            Err(_) => left.push(name),
+        }
+    }
+    match (taken.is_empty(), left.is_empty()) {
+        (true, _) => {}
+        (false, true) => changes.unset.push(UR_LAYERS),
+        (false, false) => changes.set.push((UR_LAYERS, left.join(",").into())),
+    }
+    taken
 }

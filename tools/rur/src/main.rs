@@ -9,6 +9,7 @@ mod ls;
 mod machine;
 mod preload;
 mod python;
+mod release;
 mod selector;
 mod signals;
 mod terminal;
@@ -33,12 +34,14 @@ enum Action {
     Run {
         #[command(flatten)]
         layers: layers::Options,
+        #[command(flatten)]
+        abi: release::Options,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
     },
     /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
-    Env,
+    Env(release::Options),
     /// Says where the time went in a trace
     Report(trace::ReportOptions),
     /// Runs the conformance suite on each device
@@ -54,13 +57,15 @@ enum Action {
 fn main() -> ExitCode {
     rur_conformance::serve_if_worker();
     let outcome = match Action::parse() {
-        Action::Run { layers, command } => launch::run(&layers, &command[0], &command[1..]),
+        Action::Run { layers, abi, command } => {
+            launch::run(&layers, &abi, &command[0], &command[1..])
+        }
         Action::Report(options) => trace::report(options),
         Action::Ls(options) => ls::run(&options),
         Action::Doctor(options) => doctor::run(&options),
         Action::Probe { question } => doctor::probe::run(&question),
         Action::Conformance(options) => conformance::run(options),
-        Action::Env => launch::print_exports(),
+        Action::Env(abi) => launch::print_exports(&abi),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };
     outcome.unwrap_or_else(|error| {

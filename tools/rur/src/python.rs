@@ -1,5 +1,6 @@
 //! Finds Python environments from the file system alone, without starting an interpreter.
 
+use rur_adapter_common::library::is_named;
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -17,7 +18,7 @@ pub fn prefixes(program: Option<&OsStr>) -> Vec<PathBuf> {
     let mut prefixes = Vec::new();
     if let Some(program) = program.and_then(find_program) {
         prefixes.extend(prefixes_of(&program));
-        prefixes.extend(interpreter_of(&program).iter().flat_map(|path| prefixes_of(path)));
+        prefixes.extend(shebang_of(&program).iter().take(1).flat_map(|path| prefixes_of(path)));
     }
     prefixes.extend(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in));
     let default_python = ["python3", "python"].iter().find_map(|name| find_program(name.as_ref()));
@@ -27,12 +28,22 @@ pub fn prefixes(program: Option<&OsStr>) -> Vec<PathBuf> {
     prefixes
 }
 
+/// The prefixes of `program`'s interpreter, if it is Python or a Python script.
+pub fn own_prefixes(program: &Path) -> Option<Vec<PathBuf>> {
+    let interpreter = match &shebang_of(program)[..] {
+        [] => program.to_owned(),
+        [env, name, ..] if env.ends_with("env") => find_program(name.as_os_str())?,
+        [interpreter, ..] => interpreter.clone(),
+    };
+    is_named(&interpreter, "python").then(|| prefixes_of(&interpreter))
+}
+
 fn folder_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// The file that `execvp` would run.
-fn find_program(name: &OsStr) -> Option<PathBuf> {
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     let is_executable = |path: &PathBuf| {
         fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
@@ -59,11 +70,13 @@ fn prefixes_of(program: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-fn interpreter_of(script: &Path) -> Option<PathBuf> {
+/// The words of a script's `#!` line.
+fn shebang_of(script: &Path) -> Vec<PathBuf> {
     let mut start = Vec::new();
-    File::open(script).ok()?.take(MAX_SHEBANG_BYTES).read_to_end(&mut start).ok()?;
-    let line = start.strip_prefix(b"#!")?.trim_ascii_start();
-    Some(OsStr::from_bytes(line.split(u8::is_ascii_whitespace).next()?).into())
+    let _ = File::open(script).and_then(|it| it.take(MAX_SHEBANG_BYTES).read_to_end(&mut start));
+    let line = start.strip_prefix(b"#!").and_then(|rest| rest.split(|&byte| byte == b'\n').next());
+    let words = line.unwrap_or_default().split(u8::is_ascii_whitespace);
+    words.filter(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into()).collect()
 }
 
 /// The Python that the shims of the pyenv at `root` lead to.

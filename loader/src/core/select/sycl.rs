@@ -1,6 +1,7 @@
 //! What libsycl does with the devices that it is given: it hides some, numbers the rest, and
 //! applies `ONEAPI_DEVICE_SELECTOR` with a stricter parser than ours.
 
+use super::matcher::Term;
 use super::{Root, Selection, backend_name, roots, type_name};
 use crate::core::{ask, backends};
 use regex_lite::Regex;
@@ -209,6 +210,26 @@ impl Selection {
                 }
             }
         }
+        labels.extend(self.of_plug_ins().iter().map(Term::to_string));
         Ok(if labels.is_empty() { "!*:*".into() } else { labels.join(";") })
+    }
+
+    /// The terms for the backends that we lack, whose devices only libsycl numbers. Discards come
+    /// last, as it demands.
+    fn of_plug_ins(&self) -> Vec<Term> {
+        let mut terms = Vec::new();
+        for term in &self.terms {
+            let named = match &term.backend {
+                Some(backend) => std::slice::from_ref(backend),
+                None => &[Backend::CUDA, Backend::HIP, Backend::NATIVE_CPU],
+            };
+            let lacking = named.iter().filter(|backend| backends::find(**backend).is_err());
+            terms.extend(lacking.map(|backend| Term { backend: Some(*backend), ..term.clone() }));
+        }
+        terms.retain(|it| matches!(it.kind, None | Some(DeviceType::CPU | DeviceType::GPU)));
+        let taken: Vec<_> = terms.iter().filter(|it| !it.discards).map(|it| it.backend).collect();
+        terms.retain(|term| taken.contains(&term.backend));
+        terms.sort_by_key(|term| term.discards);
+        terms
     }
 }

@@ -45,9 +45,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     ];
     let mut findings = devices::examine(&prober, &mut backends)?;
     findings.extend(gpus.iter().filter_map(|gpu| gpu.examine(&options.root, &backends)));
-    findings.extend(releases::examine());
+    let (release, of_releases) = releases::examine();
+    findings.extend(of_releases);
 
-    let report = Report::new(backends, findings);
+    let report = Report::new(release, backends, findings);
     match options.json {
         true => terminal::print_json(&report)?,
         false => report.page().print()?,

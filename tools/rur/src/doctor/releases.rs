@@ -1,16 +1,33 @@
 //! oneAPI's releases share their file names and differ in ABI, so a mixture loads and then fails.
 
-use super::report::{Cause, Finding};
+use super::report::{Cause, Finding, Release};
 use crate::python;
-use object::{Object, ObjectSection, ReadCache};
+use rur::core::release::{self, Origin};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 const LIBRARIES: [&str; 3] = ["libsycl.so", "libur_loader.so", "libur_adapter_"];
-const COMPILER: &str = "oneAPI DPC++/C++ Compiler ";
 
-pub fn examine() -> Option<Finding> {
+/// The release that this shell's programs are likely to have, and whatever is wrong with it.
+pub fn examine() -> (Option<Release>, Vec<Finding>) {
+    let library = crate::release::sighted(None).into_iter().next();
+    let (from, release) = match (release::from_environment().transpose(), &library) {
+        (Some(named), _) => (release::ABI.to_owned(), named),
+        (None, Some(library)) => (library.display().to_string(), release::of_library(library)),
+        (None, None) => return (None, Vec::from_iter(mixture())),
+    };
+    let fix = "Install a supported release. `rur run --abi RELEASE` names one that is compatible.";
+    let refusal = release.as_ref().err().map(|it| Cause::UnknownRelease.found(it.message(), fix));
+    let name = release.ok().map(str::to_owned).or_else(|| match release::origin(from.as_ref()) {
+        Ok(Origin::OneApi(name)) => Some(name),
+        _ => None,
+    });
+    let seen = Release { name, from, is_supported: refusal.is_none() };
+    (Some(seen), refusal.into_iter().chain(mixture()).collect())
+}
+
+fn mixture() -> Option<Finding> {
     let searched = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     // A program takes its libraries from one Python environment.
     let mut environments = python::prefixes(None).into_iter().map(|prefix| prefix.join("lib"));
@@ -18,7 +35,7 @@ pub fn examine() -> Option<Finding> {
     let mut releases = BTreeMap::<_, BTreeSet<_>>::new();
     for library in std::env::split_paths(&searched).chain(environment).flat_map(|it| libraries(&it))
     {
-        if let Some(release) = release(&library) {
+        if let Ok(Origin::OneApi(release)) = release::origin(&library) {
             releases.entry(release).or_default().insert(library);
         }
     }
@@ -38,13 +55,4 @@ fn libraries(folder: &Path) -> Vec<PathBuf> {
         LIBRARIES.iter().any(|name| entry.file_name().to_string_lossy().starts_with(name))
     };
     entries.filter(is_part).map(|entry| entry.path()).filter(|path| path.is_file()).collect()
-}
-
-/// As in `2026.1`: the compiler's version, which it writes into each library.
-fn release(library: &Path) -> Option<String> {
-    let file = ReadCache::new(fs::File::open(library).ok()?);
-    let comment = object::File::parse(&file).ok()?.section_by_name(".comment")?.data().ok()?;
-    let comment = String::from_utf8_lossy(comment);
-    let mut parts = comment.split_once(COMPILER)?.1.split(|it: char| !it.is_ascii_digit());
-    Some(format!("{}.{}", parts.next()?, parts.next()?))
 }

@@ -34,6 +34,7 @@ pub enum Cause {
     NoSpirv,
     KernelFails,
     MixedReleases,
+    UnknownRelease,
 }
 
 #[derive(Serialize)]
@@ -99,9 +100,20 @@ impl Device {
     }
 }
 
+/// A release of oneAPI.
+#[derive(Serialize)]
+pub struct Release {
+    /// As in `2026.1`; `None` if the library does not say.
+    pub name: Option<String>,
+    /// The library or the variable that tells.
+    pub from: String,
+    pub is_supported: bool,
+}
+
 #[derive(Serialize)]
 pub struct Report {
     format: u32,
+    release: Option<Release>,
     pub usable_devices: usize,
     backends: Vec<Backend>,
     /// Those of no one backend.
@@ -109,10 +121,10 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(backends: Vec<Backend>, findings: Vec<Finding>) -> Self {
+    pub fn new(release: Option<Release>, backends: Vec<Backend>, findings: Vec<Finding>) -> Self {
         let devices = backends.iter().flat_map(|backend| &backend.devices);
         let usable_devices = devices.filter(|device| device.is_usable()).count();
-        Self { format: FORMAT, usable_devices, backends, findings }
+        Self { format: FORMAT, release, usable_devices, backends, findings }
     }
 
     pub fn page(&self) -> Page {
@@ -120,10 +132,14 @@ impl Report {
         for backend in &self.backends {
             write_backend(&mut page, backend);
         }
-        if !self.findings.is_empty() {
-            page.styled(Style::Bold, "system").line("");
-            write_findings(&mut page, &self.findings);
-        }
+        page.styled(Style::Bold, "system").line("").plain("  release  ");
+        match &self.release {
+            Some(Release { name, from, .. }) => {
+                page.line(&format!("oneAPI {} (from {from})", name.as_deref().unwrap_or("unknown")))
+            }
+            None => page.line("no oneAPI on the library path or in a Python environment"),
+        };
+        write_findings(&mut page, &self.findings);
         match self.usable_devices {
             0 => page.styled(Style::Red, "No device is usable."),
             1 => page.styled(Style::Green, "1 device is usable."),

@@ -3,6 +3,7 @@
 mod discovery;
 mod preload;
 mod process;
+mod releases;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,10 @@ impl Installation {
         let rur = root.path().join(executable_folder).join("rur");
         let library = root.path().join(library_folder).join("libur_loader.so");
         install(Path::new(env!("CARGO_BIN_EXE_rur")), &rur);
-        empty_library(&library);
+        compile(&library, "int rurSubscribe;", &["-shared"]);
+        for name in ["opencl", "level_zero", "others"] {
+            install(&library, &library.with_file_name(format!("libur_adapter_{name}.so")));
+        }
         Self { root, rur, library }
     }
 
@@ -52,8 +56,14 @@ fn install(from: &Path, to: &Path) {
 }
 
 fn empty_library(path: &Path) {
+    compile(path, "", &["-shared"]);
+}
+
+fn compile(path: &Path, source: &str, flags: &[&str]) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    stdout(Command::new("cc").args(["-shared", "-xc", "/dev/null", "-o"]).arg(path));
+    let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    fs::write(&file, source).unwrap();
+    stdout(Command::new("cc").arg(file.path()).args(flags).arg("-o").arg(path));
 }
 
 /// The output of a command that must succeed and print no complaint.

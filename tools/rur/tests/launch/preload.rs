@@ -11,7 +11,9 @@ fn assert_mapped(command: &mut Command, library: &Path) {
 
 #[test]
 fn the_library_is_found_beside_the_command_or_in_lib() {
-    for (bin, lib) in [("release", "release"), ("bin", "lib"), ("my apps/bin", "my apps/lib")] {
+    for (bin, lib) in
+        [("release", "release"), ("bin", "lib"), ("bin", "lib/rur"), ("my apps/bin", "my apps/lib")]
+    {
         let installation = Installation::with_layout(bin, lib);
         assert_mapped(&mut installation.shell(SHOW_MAPS), &installation.library);
     }
