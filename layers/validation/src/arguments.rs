@@ -1,10 +1,10 @@
 //! What a kernel's arguments have been set to.
 
 use crate::finding::{Finding, Id};
-use crate::objects::{Type, type_of};
-use crate::record::Record;
+use crate::record::{Life, Record};
 use crate::sync::lock;
-use crate::usm;
+use crate::types::Type;
+use crate::usm::{self, Place, Slot};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ur_api::sys::Code;
@@ -12,11 +12,17 @@ use ur_api::sys::Code;
 #[derive(Clone, Copy)]
 pub enum Argument {
     Unset,
-    /// A value, or anything that came with a launch and was checked there.
+    /// A value, memory that is not USM, or anything that came with a launch and was checked there.
     Set,
-    /// These were set ahead, and may be gone by the time of a launch.
-    Pointer(usize),
-    Object(&'static Record),
+    /// These were set ahead. By the time of a launch they may be gone, and their address another's.
+    Usm {
+        pointer: usize,
+        slot: &'static Slot,
+        generation: usize,
+    },
+    Object(&'static Type, Life),
+    /// It was freed when it was given.
+    Freed(usize),
 }
 
 #[derive(Default)]
@@ -32,6 +38,11 @@ impl Arguments {
         self.are_settled.store(false, Relaxed);
     }
 
+    #[inline]
+    pub fn are_settled(&self) -> bool {
+        self.are_settled.load(Relaxed)
+    }
+
     pub fn set(&self, index: u32, argument: Argument) {
         let mut list = lock(&self.list);
         if let Some(place) = list.get_mut(index as usize) {
@@ -40,39 +51,74 @@ impl Arguments {
         }
     }
 
-    /// Checks those that a launch does not bring, and notes those that it does.
-    #[inline]
-    pub fn launch(&self, given: impl Iterator<Item = u32>) -> Option<(Code, Finding)> {
-        if self.are_settled.load(Relaxed) {
-            return None;
-        }
+    /// Notes those that a launch brings, and returns those of the others that are not sound.
+    pub fn launch(
+        &self,
+        queue: Option<&Record>,
+        given: impl Iterator<Item = u32>,
+    ) -> Vec<(u32, Argument)> {
         let mut list = lock(&self.list);
         for index in given {
             list.get_mut(index as usize).into_iter().for_each(|place| *place = Argument::Set);
         }
         self.are_settled.store(list.iter().all(|it| matches!(it, Argument::Set)), Relaxed);
-        (0..).zip(&*list).find_map(|(index, argument)| argument.fault(index))
+        (0..).zip(list.iter().copied()).filter(|(_, it)| !it.is_sound(queue)).collect()
     }
 }
 
 impl Argument {
-    #[inline]
-    pub fn fault(self, index: u32) -> Option<(Code, Finding)> {
+    #[inline(always)]
+    pub fn pointer(pointer: usize) -> Self {
+        match usm::place(pointer) {
+            Place::Live(slot) => Self::Usm { pointer, slot, generation: slot.generation() },
+            // The end of a live allocation is a good pointer, whatever follows it.
+            Place::Freed if !matches!(usm::place(pointer - 1), Place::Live(_)) => {
+                Self::Freed(pointer)
+            }
+            _ => Self::Set,
+        }
+    }
+
+    /// Also notes that `queue` uses its memory.
+    #[inline(always)]
+    pub fn is_sound(self, queue: Option<&Record>) -> bool {
         match self {
-            Self::Set => None,
-            Self::Pointer(pointer) => usm::find_freed(pointer).map(|freed| {
-                let text = format!("argument {index} ({}) was freed", freed.locate(pointer));
-                (Code::INVALID_KERNEL_ARGS, freed.explain(Finding::new(Id::ArgFreed, "", text)))
-            }),
-            Self::Object(record) => (!record.is_usable()).then(|| {
-                let (address, Type { name, code, .. }) = (record.address(), type_of(record));
-                let text =
-                    format!("argument {index} ({address:#x}) is stale: the {name} was released");
-                (*code, Finding::new(Id::HandleReleased, "", text).about(record))
-            }),
-            Self::Unset => {
-                let text = format!("argument {index} has not been set");
-                Some((Code::INVALID_KERNEL_ARGS, Finding::new(Id::ArgUnset, "", text)))
+            Self::Set => true,
+            Self::Usm { slot, generation, .. } => {
+                slot.note_use(queue);
+                slot.generation() == generation
+            }
+            Self::Object(_, life) => life.current().is_some_and(Record::is_usable),
+            Self::Unset | Self::Freed(_) => false,
+        }
+    }
+
+    /// What is wrong with one that is not sound. `name` is as in `argument 1 of scale`.
+    pub fn fault(self, name: String) -> (Code, Finding) {
+        let finding = |id, text: &str| Finding::new(id, name.clone(), format!("{name} {text}"));
+        match self {
+            Self::Usm { pointer, .. } | Self::Freed(pointer) => {
+                let finding = match usm::find(pointer) {
+                    Some(it) if it.freed.is_some() => it.explain(finding(
+                        Id::ArgFreed,
+                        &format!("({}) was freed", it.locate(pointer)),
+                    )),
+                    newer => {
+                        let text = format!("({pointer:#x}) was freed after it was set");
+                        let reuse = newer.map(|it| it.created);
+                        finding(Id::ArgFreed, &text).after("its address taken again", reuse)
+                    }
+                };
+                (Code::INVALID_KERNEL_ARGS, finding)
+            }
+            Self::Object(ty, life) => {
+                let address = life.record.address();
+                let text = format!("({address:#x}) is stale: the {} was released", ty.name);
+                let finding = finding(Id::HandleReleased, &text);
+                (ty.code, life.current().into_iter().fold(finding, Finding::about))
+            }
+            Self::Unset | Self::Set => {
+                (Code::INVALID_KERNEL_ARGS, finding(Id::ArgUnset, "has not been set"))
             }
         }
     }

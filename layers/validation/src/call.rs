@@ -1,11 +1,11 @@
 //! One call on its way through the layer, and the check of its handles.
 
 use crate::finding::{Finding, Id};
-use crate::objects::{Type, Typed, type_of};
 use crate::order::Past;
 use crate::record::Record;
 use crate::settings::Settings;
 use crate::site::Site;
+use crate::types::{Type, Typed, type_of};
 use crate::{registry, report};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,14 +31,24 @@ pub struct Call {
     pub context: Option<&'static Record>,
     /// What is complete once its events are.
     pub past: Past,
+    /// The object that it has made.
+    pub made: Option<&'static Record>,
     pub has_finding: Cell<bool>,
 }
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub fn new(function: &'static Site) -> Self {
         let (settings, has_finding) = (Settings::current(), Cell::new(false));
-        Self { settings, function, first: None, context: None, past: Past::NONE, has_finding }
+        Self {
+            settings,
+            function,
+            first: None,
+            context: None,
+            past: Past::NONE,
+            made: None,
+            has_finding,
+        }
     }
 
     #[inline]
@@ -73,7 +83,7 @@ impl Call {
     }
 
     /// Checks a handle. A null one is left to the spec's conditions.
-    #[inline]
+    #[inline(always)]
     pub fn uses<H: Typed>(&mut self, name: &'static str, handle: H) -> Outcome {
         match H::TYPE {
             Some(ty) => self.check(name, ty, handle.as_ptr().addr(), ty.code),
@@ -83,7 +93,7 @@ impl Call {
 
     /// # Safety
     /// `first` must be null or have `count` handles.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn lists<H: Typed>(
         &mut self,
         name: &'static str,
@@ -105,29 +115,64 @@ impl Call {
         Ok(())
     }
 
-    #[inline]
+    /// Takes the usual case: the application has a reference, and the handle fits the others.
+    #[inline(always)]
     fn check(&mut self, name: &'static str, ty: &Type, address: usize, code: Code) -> Outcome {
-        if address == 0 {
-            return Ok(());
+        match registry::find(address) {
+            Some(record)
+                if record.is(ty.kind)
+                    && record.count() > 0
+                    && self.shares_adapter(record)
+                    && self.shares_context(record) =>
+            {
+                self.note(ty.kind, record);
+                Ok(())
+            }
+            _ if address == 0 => Ok(()),
+            _ => self.check_fully(name, ty, address, code),
         }
+    }
+
+    #[inline(always)]
+    fn shares_adapter(&self, record: &Record) -> bool {
+        self.first.is_none_or(|first| first.backend.load(Relaxed) == record.backend.load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn shares_context(&self, record: &Record) -> bool {
+        self.context.zip(record.context.get()).is_none_or(|(ours, its)| std::ptr::eq(ours, its))
+    }
+
+    #[inline(always)]
+    fn note(&mut self, kind: Kind, record: &'static Record) {
+        self.first.get_or_insert(record);
+        if self.context.is_none() {
+            self.context = record.context.get();
+        }
+        if kind == Kind::Event {
+            self.past.add(&record.past);
+        }
+    }
+
+    #[cold]
+    fn check_fully(
+        &mut self,
+        name: &'static str,
+        ty: &Type,
+        address: usize,
+        code: Code,
+    ) -> Outcome {
         let found = registry::find(address);
         let Some(record) = found.filter(|it| it.is(ty.kind) && it.is_usable()) else {
             return self.not_valid(name, ty, address, found, code);
         };
-        let (first, context) = (*self.first.get_or_insert(record), record.context.get());
-        if first.backend.load(Relaxed) != record.backend.load(Relaxed) {
+        if !self.shares_adapter(record) {
             self.foreign(Id::HandleWrongAdapter, name, record, code)?;
         }
-        match (self.context, context) {
-            (None, _) => self.context = context,
-            (Some(ours), Some(its)) if !std::ptr::eq(ours, its) => {
-                self.foreign(Id::HandleWrongContext, name, record, Code::INVALID_CONTEXT)?;
-            }
-            _ => {}
+        if !self.shares_context(record) {
+            self.foreign(Id::HandleWrongContext, name, record, Code::INVALID_CONTEXT)?;
         }
-        if ty.kind == Kind::Event {
-            self.past = self.past.with(record.past.get());
-        }
+        self.note(ty.kind, record);
         Ok(())
     }
 
@@ -150,7 +195,7 @@ impl Call {
                 let text = format!("{handle} is no {wanted}: its type is {}", type_of(record).name);
                 Finding::new(Id::HandleWrongType, name, text).about(record)
             }
-            Some(record) if self.function.function.ends_with("Release") => {
+            Some(record) if self.function.function == ty.released_by => {
                 return self.released_twice(name, record);
             }
             Some(record) => {

@@ -3,6 +3,7 @@
 use crate::record::Record;
 use crate::settings::Part;
 use crate::site::Site;
+use std::borrow::Cow;
 
 macro_rules! ids {
     ($($part:ident { $($id:ident $name:literal)* })*) => {
@@ -68,15 +69,15 @@ ids! {
 pub struct Finding {
     pub id: Id,
     /// The parameter or the condition. It tells apart findings of one place, whatever the values.
-    pub subject: &'static str,
+    pub subject: Cow<'static, str>,
     pub text: String,
     /// What happened before, and where.
     pub history: Vec<(&'static str, &'static Site)>,
 }
 
 impl Finding {
-    pub fn new(id: Id, subject: &'static str, text: String) -> Self {
-        Self { id, subject, text, history: Vec::new() }
+    pub fn new(id: Id, subject: impl Into<Cow<'static, str>>, text: String) -> Self {
+        Self { id, subject: subject.into(), text, history: Vec::new() }
     }
 
     pub fn after(mut self, what: &'static str, site: Option<&'static Site>) -> Self {

@@ -16,7 +16,7 @@ macro_rules! forward {
         uses $uses:tt lists $lists:tt gives [$($out:ident)*]
         answers [$($query:ident $value:ident $size:ident)?] command [$($event:ident)?]
         blocks [$($blocking:ident)?] needs $needs:tt judged $judged:tt $conditions:tt)*) => {$(
-        #[inline]
+        #[inline(always)]
         #[allow(dead_code)]
         pub unsafe fn $name(call: &mut Call, $($param: $ty),*) -> Outcome {
             $(let mut size = 0;
@@ -24,14 +24,17 @@ macro_rules! forward {
             // SAFETY: the caller's promise; a call that succeeds has written its outputs.
             unsafe {
                 outcome((call.below().$name)($($param),*))?;
-                $($out.as_ref().inspect(|handle| call.gave(**handle));)*
+                $(if let Some(handle) = $out.as_ref() {
+                    call.gave(*handle, const { imports(stringify!($name)) });
+                })*
                 $(if !$value.is_null() {
                     answered(call, $query, $value, *$size);
                 })?
-                $(order::submitted(call, $event.as_ref().copied());)?
             }
+            $(let _ = $event;
+            order::submitted(call);)?
             $(if $blocking.get() {
-                order::host_has_seen(call.past);
+                call.past.settle();
             })?
             Ok(())
         }
@@ -39,6 +42,10 @@ macro_rules! forward {
 }
 
 ur_api::for_each_checked_function!(forward);
+
+const fn imports(function: &str) -> bool {
+    matches!(function.as_bytes().last_chunk(), Some(b"WithNativeHandle"))
+}
 
 /// # Safety
 /// `value` must hold the answer to `query`, of `size` bytes.

@@ -1,96 +1,138 @@
 //! Finds transfers that touch the same bytes, one of them writing, with no order between them.
 //!
 //! Only the order that the program has asked for counts, so a finding does not depend on timing.
+//! Each buffer and allocation has its own history, so transfers of separate memory share no lock.
 
 use crate::call::Call;
 use crate::finding::{Finding, Id};
-use crate::order::{self, Past, WINDOW};
+use crate::order::Ticket;
+use crate::record::Record;
 use crate::region::Region;
 use crate::settings::Part;
 use crate::site::Site;
 use crate::sync::lock;
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use ur_api::sys::EventHandle;
+
+const REMEMBERED: usize = 32;
+/// Memory that is neither a buffer nor USM has no known bounds, so its history is kept by pieces.
+const PIECE_BITS: u32 = 16;
+/// A prime, since threads' heaps and stacks are a power of two apart.
+const PIECES: usize = 251;
+
+static OTHER_MEMORY: [Piece; PIECES] = [const { Piece(History(Mutex::new(VecDeque::new()))) }; _];
+
+#[repr(align(64))]
+struct Piece(History);
+
+/// The latest accesses to some memory that may still be under way.
+#[derive(Default)]
+pub struct History(Mutex<VecDeque<Entry>>);
+
+#[derive(Clone, Copy)]
+struct Entry {
+    region: Region,
+    writes: bool,
+    ticket: Ticket,
+    site: &'static Site,
+}
 
 #[derive(Clone, Copy)]
 pub struct Access {
     /// The parameter that names the memory.
     pub name: &'static str,
     pub region: Region,
+    /// That of its buffer or allocation.
+    pub history: Option<&'static History>,
 }
 
-#[derive(Clone, Copy)]
+/// A transfer on its way to the table below.
 pub struct Transfer {
-    pub reads: Option<Access>,
-    pub writes: Option<Access>,
+    queue: &'static Record,
+    /// One that blocks is complete before anything can come after it.
+    later: Option<(Ticket, &'static Site)>,
 }
 
-struct Window {
-    latest: u32,
-    transfers: [Option<(Transfer, &'static Site)>; WINDOW as usize],
+impl History {
+    /// For memory that is new.
+    pub fn clear(&self) {
+        lock(&self.0).clear();
+    }
 }
-
-static RECENT: Mutex<Window> = Mutex::new(Window { latest: 0, transfers: [None; _] });
 
 impl Transfer {
-    fn conflict(&self, earlier: &Self) -> Option<Finding> {
-        let pairs = [
-            (&self.writes, "writes", &earlier.writes, "writes"),
-            (&self.writes, "writes", &earlier.reads, "reads"),
-            (&self.reads, "reads", &earlier.writes, "writes"),
-        ];
-        pairs.into_iter().find_map(|(ours, we, theirs, they)| {
-            let (Access { name, region }, theirs) = (ours.as_ref()?, &theirs.as_ref()?.region);
-            region.overlap(theirs)?;
-            let text = format!(
-                "it {we} {name} ({region}), and nothing orders it after a command that {they} {theirs}"
-            );
-            Some(Finding::new(Id::Hazard, name, text))
-        })
+    /// Makes the transfer a part of its command's past. `None` if hazards cannot be seen.
+    #[inline]
+    pub fn begin(call: &mut Call, blocks: bool) -> Option<Self> {
+        let is_seen = |queue: &&Record| !queue.is_shared.load(Relaxed);
+        let queue = call.first.filter(is_seen).filter(|_| call.settings.has(Part::Bounds))?;
+        let later = (!blocks).then(|| (Ticket::take(queue.lane()), call.site()));
+        later.inspect(|(ticket, _)| call.past.add_transfer(*ticket));
+        Some(Self { queue, later })
     }
-}
 
-/// Compares a transfer that has just been submitted with the earlier ones, and keeps it for the
-/// later ones unless it is complete.
-pub fn submitted(call: &mut Call, transfer: Transfer, blocked: bool, event: Option<EventHandle>) {
-    let Some(queue) = call.first else { return };
-    if !call.settings.has(Part::Bounds) || queue.is_shared.load(Relaxed) {
-        return;
-    }
-    let site = call.site();
-    let mut window = lock(&RECENT);
-    // Under the lock, the queue knows of every transfer that another thread has put before it.
-    let ordered = call.past.with(queue.floor.get()).with(order::seen_by_host());
-    let (mut unordered, mut finding) = (!ordered.seen_from(window.latest), None);
-    while unordered != 0 && finding.is_none() {
-        let number = window.latest.wrapping_sub(unordered.trailing_zeros());
-        unordered &= unordered - 1;
-        if let Some((earlier, site)) = &window.transfers[(number % WINDOW) as usize] {
-            finding =
-                transfer.conflict(earlier).map(|it| it.after("the other submitted", Some(site)));
+    /// Compares it with the earlier ones once it is submitted, and keeps it for the later ones.
+    #[inline]
+    pub fn submitted(&self, call: &Call, reads: Option<&Access>, writes: Option<&Access>) {
+        let mut found = None;
+        for (access, writes) in [(writes, true), (reads, false)] {
+            let Some(access) = access else { continue };
+            let mut visit = |history| self.visit(call, history, access, writes, &mut found);
+            match access.history {
+                Some(history) => visit(history),
+                None => (access.region.start >> PIECE_BITS..=(access.region.end - 1) >> PIECE_BITS)
+                    .take(PIECES)
+                    .for_each(|piece| visit(&OTHER_MEMORY[piece % PIECES].0)),
+            }
         }
+        found.inspect(|finding| _ = call.report(finding));
     }
-    if !blocked {
-        let number = window.latest.wrapping_add(1);
-        window.latest = number;
-        window.transfers[(number % WINDOW) as usize] = Some((transfer, site));
-        call.past = call.past.with(Past::only(number));
-        order::submitted(call, event);
+
+    fn visit(
+        &self,
+        call: &Call,
+        history: &History,
+        access: &Access,
+        writes: bool,
+        found: &mut Option<Box<Finding>>,
+    ) {
+        let mut entries = lock(&history.0);
+        let (region, mut needless) = (&access.region, None);
+        for (index, earlier) in entries.iter().enumerate() {
+            if !region.spans_meet(&earlier.region) {
+                continue;
+            }
+            // Another thread may have put a transfer before this one since the call read the floor.
+            let is_before = call.past.has(earlier.ticket) || self.queue.floor.has(earlier.ticket);
+            // Whatever would conflict with that one then conflicts with this one.
+            let stands_for_it = (writes || !earlier.writes) && *region == earlier.region;
+            if is_before && stands_for_it || earlier.ticket.is_settled() {
+                needless = Some(index);
+            } else if !is_before && (writes || earlier.writes) && found.is_none() {
+                *found = conflict(access, writes, earlier);
+            }
+        }
+        let Some((ticket, site)) = self.later else { return };
+        let entry = Entry { region: *region, writes, ticket, site };
+        match needless {
+            Some(index) if index + 1 == entries.len() => return entries[index] = entry,
+            Some(index) => _ = entries.remove(index),
+            None if entries.len() == REMEMBERED => _ = entries.pop_front(),
+            None => {}
+        }
+        entries.push_back(entry);
     }
-    drop(window);
-    finding.inspect(|finding| _ = call.report(finding));
 }
 
-/// Every transfer until now.
-pub fn so_far() -> Past {
-    Past::all_up_to(lock(&RECENT).latest)
-}
-
-/// For memory whose address may now mean other bytes.
-pub fn forget(is_gone: impl Fn(&Region) -> bool) {
-    for (transfer, _) in lock(&RECENT).transfers.iter_mut().flatten() {
-        transfer.reads.take_if(|it| is_gone(&it.region));
-        transfer.writes.take_if(|it| is_gone(&it.region));
-    }
+#[cold]
+fn conflict(access: &Access, writes: bool, earlier: &Entry) -> Option<Box<Finding>> {
+    let (Access { name, region, .. }, theirs) = (access, &earlier.region);
+    region.overlap(theirs)?;
+    let [we, they] = [writes, earlier.writes].map(|it| if it { "writes" } else { "reads" });
+    let text = format!(
+        "it {we} {name} ({region}), and nothing orders it after a command that {they} {theirs}"
+    );
+    let finding = Finding::new(Id::Hazard, *name, text);
+    Some(Box::new(finding.after("the other submitted", Some(earlier.site))))
 }

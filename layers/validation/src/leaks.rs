@@ -1,9 +1,9 @@
-//! What the application still has at teardown, by type and by the place of creation.
+//! What the application still has at teardown or exit, by type and by the place of creation.
 
 use crate::finding::{Finding, Id};
-use crate::objects::type_of;
 use crate::settings::{Part, Settings};
 use crate::site::Site;
+use crate::types::type_of;
 use crate::{registry, report, usm};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +16,14 @@ struct Group {
     example: usize,
 }
 
-pub fn report() {
+/// At exit the drivers may be gone, so they are not asked what native code has freed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Teardown,
+    Exit,
+}
+
+pub fn report(end: End) {
     if !Settings::current().has(Part::Leaks) {
         return;
     }
@@ -33,13 +40,17 @@ pub fn report() {
         }
     }
     for allocation in usm::live() {
+        if end == End::Teardown && allocation.is_there(None) == Some(false) {
+            continue;
+        }
         add("USM allocation", allocation.created, allocation.start, allocation.size);
     }
+    let when = if end == End::Teardown { "teardown" } else { "exit, with no last teardown" };
     for ((ty, site), Group { count, bytes, example }) in groups {
         let size = if bytes > 0 { format!(" of {bytes} bytes") } else { String::new() };
         let text = match count {
-            1 => format!("1 {ty}{size} is left at teardown: {example:#x}"),
-            _ => format!("{count} {ty}s{size} are left at teardown, such as {example:#x}"),
+            1 => format!("1 {ty}{size} is left at {when}: {example:#x}"),
+            _ => format!("{count} {ty}s{size} are left at {when}, such as {example:#x}"),
         };
         report::finding(site, &Finding::new(Id::Leak, ty, text));
     }

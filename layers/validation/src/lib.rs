@@ -5,13 +5,15 @@
 //! back. No handle is followed before the `registry` has shown it to be alive.
 //!
 //! A launch writes only to its thread's own memory and to the records of its queue and its event.
-//! No lock is held while the table below may call back, and none is taken under the USM index's.
+//! No lock is held while the table below may call back. Under the USM index's only a
+//! history's is taken, and nothing under that.
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 mod arguments;
 mod call;
 mod calls;
 mod conditions;
+mod ending;
 mod finding;
 mod forward;
 mod hazards;
@@ -19,6 +21,7 @@ mod leaks;
 mod objects;
 mod order;
 mod quarantine;
+mod queues;
 mod record;
 mod region;
 mod registry;
@@ -27,9 +30,14 @@ mod settings;
 mod site;
 mod sync;
 mod table;
+mod types;
 mod usm;
 
+#[doc(hidden)]
+pub use ending::{FAILED_RUN, TALLY};
 pub use finding::Id;
+#[doc(hidden)]
+pub use settings::Options;
 
 use settings::Settings;
 use ur_api::layer::{Layer, Setup};
@@ -39,11 +47,13 @@ pub const LAYER: Layer = Layer { names: &settings::NAMES, wrap, stop };
 
 fn wrap(below: &'static Table, setup: &Setup) -> &'static Table {
     Settings::install(below, setup);
+    ending::note_running(true);
     &table::TABLE
 }
 
 fn stop() {
     quarantine::close();
-    leaks::report();
+    ending::note_running(false);
+    leaks::report(leaks::End::Teardown);
     report::repeats();
 }

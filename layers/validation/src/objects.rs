@@ -1,91 +1,34 @@
-//! The types of handle, and the life of an object from its creation to its last release.
+//! The life of an object from its creation to its last release.
 
 use crate::call::{Call, Outcome, outcome};
 use crate::finding::{Finding, Id};
-use crate::order::Past;
 use crate::record::Record;
-use crate::{hazards, quarantine, registry};
+use crate::types::{TYPES, Type, Typed, type_of};
+use crate::{order, quarantine, queues, registry, usm};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use ur_api::object::{Kind, Tag};
 use ur_api::sys::*;
 
-pub trait Typed: Handle {
-    /// `None` for handles that the layer passes on unchecked.
-    const TYPE: Option<&'static Type>;
-}
-
-pub struct Type {
-    pub kind: Kind,
-    pub name: &'static str,
-    /// For a handle of this type that is not valid.
-    pub code: Code,
-    pub release: unsafe fn(&Table, *mut c_void) -> Code,
-}
-
-macro_rules! types {
-    ($($handle:ident $kind:ident $name:literal $code:ident $($release:ident)?;)*
-     @unchecked $($other:ident)*) => {
-        $(impl Typed for $handle {
-            const TYPE: Option<&'static Type> = Some(&Type {
-                kind: Kind::$kind,
-                name: $name,
-                code: Code::$code,
-                release: types!(@release $handle $($release)?),
-            });
-        })*
-        $(impl Typed for $other {
-            const TYPE: Option<&'static Type> = None;
-        })*
-        const TYPES: &[&Type] = &[$($handle::TYPE.unwrap()),*];
-    };
-    (@release $handle:ident) => { |_, _| Code::SUCCESS };
-    (@release $handle:ident $release:ident) => {
-        // SAFETY: the caller gives up a reference to an object of this type.
-        |below, handle| unsafe { (below.$release)($handle(handle)) }
-    };
-}
-
-types! {
-    AdapterHandle Adapter "adapter" INVALID_ARGUMENT urAdapterRelease;
-    PlatformHandle Platform "platform" INVALID_PLATFORM;
-    DeviceHandle Device "device" INVALID_DEVICE urDeviceRelease;
-    ContextHandle Context "context" INVALID_CONTEXT urContextRelease;
-    MemHandle Mem "memory object" INVALID_MEM_OBJECT urMemRelease;
-    SamplerHandle Sampler "sampler" INVALID_SAMPLER urSamplerRelease;
-    ProgramHandle Program "program" INVALID_PROGRAM urProgramRelease;
-    KernelHandle Kernel "kernel" INVALID_KERNEL urKernelRelease;
-    QueueHandle Queue "queue" INVALID_QUEUE urQueueRelease;
-    EventHandle Event "event" INVALID_EVENT urEventRelease;
-    PhysicalMemHandle PhysicalMem "physical memory object" INVALID_ARGUMENT urPhysicalMemRelease;
-    // Configs are made before any layer starts. The others have no counted references, or no adapter.
-    @unchecked LoaderConfigHandle UsmPoolHandle ExpCommandBufferHandle
-        ExpCommandBufferCommandHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalMemHandle
-        ExpExternalSemaphoreHandle
-}
-
-pub fn type_of(record: &Record) -> &'static Type {
-    TYPES.iter().find(|it| record.is(it.kind)).unwrap_or(&TYPES[0])
-}
-
 /// Asks the table below a query of a fixed size. A failure gives the default.
 macro_rules! ask {
-    ($call:expr, $function:ident($($argument:expr),*) -> $ty:ty) => {{
+    ($below:expr, $function:ident($($argument:expr),*) -> $ty:ty) => {{
         let mut answer = <$ty>::default();
         let room = (&raw mut answer).cast();
-        ($call.below().$function)($($argument,)* size_of::<$ty>(), room, std::ptr::null_mut());
+        ($below.$function)($($argument,)* size_of::<$ty>(), room, std::ptr::null_mut());
         answer
     }};
 }
 pub(crate) use ask;
 
 impl Call {
-    /// Notes a reference that this call has given to the application.
+    /// Notes a reference that this call has given to the application. Native code may destroy an
+    /// imported object as soon as the application has let go of it.
     ///
     /// # Safety
     /// `handle` must be null or live.
-    #[inline]
-    pub unsafe fn gave<H: Typed>(&self, handle: H) {
+    #[inline(always)]
+    pub unsafe fn gave<H: Typed>(&mut self, handle: H, is_imported: bool) {
         let (Some(ty), object) = (H::TYPE, handle.as_ptr()) else { return };
         if object.is_null() {
             return;
@@ -95,14 +38,24 @@ impl Call {
         let is_single = matches!(ty.kind, Kind::Adapter | Kind::Platform | Kind::Device);
         if is_single {
             // SAFETY: the caller's promise.
-            return unsafe { self.gave_again(record, ty.kind, object) };
+            return unsafe { self.gave_again(record, ty.kind, object, is_imported) };
         }
         // SAFETY: the caller's promise.
-        unsafe { self.describe(record, ty.kind, object) };
+        unsafe { self.describe(record, ty.kind, object, is_imported) };
         record.references.store(1, Relaxed);
+        self.made = Some(record);
+        if ty.kind == Kind::Queue {
+            queues::add(record);
+        }
     }
 
-    unsafe fn gave_again(&self, record: &'static Record, kind: Kind, object: *mut c_void) {
+    unsafe fn gave_again(
+        &self,
+        record: &'static Record,
+        kind: Kind,
+        object: *mut c_void,
+        is_imported: bool,
+    ) {
         // Two threads may be given one object at once, and both find it new.
         static FIRST_SIGHT: std::sync::Mutex<()> = std::sync::Mutex::new(());
         // SAFETY: the object is live, and a device's kind has been checked.
@@ -110,7 +63,7 @@ impl Call {
         let _one_at_a_time = crate::sync::lock(&FIRST_SIGHT);
         if record.count() == 0 || record.address() != object.addr() || !record.is(kind) {
             // SAFETY: the object is live.
-            unsafe { self.describe(record, kind, object) };
+            unsafe { self.describe(record, kind, object, is_imported) };
             record.is_permanent.store(is_permanent, Relaxed);
             record.references.store(1, Relaxed);
         } else if !is_permanent {
@@ -121,20 +74,26 @@ impl Call {
     unsafe fn is_permanent(&self, kind: Kind, object: *mut c_void) -> bool {
         let (device, query) = (DeviceHandle(object), DeviceInfo::PARENT_DEVICE);
         // SAFETY: it is a live device.
-        let parent = || unsafe { ask!(self, urDeviceGetInfo(device, query) -> DeviceHandle) };
+        let parent =
+            || unsafe { ask!(self.below(), urDeviceGetInfo(device, query) -> DeviceHandle) };
         kind == Kind::Platform || kind == Kind::Device && parent().is_null()
     }
 
     /// Makes `record` that of a new object, which comes from the call's first handle.
-    #[inline]
-    unsafe fn describe(&self, record: &'static Record, kind: Kind, object: *mut c_void) {
+    #[inline(always)]
+    unsafe fn describe(
+        &self,
+        record: &'static Record,
+        kind: Kind,
+        object: *mut c_void,
+        is_imported: bool,
+    ) {
         // SAFETY: the object is live.
         let backend = unsafe { Tag::of(object) }.backend().unwrap_or_default();
-        // Its owner may destroy an imported object as soon as we have let go of it.
-        let is_imported = self.function.function.ends_with("WithNativeHandle");
-        // Physical memory may be most of a device's.
-        let is_holdable =
-            !is_imported && kind != Kind::PhysicalMem && self.first.is_none_or(Record::may_be_held);
+        // Physical memory may be most of a device's, and external memory is another's.
+        let is_holdable = !is_imported
+            && !matches!(kind, Kind::PhysicalMem | Kind::ExternalMem)
+            && self.first.is_none_or(Record::may_be_held);
         record.address.store(object.addr(), Relaxed);
         record.kind.store(kind as u8, Relaxed);
         record.backend.store(backend.0 as u8, Relaxed);
@@ -143,16 +102,19 @@ impl Call {
         record.is_holdable.store(is_holdable, Relaxed);
         record.created.set(Some(self.site()));
         record.released.set(None);
-        record.end_loan();
+        record.end_loans();
         record.context.set(match kind {
             Kind::Adapter | Kind::Platform | Kind::Device => None,
             Kind::Context => Some(record),
             _ => self.context,
         });
         match kind {
-            // Native code may have made an imported event wait for anything.
             Kind::Event => {
-                record.past.set(if is_imported { hazards::so_far() } else { Past::NONE })
+                record.past.clear();
+                // Native code may have made it wait for anything.
+                if is_imported {
+                    order::settle_all();
+                }
             }
             // SAFETY: the object is live, and of this kind.
             _ => unsafe { self.learn_details(record, kind, object, is_imported) },
@@ -171,25 +133,34 @@ impl Call {
             match kind {
                 Kind::Queue => {
                     let queue = QueueHandle(object);
-                    let flags = ask!(self, urQueueGetInfo(queue, QueueInfo::FLAGS) -> QueueFlags);
+                    let flags =
+                        ask!(self.below(), urQueueGetInfo(queue, QueueInfo::FLAGS) -> QueueFlags);
                     let any_order = flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
                     record.is_in_order.store(!any_order, Relaxed);
-                    record.is_shared.store(is_imported, Relaxed);
-                    record.past.set(Past::NONE);
-                    record.floor.set(Past::NONE);
+                    record.is_shared.store(false, Relaxed);
+                    record.lane.store(order::next_lane(), Relaxed);
+                    record.past.clear();
+                    record.floor.clear();
+                    if is_imported {
+                        queues::share(record);
+                    }
                 }
+                Kind::Context => record.is_shared.store(false, Relaxed),
                 Kind::Mem => {
-                    let size = ask!(self, urMemGetInfo(MemHandle(object), MemInfo::SIZE) -> usize);
+                    let size =
+                        ask!(self.below(), urMemGetInfo(MemHandle(object), MemInfo::SIZE) -> usize);
                     record.root.set(Some(record));
                     record.offset.store(0, Relaxed);
                     record.size.store(size, Relaxed);
-                    hazards::forget(|region| region.space == object.addr());
+                    record.history.clear();
                 }
                 // Native code may have set the arguments of an imported kernel.
                 Kind::Kernel if is_imported => record.arguments.reset(0),
                 Kind::Kernel => {
                     let (kernel, query) = (KernelHandle(object), KernelInfo::NUM_ARGS);
-                    record.arguments.reset(ask!(self, urKernelGetInfo(kernel, query) -> u32));
+                    record
+                        .arguments
+                        .reset(ask!(self.below(), urKernelGetInfo(kernel, query) -> u32));
                 }
                 _ => {}
             }
@@ -210,12 +181,26 @@ impl Call {
             let Some(ty) = TYPES.iter().find(|it| Tag::of(object).kind_is(it.kind)) else { return };
             let record = registry::place(object.addr());
             if self.is_permanent(ty.kind, object) {
-                return self.gave_again(record, ty.kind, object);
+                return self.gave_again(record, ty.kind, object, false);
             }
             if !known.is_some_and(|it| it.is(ty.kind)) {
-                self.describe(record, ty.kind, object);
+                self.describe(record, ty.kind, object, false);
             }
             self.first.inspect(|child| record.borrow_from(child));
+        }
+    }
+
+    /// Takes a reference from the application, and returns whether that was its last.
+    #[inline(always)]
+    pub fn take_reference(&self, name: &'static str, record: &Record) -> Outcome<bool> {
+        match record.references.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) {
+            Ok(1) => {
+                record.released.set(Some(self.site()));
+                record.end_loans();
+                Ok(true)
+            }
+            Ok(_) => Ok(false),
+            Err(_) => self.released_twice(name, record).map(|()| false),
         }
     }
 
@@ -224,28 +209,28 @@ impl Call {
     ///
     /// # Safety
     /// `handle` must be the call's first, and have passed its checks.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn release<H: Typed>(&self, name: &'static str, handle: H) -> Outcome {
-        let ty = const { H::TYPE.unwrap() };
-        if let Some(record) = self.first.filter(|it| !it.is_permanent.load(Relaxed)) {
-            match record.references.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) {
-                Ok(1) => {
-                    record.released.set(Some(self.site()));
-                    record.end_loan();
-                    if self.settings.holds.load(Relaxed) && record.may_be_held() {
-                        // SAFETY: we own the application's last reference.
-                        return unsafe { self.hold(ty, record, handle.as_ptr()) };
-                    }
-                }
-                Ok(_) => {}
-                Err(_) => self.released_twice(name, record)?,
+        let (ty, object) = (const { H::TYPE.unwrap() }, handle.as_ptr());
+        if let Some(record) = self.first.filter(|it| !it.is_permanent.load(Relaxed))
+            && self.take_reference(name, record)?
+        {
+            if ty.kind == Kind::Context {
+                usm::forget_freed(record);
             }
+            // SAFETY: we own the application's last reference.
+            return unsafe {
+                match self.settings.holds.load(Relaxed) && record.may_be_held() {
+                    true => self.hold(ty, record, object),
+                    false => outcome(quarantine::let_go(ty, object)),
+                }
+            };
         }
         // SAFETY: the caller's promise.
-        outcome(unsafe { (ty.release)(self.below(), handle.as_ptr()) })
+        outcome(unsafe { (ty.release)(self.below(), object) })
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn hold(&self, ty: &'static Type, record: &Record, object: *mut c_void) -> Outcome {
         // SAFETY: we own a reference, until the quarantine does.
         unsafe {
@@ -254,7 +239,7 @@ impl Call {
                 Kind::Queue => (self.below().urQueueFlush)(QueueHandle(object)),
                 _ => Code::SUCCESS,
             };
-            let root = record.root.get().filter(|_| ty.kind == Kind::Mem);
+            let root = if ty.kind == Kind::Mem { record.root.get() } else { None };
             quarantine::hold_object(ty, object, root.map_or(0, |it| it.size.load(Relaxed)));
             outcome(flushed)
         }

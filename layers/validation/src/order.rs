@@ -1,122 +1,294 @@
 //! Which of the latest transfers are sure to be complete before an event, a command, or now.
 //!
-//! Transfers (copies and fills) are numbered. The set that comes before something fits one word,
-//! so every command can pass it on for the price of a few instructions.
+//! Each queue numbers its own transfers (copies and fills), so queues that do not wait for each
+//! other share nothing here. What does not fit a set is taken for complete everywhere: that can
+//! hide a hazard, and never makes one up.
 
 use crate::call::Call;
-use crate::registry;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use ur_api::sys::EventHandle;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-/// How many of the latest transfers a set can hold.
-pub const WINDOW: u32 = u32::BITS;
+/// How many of a lane's latest transfers are followed.
+const WINDOW: u32 = u32::BITS;
+/// Queues take these in turn.
+const LANE_COUNT: usize = 64;
+const NUMBER_BITS: u32 = u32::BITS - LANE_COUNT.ilog2();
+/// How many lanes a set can have transfers of.
+const WIDTH: usize = 4;
 
-/// Bit `i` stands for the transfer with the number `latest - i`. Numbers wrap.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Past {
-    latest: u32,
-    bits: u32,
+#[repr(align(128))]
+struct Lane {
+    latest: AtomicU64,
+    /// What some thread has waited for. Which thread is not asked: they may have told each other.
+    seen_by_host: AtomicU64,
 }
+
+static LANES: [Lane; LANE_COUNT] =
+    [const { Lane { latest: AtomicU64::new(0), seen_by_host: AtomicU64::new(0) } }; _];
+
+pub fn next_lane() -> u8 {
+    static QUEUES: AtomicUsize = AtomicUsize::new(0);
+    (QUEUES.fetch_add(1, Relaxed) % LANE_COUNT) as u8
+}
+
+/// Names one transfer.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    lane: u8,
+    number: u64,
+}
+
+impl Ticket {
+    #[inline]
+    pub fn take(lane: u8) -> Self {
+        Self { lane, number: LANES[lane as usize % LANE_COUNT].latest.fetch_add(1, AcqRel) + 1 }
+    }
+
+    /// Whether it is complete, or no longer followed. Ask this after any set that may have it,
+    /// since a set drops such transfers.
+    #[inline]
+    pub fn is_settled(self) -> bool {
+        let lane = Run::only(self).lane();
+        Run(lane.seen_by_host.load(Acquire)).has(self)
+            || lane.latest.load(Acquire) - self.number >= WINDOW.into()
+    }
+}
+
+/// Transfers of one lane: from the top, the lane, the low bits of a number, and a bit `i` for each
+/// transfer with that number less `i`. Zero is the empty one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Run(u64);
+
+impl Run {
+    const EMPTY: Self = Self(0);
+
+    #[inline]
+    fn only(Ticket { lane, number }: Ticket) -> Self {
+        Self((u64::from(lane) << NUMBER_BITS | (number % (1 << NUMBER_BITS))) << WINDOW | 1)
+    }
+
+    #[inline]
+    fn lane_index(self) -> usize {
+        (self.0 >> (WINDOW + NUMBER_BITS)) as usize
+    }
+
+    #[inline]
+    fn lane(self) -> &'static Lane {
+        &LANES[self.lane_index()]
+    }
+
+    #[inline]
+    fn bits(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// How far its number is behind `latest`. Numbers wrap.
+    #[inline]
+    fn age(self, latest: u64) -> u32 {
+        (latest.wrapping_sub(self.0 >> WINDOW) % (1 << NUMBER_BITS)) as u32
+    }
+
+    #[inline]
+    fn has(self, ticket: Ticket) -> bool {
+        let place = Self::only(ticket).age(self.0 >> WINDOW);
+        self.lane_index() == ticket.lane.into() && self.bits().unbounded_shr(place) & 1 != 0
+    }
+
+    /// `self` is empty or of the same lane.
+    #[inline]
+    fn with(self, other: Self) -> Self {
+        if self == other || self == Self::EMPTY {
+            return other;
+        }
+        let latest = other.lane().latest.load(Acquire);
+        let is_newer = self.age(latest) < other.age(latest);
+        let (new, old) = if is_newer { (self, other) } else { (other, self) };
+        Self(new.0 | u64::from(old.bits().unbounded_shl(old.age(latest) - new.age(latest))))
+    }
+
+    fn is_settled(self) -> bool {
+        let (seen, latest) = (&self.lane().seen_by_host, &self.lane().latest);
+        let (seen, latest) = (Self(seen.load(Acquire)), latest.load(Acquire));
+        let now = |run: Self| run.bits().unbounded_shl(run.age(latest));
+        now(self) & !now(seen) == 0
+    }
+
+    /// Writes only if that changes something.
+    fn settle(self) {
+        let merge = |word| Some(Self(word).with(self).0).filter(|new| *new != word);
+        _ = self.lane().seen_by_host.fetch_update(AcqRel, Acquire, merge);
+    }
+
+    /// What a set's place that holds `self` becomes with `other`, if it can take that.
+    #[inline]
+    fn taking(self, other: Self) -> Option<Self> {
+        if self == Self::EMPTY || self.lane_index() == other.lane_index() {
+            return Some(self.with(other));
+        }
+        self.is_settled().then_some(other)
+    }
+}
+
+/// A set of transfers. Its empty places come last.
+#[derive(Clone, Copy)]
+pub struct Past([Run; WIDTH]);
 
 impl Past {
-    pub const NONE: Self = Self { latest: 0, bits: 0 };
+    pub const NONE: Self = Self([Run::EMPTY; WIDTH]);
 
-    pub fn only(number: u32) -> Self {
-        Self { latest: number, bits: 1 }
-    }
-
-    pub fn all_up_to(number: u32) -> Self {
-        Self { latest: number, bits: u32::MAX }
-    }
-
-    /// The bits as they would be with another `latest`, which is not older.
     #[inline]
-    pub fn seen_from(self, latest: u32) -> u32 {
-        self.bits.unbounded_shl(latest.wrapping_sub(self.latest))
+    fn runs(&self) -> impl Iterator<Item = Run> {
+        self.0.iter().copied().take_while(|run| *run != Run::EMPTY)
     }
 
     #[inline]
-    pub fn with(self, other: Self) -> Self {
-        if other.bits == 0 {
-            return self;
+    pub fn has(&self, ticket: Ticket) -> bool {
+        self.runs().any(|run| run.has(ticket))
+    }
+
+    #[inline]
+    pub fn add_transfer(&mut self, ticket: Ticket) {
+        self.add_run(Run::only(ticket));
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, other: &SharedPast) {
+        if !other.is_empty() {
+            self.add_all(other);
         }
-        let is_newer = self.bits == 0 || other.latest.wrapping_sub(self.latest).cast_signed() > 0;
-        let latest = if is_newer { other.latest } else { self.latest };
-        Self { latest, bits: self.seen_from(latest) | other.seen_from(latest) }
+    }
+
+    fn add_all(&mut self, other: &SharedPast) {
+        other.runs().for_each(|run| self.add_run(run));
     }
 
     #[inline]
-    fn pack(self) -> u64 {
-        u64::from(self.latest) << 32 | u64::from(self.bits)
+    fn add_run(&mut self, run: Run) {
+        if !self.0.iter_mut().any(|place| place.taking(run).map(|new| *place = new).is_some()) {
+            run.settle();
+        }
     }
 
+    /// The host knows that these are complete.
     #[inline]
-    fn unpack(word: u64) -> Self {
-        Self { latest: (word >> 32) as u32, bits: word as u32 }
+    pub fn settle(&self) {
+        self.runs().for_each(Run::settle);
     }
 }
 
+/// Each place is a true set by itself, so threads need not see them all at one time.
 #[derive(Default)]
-pub struct SharedPast(AtomicU64);
+pub struct SharedPast([AtomicU64; WIDTH]);
 
 impl SharedPast {
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.0[0].load(Relaxed) == 0
+    }
+
+    #[inline]
+    fn runs(&self) -> impl Iterator<Item = Run> {
+        self.0.iter().map(|word| Run(word.load(Acquire))).take_while(|run| *run != Run::EMPTY)
+    }
+
+    #[inline]
+    pub fn has(&self, ticket: Ticket) -> bool {
+        self.runs().any(|run| run.has(ticket))
+    }
+
     #[inline]
     pub fn get(&self) -> Past {
-        Past::unpack(self.0.load(Relaxed))
+        let mut past = Past::NONE;
+        past.0.iter_mut().zip(self.runs()).for_each(|(place, run)| *place = run);
+        past
     }
 
+    /// For a record that no other thread has yet.
     #[inline]
-    pub fn set(&self, past: Past) {
-        self.0.store(past.pack(), Relaxed);
+    pub fn set(&self, past: &Past) {
+        self.0.iter().zip(past.0).for_each(|(word, run)| word.store(run.0, Release));
     }
 
-    /// Writes only if that changes it.
+    #[inline(always)]
+    pub fn clear(&self) {
+        if !self.is_empty() {
+            self.set(&Past::NONE);
+        }
+    }
+
+    /// Writes only if that changes something.
     #[inline]
-    pub fn add(&self, past: Past) {
-        let merge = |word| Some(Past::unpack(word).with(past).pack()).filter(|new| *new != word);
-        _ = self.0.fetch_update(Relaxed, Relaxed, merge);
+    pub fn add(&self, past: &Past) {
+        for run in past.runs() {
+            let takes = |place: &AtomicU64| {
+                let mut fits = false;
+                _ = place.fetch_update(AcqRel, Acquire, |word| {
+                    let new = Run(word).taking(run);
+                    fits = new.is_some();
+                    new.map(|it| it.0).filter(|new| *new != word)
+                });
+                fits
+            };
+            if !self.0.iter().any(takes) {
+                run.settle();
+            }
+        }
     }
 }
 
-/// What some thread has waited for. Which thread is not asked: they may have told each other.
-static SEEN_BY_HOST: SharedPast = SharedPast(AtomicU64::new(0));
-
-#[inline]
-pub fn host_has_seen(past: Past) {
-    SEEN_BY_HOST.add(past);
+/// For when native code may have waited for anything.
+pub fn settle_all() {
+    for (lane, state) in (0..).zip(&LANES) {
+        let latest = Run::only(Ticket { lane, number: state.latest.load(Acquire) });
+        Run(latest.0 | u64::from(u32::MAX)).settle();
+    }
 }
 
-pub fn seen_by_host() -> Past {
-    SEEN_BY_HOST.get()
+/// Gives a command's past to its queue and to the event that it has made.
+#[inline(always)]
+pub fn submitted(call: &mut Call) {
+    if call.past.0[0] != Run::EMPTY || call.first.is_some_and(|queue| !queue.floor.is_empty()) {
+        pass_on(call);
+    }
 }
 
-/// Gives a command's past to its queue and its event. It may be called again if that has grown.
-#[inline]
-pub fn submitted(call: &mut Call, event: Option<EventHandle>) {
+fn pass_on(call: &mut Call) {
     let Some(queue) = call.first else { return };
-    call.past = call.past.with(queue.floor.get());
-    if call.past == Past::NONE {
-        return;
-    }
-    queue.past.add(call.past);
-    if queue.is_in_order.load(Relaxed) {
-        queue.floor.add(call.past);
-    }
-    if let Some(event) = event.and_then(|event| registry::find(event.0.addr())) {
-        event.past.set(call.past);
-    }
+    call.past.add(&queue.floor);
+    queue.whole_past().add(&call.past);
+    call.made.inspect(|event| event.past.set(&call.past));
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn set_of(tickets: &[Ticket]) -> SharedPast {
+        let (shared, mut past) = (SharedPast::default(), Past::NONE);
+        tickets.iter().for_each(|ticket| past.add_transfer(*ticket));
+        shared.add(&past);
+        shared
+    }
+
     #[test]
-    fn sets_merge_across_the_wrap_of_numbers_and_forget_what_is_old() {
-        let (before, after) = (Past::only(u32::MAX - 1), Past::only(1));
-        assert_eq!(before.with(after), Past { latest: 1, bits: 0b1001 });
-        assert_eq!(after.with(before), before.with(after));
-        assert_eq!(Past::NONE.with(before), before);
-        assert_eq!(after.with(Past::only(1 + WINDOW)), Past::only(1 + WINDOW));
+    fn sets_merge_across_the_wrap_of_numbers_and_what_is_old_is_settled() {
+        LANES[1].latest.store((1 << NUMBER_BITS) - 2, Relaxed);
+        let [before, between, after] = [1; 3].map(Ticket::take);
+        for set in [set_of(&[before, after]), set_of(&[after, before])] {
+            assert_eq!([before, between, after].map(|it| set.has(it)), [true, false, true]);
+        }
+        (2..WINDOW).for_each(|_| _ = Ticket::take(1));
+        assert!(before.is_settled() && !between.is_settled());
+    }
+
+    #[test]
+    fn a_full_set_settles_what_it_cannot_take_and_reuses_the_places_of_what_is_settled() {
+        let tickets = [10, 11, 12, 13, 14].map(Ticket::take);
+        let set = set_of(&tickets);
+        assert_eq!(tickets.map(Ticket::is_settled), [false, false, false, false, true]);
+        set_of(&tickets[1..2]).get().settle();
+        let later = Ticket::take(15);
+        set.add(&set_of(&[later]).get());
+        assert!(set.has(later) && !later.is_settled() && set.has(tickets[3]));
     }
 }

@@ -1,24 +1,31 @@
 //! Keeps released objects and freed USM alive for a while, so that nothing new gets their address
 //! and makes a stale handle or pointer look good. The oldest go first.
 
-use crate::objects::Type;
 use crate::settings::Settings;
 use crate::sync::lock;
-use crate::usm;
+use crate::types::Type;
+use crate::{queues, usm};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use ur_api::object::Kind;
-use ur_api::sys::ContextHandle;
+use ur_api::sys::{Code, ContextHandle, EventHandle};
 
 pub const MOST_BYTES: usize = 256 << 20;
 /// Threads take these in turn, so that releasing an event contends with no other thread.
 const EVENT_WARDS: usize = 16;
 
-static EVENTS: [Ward; EVENT_WARDS] = [const { Ward::new(256) }; EVENT_WARDS];
-/// Buffers, images and USM.
+const EVENTS_IN_A_WARD: usize = 256;
+
+static EVENTS: [EventWard; EVENT_WARDS] = [const { EventWard::new() }; EVENT_WARDS];
+/// Buffers and images.
 static MEMORY: Ward = Ward::new(1024);
+/// A free may wait for queued work, so nothing but another free pushes one of these out.
+static USM: Ward = Ward::new(1024);
 /// These take much of a driver's resources.
 static CONTEXTS_AND_QUEUES: Ward = Ward::new(32);
 static OTHERS: Ward = Ward::new(256);
@@ -27,6 +34,48 @@ static OTHERS: Ward = Ward::new(256);
 enum Held {
     Object(&'static Type, usize),
     Usm(ContextHandle, usize),
+}
+
+/// A ring that needs no lock: whoever takes an event out of its place owns it.
+#[repr(align(128))]
+struct EventWard {
+    next: AtomicUsize,
+    places: [AtomicPtr<c_void>; EVENTS_IN_A_WARD],
+}
+
+impl EventWard {
+    const fn new() -> Self {
+        Self { next: AtomicUsize::new(0), places: [const { AtomicPtr::new(null_mut()) }; _] }
+    }
+
+    #[inline]
+    fn of_this_thread() -> &'static Self {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static WARD: Cell<Option<&'static EventWard>> = const { Cell::new(None) });
+        WARD.get().unwrap_or_else(|| {
+            let ward = &EVENTS[THREADS.fetch_add(1, Relaxed) % EVENT_WARDS];
+            WARD.set(Some(ward));
+            ward
+        })
+    }
+
+    #[inline]
+    fn admit(&self, event: *mut c_void) {
+        let turn = self.next.load(Relaxed);
+        self.next.store(turn.wrapping_add(1), Relaxed);
+        Self::replace(&self.places[turn % EVENTS_IN_A_WARD], event);
+    }
+
+    /// Returns whether the place held an event.
+    #[inline]
+    fn replace(place: &AtomicPtr<c_void>, event: *mut c_void) -> bool {
+        let oldest = place.swap(event, AcqRel);
+        if !oldest.is_null() {
+            // SAFETY: we own this reference.
+            unsafe { (Settings::current().below.urEventRelease)(EventHandle(oldest)) };
+        }
+        !oldest.is_null()
+    }
 }
 
 #[repr(align(128))]
@@ -78,7 +127,7 @@ impl Held {
         let below = Settings::current().below;
         match self {
             // SAFETY: we own this reference.
-            Self::Object(ty, object) => _ = unsafe { (ty.release)(below, object as *mut c_void) },
+            Self::Object(ty, object) => _ = unsafe { let_go(ty, object as *mut c_void) },
             Self::Usm(context, start) => {
                 usm::remove(start);
                 // SAFETY: we own the memory, and a reference to its context.
@@ -91,14 +140,24 @@ impl Held {
     }
 }
 
+/// Passes on what was the application's last reference.
+///
 /// # Safety
 /// The caller must give up a reference to `object`, which has the type `ty`.
-#[inline]
+pub unsafe fn let_go(ty: &'static Type, object: *mut c_void) -> Code {
+    if ty.kind == Kind::Queue {
+        queues::remove(object.addr());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { (ty.release)(Settings::current().below, object) }
+}
+
+/// # Safety
+/// The caller must give up a reference to `object`, which has the type `ty`.
+#[inline(always)]
 pub unsafe fn hold_object(ty: &'static Type, object: *mut c_void, size: usize) {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static WARD: usize = THREADS.fetch_add(1, Relaxed) % EVENT_WARDS);
     let ward = match ty.kind {
-        Kind::Event => &EVENTS[WARD.with(|ward| *ward)],
+        Kind::Event => return EventWard::of_this_thread().admit(object),
         Kind::Mem => &MEMORY,
         Kind::Context | Kind::Queue => &CONTEXTS_AND_QUEUES,
         _ => &OTHERS,
@@ -109,13 +168,15 @@ pub unsafe fn hold_object(ty: &'static Type, object: *mut c_void, size: usize) {
 /// # Safety
 /// The caller must give up the allocation at `start`, and a reference to its context.
 pub unsafe fn hold_usm(context: ContextHandle, start: *mut c_void, size: usize) {
-    MEMORY.admit(Held::Usm(context, start.expose_provenance()), size);
+    USM.admit(Held::Usm(context, start.expose_provenance()), size);
 }
 
 /// Lets everything go, children first. Returns whether there was anything.
 pub fn empty() -> bool {
-    let wards = EVENTS.iter().chain([&OTHERS, &MEMORY, &CONTEXTS_AND_QUEUES]);
-    wards.filter(|ward| ward.empty()).count() > 0
+    let places = EVENTS.iter().flat_map(|ward| &ward.places);
+    let events = places.filter(|place| EventWard::replace(place, null_mut())).count();
+    let wards = [&USM, &OTHERS, &MEMORY, &CONTEXTS_AND_QUEUES];
+    events + wards.iter().filter(|ward| ward.empty()).count() > 0
 }
 
 /// After teardown nobody would let go of what is held.

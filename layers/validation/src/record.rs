@@ -4,16 +4,19 @@
 //! handle gets its story told, and serves the next object there. So it is read without a lock.
 
 use crate::arguments::Arguments;
+use crate::hazards::History;
 use crate::order::SharedPast;
 use crate::site::Site;
-use crate::sync::Link;
+use crate::sync::{Link, lock};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 use ur_api::object::Kind;
 
-/// It has cache lines of its own, since its neighbour may be another thread's.
+/// It has cache lines of its own, since its neighbour may be another thread's. An event mostly
+/// needs only the first, which ends with the start of `past`.
 #[derive(Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Record {
     pub address: AtomicUsize,
     pub kind: AtomicU8,
@@ -28,25 +31,47 @@ pub struct Record {
     pub generation: AtomicU32,
     /// How many callbacks are running that were given this event.
     pub callbacks: AtomicU32,
+    is_lent: AtomicBool,
+    pub is_in_order: AtomicBool,
+    /// Native code has this queue, or one of this context's, and may use it and wait for it unseen.
+    pub is_shared: AtomicBool,
+    /// Where this queue's transfers get their numbers.
+    pub lane: AtomicU8,
     /// A context's is itself.
     pub context: Link<Record>,
     pub created: Link<Site>,
     pub released: Link<Site>,
-    /// The child whose query gave this handle when the application had no reference to it.
-    lender: Link<Record>,
-    lender_generation: AtomicU32,
-    /// What is complete once this event is, or this queue is empty.
+    /// What is complete once this event is, or this out-of-order queue is empty.
     pub past: SharedPast,
     /// What every later command of this queue waits for.
     pub floor: SharedPast,
-    pub is_in_order: AtomicBool,
-    /// Native code has this queue too, and may wait for it unseen.
-    pub is_shared: AtomicBool,
     /// The buffer that owns this one's memory, and this one's range in it.
     pub root: Link<Record>,
     pub offset: AtomicUsize,
     pub size: AtomicUsize,
     pub arguments: Arguments,
+    pub history: History,
+    /// The children whose queries gave this handle when the application had no reference to it.
+    lenders: Mutex<Vec<Life>>,
+}
+
+/// One object of those that a record describes in turn.
+#[derive(Clone, Copy)]
+pub struct Life {
+    pub record: &'static Record,
+    generation: u32,
+}
+
+impl Life {
+    /// `None` once another object has the address.
+    #[inline]
+    pub fn current(self) -> Option<&'static Record> {
+        (self.record.generation.load(Relaxed) == self.generation).then_some(self.record)
+    }
+
+    fn is_owned(self) -> bool {
+        self.current().is_some_and(|it| it.count() > 0 || it.callbacks.load(Relaxed) > 0)
+    }
 }
 
 impl Record {
@@ -65,6 +90,23 @@ impl Record {
         self.references.load(Relaxed)
     }
 
+    #[inline]
+    pub fn lane(&self) -> u8 {
+        self.lane.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn life(&'static self) -> Life {
+        Life { record: self, generation: self.generation.load(Relaxed) }
+    }
+
+    /// What is complete once this event is, or this queue is empty.
+    #[inline]
+    pub fn whole_past(&self) -> &SharedPast {
+        let is_chain = self.is(Kind::Queue) && self.is_in_order.load(Relaxed);
+        if is_chain { &self.floor } else { &self.past }
+    }
+
     /// Whether the object is sure to be alive, and the application may pass its handle.
     #[inline]
     pub fn is_usable(&self) -> bool {
@@ -73,26 +115,38 @@ impl Record {
 
     #[cold]
     fn is_borrowed(&self) -> bool {
-        self.callbacks.load(Relaxed) > 0 || self.lender().is_some_and(Self::is_usable)
-    }
-
-    fn lender(&self) -> Option<&'static Self> {
-        let generation = self.lender_generation.load(Relaxed);
-        self.lender.get().filter(|lender| lender.generation.load(Relaxed) == generation)
+        self.callbacks.load(Relaxed) > 0 || lock(&self.lenders).iter().rev().any(|it| it.is_owned())
     }
 
     /// A child keeps its parent alive, so a handle from its query is good for as long as its own.
     pub fn borrow_from(&self, child: &'static Self) {
-        let mut lenders = std::iter::successors(Some(child), |it| it.lender());
-        if !lenders.any(|it| std::ptr::eq(it, self)) {
-            self.lender_generation.store(child.generation.load(Relaxed), Relaxed);
-            self.lender.set(Some(child));
+        let theirs = lock(&child.lenders).clone();
+        let mut lenders = lock(&self.lenders);
+        if lenders.len() + theirs.len() >= lenders.capacity() {
+            // One without references may be borrowed itself, and be retained yet.
+            lenders.retain(|it| it.is_owned() || it.record.is_lent.load(Relaxed));
+            lenders.retain(|it| it.current().is_some());
+            lenders.sort_by_key(|it| it.record.address());
+            lenders.dedup_by_key(|it| it.record.address());
+            let kept = lenders.len();
+            lenders.reserve(kept);
         }
+        lenders.extend(theirs.into_iter().chain([child.life()]));
+        self.is_lent.store(true, Relaxed);
     }
 
     #[inline]
-    pub fn end_loan(&self) {
-        self.lender.set(None);
+    pub fn end_loans(&self) {
+        if self.is_lent.load(Relaxed) {
+            self.forget_lenders();
+        }
+    }
+
+    #[cold]
+    fn forget_lenders(&self) {
+        let mut lenders = lock(&self.lenders);
+        lenders.clear();
+        self.is_lent.store(false, Relaxed);
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::fmt;
 use ur_api::sys::{RectOffset, RectRegion};
 
 /// Slices of rows of bytes. It is not empty, and its rows do not overlap.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Region {
     /// The handle of the buffer that owns the bytes, or zero for the address space.
     pub space: usize,
@@ -74,10 +74,15 @@ impl Region {
         Some((start.max(from), start.saturating_add(self.width)))
     }
 
-    /// The first byte that both have.
+    /// A quick test: without this there is no overlap.
     #[inline]
+    pub fn spans_meet(&self, other: &Self) -> bool {
+        other.start < self.end && self.start < other.end && self.space == other.space
+    }
+
+    /// The first byte that both have.
     pub fn overlap(&self, other: &Self) -> Option<usize> {
-        if self.space != other.space || self.end <= other.start || other.end <= self.start {
+        if !self.spans_meet(other) {
             return None;
         }
         let mut from = self.start;

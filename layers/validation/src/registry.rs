@@ -22,27 +22,27 @@ static ROOT: [Link<Node>; 1 << ROOT_BITS] = [const { Link::none() }; 1 << ROOT_B
 /// Its lock is also the one for growing the tree.
 static ALL: Mutex<Vec<&'static Record>> = Mutex::new(Vec::new());
 
-#[inline]
+#[inline(always)]
 fn path(address: usize) -> [usize; 3] {
     let granule = address >> GRANULE_BITS;
     let leaf = granule >> LEAF_BITS;
     [leaf >> NODE_BITS, leaf % (1 << NODE_BITS), granule % (1 << LEAF_BITS)]
 }
 
-#[inline]
+#[inline(always)]
 fn nearest(address: usize) -> Option<&'static Record> {
     let [node, leaf, slot] = path(address);
     ROOT.get(node)?.get()?[leaf].get()?[slot].get()
 }
 
 /// The record of the latest object at `address`.
-#[inline]
+#[inline(always)]
 pub fn find(address: usize) -> Option<&'static Record> {
     nearest(address).filter(|record| record.address() == address)
 }
 
 /// The record to use for an object at `address`. It may still describe an earlier one.
-#[inline]
+#[inline(always)]
 pub fn place(address: usize) -> &'static Record {
     nearest(address).unwrap_or_else(|| grow(address))
 }

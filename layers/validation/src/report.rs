@@ -1,16 +1,16 @@
-//! Prints each finding once, counts its repeats, and fails the run if that was asked for.
+//! Prints each finding once, and counts its repeats.
 
+use crate::ending;
 use crate::finding::{Finding, Id};
 use crate::settings::OPTIONS;
 use crate::site::{Site, printable};
 use crate::sync::lock;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
-const FAILED_RUN: i32 = 66;
 /// Beyond so many different findings, one is a repeat of any with its id and function.
 const MOST_FINDINGS: usize = 1000;
 
@@ -18,14 +18,12 @@ const MOST_FINDINGS: usize = 1000;
 struct Key {
     id: Id,
     function: &'static str,
-    subject: &'static str,
+    subject: Cow<'static, str>,
     places: Vec<&'static Site>,
 }
 
 /// For each finding, how many repeats have not been told yet.
 static SEEN: Mutex<BTreeMap<Key, u64>> = Mutex::new(BTreeMap::new());
-/// The process that had the latest finding, as a forked child inherits this.
-static FINDER: AtomicU32 = AtomicU32::new(0);
 
 pub fn to_stderr(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
@@ -43,14 +41,14 @@ fn print(text: &str) {
 }
 
 pub fn finding(at: &'static Site, finding: &Finding) {
-    FINDER.store(std::process::id(), Relaxed);
-    let &Finding { id, subject, ref text, ref history } = finding;
+    ending::note_finding();
+    let &Finding { id, ref subject, ref text, ref history } = finding;
     let places = history.iter().map(|(_, site)| *site).chain([at]).collect();
-    let mut key = Key { id, function: at.function, subject, places };
+    let mut key = Key { id, function: at.function, subject: subject.clone(), places };
     {
         let mut seen = lock(&SEEN);
         if seen.len() >= MOST_FINDINGS && !seen.contains_key(&key) {
-            key.places.clear();
+            key = Key { subject: Cow::Borrowed(""), places: Vec::new(), ..key };
         }
         if let Some(repeats) = seen.get_mut(&key) {
             return *repeats += 1;
@@ -78,27 +76,5 @@ pub fn repeats() {
     for ((name, function), count) in counts {
         let times = if count == 1 { "time" } else { "times" };
         print(&format!("rur: note [{name}] {function}: repeated {count} more {times}\n"));
-    }
-}
-
-/// libsycl tears down in its own destructor, which comes after every `atexit` handler. This one
-/// comes later still, since libsycl depends on the library that holds it.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_END: extern "C" fn() = at_end;
-
-extern "C" fn at_end() {
-    let finder = FINDER.load(Relaxed);
-    if finder == 0 || finder != std::process::id() {
-        return;
-    }
-    repeats();
-    if OPTIONS.fail {
-        to_stderr("rur: validation has findings, and RUR_VALIDATION says to fail\n");
-        // SAFETY: the process is ending, and `exit` cannot be called again to change its status.
-        unsafe {
-            libc::fflush(std::ptr::null_mut());
-            libc::_exit(FAILED_RUN);
-        }
     }
 }

@@ -50,12 +50,12 @@ impl Settings {
         CURRENT.set(Some(Box::leak(Box::new(settings))));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn current() -> &'static Self {
         CURRENT.get().expect("the table is handed out after its settings")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(&self, part: Part) -> bool {
         self.parts[part as usize]
     }
@@ -68,18 +68,24 @@ pub struct Options {
     pub log: Option<PathBuf>,
 }
 
+const MOST_OPTION_BYTES: usize = 64 << 10;
+
 pub static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
-    let text = std::env::var_os("RUR_VALIDATION").unwrap_or_default();
-    Options::parse(text.as_bytes(), |word| {
-        report::to_stderr(&format!(
-            "rur: RUR_VALIDATION has no option {word:?}; there are fail, backtrace and log=FILE\n"
-        ));
-    })
+    Options::from_environment(|complaint| report::to_stderr(&format!("rur: {complaint}\n")))
 });
 
 impl Options {
-    fn parse(text: &[u8], mut unknown: impl FnMut(&str)) -> Self {
+    pub fn from_environment(complain: impl FnMut(&str)) -> Self {
+        Self::parse(std::env::var_os("RUR_VALIDATION").unwrap_or_default().as_bytes(), complain)
+    }
+
+    /// `complain` gets a sentence for each thing that is wrong.
+    pub fn parse(text: &[u8], mut complain: impl FnMut(&str)) -> Self {
         let mut options = Self::default();
+        if text.len() > MOST_OPTION_BYTES {
+            complain("RUR_VALIDATION is over its limit of 64 KiB, and is ignored");
+            return options;
+        }
         for option in text.split(|byte| b",;".contains(byte)) {
             let mut halves = option.splitn(2, |byte| *byte == b'=').map(<[u8]>::trim_ascii);
             let key = halves.next().unwrap_or_default().to_ascii_lowercase();
@@ -91,7 +97,10 @@ impl Options {
                 (b"log", Some(path @ [_, ..])) => {
                     options.log = std::path::absolute(OsStr::from_bytes(path)).ok();
                 }
-                _ => unknown(&String::from_utf8_lossy(option.trim_ascii())),
+                _ => complain(&format!(
+                    "RUR_VALIDATION has no option {:?}; there are fail, backtrace and log=FILE",
+                    String::from_utf8_lossy(option.trim_ascii())
+                )),
             }
         }
         options
@@ -106,8 +115,17 @@ mod tests {
     fn case_and_spaces_do_not_matter_and_an_unknown_option_is_named() {
         let mut unknown = Vec::new();
         let text = b" FAIL ;; Log = /a b/C=d ,fial, log=,backtrace\n";
-        let options = Options::parse(text, |word| unknown.push(word.to_owned()));
+        let options =
+            Options::parse(text, |it| unknown.extend(it.split('"').nth(1).map(str::to_owned)));
         assert_eq!(options, Options { fail: true, backtrace: true, log: Some("/a b/C=d".into()) });
         assert_eq!(unknown, ["fial", "log="]);
+    }
+
+    #[test]
+    fn options_over_the_limit_are_all_ignored_with_one_complaint() {
+        let mut complaints = Vec::new();
+        let options = Options::parse(&b"fail,".repeat(20_000), |it| complaints.push(it.to_owned()));
+        assert_eq!((options, complaints.len()), (Options::default(), 1));
+        assert!(complaints[0].contains("limit"));
     }
 }

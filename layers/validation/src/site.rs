@@ -45,7 +45,7 @@ impl Site {
     /// Where this thread's current call of the bare function `self` comes from.
     #[inline]
     pub fn here(&'static self, settings: &Settings) -> &'static Self {
-        let location = settings.locator.map(|it| it.locate()).unwrap_or_default();
+        let location = settings.locator.map_or_else(CodeLocation::default, |it| it.locate());
         if settings.backtraces {
             return self.with_backtrace(&location);
         }
@@ -58,7 +58,7 @@ impl Site {
         let key = [std::ptr::from_ref(self).addr(), file, function, position];
         let recent = &RECENT[slot_of::<CACHED>(key[0] ^ function ^ position)];
         match recent.get() {
-            Some(known) if known.key == key => known.site,
+            Some(known) if known.key.iter().zip(key).all(|(its, ours)| *its == ours) => known.site,
             _ => self.learn(key, &location, recent),
         }
     }

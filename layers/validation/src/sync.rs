@@ -18,13 +18,13 @@ impl<T> Link<T> {
         Self(AtomicPtr::new(std::ptr::null_mut()), PhantomData)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self) -> Option<&'static T> {
         // SAFETY: it only ever holds null or a `&'static T`.
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&self, target: Option<&'static T>) {
         self.0.store(target.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Release);
     }

@@ -5,7 +5,7 @@ use rur::core::entry::*;
 use rur_validation::Id;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use ur_api::object::{Kind, Tag};
+use ur_api::object::Kind;
 use ur_api::sys::*;
 
 macro_rules! twins {
@@ -210,9 +210,7 @@ twins! {
 /// The rig has one adapter. So the layer is put over a table that lists a device of another, to
 /// learn of it, and then back over the adapters.
 unsafe fn device_of_a_second_adapter(t: &Rig) -> DeviceHandle {
-    #[repr(C, align(32))]
-    struct Header(usize, Tag);
-    static DEVICE: Header = Header(0, Tag::new(Backend::HIP, Kind::Device));
+    static DEVICE: StandIn = StandIn::new(Backend::HIP, Kind::Device);
     unsafe extern "C" fn get(
         _: PlatformHandle,
         _: DeviceType,
@@ -220,19 +218,13 @@ unsafe fn device_of_a_second_adapter(t: &Rig) -> DeviceHandle {
         out: *mut DeviceHandle,
         count: *mut u32,
     ) -> Code {
-        (*out, *count) = (DeviceHandle((&raw const DEVICE).cast_mut().cast()), 1);
+        (*out, *count) = (DeviceHandle(DEVICE.handle()), 1);
         Code::SUCCESS
     }
     static SECOND: Table = Table { urDeviceGet: get, ..Table::UNSUPPORTED };
-    let wrap = |below, name| {
-        (rur_validation::LAYER.wrap)(
-            below,
-            &ur_api::layer::Setup { enabled: vec![name], locator: None },
-        )
-    };
-    wrap(&SECOND, "UR_LAYER_LEAK_CHECKING");
+    put_layer_over(&SECOND, "UR_LAYER_LEAK_CHECKING");
     let device =
         output(|out| urDeviceGet(PlatformHandle::NULL, DeviceType::ALL, 1, out, null_mut()));
-    wrap(t.adapters, FULL.1);
+    put_layer_over(t.adapters, FULL.1);
     device
 }

@@ -6,5 +6,7 @@
 #[macro_use]
 mod rig;
 mod findings;
+mod hazards;
+mod lifetimes;
 mod quarantine;
 mod reports;

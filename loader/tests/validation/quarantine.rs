@@ -60,3 +60,28 @@ fn threads_that_share_a_queue_and_its_memory_in_order_have_no_finding() {
         ok(urQueueRelease(queue));
     });
 }
+
+#[test]
+fn a_free_that_would_wait_for_queued_work_still_does() {
+    const LONG: usize = 32 << 20;
+    expect("shared queue", &[], |t| unsafe {
+        output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
+        let (memory, byte) = (t.allocate(LONG), c"x".as_ptr().cast());
+        let event = output(|out| urEnqueueUSMFill(t.queue, memory, 1, byte, LONG, 0, null(), out));
+        ok(urUSMFree(t.context, memory));
+        let query = EventInfo::COMMAND_EXECUTION_STATUS;
+        assert_eq!(EventStatus::COMPLETE, answer(|a, b, c| urEventGetInfo(event, query, a, b, c)));
+        ok(urEventRelease(event));
+    });
+}
+
+#[test]
+fn only_a_free_pushes_freed_memory_out() {
+    expect("buffers", &["usm-freed-twice"], |t| unsafe {
+        let memory = t.allocate(8);
+        ok(urUSMFree(t.context, memory));
+        let buffer = |out| urMemBufferCreate(t.context, MemFlags::READ_WRITE, 8, null(), out);
+        (0..1100).for_each(|_| ok(urMemRelease(output(buffer))));
+        assert_eq!(urUSMFree(t.context, memory), Code::INVALID_MEM_OBJECT);
+    });
+}

@@ -2,7 +2,9 @@
 
 use crate::rig::*;
 use rur::core::entry::*;
+use rur_validation::TALLY;
 use std::hint::black_box;
+use ur_api::sys::Code;
 
 /// Uses a released event three times, and leaks two allocations of one place.
 /// The counts are hidden, since an unrolled loop would give each round a backtrace of its own.
@@ -56,4 +58,41 @@ fn backtraces_are_given_on_request_and_a_log_that_cannot_be_written_loses_nothin
     assert_eq!(ending.ids(), ["handle-released", "leak"]);
     assert_eq!(ending.stderr.matches("cannot write findings").count(), 1);
     assert!(ending.stderr.contains("+0x"), "{}", ending.stderr);
+}
+
+#[test]
+fn a_process_that_cannot_fail_itself_leaves_word_for_the_run() {
+    let tally = tempfile::NamedTempFile::new().unwrap();
+    let variables = [FULL, ("RUR_VALIDATION", "fail"), (TALLY, tally.path().to_str().unwrap())];
+    let marks = || tally.as_file().metadata().unwrap().len();
+    run("none", &variables, |_| {}).inspect(|_| assert_eq!(marks(), 0));
+    let abrupt = |t: &Rig| {
+        mistakes(t);
+        unsafe { libc::_exit(0) }
+    };
+    run("abrupt", &variables, abrupt).inspect(|_| assert_eq!(marks(), 1));
+}
+
+#[test]
+fn a_process_that_exits_without_a_teardown_has_its_leaks_told() {
+    let variables = [FULL, ("RUR_VALIDATION", "fail")];
+    let Some(ending) = run("exit", &variables, |_| std::process::exit(0)) else { return };
+    assert_eq!((ending.status, ending.ids()), (Some(66), vec!["leak"; 5]));
+    assert!(ending.stderr.contains("1 queue is left at exit"), "{}", ending.stderr);
+}
+
+#[test]
+fn each_argument_of_each_kernel_is_a_finding_of_its_own() {
+    let launches = |t: &Rig| unsafe {
+        for name in [c"is_null", c"scale", c"is_null"] {
+            let kernel = t.new_kernel(name);
+            assert_eq!(t.launch(kernel, None), Code::INVALID_KERNEL_ARGS);
+            ok(urKernelRelease(kernel));
+        }
+    };
+    let Some(ending) = run("arguments", &[FULL], launches) else { return };
+    assert_eq!(ending.ids(), ["arg-unset"; 5]);
+    for words in ["argument 1 of is_null has not", "argument 1 of scale", "repeated 2 more times"] {
+        assert!(ending.stderr.contains(words), "{words}: {}", ending.stderr);
+    }
 }

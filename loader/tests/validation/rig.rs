@@ -1,8 +1,9 @@
 use rur::core::entry::*;
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::process::Command;
 use std::ptr::{null, null_mut};
+use ur_api::object::{Kind, Tag};
 use ur_api::sys::*;
 
 const ROLE: &str = "RUR_TEST_VALIDATION_ROLE";
@@ -79,6 +80,26 @@ pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Code) -> T {
 #[track_caller]
 pub fn answer<T: Default>(query: impl FnOnce(usize, *mut c_void, *mut usize) -> Code) -> T {
     output(|out: *mut T| query(size_of::<T>(), out.cast(), null_mut()))
+}
+
+/// As much of an object as the layer reads.
+#[repr(C, align(32))]
+pub struct StandIn(usize, Tag);
+
+impl StandIn {
+    pub const fn new(backend: Backend, kind: Kind) -> Self {
+        Self(0, Tag::new(backend, kind))
+    }
+
+    pub fn handle(&'static self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
+/// Gives the running layer another table below it, with one part on.
+pub fn put_layer_over(below: &'static Table, part: &'static str) {
+    let setup = ur_api::layer::Setup { enabled: vec![part], locator: None };
+    (rur_validation::LAYER.wrap)(below, &setup);
 }
 
 /// The queue runs its commands in any order. Memory and buffer have 64 bytes.
@@ -163,13 +184,18 @@ impl Rig {
         urEnqueueUSMFill(queue, self.memory, 1, pattern, 64, count, after.as_ptr(), out)
     }
 
-    /// Lends `is_null(global uint *out, global uint *pointer)`, whose `out` is set.
-    pub unsafe fn with_kernel<T>(&self, body: impl FnOnce(KernelHandle) -> T) -> T {
+    pub unsafe fn new_kernel(&self, name: &CStr) -> KernelHandle {
         let (il, length) = (SPIRV.as_ptr().cast(), SPIRV.len());
         let program = output(|out| urProgramCreateWithIL(self.context, il, length, null(), out));
         ok(urProgramBuild(self.context, program, null()));
-        let kernel = output(|out| urKernelCreate(program, c"is_null".as_ptr(), out));
+        let kernel = output(|out| urKernelCreate(program, name.as_ptr(), out));
         ok(urProgramRelease(program));
+        kernel
+    }
+
+    /// Lends `is_null(global uint *out, global uint *pointer)`, whose `out` is set.
+    pub unsafe fn with_kernel<T>(&self, body: impl FnOnce(KernelHandle) -> T) -> T {
+        let kernel = self.new_kernel(c"is_null");
         ok(urKernelSetArgPointer(kernel, 0, null(), self.memory));
         let result = body(kernel);
         ok(urQueueFinish(self.queue));

@@ -4,8 +4,8 @@ use crate::call::{Call, Outcome, outcome};
 use crate::finding::{Finding, Id};
 use crate::objects::ask;
 use crate::record::Record;
-use crate::usm::{self, Allocation};
-use crate::{forward, hazards, quarantine};
+use crate::usm::{self, Allocation, Place};
+use crate::{forward, quarantine, queues};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::*;
@@ -34,11 +34,10 @@ macro_rules! allocators {
             out: *mut *mut c_void,
         ) -> Outcome {
             // SAFETY: the caller's promise; a call that succeeds has written its output.
-            let start = unsafe {
+            unsafe {
                 with_room(|| forward::$name(call, $($param,)* desc, pool, size, out))?;
-                *out
-            };
-            call.context.inspect(|context| usm::add(start.addr(), size, context, call.site()));
+                call.context.inspect(|context| usm::add((*out).addr(), size, context, call.site()));
+            }
             Ok(())
         }
     )*};
@@ -55,8 +54,8 @@ fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option
         (Id::UsmFreedTwice, "was freed before".into())
     } else if found.start != pointer {
         (Id::FreeInterior, format!("is not its start, {:#x}", found.start))
-    } else if !std::ptr::eq(found.context, context) {
-        let (its, ours) = (found.context.address(), context.address());
+    } else if !found.context.current().is_some_and(|its| std::ptr::eq(its, context)) {
+        let (its, ours) = (found.context.record.address(), context.address());
         (Id::FreeWrongContext, format!("belongs to the context {its:#x}, and not to {ours:#x}"))
     } else {
         return None;
@@ -64,15 +63,23 @@ fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option
     Some(found.explain(Finding::new(id, "pMem", format!("pMem ({}) {fault}", found.locate(pointer)))))
 }
 
+/// A program can rely on that wait, so the quarantine must not take it away.
+fn free_would_wait(context: &Record) -> bool {
+    context.is_shared.load(Relaxed) || Backend(context.backend.load(Relaxed).into()) == Backend::OPENCL
+}
+
 pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_void) -> Outcome {
     // SAFETY: the context has been checked, and the adapter refuses what it has not allocated.
     let free = |call: &mut Call| unsafe { forward::urUSMFree(call, context, memory) };
     let Some(owner) = call.context.filter(|_| !memory.is_null()) else { return free(call) };
-    let Some(found) = usm::find(memory.addr()) else {
+    let is_ours = |it: &Allocation| {
+        fault_of_free(memory.addr(), it, owner).is_none() || it.is_there(Some(owner)) == Some(true)
+    };
+    let Some(found) = usm::find(memory.addr()).filter(is_ours) else {
         // Native code may have allocated it.
         let query = UsmAllocInfo::TYPE;
         // SAFETY: the context has been checked, and the pointer is only looked up.
-        let kind = unsafe { ask!(call, urUSMGetMemAllocInfo(context, memory, query) -> UsmType) };
+        let kind = unsafe { ask!(call.below(), urUSMGetMemAllocInfo(context, memory, query) -> UsmType) };
         if kind == UsmType::UNKNOWN {
             let text = format!("pMem ({memory:p}) is no allocation, or was freed long ago");
             call.refuse(Code::INVALID_MEM_OBJECT, Finding::new(Id::FreeUnknown, "pMem", text))?;
@@ -87,10 +94,16 @@ pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_
         // SAFETY: as for this call, which has lost a race and will now be told so.
         return unsafe { urUSMFree(call, context, memory) };
     }
-    hazards::forget(|it| it.space == 0 && (found.start..found.end()).contains(&it.start));
-    if !call.settings.holds.load(Relaxed) || !owner.may_be_held() {
+    let is_held = call.settings.holds.load(Relaxed) && owner.may_be_held();
+    if !is_held || found.size > quarantine::MOST_BYTES {
         usm::remove(found.start);
         return free(call);
+    }
+    if free_would_wait(owner) {
+        queues::finish(call.below(), |queue| {
+            let may_use_it = found.slot.is_used_by(queue) || queue.is_shared.load(Relaxed);
+            may_use_it && queue.context.get().is_some_and(|its| std::ptr::eq(its, owner))
+        });
     }
     // SAFETY: the application has given up the memory, and the retain is the quarantine's.
     unsafe {
@@ -111,8 +124,7 @@ pub unsafe fn urUSMGetMemAllocInfo(
     size: *mut usize,
 ) -> Outcome {
     static NOT_USM: u8 = 0;
-    let is_freed = !usm::is_surely_live(memory.addr(), 0)
-        && usm::find(memory.addr()).is_some_and(|it| it.freed.is_some());
+    let is_freed = matches!(usm::place(memory.addr()), Place::Freed);
     let memory = if is_freed { (&raw const NOT_USM).cast() } else { memory };
     // SAFETY: the caller's promise; the pointer is only looked up.
     unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }

@@ -3,7 +3,7 @@
 use super::allocation::with_room;
 use crate::call::{Call, Outcome};
 use crate::finding::{Finding, Id};
-use crate::objects::Typed;
+use crate::types::Typed;
 use crate::{forward, quarantine, registry};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,7 +22,7 @@ unsafe fn list<H: Typed>(
     let count = if count.is_null() { &raw mut own } else { count };
     get(call, count)?;
     // SAFETY: the call has written the count, and as many live handles as there was room for.
-    unsafe { (0..room.min(*count)).for_each(|index| call.gave(*first.add(index as usize))) };
+    unsafe { (0..room.min(*count)).for_each(|index| call.gave(*first.add(index as usize), false)) };
     Ok(())
 }
 
@@ -68,7 +68,7 @@ pub unsafe fn urProgramLink(
             out.write(ProgramHandle::NULL);
         }
         let linked = forward::urProgramLink(call, context, count, programs, options, out);
-        linked.inspect_err(|_| _ = out.as_ref().inspect(|program| call.gave(**program)))
+        linked.inspect_err(|_| _ = out.as_ref().inspect(|program| call.gave(**program, false)))
     }
 }
 
@@ -110,6 +110,18 @@ pub unsafe fn urMemImageCreate(
         note_host_memory(flags, *out);
     }
     Ok(())
+}
+
+pub unsafe fn urPhysicalMemCreate(
+    call: &mut Call,
+    context: ContextHandle,
+    device: DeviceHandle,
+    size: usize,
+    more: *const PhysicalMemProperties,
+    out: *mut PhysicalMemHandle,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    with_room(|| unsafe { forward::urPhysicalMemCreate(call, context, device, size, more, out) })
 }
 
 pub unsafe fn urMemBufferPartition(

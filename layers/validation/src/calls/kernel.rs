@@ -3,28 +3,58 @@
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;
+use crate::record::Record;
+use crate::types::Typed;
+use std::ptr::null_mut;
 use crate::{forward, registry};
 use std::ffi::c_void;
 use ur_api::object::Kind;
 use ur_api::sys::*;
 
-fn object(handle: impl Handle) -> Argument {
-    registry::find(handle.as_ptr().addr()).map_or(Argument::Set, Argument::Object)
+fn object<H: Typed>(handle: H) -> Argument {
+    let known = H::TYPE.zip(registry::find(handle.as_ptr().addr()));
+    known.map_or(Argument::Set, |(ty, record)| Argument::Object(ty, record.life()))
+}
+
+#[inline(always)]
+fn record_of(kernel: KernelHandle) -> Option<&'static Record> {
+    registry::find(kernel.0.addr()).filter(|it| it.is(Kind::Kernel))
 }
 
 impl Call {
-    #[inline]
-    fn argument(&self, index: u32, argument: Argument) -> Outcome {
-        argument.fault(index).map_or(Ok(()), |(code, finding)| self.refuse(code, finding))
+    fn name_of(&self, kernel: &Record) -> String {
+        let (handle, mut size) = (KernelHandle(kernel.address() as _), 0);
+        let ask = |room, name: *mut u8, size| {
+            let query = KernelInfo::FUNCTION_NAME;
+            // SAFETY: the kernel is live, and the name has the room that it is said to have.
+            unsafe { (self.below().urKernelGetInfo)(handle, query, room, name.cast(), size) }
+        };
+        ask(0, null_mut(), &raw mut size);
+        let mut name = vec![0; size];
+        ask(size, name.as_mut_ptr(), null_mut());
+        String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned()
+    }
+
+    #[cold]
+    fn bad_argument(&self, kernel: KernelHandle, index: u32, argument: Argument) -> Outcome {
+        let Some(kernel) = record_of(kernel).filter(|it| it.is_usable()) else { return Ok(()) };
+        let (code, finding) = argument.fault(format!("argument {index} of {}", self.name_of(kernel)));
+        let finding = finding.after("the kernel created", kernel.created.get());
+        // The adapter refuses this itself, unless it has a better reason.
+        if finding.id == Id::ArgUnset {
+            self.report(&finding);
+            return Ok(());
+        }
+        self.refuse(code, finding)
     }
 
     /// # Safety
     /// `global` must be null or have `dimensions` sizes, if those are one to three.
-    #[inline]
+    #[inline(always)]
     unsafe fn launch(
         &mut self,
         kernel: KernelHandle,
-        (dimensions, global): (u32, *const usize),
+        range: (u32, *const usize),
         args: &[ExpKernelArgProperties],
     ) -> Outcome {
         for arg in args {
@@ -32,7 +62,10 @@ impl Call {
             unsafe {
                 match arg.r#type {
                     ExpKernelArgType::POINTER => {
-                        self.argument(arg.index, Argument::Pointer(arg.value.pointer.addr()))?;
+                        let argument = Argument::pointer(arg.value.pointer.addr());
+                        if !argument.is_sound(self.first) {
+                            self.bad_argument(kernel, arg.index, argument)?;
+                        }
                     }
                     ExpKernelArgType::MEM_OBJ => {
                         self.uses("a memory object in pArgs", arg.value.memObjTuple.hMem)?;
@@ -42,25 +75,29 @@ impl Call {
                 }
             }
         }
-        let record = registry::find(kernel.0.addr()).filter(|it| it.is(Kind::Kernel));
-        let Some(record) = record else { return Ok(()) };
-        let Some((code, finding)) = record.arguments.launch(args.iter().map(|it| it.index)) else {
-            return Ok(());
-        };
+        match record_of(kernel) {
+            // SAFETY: the caller's promise.
+            Some(it) if !it.arguments.are_settled() => unsafe { self.set_ahead(it, range, args) },
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks the arguments that a launch does not bring.
+    unsafe fn set_ahead(
+        &self,
+        kernel: &Record,
+        (dimensions, global): (u32, *const usize),
+        args: &[ExpKernelArgProperties],
+    ) -> Outcome {
+        let faults = kernel.arguments.launch(self.first, args.iter().map(|it| it.index));
         // A range that is empty or not valid runs nothing, and so needs no arguments.
         let runs = (1..=3).contains(&dimensions)
             && !global.is_null()
             // SAFETY: the caller's promise.
             && !unsafe { std::slice::from_raw_parts(global, dimensions as usize) }.contains(&0);
-        match finding.about(record) {
-            _ if !runs => Ok(()),
-            // The adapter refuses this itself, unless it has a better reason.
-            finding if finding.id == Id::ArgUnset => {
-                self.report(&finding);
-                Ok(())
-            }
-            finding => self.refuse(code, finding),
-        }
+        let handle = KernelHandle(kernel.address() as _);
+        let mut faults = faults.into_iter().filter(|_| runs);
+        faults.try_for_each(|(index, argument)| self.bad_argument(handle, index, argument))
     }
 }
 
@@ -68,7 +105,9 @@ macro_rules! setters {
     ($($name:ident($($param:ident: $ty:ty),*) => $argument:expr;)*) => {$(
         pub unsafe fn $name(call: &mut Call, kernel: KernelHandle, index: u32, $($param: $ty),*) -> Outcome {
             let argument = $argument;
-            call.argument(index, argument)?;
+            if let Argument::Freed(_) = argument {
+                call.bad_argument(kernel, index, argument)?;
+            }
             // SAFETY: the caller's promise.
             unsafe { forward::$name(call, kernel, index, $($param),*) }?;
             call.first.inspect(|kernel| kernel.arguments.set(index, argument));
@@ -82,7 +121,7 @@ setters! {
         => Argument::Set;
     urKernelSetArgLocal(size: usize, more: *const KernelArgLocalProperties) => Argument::Set;
     urKernelSetArgPointer(more: *const KernelArgPointerProperties, pointer: *const c_void)
-        => Argument::Pointer(pointer.addr());
+        => Argument::pointer(pointer.addr());
     urKernelSetArgSampler(more: *const KernelArgSamplerProperties, sampler: SamplerHandle)
         => object(sampler);
     urKernelSetArgMemObj(more: *const KernelArgMemObjProperties, mem: MemHandle) => object(mem);
@@ -96,7 +135,7 @@ pub unsafe fn urKernelGetNativeHandle(call: &mut Call, kernel: KernelHandle, out
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn urEnqueueKernelLaunch(
     call: &mut Call,
     queue: QueueHandle,
@@ -119,7 +158,7 @@ pub unsafe fn urEnqueueKernelLaunch(
     }
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn urEnqueueKernelLaunchWithArgsExp(
     call: &mut Call,
     queue: QueueHandle,

@@ -16,19 +16,22 @@ macro_rules! by_hand {
 by_hand! {
     creation:
         urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition urProgramLink
-        urMemBufferCreate urMemImageCreate urMemBufferPartition urContextSetExtendedDeleter;
+        urMemBufferCreate urMemImageCreate urMemBufferPartition urPhysicalMemCreate
+        urContextSetExtendedDeleter;
     references:
         urAdapterRetain urAdapterRelease urDeviceRetain urDeviceRelease urContextRetain
         urContextRelease urMemRetain urMemRelease urSamplerRetain urSamplerRelease urProgramRetain
         urProgramRelease urKernelRetain urKernelRelease urQueueRetain urQueueRelease urEventRetain
-        urEventRelease urPhysicalMemRetain urPhysicalMemRelease;
+        urEventRelease urPhysicalMemRetain urPhysicalMemRelease
+        urBindlessImagesReleaseExternalMemoryExp;
     allocation:
         urUSMHostAlloc urUSMDeviceAlloc urUSMSharedAlloc urUSMFree urUSMGetMemAllocInfo;
     transfer:
         urEnqueueMemBufferRead urEnqueueMemBufferWrite urEnqueueMemBufferCopy urEnqueueMemBufferFill
         urEnqueueMemBufferReadRect urEnqueueMemBufferWriteRect urEnqueueMemBufferCopyRect
         urEnqueueMemBufferMap urEnqueueUSMMemcpy urEnqueueUSMMemcpy2D urEnqueueUSMFill
-        urEnqueueUSMFill2D urEnqueueUSMPrefetch urEnqueueUSMAdvise;
+        urEnqueueUSMFill2D urEnqueueUSMPrefetch urEnqueueUSMAdvise urEnqueueMemImageRead
+        urEnqueueMemImageWrite urEnqueueDeviceGlobalVariableRead urEnqueueDeviceGlobalVariableWrite;
     kernel:
         urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
         urKernelSetArgMemObj urKernelGetNativeHandle urEnqueueKernelLaunch

@@ -1,13 +1,14 @@
 //! Retain and release.
 
 use crate::call::{Call, Outcome};
-use crate::forward;
+use crate::{forward, registry};
+use ur_api::object::Kind;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::*;
 
 macro_rules! counted {
     ($($retain:ident $release:ident $name:ident: $ty:ty;)*) => {$(
-        #[inline]
+        #[inline(always)]
         pub unsafe fn $retain(call: &mut Call, handle: $ty) -> Outcome {
             // SAFETY: the handle has been checked.
             unsafe { forward::$retain(call, handle) }?;
@@ -17,7 +18,7 @@ macro_rules! counted {
             Ok(())
         }
 
-        #[inline]
+        #[inline(always)]
         pub unsafe fn $release(call: &mut Call, handle: $ty) -> Outcome {
             // SAFETY: the handle has been checked.
             unsafe { call.release(stringify!($name), handle) }
@@ -36,4 +37,19 @@ counted! {
     urQueueRetain urQueueRelease hQueue: QueueHandle;
     urPhysicalMemRetain urPhysicalMemRelease hPhysicalMem: PhysicalMemHandle;
     urEventRetain urEventRelease hEvent: EventHandle;
+}
+
+pub unsafe fn urBindlessImagesReleaseExternalMemoryExp(
+    call: &mut Call,
+    context: ContextHandle,
+    device: DeviceHandle,
+    memory: ExpExternalMemHandle,
+) -> Outcome {
+    // A call with a null handle is refused below, and releases nothing.
+    let record = registry::find(memory.0.addr()).filter(|_| !context.is_null() && !device.is_null());
+    if let Some(record) = record.filter(|it| it.is(Kind::ExternalMem)) {
+        call.take_reference("hExternalMem", record)?;
+    }
+    // SAFETY: the handles have been checked.
+    unsafe { forward::urBindlessImagesReleaseExternalMemoryExp(call, context, device, memory) }
 }

@@ -2,10 +2,11 @@
 
 use crate::call::{Call, Outcome};
 use crate::finding::{Finding, Id};
-use crate::hazards::{self, Access, Transfer};
+use crate::hazards::{Access, Transfer};
 use crate::region::Region;
 use crate::{forward, registry, usm};
-use std::ffi::c_void;
+use crate::usm::Place;
+use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::object::Kind;
 use ur_api::sys::*;
@@ -22,28 +23,35 @@ impl Call {
             let finding = Finding::new(Id::BufferOverrun, name, text).about(record);
             self.refuse(Code::INVALID_SIZE, finding)?;
         }
-        let root = record.root.get().unwrap_or(record).address();
-        Ok(Some(Access { name, region: region.within(root, record.offset.load(Relaxed)) }))
+        let root = record.root.get().unwrap_or(record);
+        let region = region.within(root.address(), record.offset.load(Relaxed));
+        Ok(Some(Access { name, region, history: Some(&root.history) }))
     }
 
     /// Checks a region of the address space, which `pointer` leads to. It need not be USM.
-    #[inline]
+    #[inline(always)]
     fn memory<T>(&self, name: &'static str, pointer: *const T, region: Option<Region>) -> Outcome<Option<Access>> {
         let Some(region) = region.filter(|_| !pointer.is_null()) else { return Ok(None) };
-        let (pointer, size) = (pointer.addr(), region.end - pointer.addr());
-        if !usm::is_surely_live(pointer, size) {
-            self.allocation(name, pointer, size)?;
-        }
-        Ok(Some(Access { name, region }))
+        let history = match usm::place(pointer.addr()) {
+            Place::Live(slot) if region.end <= slot.end() => {
+                slot.note_use(self.first);
+                Some(&slot.history)
+            }
+            Place::Elsewhere => None,
+            _ => self.bad_memory(name, pointer.addr(), region.end - pointer.addr()).map(|()| None)?,
+        };
+        Ok(Some(Access { name, region, history }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes<T>(&self, name: &'static str, pointer: *const T, size: usize) -> Outcome<Option<Access>> {
         self.memory(name, pointer, Region::bytes(pointer.addr(), size))
     }
 
-    fn allocation(&self, name: &'static str, pointer: usize, size: usize) -> Outcome {
-        let Some(found) = usm::find(pointer) else { return Ok(()) };
+    #[cold]
+    fn bad_memory(&self, name: &'static str, pointer: usize, size: usize) -> Outcome {
+        let found = usm::find(pointer).filter(|it| it.is_there(self.context) == Some(true));
+        let Some(found) = found else { return Ok(()) };
         let room = found.end() - pointer;
         let (id, code, fault) = if found.freed.is_some() {
             (Id::UsmFreed, Code::INVALID_MEM_OBJECT, "was freed".into())
@@ -56,17 +64,13 @@ impl Call {
         self.refuse(code, found.explain(Finding::new(id, name, text)))
     }
 
-    #[inline]
-    fn apart(&self, transfer: &Transfer) -> Outcome {
-        match transfer {
-            Transfer { reads: Some(from), writes: Some(to) }
-                if from.region.overlap(&to.region).is_some() =>
-            {
-                let text = format!("{} ({}) overlaps {} ({})", from.name, from.region, to.name, to.region);
-                self.refuse(Code::OVERLAPPING_REGIONS, Finding::new(Id::CopyOverlap, to.name, text))
-            }
-            _ => Ok(()),
+    #[cold]
+    fn must_be_apart(&self, from: &Access, to: &Access) -> Outcome {
+        if from.region.overlap(&to.region).is_none() {
+            return Ok(());
         }
+        let text = format!("{} ({}) overlaps {} ({})", from.name, from.region, to.name, to.region);
+        self.refuse(Code::OVERLAPPING_REGIONS, Finding::new(Id::CopyOverlap, to.name, text))
     }
 }
 
@@ -75,6 +79,7 @@ macro_rules! transfers {
     ($call:ident; $($name:ident($($param:ident: $ty:ty),*) {
         reads: $reads:expr, writes: $writes:expr, blocks: $blocks:expr $(,)?
     })*) => {$(
+        #[inline(always)]
         pub unsafe fn $name(
             $call: &mut Call,
             queue: QueueHandle,
@@ -83,14 +88,16 @@ macro_rules! transfers {
             after: *const EventHandle,
             event: *mut EventHandle,
         ) -> Outcome {
-            let transfer = Transfer { reads: $reads, writes: $writes };
-            $call.apart(&transfer)?;
-            // SAFETY: the caller's promise; a call that succeeds has written its event.
-            let event = unsafe {
-                forward::$name($call, queue, $($param,)* count, after, event)?;
-                event.as_ref().copied()
-            };
-            hazards::submitted($call, transfer, $blocks, event);
+            let (reads, writes): (Option<Access>, Option<Access>) = ($reads, $writes);
+            if let (Some(from), Some(to)) = (&reads, &writes)
+                && from.region.spans_meet(&to.region)
+            {
+                $call.must_be_apart(from, to)?;
+            }
+            let transfer = Transfer::begin($call, $blocks);
+            // SAFETY: the caller's promise.
+            unsafe { forward::$name($call, queue, $($param,)* count, after, event) }?;
+            transfer.inspect(|it| it.submitted($call, reads.as_ref(), writes.as_ref()));
             Ok(())
         }
     )*};
@@ -140,6 +147,39 @@ transfers! { call;
         reads: call.buffer("hBufferSrc", from, Region::rect(0, from_origin, extent, from_row, from_slice))?,
         writes: call.buffer("hBufferDst", to, Region::rect(0, to_origin, extent, to_row, to_slice))?,
         blocks: false,
+    }
+    // The format decides how many bytes an image's row takes, so only the first is sure.
+    urEnqueueMemImageRead(
+        image: MemHandle, blocking: Bool, origin: RectOffset, extent: RectRegion, row: usize,
+        slice: usize, to: *mut c_void
+    ) {
+        reads: None,
+        writes: call.bytes("pDst", to, 1)?,
+        blocks: blocking.get(),
+    }
+    urEnqueueMemImageWrite(
+        image: MemHandle, blocking: Bool, origin: RectOffset, extent: RectRegion, row: usize,
+        slice: usize, from: *mut c_void
+    ) {
+        reads: call.bytes("pSrc", from, 1)?,
+        writes: None,
+        blocks: blocking.get(),
+    }
+    urEnqueueDeviceGlobalVariableRead(
+        program: ProgramHandle, name: *const c_char, blocking: Bool, size: usize, offset: usize,
+        to: *mut c_void
+    ) {
+        reads: None,
+        writes: call.bytes("pDst", to, size)?,
+        blocks: blocking.get(),
+    }
+    urEnqueueDeviceGlobalVariableWrite(
+        program: ProgramHandle, name: *const c_char, blocking: Bool, size: usize, offset: usize,
+        from: *const c_void
+    ) {
+        reads: call.bytes("pSrc", from, size)?,
+        writes: None,
+        blocks: blocking.get(),
     }
     urEnqueueUSMMemcpy(blocking: Bool, to: *mut c_void, from: *const c_void, size: usize) {
         reads: call.bytes("pSrc", from, size)?,

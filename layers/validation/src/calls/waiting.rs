@@ -1,22 +1,22 @@
 //! The ways in which commands wait for each other, and the host learns that they are complete.
 
 use crate::call::{Call, Outcome};
-use crate::order::{self, Past};
+use crate::order::Past;
 use crate::record::Record;
-use crate::forward;
+use crate::{forward, queues};
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
 /// Everything that the call's first handle stands for: its event, or all of its queue.
 fn whole_past(call: &Call) -> Past {
-    call.first.map_or(Past::NONE, |it| it.past.get())
+    call.first.map_or(Past::NONE, |it| it.whole_past().get())
 }
 
 pub unsafe fn urEventWait(call: &mut Call, count: u32, events: *const EventHandle) -> Outcome {
     // SAFETY: the caller's promise.
     let waited = unsafe { forward::urEventWait(call, count, events) };
-    order::host_has_seen(call.past);
+    call.past.settle();
     waited
 }
 
@@ -24,7 +24,7 @@ pub unsafe fn urQueueFinish(call: &mut Call, queue: QueueHandle) -> Outcome {
     let past = whole_past(call);
     // SAFETY: the caller's promise.
     let finished = unsafe { forward::urQueueFinish(call, queue) };
-    order::host_has_seen(past);
+    past.settle();
     finished
 }
 
@@ -48,7 +48,7 @@ macro_rules! polls {
                     && !value.is_null()
                     && value.cast::<$ty>().read_unaligned() == $ty::$complete
                 {
-                    order::host_has_seen(past);
+                    past.settle();
                 }
             }
             Ok(())
@@ -63,7 +63,7 @@ polls! {
 
 /// Native code may wait for the event unseen.
 pub unsafe fn urEventGetNativeHandle(call: &mut Call, event: EventHandle, out: *mut NativeHandle) -> Outcome {
-    order::host_has_seen(call.past);
+    call.past.settle();
     // SAFETY: the caller's promise.
     unsafe { forward::urEventGetNativeHandle(call, event, out) }
 }
@@ -74,8 +74,8 @@ pub unsafe fn urQueueGetNativeHandle(
     desc: *mut QueueNativeDesc,
     out: *mut NativeHandle,
 ) -> Outcome {
-    call.first.inspect(|queue| queue.is_shared.store(true, Relaxed));
-    order::host_has_seen(whole_past(call));
+    call.first.inspect(|queue| queues::share(queue));
+    whole_past(call).settle();
     // SAFETY: the caller's promise.
     unsafe { forward::urQueueGetNativeHandle(call, queue, desc, out) }
 }
@@ -91,7 +91,7 @@ unsafe extern "C" fn relay(handle: EventHandle, status: ExecutionInfo, callback:
     // SAFETY: it is the box from `urEventSetCallback`, and the runtime calls once.
     let Callback { event, notify, data } = *unsafe { Box::from_raw(callback.cast()) };
     if status == ExecutionInfo::COMPLETE {
-        order::host_has_seen(event.past.get());
+        event.past.get().settle();
     }
     event.callbacks.fetch_add(1, Acquire);
     // SAFETY: this is the call that the application has asked for.
@@ -134,7 +134,7 @@ macro_rules! markers {
             // SAFETY: the caller's promise.
             unsafe { forward::$name(call, queue, $($param,)* count, after, event) }?;
             if $is_barrier {
-                call.first.inspect(|queue| queue.floor.add(call.past));
+                call.first.inspect(|queue| queue.floor.add(&call.past));
             }
             Ok(())
         }

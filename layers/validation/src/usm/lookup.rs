@@ -1,0 +1,148 @@
+//! Tells what a pointer points into. Only a thread's first look at some memory takes a lock.
+
+use crate::hazards::History;
+use crate::record::Record;
+use crate::sync::{Link, slot_of};
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+/// What is read of a live allocation without the lock. Its range is empty after a free, until
+/// another allocation takes it over. A reader that races with that can only miss a finding.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Slot {
+    start: AtomicUsize,
+    end: AtomicUsize,
+    /// Changes with each free.
+    generation: AtomicUsize,
+    /// A bit for the lane of each queue with a command that has named the memory.
+    lanes: AtomicU64,
+    pub history: History,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Live(&'static Slot),
+    /// In quarantine.
+    Freed,
+    /// In no allocation that the layer knows.
+    Elsewhere,
+}
+
+/// What a thread has learnt under the lock.
+#[derive(Clone, Copy)]
+enum Known {
+    Live(&'static Slot),
+    /// No allocation was in this range when so many had been made.
+    Gap {
+        start: usize,
+        end: usize,
+        allocations: usize,
+    },
+}
+
+const CACHED: usize = 4096;
+const KNOWN: usize = 8;
+
+/// Where each pointer was last found.
+static RECENT: [Link<Slot>; CACHED] = [const { Link::none() }; CACHED];
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    /// For pointers that move through their memory, and those that are no USM. The latest is first.
+    static NEARBY: [Cell<Option<Known>>; KNOWN] = const { [const { Cell::new(None) }; KNOWN] };
+}
+
+impl Slot {
+    pub(super) fn new() -> &'static Self {
+        Box::leak(Box::default())
+    }
+
+    pub(super) fn open(&'static self, start: usize, size: usize) {
+        self.history.clear();
+        self.lanes.store(0, Relaxed);
+        self.start.store(start, Relaxed);
+        self.end.store(start + size, Relaxed);
+        RECENT[slot_of::<CACHED>(start)].set(Some(self));
+        ALLOCATIONS.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn close(&self) {
+        self.end.store(0, Relaxed);
+        self.generation.fetch_add(1, Relaxed);
+    }
+
+    #[inline]
+    fn has(&self, pointer: usize) -> bool {
+        self.start.load(Relaxed) <= pointer && pointer < self.end()
+    }
+
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.end.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn generation(&self) -> usize {
+        self.generation.load(Relaxed)
+    }
+
+    /// It may also say yes for a queue with the same lane as a user.
+    #[inline]
+    pub fn is_used_by(&self, queue: &Record) -> bool {
+        self.lanes.load(Relaxed).wrapping_shr(queue.lane().into()) & 1 != 0
+    }
+
+    #[inline]
+    pub fn note_use(&self, queue: Option<&Record>) {
+        if let Some(queue) = queue.filter(|queue| !self.is_used_by(queue)) {
+            self.lanes.fetch_or(1 << queue.lane(), Relaxed);
+        }
+    }
+}
+
+#[inline(always)]
+pub fn place(pointer: usize) -> Place {
+    match RECENT[slot_of::<CACHED>(pointer)].get() {
+        Some(slot) if slot.has(pointer) => Place::Live(slot),
+        _ => place_nearby(pointer),
+    }
+}
+
+/// Inlined, it would make every launch look for its thread's storage.
+#[inline(never)]
+fn place_nearby(pointer: usize) -> Place {
+    NEARBY.with(|nearby| search(nearby, pointer))
+}
+
+fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Place {
+    let now = ALLOCATIONS.load(Relaxed);
+    for known in nearby.iter().map_while(Cell::get) {
+        match known {
+            Known::Live(slot) if slot.has(pointer) => return Place::Live(slot),
+            Known::Gap { start, end, allocations }
+                if allocations == now && (start..end).contains(&pointer) =>
+            {
+                return Place::Elsewhere;
+            }
+            _ => {}
+        }
+    }
+    let index = super::read();
+    let (known, place) = match index.last_before(pointer.saturating_add(1)) {
+        Some(found) if pointer < found.end() && found.freed.is_some() => return Place::Freed,
+        Some(found) if pointer < found.end() => {
+            RECENT[slot_of::<CACHED>(pointer)].set(Some(found.slot));
+            (Known::Live(found.slot), Place::Live(found.slot))
+        }
+        before => {
+            let start = before.map_or(0, |it| it.end());
+            let end =
+                index.by_start.range(pointer..).next().map_or(usize::MAX, |(start, _)| *start);
+            (Known::Gap { start, end, allocations: now }, Place::Elsewhere)
+        }
+    };
+    nearby.iter().fold(Some(known), |newer, older| older.replace(newer));
+    place
+}

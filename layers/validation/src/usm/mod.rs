@@ -1,0 +1,154 @@
+//! The USM allocations, with the sizes that were asked for.
+
+mod lookup;
+
+pub use lookup::{Place, Slot, place};
+
+use crate::finding::Finding;
+use crate::objects::ask;
+use crate::record::{Life, Record};
+use crate::settings::Settings;
+use crate::site::Site;
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use ur_api::sys::{ContextHandle, UsmAllocInfo};
+
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub start: usize,
+    pub size: usize,
+    /// Its size as the table below tells it, which may be rounded up.
+    told_size: usize,
+    pub context: Life,
+    pub created: &'static Site,
+    /// It is in quarantine.
+    pub freed: Option<&'static Site>,
+    pub slot: &'static Slot,
+}
+
+struct Index {
+    by_start: BTreeMap<usize, Allocation>,
+    spare: Vec<&'static Slot>,
+}
+
+static INDEX: RwLock<Index> = RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new() });
+
+fn read() -> RwLockReadGuard<'static, Index> {
+    INDEX.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write() -> RwLockWriteGuard<'static, Index> {
+    INDEX.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Zero for memory that is no allocation.
+///
+/// # Safety
+/// The context must be alive.
+unsafe fn ask_about(context: &Record, pointer: usize, query: UsmAllocInfo) -> usize {
+    let (context, pointer) = (ContextHandle(context.address() as _), pointer as *const c_void);
+    // SAFETY: the caller's promise; the pointer is only looked up.
+    unsafe {
+        ask!(Settings::current().below, urUSMGetMemAllocInfo(context, pointer, query) -> usize)
+    }
+}
+
+impl Allocation {
+    pub fn end(&self) -> usize {
+        self.start + self.size
+    }
+
+    /// Says where `pointer` is in it, as in `0x48, at offset 8 in an allocation of 64 bytes`.
+    pub fn locate(&self, pointer: usize) -> String {
+        let Self { start, size, .. } = self;
+        match pointer - start {
+            0 => format!("{pointer:#x}, an allocation of {size} bytes"),
+            offset => format!("{pointer:#x}, at offset {offset} in an allocation of {size} bytes"),
+        }
+    }
+
+    pub fn explain(&self, finding: Finding) -> Finding {
+        finding.after("allocated", Some(self.created)).after("freed", self.freed)
+    }
+
+    /// Whether it is still there: native code may have freed it, or its context may have ended.
+    /// `None` if there is no context to ask. `alive` is one that the caller's handles keep alive.
+    pub fn is_there(&self, alive: Option<&Record>) -> Option<bool> {
+        if self.freed.is_some() {
+            return Some(true);
+        }
+        let is_alive = |it: &&Record| it.is_usable() || alive.is_some_and(|a| std::ptr::eq(a, *it));
+        let context = self.context.current().filter(is_alive)?;
+        let queries = [UsmAllocInfo::BASE_PTR, UsmAllocInfo::SIZE];
+        // SAFETY: the context is alive.
+        let told = queries.map(|query| unsafe { ask_about(context, self.start, query) });
+        Some(told == [self.start, self.told_size])
+    }
+}
+
+impl Index {
+    fn last_before(&self, end: usize) -> Option<&Allocation> {
+        self.by_start.range(..end).next_back().map(|(_, it)| it)
+    }
+
+    fn remove(&mut self, start: usize) {
+        if let Some(Allocation { slot, .. }) = self.by_start.remove(&start) {
+            slot.close();
+            self.spare.push(slot);
+        }
+    }
+}
+
+/// # Safety
+/// The context must be alive.
+pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: &'static Site) {
+    // SAFETY: the caller's promise.
+    let told_size = unsafe { ask_about(context, start, UsmAllocInfo::SIZE) };
+    let mut index = write();
+    // Native code may have freed what was here.
+    while let Some(stale) = index.last_before(start + size).filter(|it| it.end() > start) {
+        let stale = stale.start;
+        index.remove(stale);
+    }
+    let (slot, context) = (index.spare.pop().unwrap_or_else(Slot::new), context.life());
+    slot.open(start, size);
+    let new = Allocation { start, size, told_size, context, created, freed: None, slot };
+    index.by_start.insert(start, new);
+}
+
+pub fn remove(start: usize) {
+    write().remove(start);
+}
+
+/// Marks the allocation as freed. Returns false if another thread was first.
+pub fn mark_freed(start: usize, site: &'static Site) -> bool {
+    let mut index = write();
+    let Some(live) = index.by_start.get_mut(&start).filter(|it| it.freed.is_none()) else {
+        return false;
+    };
+    live.slot.close();
+    live.freed = Some(site);
+    true
+}
+
+/// The allocation that `pointer` is in, be it live or in quarantine. This takes a lock.
+pub fn find(pointer: usize) -> Option<Allocation> {
+    read().last_before(pointer.saturating_add(1)).filter(|it| pointer < it.end()).copied()
+}
+
+/// Forgets what native code has freed of a context that is alive, while there is one to ask.
+pub fn forget_freed(context: &Record) {
+    let is_its = |it: &&Allocation| it.context.current().is_some_and(|c| std::ptr::eq(c, context));
+    let its = Vec::from_iter(read().by_start.values().filter(is_its).copied());
+    for gone in its.iter().filter(|it| it.is_there(Some(context)) == Some(false)) {
+        let mut index = write();
+        if index.by_start.get(&gone.start).as_ref().is_some_and(is_its) {
+            index.remove(gone.start);
+        }
+    }
+}
+
+pub fn live() -> Vec<Allocation> {
+    read().by_start.values().filter(|it| it.freed.is_none()).copied().collect()
+}

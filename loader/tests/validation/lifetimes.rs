@@ -1,0 +1,114 @@
+//! What the layer believes of a handle or a pointer follows what has really become of it.
+
+use crate::rig::*;
+use rur::core::entry::*;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use ur_api::object::Kind;
+use ur_api::sys::*;
+
+/// The adapter may refuse it, and touches nothing.
+unsafe fn hint_past_the_end(t: &Rig, memory: *mut c_void) {
+    enqueue!(urEnqueueUSMPrefetch(t.queue, memory, 128, UsmMigrationFlags::empty()));
+}
+
+#[test]
+fn memory_that_native_code_has_freed_has_no_bounds_and_is_no_leak() {
+    expect("live", &["usm-overrun", "leak"], |t| unsafe { hint_past_the_end(t, t.allocate(64)) });
+    expect("freed", &[], |t| unsafe {
+        let memory = t.allocate(64);
+        ok((t.adapters.urUSMFree)(t.context, memory));
+        hint_past_the_end(t, memory);
+    });
+}
+
+#[test]
+fn memory_of_a_context_that_has_ended_has_no_bounds_but_is_a_leak() {
+    expect("ended", &["leak"], |t| unsafe {
+        let context = t.new_context();
+        let memory = output(|out| urUSMHostAlloc(context, null(), UsmPoolHandle::NULL, 64, out));
+        ok(urContextRelease(context));
+        hint_past_the_end(t, memory);
+    });
+}
+
+#[test]
+fn a_released_parent_is_good_while_any_child_that_has_lent_it_is() {
+    expect("lenders", &["handle-released"], |t| unsafe {
+        let queue = t.new_queue(QueueFlags::empty());
+        let events = [(); 20].map(|()| output(|out| t.fill(queue, &[], out)));
+        ok(urQueueRelease(queue));
+        for event in events.repeat(3) {
+            let lent = answer(|a, b, c| urEventGetInfo(event, EventInfo::COMMAND_QUEUE, a, b, c));
+            assert_eq!(queue, lent);
+        }
+        for event in events.into_iter().rev() {
+            ok(urQueueFinish(queue));
+            ok(urEventRelease(event));
+        }
+        assert_eq!(urQueueFinish(queue), Code::INVALID_QUEUE);
+    });
+}
+
+#[test]
+fn an_argument_stays_freed_when_other_memory_takes_its_place() {
+    expect("pointer", &["arg-freed"], |t| unsafe {
+        t.with_kernel(|kernel| {
+            let memory = t.allocate(8);
+            ok(urKernelSetArgPointer(kernel, 1, null(), memory));
+            ok(urUSMFree(t.context, memory));
+            (0..1024).for_each(|_| ok(urUSMFree(t.context, t.allocate(8))));
+            let newer = t.allocate(8);
+            assert_eq!(t.launch(kernel, None), Code::INVALID_KERNEL_ARGS);
+            ok(urKernelSetArgPointer(kernel, 1, null(), newer));
+            ok(t.launch(kernel, None));
+            ok(urUSMFree(t.context, newer));
+        })
+    });
+}
+
+/// OpenCL imports no memory, so a table stands in for an adapter that does.
+#[test]
+fn imported_external_memory_has_a_lifetime() {
+    static EXTERNAL: StandIn = StandIn::new(Backend::OPENCL, Kind::ExternalMem);
+    type External = ExpExternalMemHandle;
+    unsafe extern "C" fn import(
+        _: ContextHandle,
+        _: DeviceHandle,
+        _: usize,
+        _: ExpExternalMemType,
+        _: *mut ExpExternalMemDesc,
+        out: *mut External,
+    ) -> Code {
+        *out = ExpExternalMemHandle(EXTERNAL.handle());
+        Code::SUCCESS
+    }
+    extern "C" fn release(_: ContextHandle, _: DeviceHandle, _: External) -> Code {
+        Code::SUCCESS
+    }
+    let imported = |t: &Rig| unsafe {
+        put_layer_over(
+            Box::leak(Box::new(Table {
+                urBindlessImagesImportExternalMemoryExp: import,
+                urBindlessImagesReleaseExternalMemoryExp: release,
+                ..*t.adapters
+            })),
+            FULL.1,
+        );
+        let (kind, desc) = (ExpExternalMemType::OPAQUE_FD, &mut Default::default());
+        output(|out| {
+            urBindlessImagesImportExternalMemoryExp(t.context, t.device, 8, kind, desc, out)
+        })
+    };
+    expect("left", &["leak"], |t| _ = imported(t));
+    expect("stale", &["handle-released-twice", "handle-released"], |t| unsafe {
+        let memory = imported(t);
+        let release = || urBindlessImagesReleaseExternalMemoryExp(t.context, t.device, memory);
+        assert_eq!([release(), release()], [Code::SUCCESS, Code::INVALID_OPERATION]);
+        let map = urBindlessImagesMapExternalLinearMemoryExp;
+        assert_eq!(
+            map(t.context, t.device, 0, 8, memory, &mut null_mut()),
+            Code::INVALID_MEM_OBJECT
+        );
+    });
+}
