@@ -32,6 +32,7 @@ pub enum Kind {
     Event,
     PhysicalMem,
     ExternalMem,
+    UsmPool,
 }
 
 /// Names an object's adapter and type.

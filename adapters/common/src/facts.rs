@@ -89,7 +89,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
         | Info::USM_P2P_SUPPORT_EXP
-        | Info::USM_POOL_SUPPORT
         | Info::VIRTUAL_MEMORY_SUPPORT => false.into(),
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
             DeviceCommandBufferUpdateCapabilityFlags::empty().into()

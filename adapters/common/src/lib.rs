@@ -1,11 +1,13 @@
 //! What every adapter needs. Nothing here calls a driver.
 
 pub mod callbacks;
+pub mod devices;
 pub mod discovery;
 pub mod facts;
 pub mod fill;
 pub mod library;
 pub mod local_size;
+pub mod pool;
 pub mod progress;
 pub mod spirv;
 pub mod spirv_types;

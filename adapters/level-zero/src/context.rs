@@ -3,9 +3,11 @@ use crate::family::{Family, LaneList};
 use crate::lane::{Lane, LaneKind};
 use crate::memory::Mapped;
 use crate::retire::Retired;
+use crate::signal::Signal;
 use crate::{Device, LevelZero, Platform};
+use rur_adapter_common::devices::distinct;
+use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard};
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
@@ -17,6 +19,8 @@ use ze_sys::*;
 const SPARE_LANES: usize = 8;
 
 pub struct Context {
+    /// For some busy lanes, the end of the work that they had when the pool last looked.
+    pub probes: Mutex<Vec<Arc<Signal>>>,
     /// Every lane that may have work, also after its queue is gone.
     pub lanes: Arc<LaneList>,
     /// The family's.
@@ -31,14 +35,13 @@ pub struct Context {
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
     pub homes: Vec<Ref<Device>>,
     pub spans_cards: bool,
-    /// The application's allocations on compute slices, by their start.
-    pub on_slices: Mutex<HashMap<usize, Ref<Device>>>,
+    pub pool: Pool,
     moving: Mutex<()>,
     deleters: Mutex<Vec<Callback>>,
 }
 
 impl Context {
-    fn new(native: ZeContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
+    fn new(native: ZeContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
         let mut homes = Vec::<Ref<Device>>::new();
         for device in &devices {
             if !homes.iter().any(|home| home.contains(device)) {
@@ -48,7 +51,8 @@ impl Context {
         }
         let (raw, lanes) = (native.raw(), Arc::default());
         let family = Family::join(native, &lanes);
-        Ref::new(Self {
+        let context = Ref::new(Self {
+            probes: Mutex::default(),
             lanes,
             retired: family.retired.clone(),
             stranded: Mutex::default(),
@@ -58,10 +62,12 @@ impl Context {
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
-            on_slices: Mutex::default(),
+            pool,
             moving: Mutex::default(),
             deleters: Mutex::default(),
-        })
+        });
+        Pool::enrol(&context);
+        context
     }
 
     #[inline]
@@ -134,34 +140,28 @@ impl Drop for Context {
             self.retired.collect();
         }
         deleters.into_iter().for_each(|deleter| deleter());
+        self.pool.close(self);
     }
 }
 
-fn distinct(wanted: &[&Object<Device>]) -> Result<Vec<Ref<Device>>> {
-    let mut devices = Vec::<Ref<Device>>::new();
-    for device in wanted {
-        let is_kin = device.platform.is(&wanted[0].platform);
-        ensure!(
-            is_kin,
-            INVALID_DEVICE,
-            "{} is of another platform than {}",
-            device.name(),
-            wanted[0].name()
-        );
-        if !devices.iter().any(|known| known.is(device)) {
-            devices.push(device.share());
-        }
-    }
-    Ok(devices)
+/// The distinct devices of a new context, and its pool.
+fn prepare(wanted: &[&Object<Device>]) -> Result<(Vec<Ref<Device>>, Pool)> {
+    let devices = distinct(wanted, |it| &it.platform, Device::name)?;
+    let memory = |device: &Ref<Device>| {
+        let total = device.memories().map_or(0, |all| all.iter().map(|it| it.totalSize).sum());
+        device.properties.core.maxMemAllocSize.max(total)
+    };
+    let pool = Pool::new(devices.iter().map(memory).min().unwrap_or(0))?;
+    Ok((devices, pool))
 }
 
 impl adapter::Context<LevelZero> for Context {
     fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
-        let (devices, desc) = (distinct(wanted)?, ze_context_desc_t::default());
+        let ((devices, pool), desc) = (prepare(wanted)?, ze_context_desc_t::default());
         // SAFETY: the driver is live; the result is ours.
         let raw =
             unsafe { ZeContext::adopt(create!(zeContextCreate(devices[0].platform.raw, &desc))?) };
-        Ok(Self::new(raw, devices))
+        Ok(Self::new(raw, devices, pool))
     }
 
     fn info(&self, query: ContextInfo) -> Result<Answer> {
@@ -179,6 +179,7 @@ impl adapter::Context<LevelZero> for Context {
     }
 
     fn native(&self) -> usize {
+        self.pool.expose();
         self.raw().0 as usize
     }
 
@@ -188,25 +189,41 @@ impl adapter::Context<LevelZero> for Context {
             INVALID_VALUE,
             "a Level Zero context does not tell its devices, so they must be given"
         );
-        let devices = distinct(devices)?;
+        let (devices, pool) = prepare(devices)?;
         // SAFETY: the caller's promise.
-        Ok(Self::new(unsafe { ZeContext::import(native) }, devices))
+        let context = Self::new(unsafe { ZeContext::import(native) }, devices, pool);
+        Pool::switch_off_all_over(&**context);
+        Ok(context)
     }
 
+    #[inline]
     fn usm_alloc(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
-        let memory = self.allocate(request)?;
-        if let Some(slice) = request.device.filter(|device| device.is_slice()) {
-            lock(&self.on_slices).insert(memory as usize, slice.share());
-        }
-        Ok(memory)
+        self.pool.allocate(self, request, request.into()).map(|address| address as *mut c_void)
     }
 
+    #[inline]
     unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { self.free(memory) }
+        unsafe { self.pool.free(self, memory as usize) }
     }
 
+    #[inline]
     fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
-        self.describe(memory, query)
+        match self.pool.find(self, memory as usize) {
+            Some(allocation) => allocation.answer(query),
+            None => self.describe_foreign(memory, query),
+        }
+    }
+
+    fn check_has_usm(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn end_pool(&self, pool: usize) {
+        self.pool.end_pool(self, pool);
+    }
+
+    fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        self.pool.with_room(attempt)
     }
 }

@@ -3,13 +3,12 @@
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
 use crate::driver::{Outcome, ZeList, is_lost};
-use crate::signal::{Pool, PoolKind, Reached, Signal};
+use crate::signal::{Pool, PoolKind, Signal};
 use crate::{Context, Device};
 use rur_adapter_common::lock;
+use rur_adapter_common::progress::Gauge;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use ur_api::Result;
 use ze_sys::*;
@@ -62,9 +61,8 @@ pub struct Lane {
     list: ZeList,
     pub kind: LaneKind,
     is_in_order: bool,
-    reached: Arc<Reached>,
-    /// The number of the latest command. It changes under the lock, in which the driver may block.
-    latest: AtomicU64,
+    /// Its latest command changes under the lock, in which the driver may block.
+    reached: Arc<Gauge>,
     state: Mutex<State>,
 }
 
@@ -108,18 +106,12 @@ impl Lane {
             counter_based,
             timestamps: kind.timestamps,
         };
-        let reached = Arc::<Reached>::default();
+        let reached = context.pool.gauges.lease();
         let pool = Pool::new(events, reached.clone());
+        let synchronized = reached.latest();
         let state =
-            State { synchronized: 0, last: None, held: VecDeque::new(), pool, is_shared: false };
-        Arc::new(Self {
-            list,
-            kind,
-            is_in_order,
-            reached,
-            latest: 0.into(),
-            state: Mutex::new(state),
-        })
+            State { synchronized, last: None, held: VecDeque::new(), pool, is_shared: false };
+        Arc::new(Self { list, kind, is_in_order, reached, state: Mutex::new(state) })
     }
 
     /// Gives the list to native code.
@@ -186,7 +178,7 @@ impl Lane {
         wants_signal: bool,
         command: impl FnOnce(Slot) -> Result<()>,
     ) -> Result<()> {
-        let number = self.latest.load(Acquire) + 1;
+        let number = self.reached.latest() + 1;
         let previous = state.last.as_ref().filter(|_| !self.is_in_order).cloned();
         let others = after.iter().filter(|signal| !self.has_signalled(signal));
         let waits: SmallVec<[_; 16]> =
@@ -206,7 +198,7 @@ impl Lane {
         let named = waits.into_iter().chain(&signal).filter(|it| !it.is_counter_based);
         state.held.extend(named.map(|signal| (number, signal.clone())));
         state.last = signal;
-        self.latest.store(number, Release);
+        self.reached.submit(number);
         Ok(())
     }
 
@@ -248,7 +240,7 @@ impl Lane {
     /// Only then does Intel's print the kernels' output, reuse fill patterns and flush some caches.
     pub fn synchronize(&self) -> Result<()> {
         let mut state = lock(&self.state);
-        let latest = self.latest.load(Acquire);
+        let latest = self.reached.latest();
         if state.synchronized == latest {
             return Ok(());
         }
@@ -273,7 +265,7 @@ impl Lane {
 
     #[inline]
     pub fn is_known_idle(&self) -> bool {
-        self.reached.covers(self.latest.load(Acquire))
+        self.reached.is_idle()
     }
 
     pub fn is_over(&self) -> bool {

@@ -1,31 +1,21 @@
 //! The driver's events, and the pools that use them again.
 
 use crate::driver::{Outcome, ZeEvent, ZeEventPool, is_lost};
+use rur_adapter_common::progress::Gauge;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::Result;
 use ze_sys::*;
 
 /// The events in one of the driver's pools.
 const POOL_SIZE: u32 = 64;
 
-/// The number of a lane's latest command that is known to have ended, with all before it.
-#[derive(Default)]
-pub struct Reached(AtomicU64);
-
-impl Reached {
-    #[inline]
-    pub fn covers(&self, number: u64) -> bool {
-        self.0.load(Acquire) >= number
-    }
-}
-
 /// The end of one command.
 pub struct Signal {
     raw: ZeEvent,
     _pool: Option<Arc<ZeEventPool>>,
-    reached: Arc<Reached>,
+    reached: Arc<Gauge>,
     number: u64,
     /// A command that waits for such an event has taken all it needs, so the event may be reused.
     pub is_counter_based: bool,
@@ -53,7 +43,7 @@ impl Signal {
     }
 
     #[inline]
-    pub fn is_of(&self, lane: &Arc<Reached>) -> bool {
+    pub fn is_of(&self, lane: &Arc<Gauge>) -> bool {
         Arc::ptr_eq(&self.reached, lane)
     }
 
@@ -106,7 +96,7 @@ impl Signal {
     }
 
     fn note_set(&self) {
-        self.reached.0.fetch_max(self.number, AcqRel);
+        self.reached.reach(self.number);
     }
 }
 
@@ -122,7 +112,7 @@ pub struct PoolKind {
 /// A lane's events. One that nothing else refers to is free, so letting go of one takes no lock.
 pub struct Pool {
     kind: PoolKind,
-    reached: Arc<Reached>,
+    reached: Arc<Gauge>,
     free: Vec<Arc<Signal>>,
     lent: Vec<Arc<Signal>>,
     /// How many may be lent before it pays to look for free ones among them.
@@ -132,7 +122,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(kind: PoolKind, reached: Arc<Reached>) -> Self {
+    pub fn new(kind: PoolKind, reached: Arc<Gauge>) -> Self {
         Self { kind, reached, free: Vec::new(), lent: Vec::new(), next_sweep: 0, open: None }
     }
 

@@ -1,14 +1,17 @@
 //! Allocations.
 
-use crate::driver::{ZeMemory, is_lost};
+use crate::driver::{ZeMemory, is_closing, is_lost};
+use crate::family::busy;
+use crate::queue::{Chain, Span};
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
+use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Native, UsmRequest};
-use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoolHandle, UsmType};
-use ur_api::{Answer, Error, Object, Ref, Result, ensure};
+use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
+use ur_api::{Answer, Error, Object, Ref, Result, addresses, ensure};
 use ze_sys::*;
 
 fn is_full(error: &Error) -> bool {
@@ -16,7 +19,7 @@ fn is_full(error: &Error) -> bool {
 }
 
 impl Context {
-    pub(crate) fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+    fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
         let UsmRequest { device, size, align, .. } = *request;
         device.map(|device| self.home_of(device)).transpose()?;
         let largest = |device: &Object<Device>| device.properties.core.maxMemAllocSize;
@@ -28,13 +31,7 @@ impl Context {
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
         self.retired.collect();
-        let made = match self.provide(request) {
-            Err(error) if is_full(&error) && self.retired.has_any() => {
-                self.drain().and_then(|()| self.provide(request))
-            }
-            other => other,
-        };
-        made.map_err(|error| match error.code() {
+        self.provide(request).map_err(|error| match error.code() {
             Code::UNSUPPORTED_SIZE => {
                 error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
             }
@@ -48,6 +45,7 @@ impl Context {
 
     fn provide(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
         let memory = self.ask_for(request)?;
+        addresses::changed();
         if let Some(owner) = request.device.filter(|_| request.kind == UsmType::DEVICE) {
             self.make_resident(owner, memory, request.size).inspect_err(|_| {
                 // SAFETY: it is new, and nobody else learns of it.
@@ -119,18 +117,19 @@ impl Context {
         const ALIGN: u32 = 128;
         let kind = if device.is_some() { UsmType::DEVICE } else { UsmType::HOST };
         let (host_flags, device_flags) = (UsmHostMemFlags::empty(), UsmDeviceMemFlags::empty());
-        let address = self.allocate(&UsmRequest {
-            kind,
-            device,
-            size,
-            align: ALIGN,
-            host_flags,
-            device_flags,
-        })?;
+        let request =
+            UsmRequest { kind, device, size, align: ALIGN, host_flags, device_flags, pool: None };
+        let address = self.pool.with_room(|| self.allocate(&request))?;
         // SAFETY: it is new.
         Ok(unsafe {
             ZeMemory::import(self.raw(), Native { handle: address as usize, owned: true })
         })
+    }
+
+    /// Native code has one of the queues.
+    pub fn note_native_work(&self) {
+        self.family.has_native_work.store(true, Relaxed);
+        self.pool.switch_off(self);
     }
 
     /// Only the driver knows what native work uses, and not every driver can wait for that.
@@ -139,34 +138,15 @@ impl Context {
             && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
     }
 
-    /// # Safety
-    /// Nothing new may use the memory.
-    pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
-        let base = memory as usize;
-        lock(&self.mapped).check_is_not_ours(base)?;
-        let is_start = match self.extent(base) {
-            // A driver that has lost its device may answer nothing more, and still free.
-            Err(error) if is_lost(&error) => !self.retired.has_freed(base),
-            other => other?.is_some_and(|extent| extent.start == base),
-        };
-        ensure!(
-            is_start,
-            INVALID_MEM_OBJECT,
-            "{memory:p} is not the start of an allocation of this context"
-        );
-        lock(&self.on_slices).remove(&base);
-        if self.frees_must_block() {
-            // SAFETY: the caller's promise.
-            return unsafe { ZeMemory::free_blocking(self.raw(), memory) };
-        }
-        // SAFETY: the caller gives it up.
-        let owner = unsafe { ZeMemory::import(self.raw(), Native { handle: base, owned: true }) };
-        self.retire_allocation(owner, Some(base));
-        Ok(())
-    }
-
     /// The bytes of the allocation that `address` lies in.
     pub fn extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+        match self.pool.find(self, address) {
+            Some(ours) => Ok((ours.size > 0).then(|| ours.base..ours.base + ours.size)),
+            None => self.ask_extent(address),
+        }
+    }
+
+    fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
         let (mut base, mut size) = (std::ptr::null_mut(), 0);
         // SAFETY: the driver only looks the address up, and both outputs are given.
         match unsafe {
@@ -206,6 +186,10 @@ impl Context {
 
     /// The kind of memory at `address`, and its device if it has one.
     pub fn owner(&self, address: usize) -> Result<(UsmType, Option<Ref<Device>>)> {
+        if let Some(ours) = self.pool.find(self, address) {
+            // SAFETY: every device lives as long as the process.
+            return Ok((ours.kind, unsafe { ours.owner::<Device>() }.map(Object::share)));
+        }
         let (kind, device) = self.ask_owner(address)?;
         if kind != UsmType::UNKNOWN && self.retired.has_any() && self.is_freed(address) {
             return Ok((UsmType::UNKNOWN, None));
@@ -213,17 +197,8 @@ impl Context {
         Ok((kind, (!device.is_null()).then(|| self.device(device)).transpose()?))
     }
 
-    /// The device that the application named when it allocated.
-    fn device_of(&self, address: usize) -> Result<Option<Ref<Device>>> {
-        let slices = lock(&self.on_slices);
-        let extent = if slices.is_empty() { None } else { self.extent(address)? };
-        let slice = extent.and_then(|extent| slices.get(&extent.start).cloned());
-        drop(slices);
-        slice.map_or_else(|| Ok(self.owner(address)?.1), |slice| Ok(Some(slice)))
-    }
-
     fn is_freed(&self, address: usize) -> bool {
-        matches!(self.extent(address), Ok(None))
+        matches!(self.ask_extent(address), Ok(None))
     }
 
     /// The device that has the memory at `address`, if `user` cannot reach it there.
@@ -238,15 +213,89 @@ impl Context {
         }
     }
 
-    pub(crate) fn describe(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+    /// For memory that the pool does not know.
+    pub(crate) fn describe_foreign(
+        &self,
+        memory: *const c_void,
+        query: UsmAllocInfo,
+    ) -> Result<Answer> {
         let address = memory as usize;
         Ok(match query {
             UsmAllocInfo::TYPE => self.owner(address)?.0.into(),
             UsmAllocInfo::BASE_PTR => self.extent(address)?.map_or(0, |it| it.start).into(),
             UsmAllocInfo::SIZE => self.extent(address)?.map_or(0, |it| it.len()).into(),
-            UsmAllocInfo::DEVICE => self.device_of(address)?.as_deref().into(),
-            UsmAllocInfo::POOL => UsmPoolHandle::NULL.into(),
-            _ => return Err(Error::unanswered()),
+            UsmAllocInfo::DEVICE => self.owner(address)?.1.as_deref().into(),
+            _ => Allocation::NONE.answer(query)?,
         })
+    }
+}
+
+impl Source for Context {
+    type Request<'a> = UsmRequest<'a, LevelZero>;
+
+    fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    fn identity(&self) -> usize {
+        self.raw().0 as usize
+    }
+
+    fn obtain(&self, request: &UsmRequest<LevelZero>, size: usize) -> Result<usize> {
+        self.allocate(&UsmRequest { size, ..*request }).map(|memory| memory as usize)
+    }
+
+    unsafe fn zero(&self, request: &Self::Request<'_>, address: usize, size: usize) -> Result<()> {
+        let device = request.device.unwrap_or(&self.devices[0]);
+        // SAFETY: the memory has that size, and is the host's or that device's.
+        Chain::run_now(self, device, |chain| unsafe {
+            chain.fill(Span::rows(address, size), &[0], size, 1)
+        })
+    }
+
+    unsafe fn give_back(&self, address: usize, is_in_use: bool) -> Result<()> {
+        if is_in_use && self.frees_must_block() && !is_closing() {
+            // SAFETY: the caller's promise.
+            return unsafe { ZeMemory::free_blocking(self.raw(), address as *mut c_void) };
+        }
+        // SAFETY: the caller gives it up.
+        let owner =
+            unsafe { ZeMemory::import(self.raw(), Native { handle: address, owned: true }) };
+        if is_in_use {
+            self.retire_allocation(owner, Some(address));
+        }
+        Ok(())
+    }
+
+    fn check_foreign(&self, address: usize) -> Result<()> {
+        lock(&self.mapped).check_is_not_ours(address)?;
+        let is_start = match self.ask_extent(address) {
+            // A driver that has lost its device may answer nothing more, and still free.
+            Err(error) if is_lost(&error) => !self.retired.has_freed(address),
+            other => other?.is_some_and(|extent| extent.start == address),
+        };
+        is_start.then_some(()).ok_or_else(|| not_a_start(address))
+    }
+
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
+        let extent = self.ask_extent(address)?.filter(|extent| extent.start == address);
+        extent.map(|extent| Ok((self.ask_owner(address)?.0, extent.len()))).transpose()
+    }
+
+    /// A lane's latest event may never be set while more work keeps coming, so each lane is asked
+    /// about the same one until that is.
+    fn look_at_queues(&self) {
+        let mut probes = std::mem::take(&mut *lock(&self.probes));
+        probes.retain(|probe| !probe.is_over());
+        for lane in busy(&self.lanes) {
+            if !probes.iter().any(|probe| lane.has_signalled(probe)) {
+                probes.extend(lane.end().ok().flatten().filter(|end| !end.is_over()));
+            }
+        }
+        *lock(&self.probes) = probes;
+    }
+
+    fn settle(&self) -> bool {
+        self.retired.has_any() && self.drain().is_ok()
     }
 }

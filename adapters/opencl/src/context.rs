@@ -1,6 +1,9 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
+use crate::queue::Watches;
 use crate::{Device, OpenCl, queue};
 use opencl_sys::*;
+use rur_adapter_common::devices::distinct;
+use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -12,7 +15,9 @@ use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 pub struct Context {
     /// By device, for copies of memory that only that device can reach.
     service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
+    pub watches: Watches,
     raw: ClContext,
+    pub pool: Pool,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// Other devices that memory or an answer refers to. The driver does not keep them alive.
@@ -24,16 +29,20 @@ pub struct Context {
 }
 
 impl Context {
-    fn new(raw: ClContext, devices: Vec<Ref<Device>>) -> Ref<Self> {
-        Ref::new(Self {
+    fn new(raw: ClContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
+        let context = Ref::new(Self {
             service_queues: Mutex::default(),
+            watches: Watches::default(),
             raw,
+            pool,
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
             has_usm: devices.iter().any(|device| device.has_usm),
             devices,
             guests: Mutex::default(),
             deleters: Mutex::default(),
-        })
+        });
+        Pool::enrol(&context);
+        context
     }
 
     #[inline]
@@ -115,25 +124,21 @@ impl Drop for Context {
     fn drop(&mut self) {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         deleters.into_iter().for_each(|deleter| deleter());
+        self.pool.close(self);
     }
+}
+
+fn pool_for(devices: &[Ref<Device>]) -> Result<Pool> {
+    let memory = |device: &Ref<Device>| {
+        device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).map_or(0, |it| it.number()).max(device.max_allocation)
+    };
+    Pool::new(devices.iter().map(memory).min().unwrap_or(0))
 }
 
 impl adapter::Context<OpenCl> for Context {
     fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
-        let mut devices = Vec::<Ref<Device>>::new();
-        for device in wanted {
-            let is_kin = device.platform.is(&wanted[0].platform);
-            ensure!(
-                is_kin,
-                INVALID_DEVICE,
-                "{} is of another platform than {}",
-                device.name(),
-                wanted[0].name()
-            );
-            if !devices.iter().any(|known| known.is(device)) {
-                devices.push(device.share());
-            }
-        }
+        let devices = distinct(wanted, |it| &it.platform, Device::name)?;
+        let pool = pool_for(&devices)?;
         let ids: Vec<_> = devices.iter().map(|device| device.raw()).collect();
         let properties =
             [CL_CONTEXT_PLATFORM, devices[0].platform.raw() as cl_context_properties, 0];
@@ -145,7 +150,7 @@ impl adapter::Context<OpenCl> for Context {
                 clCreateContext(properties, count, ids.as_ptr(), None, null_mut())
             )?)
         };
-        Ok(Self::new(raw, devices))
+        Ok(Self::new(raw, devices, pool))
     }
 
     fn info(&self, query: ContextInfo) -> Result<Answer> {
@@ -163,6 +168,7 @@ impl adapter::Context<OpenCl> for Context {
     }
 
     fn native(&self) -> usize {
+        self.pool.expose();
         self.raw() as usize
     }
 
@@ -173,20 +179,41 @@ impl adapter::Context<OpenCl> for Context {
             let devices =
                 ids.list().into_iter().map(|id| Device::find(id)).collect::<Result<Vec<_>>>()?;
             ensure!(!devices.is_empty(), INVALID_CONTEXT, "the native context has no device");
-            Ok(Self::new(ClContext::import(native)?, devices))
+            let pool = pool_for(&devices)?;
+            let context = Self::new(ClContext::import(native)?, devices, pool);
+            Pool::switch_off_all_over(&**context);
+            Ok(context)
         }
     }
 
+    #[inline]
     fn usm_alloc(&self, request: &UsmRequest<OpenCl>) -> Result<*mut c_void> {
-        self.allocate(request)
+        self.pool.allocate(self, request, request.into()).map(|address| address as *mut c_void)
     }
 
+    #[inline]
     unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { self.free(memory) }
+        unsafe { self.pool.free(self, memory as usize) }
     }
 
+    #[inline]
     fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
-        self.describe(memory, query)
+        match self.pool.find(self, memory as usize) {
+            Some(allocation) => allocation.answer(query),
+            None => self.describe_foreign(memory, query),
+        }
+    }
+
+    fn check_has_usm(&self) -> Result<()> {
+        self.usm().map(drop)
+    }
+
+    fn end_pool(&self, pool: usize) {
+        self.pool.end_pool(self, pool);
+    }
+
+    fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        self.pool.with_room(attempt)
     }
 }

@@ -1,14 +1,16 @@
 //! Allocations, over `cl_intel_unified_shared_memory`.
 
-use crate::driver::Extensions;
+use crate::driver::{ClEvent, Extensions, api};
+use crate::queue::Slot;
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
+use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use ur_api::adapter::UsmRequest;
 use ur_api::reflect::Plain;
-use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmPoolHandle, UsmType};
-use ur_api::{Answer, Error, Ref, Result, ensure};
+use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
+use ur_api::{Answer, Error, Ref, Result, addresses, ensure};
 
 impl Context {
     #[inline]
@@ -19,8 +21,8 @@ impl Context {
         }
     }
 
-    pub(crate) fn allocate(&self, request: &UsmRequest<OpenCl>) -> Result<*mut c_void> {
-        let UsmRequest { kind, device, size, align, .. } = *request;
+    fn allocate(&self, request: &UsmRequest<OpenCl>, size: usize) -> Result<*mut c_void> {
+        let UsmRequest { kind, device, align, .. } = *request;
         let (usm, context) = (self.usm()?, self.raw());
         let smallest =
             || self.devices.iter().map(|device| device.max_allocation).min().unwrap_or(0);
@@ -62,20 +64,6 @@ impl Context {
         })
     }
 
-    /// # Safety
-    /// Nothing new may use the memory.
-    pub(crate) unsafe fn free(&self, memory: *mut c_void) -> Result<()> {
-        let usm = self.usm()?;
-        // PoCL passes an address inside an allocation to `free`, which ends the process.
-        ensure!(
-            self.ask_usm::<usize>(memory, CL_MEM_ALLOC_BASE_PTR_INTEL)? == memory.addr(),
-            INVALID_MEM_OBJECT,
-            "{memory:p} is not the start of an allocation of this context"
-        );
-        // SAFETY: the caller's promise; the blocking free waits for work that is queued.
-        unsafe { call!(usm, clMemBlockingFreeINTEL(self.raw(), memory)) }
-    }
-
     /// Zero for memory that the driver does not know.
     fn ask_usm<T: Plain + Default>(&self, memory: *const c_void, name: cl_uint) -> Result<T> {
         let mut value = T::default();
@@ -92,7 +80,14 @@ impl Context {
         Ok(value)
     }
 
-    fn usm_type(&self, memory: *const c_void) -> Result<UsmType> {
+    #[inline]
+    pub fn usm_type(&self, memory: *const c_void) -> Result<UsmType> {
+        self.pool
+            .find(self, memory as usize)
+            .map_or_else(|| self.ask_type(memory), |it| Ok(it.kind))
+    }
+
+    fn ask_type(&self, memory: *const c_void) -> Result<UsmType> {
         Ok(match self.ask_usm(memory, CL_MEM_ALLOC_TYPE_INTEL)? {
             CL_MEM_TYPE_HOST_INTEL => UsmType::HOST,
             CL_MEM_TYPE_DEVICE_INTEL => UsmType::DEVICE,
@@ -101,34 +96,117 @@ impl Context {
         })
     }
 
-    fn usm_device(&self, memory: *const c_void) -> Result<Option<Ref<Device>>> {
+    fn ask_device(&self, memory: *const c_void) -> Result<Option<Ref<Device>>> {
         let id: cl_device_id = self.ask_usm(memory, CL_MEM_ALLOC_DEVICE_INTEL)?;
         (!id.is_null()).then(|| self.device(id)).transpose()
     }
 
     /// The device that alone can reach `memory`, unless that is a part of the same GPU as `user`.
+    #[inline]
     pub fn foreign_owner(
         &self,
         memory: *const c_void,
         user: &Device,
     ) -> Result<Option<Ref<Device>>> {
-        if !self.spans_roots || self.usm_type(memory)? != UsmType::DEVICE {
+        if !self.spans_roots {
             return Ok(None);
         }
-        Ok(self.usm_device(memory)?.filter(|owner| owner.root_id() != user.root_id()))
+        let owner = match self.pool.find(self, memory as usize) {
+            // SAFETY: `allocate` has had the context keep the device.
+            Some(ours @ Allocation { kind: UsmType::DEVICE, .. }) => unsafe {
+                ours.owner::<Device>().map(|device| device.share())
+            },
+            None if self.ask_type(memory)? == UsmType::DEVICE => self.ask_device(memory)?,
+            _ => None,
+        };
+        Ok(owner.filter(|owner| owner.root_id() != user.root_id()))
     }
 
-    pub(crate) fn describe(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+    /// For memory that the pool does not know.
+    pub(crate) fn describe_foreign(
+        &self,
+        memory: *const c_void,
+        query: UsmAllocInfo,
+    ) -> Result<Answer> {
         Ok(match query {
-            UsmAllocInfo::TYPE => self.usm_type(memory)?.into(),
+            UsmAllocInfo::TYPE => self.ask_type(memory)?.into(),
             UsmAllocInfo::BASE_PTR => {
                 self.ask_usm::<usize>(memory, CL_MEM_ALLOC_BASE_PTR_INTEL)?.into()
             }
             UsmAllocInfo::SIZE => self.ask_usm::<usize>(memory, CL_MEM_ALLOC_SIZE_INTEL)?.into(),
-            UsmAllocInfo::DEVICE => self.usm_device(memory)?.as_deref().into(),
-            UsmAllocInfo::POOL => UsmPoolHandle::NULL.into(),
-            _ => return Err(Error::unanswered()),
+            UsmAllocInfo::DEVICE => self.ask_device(memory)?.as_deref().into(),
+            _ => Allocation::NONE.answer(query)?,
         })
+    }
+
+    fn is_start(&self, address: usize) -> Result<bool> {
+        Ok(self.ask_usm::<usize>(address as _, CL_MEM_ALLOC_BASE_PTR_INTEL)? == address)
+    }
+}
+
+impl Source for Context {
+    type Request<'a> = UsmRequest<'a, OpenCl>;
+
+    fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    fn identity(&self) -> usize {
+        self.raw() as usize
+    }
+
+    fn obtain(&self, request: &UsmRequest<OpenCl>, size: usize) -> Result<usize> {
+        self.allocate(request, size).map(|memory| memory as usize).inspect(|_| addresses::changed())
+    }
+
+    unsafe fn zero(&self, request: &UsmRequest<OpenCl>, address: usize, size: usize) -> Result<()> {
+        let Some(device) = request.device else {
+            // SAFETY: it is new host memory of that size.
+            unsafe { (address as *mut u8).write_bytes(0, size) };
+            return Ok(());
+        };
+        let (queue, mut event) = (self.service_queue(&device.share())?, null_mut());
+        let slot = Slot { queue, count: 0, after: null(), event: &raw mut event };
+        let zero = c"".as_ptr().cast();
+        // SAFETY: the memory is new and of that size, the pattern one byte, and the event ours.
+        unsafe {
+            enqueue!(self.usm()?, slot, clEnqueueMemFillINTEL(address as _, zero, 1, size))?;
+            ClEvent::adopt(event).wait().or_else(|_| call!(api(), clFinish(queue)))
+        }
+    }
+
+    unsafe fn give_back(&self, address: usize, is_in_use: bool) -> Result<()> {
+        let (usm, memory) = (self.usm()?, address as *mut c_void);
+        // Intel's CPU driver waits only for the commands that it has seen name the memory.
+        if is_in_use && self.pool.is_on() {
+            self.watches.wait(&self.pool.gauges);
+        }
+        addresses::changed();
+        // SAFETY: the caller's promise; the blocking free waits for work that is queued.
+        unsafe {
+            match is_in_use {
+                true => call!(usm, clMemBlockingFreeINTEL(self.raw(), memory)),
+                false => call!(usm, clMemFreeINTEL(self.raw(), memory)),
+            }
+        }
+    }
+
+    /// PoCL passes an address inside an allocation to `free`, which ends the process.
+    fn check_foreign(&self, address: usize) -> Result<()> {
+        self.usm()?;
+        self.is_start(address)?.then_some(()).ok_or_else(|| not_a_start(address))
+    }
+
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
+        if !self.is_start(address)? {
+            return Ok(None);
+        }
+        let memory = address as *const c_void;
+        Ok(Some((self.ask_type(memory)?, self.ask_usm(memory, CL_MEM_ALLOC_SIZE_INTEL)?)))
+    }
+
+    fn look_at_queues(&self) {
+        self.watches.look();
     }
 }
 

@@ -98,6 +98,11 @@ pub trait Context<A: Adapter>: Tagged + Sized {
     unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()>;
     /// Memory that is not this context's has the type `UNKNOWN`.
     fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
+    fn check_has_usm(&self) -> Result<()>;
+    /// Gives back the memory of the [`UsmPool`] with this handle, at its last release.
+    fn end_pool(&self, pool: usize);
+    /// Runs `attempt`, and again if it finds no memory and some that was kept could be given back.
+    fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T>;
 }
 
 /// A buffer or an image.

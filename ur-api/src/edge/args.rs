@@ -31,7 +31,7 @@ macro_rules! unchanged {
     ($($ty:ty),*) => { conversions! { $([] raw, _ = $ty => $ty { Ok(raw) })* } };
 }
 
-unchanged!(u32, u64, usize, *const c_void, *mut c_void, sys::UsmPoolHandle);
+unchanged!(u32, u64, usize, *const c_void, *mut c_void);
 unchanged!(sys::ContextExtendedDeleter, sys::EventCallback, sys::LoggerCallback);
 unchanged!(sys::CodeLocationCallback);
 
@@ -51,6 +51,10 @@ conversions! {
     [] raw, name = *mut usize => NonNull<usize> { non_null(raw, name) }
     [T: Plain] raw, _ = *const T => Option<NonNull<T>> { Ok(NonNull::new(raw.cast_mut())) }
     [T: Plain] raw, name = *const T => &T {
+        // SAFETY: it is not null, so it is valid.
+        non_null(raw, name).map(|raw| unsafe { raw.as_ref() })
+    }
+    [T: Plain] raw, name = *mut T => &T {
         // SAFETY: it is not null, so it is valid.
         non_null(raw, name).map(|raw| unsafe { raw.as_ref() })
     }

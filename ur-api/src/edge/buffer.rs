@@ -3,7 +3,7 @@
 use super::adapter::counted;
 use super::args::{self, Releasing};
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, At, Mem, Queue, Rect, Work};
+use crate::adapter::{Adapter, At, Context, Mem, Queue, Rect, Work};
 use crate::sys::{
     BufferCreateType, BufferProperties, BufferRegion, Command, MapFlags, MemFlags, MemHandle,
     MemInfo, MemNativeProperties,
@@ -97,7 +97,7 @@ pub unsafe fn mem_buffer_create<A: Adapter>(
     let host = properties.map_or(std::ptr::null_mut(), |it| it.pHost);
     check_mem_flags(flags, host)?;
     // SAFETY: the ABI asks the same of `pHost`.
-    out.give(unsafe { A::Mem::buffer(context, flags, size, host) }?)
+    out.give(context.with_room(|| unsafe { A::Mem::buffer(context, flags, size, host) })?)
 }
 
 pub fn mem_buffer_partition<A: Adapter>(

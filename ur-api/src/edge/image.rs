@@ -1,7 +1,7 @@
 use super::args;
 use super::buffer::check_mem_flags;
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, Image, Mem, Pixel, Rect, Work};
+use crate::adapter::{Adapter, Context, Image, Mem, Pixel, Rect, Work};
 use crate::sys::{
     Command, Enumerated, ImageDesc, ImageFormat, ImageInfo, MemFlags, MemHandle,
     MemNativeProperties, MemType,
@@ -94,7 +94,7 @@ pub unsafe fn mem_image_create<A: Adapter>(
         image.extent()
     );
     // SAFETY: the ABI asks the same of `pHost`.
-    out.give(unsafe { A::Mem::image(context, flags, image, host) }?)
+    out.give(context.with_room(|| unsafe { A::Mem::image(context, flags, image, host) })?)
 }
 
 pub unsafe fn mem_image_create_with_native_handle<A: Adapter>(

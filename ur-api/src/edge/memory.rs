@@ -2,7 +2,7 @@
 
 use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};
-use crate::adapter::{Adapter, Backing, MemoryControl};
+use crate::adapter::{Adapter, Backing, Context, MemoryControl};
 use crate::object::{Kind, Tagged};
 use crate::sys::{
     Backend, Bool, ExpExternalMemDesc, ExpExternalMemHandle, ExpExternalMemType, ExpFileDescriptor,
@@ -179,7 +179,7 @@ pub fn physical_mem_create<A: Adapter>(
         INVALID_SIZE,
         "{size} bytes are no whole number of pages of {page}"
     );
-    let backing = control::<A>()?.physical(context, device, size)?;
+    let backing = context.with_room(|| control::<A>()?.physical(context, device, size))?;
     out.give(Ref::new(Physical::<A> {
         backing,
         context: context.share(),

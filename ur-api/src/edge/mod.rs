@@ -18,6 +18,7 @@ mod launch;
 mod memory;
 pub mod outputs;
 mod platform;
+mod pool;
 mod program;
 mod queue;
 pub mod report;
@@ -27,7 +28,7 @@ mod usm;
 pub use adapter::adapter_object;
 
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
-use self::{launch::*, memory::*, platform::*, program::*, queue::*, sampler::*, usm::*};
+use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;
 use crate::sys::*;
 use std::ffi::{c_char, c_void};

@@ -1,10 +1,10 @@
 use super::args;
 use super::buffer::pattern;
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, Context, Rows, UsmRequest, Work};
+use crate::adapter::{Adapter, Context, Rows, UsmPool, UsmRequest, Work};
 use crate::sys::{
     Command, EventHandle, UsmAdviceFlags, UsmAllocInfo, UsmDesc, UsmDeviceDesc, UsmHostDesc,
-    UsmMigrationFlags, UsmPoolHandle, UsmType,
+    UsmMigrationFlags, UsmType,
 };
 use crate::{Object, Result, ensure};
 use std::ffi::c_void;
@@ -17,10 +17,11 @@ unsafe fn allocate<A: Adapter>(
     context: &Object<A::Context>,
     (kind, device): (UsmType, Option<&Object<A::Device>>),
     desc: Option<&UsmDesc>,
-    pool: UsmPoolHandle,
+    pool: Option<&Object<UsmPool<A>>>,
     size: usize,
 ) -> Result<*mut c_void> {
-    ensure!(pool.is_null(), INVALID_ARGUMENT, "pool is not a pool of this runtime");
+    let is_own = pool.is_none_or(|pool| pool.context.is(context));
+    ensure!(is_own, INVALID_CONTEXT, "pool is of another context");
     ensure!(size > 0, INVALID_USM_SIZE, "size is zero");
     let UsmDesc { pNext: next, hints, align, .. } = desc.copied().unwrap_or_default();
     args::known(hints, "pUSMDesc->hints")?;
@@ -32,13 +33,13 @@ unsafe fn allocate<A: Adapter>(
         args::known(for_host.map(|it| it.flags).unwrap_or_default(), "the host flags")?;
     let device_flags = for_device.map(|it| it.flags).unwrap_or_default();
     let device_flags = args::known(device_flags, "the device flags")?;
-    context.usm_alloc(&UsmRequest { kind, device, size, align, host_flags, device_flags })
+    context.usm_alloc(&UsmRequest { kind, device, size, align, host_flags, device_flags, pool })
 }
 
 pub unsafe fn usm_host_alloc<A: Adapter>(
     context: &Object<A::Context>,
     desc: Option<&UsmDesc>,
-    pool: UsmPoolHandle,
+    pool: Option<&Object<UsmPool<A>>>,
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
@@ -50,7 +51,7 @@ pub unsafe fn usm_device_alloc<A: Adapter>(
     context: &Object<A::Context>,
     device: &Object<A::Device>,
     desc: Option<&UsmDesc>,
-    pool: UsmPoolHandle,
+    pool: Option<&Object<UsmPool<A>>>,
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
@@ -62,7 +63,7 @@ pub unsafe fn usm_shared_alloc<A: Adapter>(
     context: &Object<A::Context>,
     device: &Object<A::Device>,
     desc: Option<&UsmDesc>,
-    pool: UsmPoolHandle,
+    pool: Option<&Object<UsmPool<A>>>,
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {

@@ -121,6 +121,7 @@ impl Device {
             Info::LOCAL_MEM_SIZE => size(compute.maxSharedLocalMemory),
             Info::ERROR_CORRECTION_SUPPORT => flag(ZE_DEVICE_PROPERTY_FLAG_ECC),
             Info::HOST_UNIFIED_MEMORY => flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED),
+            Info::USM_POOL_SUPPORT => true.into(),
             Info::USM_HOST_SUPPORT => usm(|it| it.hostAllocCapabilities)?,
             Info::USM_DEVICE_SUPPORT => usm(|it| it.deviceAllocCapabilities)?,
             Info::USM_SINGLE_SHARED_SUPPORT => usm(|it| it.sharedSingleDeviceAllocCapabilities)?,
@@ -284,7 +285,7 @@ impl Device {
         sizes.filter(|size| *size > 0).collect()
     }
 
-    fn memories(&self) -> Result<Vec<ze_device_memory_properties_t>> {
+    pub fn memories(&self) -> Result<Vec<ze_device_memory_properties_t>> {
         list!(zeDeviceGetMemoryProperties(self.raw))
     }
 

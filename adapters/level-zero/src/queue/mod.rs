@@ -19,7 +19,6 @@ use rur_adapter_common::lock;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, Native, Order, Work};
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
@@ -201,6 +200,9 @@ impl adapter::Queue<LevelZero> for Queue {
                 let armed = kernel.arm(this, range, args)?;
                 this.submit(Route::Compute, order, |chain| armed.launch(chain))
             } else {
+                if let Work::UsmAdvise { memory, .. } = work {
+                    this.context.pool.keep_from_reuse(memory as usize);
+                }
                 let _held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
                 this.submit(this.route(&work, order)?, order, |chain| chain.record(work))
             }
@@ -241,7 +243,7 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
-        self.context.family.has_native_work.store(true, Relaxed);
+        self.context.note_native_work();
         if let Some(queue) = &self.imported {
             return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
         }
@@ -275,7 +277,7 @@ impl adapter::Queue<LevelZero> for Queue {
             None => context.devices[0].clone(),
         };
         context.home_of(&device)?;
-        context.family.has_native_work.store(true, Relaxed);
+        context.note_native_work();
         let kind = lane_kind(&device, flags);
         if !is_list {
             let first = context.lane(kind)?;

@@ -137,6 +137,7 @@ table! {
         clHostMemAllocINTEL: function!((cl_context, *const cl_ulong, usize, cl_uint, *mut cl_int) -> Address),
         clDeviceMemAllocINTEL: AllocOnDevice,
         clSharedMemAllocINTEL: AllocOnDevice,
+        clMemFreeINTEL: function!((cl_context, Address) -> cl_int),
         clMemBlockingFreeINTEL: function!((cl_context, Address) -> cl_int),
         clGetMemAllocInfoINTEL: function!((cl_context, Source, cl_uint, usize, Address, *mut usize) -> cl_int),
         clSetKernelArgMemPointerINTEL: function!((cl_kernel, cl_uint, Source) -> cl_int),

@@ -5,8 +5,10 @@
 mod chain;
 mod commands;
 mod usm;
+mod watch;
 
 pub use chain::Slot;
+pub use watch::Watches;
 
 use self::chain::Chain;
 use crate::driver::{ClEvent, ClQueue, Version, api};
@@ -85,6 +87,7 @@ impl Queue {
         flags: QueueFlags,
         taken: QueueFlags,
     ) -> Ref<Self> {
+        let gauge = context.watches.add(raw.raw(), &context.pool.gauges);
         Ref::new(Self {
             probe: Mutex::default(),
             raw,
@@ -92,7 +95,7 @@ impl Queue {
             device,
             flags,
             in_order: !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE),
-            progress: Mutex::default(),
+            progress: Progress::new(gauge).into(),
             unflushed: false.into(),
             is_shared: false.into(),
         })
@@ -182,7 +185,7 @@ impl Queue {
         }
         let marker = match probe.take() {
             Some((marker, ticket)) if ticket == latest && !is_shared => marker,
-            _ => self.marker()?,
+            _ => marker_on(self.raw())?,
         };
         let deadline = Instant::now() + MARKER_PATIENCE;
         while marker.status()? > CL_COMPLETE {
@@ -196,12 +199,24 @@ impl Queue {
         Ok(true)
     }
 
-    fn marker(&self) -> Result<ClEvent> {
-        let mut chain = Chain::new(self.raw(), &[], true);
-        chain.marker()?;
-        flush(self.raw())?;
-        chain.into_events().1.ok_or_else(|| error!(OUT_OF_RESOURCES, "the driver gave no event"))
+    fn share_with_native_code(&self) {
+        self.is_shared.store(true, Relaxed);
+        self.context.pool.switch_off(&**self.context);
     }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.context.watches.remove(self.raw(), lock(&self.progress).gauge());
+    }
+}
+
+/// Enqueues a marker after all earlier work, and starts it.
+fn marker_on(queue: cl_command_queue) -> Result<ClEvent> {
+    let mut chain = Chain::new(queue, &[], true);
+    chain.marker()?;
+    flush(queue)?;
+    chain.into_events().1.ok_or_else(|| error!(OUT_OF_RESOURCES, "the driver gave no event"))
 }
 
 /// The events of the first and the last command, and the work's place in the queue.
@@ -293,7 +308,7 @@ impl adapter::Queue<OpenCl> for Queue {
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
-        self.is_shared.store(true, Relaxed);
+        self.share_with_native_code();
         Ok((self.raw() as usize, None))
     }
 
@@ -311,7 +326,7 @@ impl adapter::Queue<OpenCl> for Queue {
             & DRIVER_FLAGS;
         // SAFETY: the caller's promise.
         let queue = Self::new(unsafe { ClQueue::import(native) }?, context, device, flags, flags);
-        queue.is_shared.store(true, Relaxed);
+        queue.share_with_native_code();
         Ok(queue)
     }
 }

@@ -252,6 +252,14 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => usm_free(hContext = hContext, pMem = pMem);
     urUSMGetMemAllocInfo(hContext: ContextHandle, pMem: *const c_void, propName: UsmAllocInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => usm_get_mem_alloc_info(hContext = hContext, pMem = pMem, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urUSMPoolCreate(hContext: ContextHandle, pPoolDesc: *mut UsmPoolDesc, ppPool: *mut UsmPoolHandle)
+        => usm_pool_create(hContext = hContext, pPoolDesc = pPoolDesc, ppPool = ppPool);
+    urUSMPoolRetain(pPool: UsmPoolHandle)
+        => usm_pool_retain(pPool = pPool);
+    urUSMPoolRelease(pPool: UsmPoolHandle)
+        => usm_pool_release(pPool = pPool);
+    urUSMPoolGetInfo(hPool: UsmPoolHandle, propName: UsmPoolInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => usm_pool_get_info(hPool = hPool, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
     urVirtualMemGranularityGetInfo(hContext: ContextHandle, hDevice: DeviceHandle, allocationSize: usize, propName: VirtualMemGranularityInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => virtual_mem_granularity_get_info(hContext = hContext, hDevice = hDevice, allocationSize = allocationSize, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
     urVirtualMemReserve(hContext: ContextHandle, pStart: *const c_void, size: usize, ppStart: *mut *mut c_void)

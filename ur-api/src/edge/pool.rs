@@ -1,0 +1,54 @@
+//! An application's own USM pools.
+
+use super::args::{self, Releasing};
+use super::outputs::{Out, Reply};
+use crate::adapter::{Adapter, Context, PoolRules, UsmPool};
+use crate::sys::{UsmPoolDesc, UsmPoolFlags, UsmPoolHandle, UsmPoolInfo, UsmPoolLimitsDesc};
+use crate::{Error, Object, Ref, Result};
+
+/// The limits of a pool that states none.
+const LARGEST_KEPT: usize = usize::MAX;
+const SMALLEST_SLAB: usize = 64 << 10;
+
+pub unsafe fn usm_pool_create<A: Adapter>(
+    context: &Object<A::Context>,
+    desc: &UsmPoolDesc,
+    out: Out<UsmPoolHandle>,
+) -> Result<()> {
+    let flags = args::known(desc.flags, "pPoolDesc->flags")?;
+    if flags.contains(UsmPoolFlags::USE_NATIVE_MEMORY_POOL_EXP) {
+        return Err(Error::unsupported("the driver has no memory pools of its own"));
+    }
+    // SAFETY: the ABI asks for a valid chain.
+    let limits = unsafe { args::chained::<UsmPoolLimitsDesc>(desc.pNext) };
+    context.check_has_usm()?;
+    let rules = PoolRules {
+        is_zeroed: flags.contains(UsmPoolFlags::ZERO_INITIALIZE_BLOCK),
+        largest_kept: limits.map_or(LARGEST_KEPT, |it| it.maxPoolableSize),
+        smallest_slab: limits.map_or(SMALLEST_SLAB, |it| it.minDriverAllocSize.max(1)),
+    };
+    out.give(Ref::new(UsmPool::<A> { context: context.share(), rules }))
+}
+
+pub fn usm_pool_retain<A: Adapter>(pool: &Object<UsmPool<A>>) -> Result<()> {
+    pool.retain();
+    Ok(())
+}
+
+pub fn usm_pool_release<A: Adapter>(pool: Releasing<UsmPool<A>>) -> Result<()> {
+    pool.release()?.inspect(|pool| pool.context.end_pool(pool.as_ptr() as usize));
+    Ok(())
+}
+
+pub fn usm_pool_get_info<A: Adapter>(
+    pool: &Object<UsmPool<A>>,
+    query: UsmPoolInfo,
+    reply: Reply,
+) -> Result<()> {
+    let answer = match query {
+        UsmPoolInfo::REFERENCE_COUNT => pool.reference_count().into(),
+        UsmPoolInfo::CONTEXT => (&pool.context).into(),
+        _ => return Err(Error::unanswered()),
+    };
+    reply.send(query, &answer)
+}
