@@ -29,9 +29,11 @@ mod loader;
 mod memory;
 mod native;
 mod partition;
+mod pool;
 mod program;
 mod query;
 mod queue;
+mod reuse;
 mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
@@ -52,6 +54,8 @@ const FILES: &[&[Case]] = &[
     partition::CASES,
     context::CASES,
     usm::CASES,
+    pool::CASES,
+    reuse::CASES,
     memory::CASES,
     buffer::CASES,
     image::CASES,

@@ -35,6 +35,7 @@ counted! {
     AdapterHandle AdapterInfo urAdapterRetain urAdapterRelease;
     DeviceHandle DeviceInfo urDeviceRetain urDeviceRelease;
     ContextHandle ContextInfo urContextRetain urContextRelease;
+    UsmPoolHandle UsmPoolInfo urUSMPoolRetain urUSMPoolRelease;
     MemHandle MemInfo urMemRetain urMemRelease;
     SamplerHandle SamplerInfo urSamplerRetain urSamplerRelease;
     ProgramHandle ProgramInfo urProgramRetain urProgramRelease;

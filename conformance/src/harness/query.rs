@@ -37,6 +37,7 @@ questions! {
     OfPlatform PlatformInfo urPlatformGetInfo(platform: PlatformHandle);
     OfDevice DeviceInfo urDeviceGetInfo(device: DeviceHandle);
     OfContext ContextInfo urContextGetInfo(context: ContextHandle);
+    OfPool UsmPoolInfo urUSMPoolGetInfo(pool: UsmPoolHandle);
     OfMem MemInfo urMemGetInfo(mem: MemHandle);
     OfImage ImageInfo urMemImageGetInfo(image: MemHandle);
     OfSampler SamplerInfo urSamplerGetInfo(sampler: SamplerHandle);

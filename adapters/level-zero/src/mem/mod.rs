@@ -144,6 +144,9 @@ impl adapter::Mem<LevelZero> for Mem {
             (UsmType::DEVICE, Some(device)) => Some(context.home_of(&device)?),
             _ => None,
         };
+        if native.owned {
+            context.pool.disown(address)?;
+        }
         // SAFETY: the driver has just named it an allocation of the context.
         let backing = Backing::Linear(unsafe { ZeMemory::import(context.raw(), native) });
         Ok(Self::whole(Storage::new(context, extent.end - address, None).around(backing, home)))
