@@ -8,7 +8,7 @@ use super::{Pool, Source, Want};
 use crate::lock;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::Code;
-use ur_api::{Error, Result};
+use ur_api::{Error, Result, error};
 
 /// Drivers differ in their code for memory that has run out.
 fn is_full(error: &Error) -> bool {
@@ -34,7 +34,7 @@ impl Pool {
         self.sweep(source);
         self.budget.tick();
         let attempt = |key: Key, smallest_slab| match want.pool {
-            None => source.obtain(request, key.capacity).map(|base| self.enter(base, key, 0)),
+            None => self.whole(source, request, want, key),
             Some(_) => self.cut(source, request, want, key, smallest_slab),
         };
         let smallest_slab = want.pool.filter(|_| self.is_on()).map_or(0, |it| it.1.smallest_slab);
@@ -46,6 +46,23 @@ impl Pool {
                 false => Err(error),
             }
         })
+    }
+
+    fn whole<S: Source>(
+        &self,
+        source: &S,
+        request: &S::Request<'_>,
+        want: &Want,
+        key: Key,
+    ) -> Result<u32> {
+        let (base, align) = (source.obtain(request, key.capacity)?, want.align);
+        // Intel's Level Zero driver 22.43 ignores an alignment that it cannot give.
+        if !base.is_multiple_of(align.max(1)) {
+            // SAFETY: it is new, and nobody else learns of it.
+            let _ = unsafe { source.give_back(base, false) };
+            return Err(error!(INVALID_VALUE, "the driver cannot align to {align} bytes"));
+        }
+        Ok(self.enter(base, key, 0))
     }
 
     fn cut<S: Source>(

@@ -124,6 +124,14 @@ fn a_block_with_a_property_of_its_own_goes_back_once_the_queues_have_passed_it()
 }
 
 #[test]
+fn memory_that_the_driver_has_not_aligned_is_freed_and_refused() {
+    let fake = Driver::new(usize::MAX).context(1 << 30);
+    let error = fake.try_allocate(Want { align: 4096, ..want(KIB) }).unwrap_err();
+    assert_eq!((error.code(), fake.driver.allocations()), (Code::INVALID_VALUE, 0));
+    assert_eq!(fake.allocate(Want { align: 1 << 20, ..in_pool(8, KIB, 1) }) % (1 << 20), 0);
+}
+
+#[test]
 fn native_code_may_free_our_memory_and_we_its() {
     let fake = Driver::new(usize::MAX).context(1 << 30);
     fake.pool.expose();
