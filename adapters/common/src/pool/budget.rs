@@ -1,6 +1,7 @@
 //! What the pools of all contexts keep together, and which of it goes first.
 
 use super::index::Key;
+use super::slabs::PAGE;
 use super::{Pool, Source};
 use crate::lock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,7 @@ pub type Member = Arc<dyn Fn(&mut dyn FnMut(&dyn Source)) + Send + Sync>;
 /// A driver spends at least a page on a block, and this also bounds the number of blocks.
 #[inline]
 pub fn cost(key: &Key) -> usize {
-    key.capacity.max(4096)
+    key.capacity.max(PAGE)
 }
 
 pub struct Budget {

@@ -3,7 +3,7 @@
 use super::index::Key;
 use super::request::ONCE;
 use super::shelves::Candidate;
-use super::slabs::slab_size;
+use super::slabs::{PAGE, slab_size};
 use super::{Pool, Source, Want};
 use crate::lock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,8 +40,9 @@ impl Pool {
         let smallest_slab = want.pool.filter(|_| self.is_on()).map_or(0, |it| it.1.smallest_slab);
         let key = reusable.unwrap_or(want.exact());
         self.with_room(|| attempt(key, smallest_slab)).or_else(|error| {
-            let was_more = key.capacity > want.size || smallest_slab > want.size;
-            match was_more && (is_full(&error) || error.code() == Code::INVALID_USM_SIZE) {
+            let excess = key.capacity.max(smallest_slab) - want.size;
+            let is_too_large = error.code() == Code::INVALID_USM_SIZE;
+            match (is_too_large && excess > 0) || (is_full(&error) && excess >= PAGE) {
                 true => attempt(want.exact(), 0),
                 false => Err(error),
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// That of the largest type, `long16`.
 const DEFAULT_ALIGN: usize = 128;
