@@ -5,6 +5,7 @@ pub mod devices;
 pub mod discovery;
 pub mod facts;
 pub mod fill;
+pub mod host_rows;
 pub mod library;
 pub mod local_size;
 pub mod pool;
@@ -12,9 +13,4 @@ pub mod progress;
 pub mod spirv;
 pub mod spirv_types;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks even after a panic: the edge has reported that, and the object must stay usable.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use ur_api::lock;

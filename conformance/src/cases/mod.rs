@@ -34,6 +34,7 @@ mod program;
 mod query;
 mod queue;
 mod reuse;
+mod routes;
 mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
@@ -56,6 +57,7 @@ const FILES: &[&[Case]] = &[
     usm::CASES,
     pool::CASES,
     reuse::CASES,
+    routes::CASES,
     memory::CASES,
     buffer::CASES,
     image::CASES,

@@ -55,6 +55,7 @@ table! {
         clEnqueueMapBuffer: clEnqueueMapBuffer_t,
         clEnqueueMarkerWithWaitList: clEnqueueMarkerWithWaitList_t,
         clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
+        clEnqueueNativeKernel: clEnqueueNativeKernel_t,
         clEnqueueReadBuffer: clEnqueueReadBuffer_t,
         clEnqueueReadBufferRect: clEnqueueReadBufferRect_t,
         clEnqueueReadImage: clEnqueueReadImage_t,

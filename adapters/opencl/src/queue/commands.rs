@@ -2,8 +2,9 @@
 
 use super::Queue;
 use super::chain::{Chain, Slot};
+use super::on_host::Host;
 use crate::driver::api;
-use crate::{Mem, OpenCl};
+use crate::{Device, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use std::ffi::c_void;
@@ -56,7 +57,7 @@ impl Queue {
                     )
                 }
                 Work::BufferFill { dst, pattern, size } => {
-                    fill_buffer(dst, shortest_pattern(pattern), size, chain)
+                    fill_buffer(&self.device, dst, shortest_pattern(pattern), size, chain)
                 }
                 Work::RectRead { src, dst, region } => only!(
                     api(),
@@ -223,10 +224,19 @@ fn slice_pitch<T>(pixel: &Pixel<OpenCl>, host: &Rect<T>) -> usize {
     }
 }
 
-fn fill_buffer(dst: At<OpenCl>, pattern: &[u8], size: usize, chain: &mut Chain) -> Result<()> {
+fn fill_buffer(
+    device: &Device,
+    dst: At<OpenCl>,
+    pattern: &[u8],
+    size: usize,
+    chain: &mut Chain,
+) -> Result<()> {
     let (buffer, start) = (dst.buffer.raw(), dst.offset);
     // SAFETY: the buffer is live. The driver copies a pattern, and `holding` keeps the plan's seed.
     unsafe {
+        if let Some(host) = Host::for_buffer(device, pattern, size, 1)? {
+            return chain.only(|slot| host.fill_buffer(buffer, start, size, pattern, slot));
+        }
         if pattern.len() <= LARGEST_PATTERN {
             let (bytes, length) = (pattern.as_ptr().cast(), pattern.len());
             return chain.only(|slot| {

@@ -4,6 +4,7 @@
 
 mod chain;
 mod commands;
+mod on_host;
 mod usm;
 mod watch;
 

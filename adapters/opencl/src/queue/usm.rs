@@ -1,7 +1,11 @@
 //! Copies and fills of USM. Each method needs its addresses to be valid until the work ends.
+//!
+//! A driver's blocking free may wait only for the commands that it saw use the allocation, as
+//! Intel's CPU driver does. So after a native kernel the driver writes one of its bytes again.
 
 use super::chain::{Chain, Slot};
 use super::commands::LARGEST_PATTERN;
+use super::on_host::Host;
 use super::{Queue, flush};
 use crate::Device;
 use crate::driver::api;
@@ -53,11 +57,30 @@ impl Queue {
                 (None, None, (size, 1)) => {
                     chain.only(|slot| self.memcpy(src.first, dst.first, size, slot))
                 }
-                (None, None, _) => self.copy_rows(self.raw(), src, dst, shape, chain),
+                (None, None, _) => self.copy_2d(src, dst, shape, chain),
                 (reader, writer, _) => {
                     self.copy_through_host((src, reader), (dst, writer), shape, chain)
                 }
             }
+        }
+    }
+
+    /// Rows with gaps, which are in this device's reach.
+    unsafe fn copy_2d(
+        &self,
+        src: Rows<*const c_void>,
+        dst: Rows<*mut c_void>,
+        shape @ (width, height): (usize, usize),
+        chain: &mut Chain,
+    ) -> Result<()> {
+        self.context.usm()?;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if let Some(host) = Host::for_usm(&self.device, &[], width, height)? {
+                chain.step(|slot| host.copy(src, dst, shape, slot))?;
+                return chain.step(|slot| self.memcpy(src.first, dst.first, 1, slot));
+            }
+            self.copy_rows(self.raw(), src, dst, shape, chain)
         }
     }
 
@@ -129,8 +152,16 @@ impl Queue {
         // SAFETY: the steps stay within the rows. The driver copies a pattern, and `Chain::fill`
         // keeps the plan's seed.
         unsafe {
+            let bytes = pattern.as_ptr().cast();
+            if let Some(host) = Host::for_usm(&self.device, pattern, width, height)?
+                && self.context.foreign_owner(dst.first, &self.device)?.is_none()
+            {
+                chain.step(|slot| host.fill(dst, pattern, (width, height), slot))?;
+                return chain.step(|slot| {
+                    enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, 1, 1))
+                });
+            }
             if driver_takes_it {
-                let bytes = pattern.as_ptr().cast();
                 return chain.only(|slot| {
                     enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, length, width))
                 });

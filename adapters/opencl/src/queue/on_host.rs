@@ -1,0 +1,169 @@
+//! Large fills and 2D copies on a CPU, as native kernels: functions of ours that the driver runs in
+//! their place in the queue. They need no compiler, and Intel's CPU driver fills a word at a time.
+
+use super::chain::Slot;
+use crate::Device;
+use crate::driver::{Version, api};
+use opencl_sys::*;
+use rur_adapter_common::host_rows::{self, Extent};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use ur_api::Result;
+use ur_api::adapter::Rows;
+use ur_api::sys::DeviceType;
+
+/// The driver copies a pattern with the arguments, and may do so to its stack.
+const LARGEST_PATTERN: usize = 4096;
+/// Below these the driver's own commands end first.
+const LEAST_BYTES: usize = 128 << 10;
+const LEAST_ROWS: usize = 3;
+
+/// A device that runs native kernels on the host's cores.
+pub struct Host {
+    cores: usize,
+}
+
+/// The arguments of a native kernel. A fill's pattern follows them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Job {
+    /// First, so that the driver can put a buffer's address here.
+    to: *mut c_void,
+    offset: usize,
+    to_pitch: usize,
+    from: *const c_void,
+    from_pitch: usize,
+    pattern_size: usize,
+    width: usize,
+    height: usize,
+    cores: usize,
+}
+
+unsafe extern "C" fn run(arguments: *mut c_void) {
+    // SAFETY: the driver passes its copy of what `Host::enqueue` gave, whose caller vouches for
+    // the rows.
+    unsafe {
+        let job = arguments.cast::<Job>().read_unaligned();
+        let to = Rows { first: job.to.byte_add(job.offset), pitch: job.to_pitch };
+        let extent = Extent { width: job.width, height: job.height, cores: job.cores };
+        let pattern = arguments.cast::<u8>().add(size_of::<Job>());
+        match std::slice::from_raw_parts(pattern, job.pattern_size) {
+            [] => host_rows::copy(Rows { first: job.from, pitch: job.from_pitch }, to, extent),
+            pattern => host_rows::fill(to, pattern, extent),
+        }
+    }
+}
+
+impl Host {
+    /// The host, if it is `device` and the faster way for this much of a buffer. A copy has no pattern.
+    #[inline]
+    pub fn for_buffer(
+        device: &Device,
+        pattern: &[u8],
+        width: usize,
+        height: usize,
+    ) -> Result<Option<Self>> {
+        let is_large = height >= LEAST_ROWS || width >= LEAST_BYTES && !pattern.is_empty();
+        if !is_large || pattern.len() > LARGEST_PATTERN || device.kind != DeviceType::CPU {
+            return Ok(None);
+        }
+        if device.ask(CL_DEVICE_EXECUTION_CAPABILITIES)?.number() & CL_EXEC_NATIVE_KERNEL == 0 {
+            return Ok(None);
+        }
+        Ok(Some(Self { cores: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size() }))
+    }
+
+    /// The same for USM, which a CPU that shares the host's address space keeps in that.
+    #[inline]
+    pub fn for_usm(
+        device: &Device,
+        pattern: &[u8],
+        width: usize,
+        height: usize,
+    ) -> Result<Option<Self>> {
+        let Some(host) = Self::for_buffer(device, pattern, width, height)? else { return Ok(None) };
+        let shares_addresses = device.version >= Version(2, 0)
+            && device.ask(CL_DEVICE_SVM_CAPABILITIES)?.number() & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+                != 0;
+        Ok(shares_addresses.then_some(host))
+    }
+
+    fn job(&self, to: Rows<*mut c_void>, (width, height): (usize, usize)) -> Job {
+        let (to_pitch, cores) = (to.pitch, self.cores);
+        Job {
+            to: to.first,
+            offset: 0,
+            to_pitch,
+            from: null(),
+            from_pitch: 0,
+            pattern_size: 0,
+            width,
+            height,
+            cores,
+        }
+    }
+
+    /// # Safety
+    /// The rows must be valid until the command ends.
+    pub unsafe fn fill(
+        &self,
+        to: Rows<*mut c_void>,
+        pattern: &[u8],
+        shape: (usize, usize),
+        slot: Slot,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::enqueue(self.job(to, shape), pattern, None, slot) }
+    }
+
+    /// # Safety
+    /// `buffer` must be live, and have `size` bytes from `offset` on.
+    pub unsafe fn fill_buffer(
+        &self,
+        buffer: cl_mem,
+        offset: usize,
+        size: usize,
+        pattern: &[u8],
+        slot: Slot,
+    ) -> Result<()> {
+        let job = Job { offset, ..self.job(Rows { first: buffer, pitch: size }, (size, 1)) };
+        // SAFETY: the caller's promise.
+        unsafe { Self::enqueue(job, pattern, Some(buffer), slot) }
+    }
+
+    /// # Safety
+    /// The rows must be valid until the command ends.
+    pub unsafe fn copy(
+        &self,
+        from: Rows<*const c_void>,
+        to: Rows<*mut c_void>,
+        shape: (usize, usize),
+        slot: Slot,
+    ) -> Result<()> {
+        let job = Job { from: from.first, from_pitch: from.pitch, ..self.job(to, shape) };
+        // SAFETY: the caller's promise.
+        unsafe { Self::enqueue(job, &[], None, slot) }
+    }
+
+    unsafe fn enqueue(job: Job, pattern: &[u8], buffer: Option<cl_mem>, slot: Slot) -> Result<()> {
+        #[repr(C)]
+        struct Arguments(Job, [u8; LARGEST_PATTERN]);
+        let mut arguments = Arguments(Job { pattern_size: pattern.len(), ..job }, [0; _]);
+        arguments.1[..pattern.len()].copy_from_slice(pattern);
+        let (start, size) =
+            ((&raw mut arguments).cast::<c_void>(), size_of::<Job>() + pattern.len());
+        let mut place = start.cast_const();
+        let (count, buffers, places) = match &buffer {
+            Some(buffer) => (1, &raw const *buffer, &raw mut place),
+            None => (0, null(), null_mut()),
+        };
+        // SAFETY: the driver copies the arguments, and the caller vouches for the memory.
+        unsafe {
+            enqueue!(
+                api(),
+                slot,
+                clEnqueueNativeKernel(Some(run), start, size, count, buffers, places)
+            )
+        }
+    }
+}
