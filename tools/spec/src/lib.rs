@@ -6,6 +6,8 @@ mod generate;
 mod model;
 mod store;
 
+pub use generate::header::c_header;
+
 use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 

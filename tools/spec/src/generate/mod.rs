@@ -5,6 +5,7 @@ mod core;
 mod expression;
 mod faces;
 mod functions;
+pub mod header;
 mod names;
 mod types;
 
