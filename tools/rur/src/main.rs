@@ -7,6 +7,7 @@ mod launch;
 mod layers;
 mod ls;
 mod machine;
+mod manual;
 mod preload;
 mod python;
 mod release;
@@ -16,7 +17,7 @@ mod terminal;
 mod trace;
 mod wheel_driver;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -46,6 +47,9 @@ enum Action {
     Report(trace::ReportOptions),
     /// Runs the conformance suite on each device
     Conformance(conformance::Options),
+    /// Writes shell completions and manual pages, for packages
+    #[command(hide = true)]
+    WriteManual { share: std::path::PathBuf },
     /// Opens drivers for `doctor`
     #[command(hide = true)]
     Probe { question: String },
@@ -63,6 +67,7 @@ fn main() -> ExitCode {
         Action::Report(options) => trace::report(options),
         Action::Ls(options) => ls::run(&options),
         Action::Doctor(options) => doctor::run(&options),
+        Action::WriteManual { share } => manual::write(&Action::command(), &share),
         Action::Probe { question } => doctor::probe::run(&question),
         Action::Conformance(options) => conformance::run(options),
         Action::Env(abi) => launch::print_exports(&abi),
