@@ -3,6 +3,7 @@
 mod bench;
 mod clients;
 mod demo;
+mod dist;
 mod fetch;
 mod generate;
 mod kernels;
@@ -34,6 +35,14 @@ enum Task {
         /// The benchmark and its options, as in `layers validation --rounds 3`
         #[arg(value_name = "BENCHMARK", default_value = "runtimes", trailing_var_arg = true)]
         arguments: Vec<String>,
+    },
+    /// Builds a wheel and a relocatable archive, in target/dist
+    Dist,
+    /// Installs rur in each way as a new user does, with real downloads and builds, and uses it
+    TryInstall {
+        /// Makes the Python environment here, and leaves it
+        #[arg(long, value_name = "FOLDER")]
+        keep: Option<std::path::PathBuf>,
     },
     /// Checks the generated files, the formatting and the lints of Rust and Python
     Lint,
@@ -67,6 +76,8 @@ fn run(task: Task) -> Result<bool> {
         Task::Demo => demo::run(&workspace)?,
         Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
         Task::Bench { arguments } => return bench::run(&workspace, &arguments),
+        Task::Dist => _ = dist::run(&workspace)?,
+        Task::TryInstall { keep } => return dist::try_install(&workspace, keep.as_deref()),
         Task::Lint => return Ok(steps::lint::run(&workspace)),
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,

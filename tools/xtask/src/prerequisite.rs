@@ -50,6 +50,26 @@ pub const LLVM_SPIRV: Prerequisite = Prerequisite {
     name: "llvm-spirv-15",
     remedy: "On Debian 12: apt-get install llvm-spirv-15",
 };
+pub const GIT: Prerequisite = Prerequisite {
+    probe: &["git", "--version"],
+    name: "git",
+    remedy: "On Debian: apt-get install git",
+};
+pub const CMAKE: Prerequisite = Prerequisite {
+    probe: &["cmake", "--version"],
+    name: "cmake",
+    remedy: "On Debian: apt-get install cmake make",
+};
+pub const PKG_CONFIG: Prerequisite = Prerequisite {
+    probe: &["pkg-config", "--version"],
+    name: "pkg-config",
+    remedy: "On Debian: apt-get install pkgconf",
+};
+pub const GROFF: Prerequisite = Prerequisite {
+    probe: &["groff", "--version"],
+    name: "groff",
+    remedy: "On Debian: apt-get install groff-base",
+};
 
 impl Prerequisite {
     pub fn require(&self) -> Result<()> {

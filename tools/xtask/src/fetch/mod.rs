@@ -6,5 +6,5 @@ pub mod cache;
 pub mod conda;
 pub mod debian;
 pub mod debian_13;
-mod progress;
+pub mod progress;
 pub mod python;

@@ -3,11 +3,16 @@
 //! Both keep the intel-cpu rig beside them, for its SYCL clients and as a second backend.
 
 use super::{Variables, intel_cpu};
-use crate::fetch::{conda, debian};
+use crate::fetch::{conda, debian, debian_13};
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// The folder above `level_zero/ze_api.h`: the newest headers in a Debian release that stands still.
+pub fn headers() -> Result<PathBuf> {
+    Ok(debian_13::unpack("ze-headers", "libze-dev=1.20.6-*")?.join("usr/include"))
+}
 
 pub fn soft() -> Result<Variables> {
     let workspace = Workspace::locate()?;

@@ -1,7 +1,8 @@
 //! Driver rigs: a pinned driver in the cache, and the variables that show it and no other.
 
+pub mod icpx;
 pub mod intel_cpu;
-mod level_zero;
+pub mod level_zero;
 mod pocl;
 
 use crate::fetch::cache;

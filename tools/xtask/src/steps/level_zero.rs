@@ -2,15 +2,12 @@
 
 use super::Run;
 use crate::clients;
-use crate::fetch::debian_13;
-use crate::rigs::{Rig, intel_cpu};
+use crate::rigs::{Rig, intel_cpu, level_zero};
 use anyhow::Result;
 use std::process::Command;
 
-/// The newest headers in a Debian release that stands still.
 pub fn bindings(run: &mut Run) -> Result<()> {
-    let package = debian_13::unpack("ze-headers", "libze-dev=1.20.6-*")?;
-    let summary = ze_spec::verify(&run.workspace.root, &package.join("usr/include/level_zero"))?;
+    let summary = ze_spec::verify(&run.workspace.root, &level_zero::headers()?.join("level_zero"))?;
     println!("{summary}");
     Ok(())
 }

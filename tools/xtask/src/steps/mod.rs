@@ -1,10 +1,12 @@
 //! Named steps with time limits, and the report on them. `test` and `lint` hold the tables.
 
 mod child;
+mod cpp;
 mod layers;
 mod level_zero;
 mod level_zero_adapter;
 pub mod lint;
+mod packages;
 mod tally;
 pub mod test;
 
@@ -58,6 +60,11 @@ impl Run<'_> {
     }
 }
 
+/// What a step cannot run on this machine, and why. That fails the run only in CI.
+#[derive(Debug, thiserror::Error)]
+#[error("left out {0}")]
+struct LeftOut(String);
+
 /// How many steps run at once. Most keep one core busy, and a few keep all.
 const SIDE_BY_SIDE: usize = 2;
 
@@ -76,6 +83,9 @@ impl Step {
         let verdict = match &outcome {
             Ok(()) if tally.passed == 0 => "ok".to_owned(),
             Ok(()) => format!("ok, {} tests", tally.passed),
+            Err(error) if error.is::<LeftOut>() && std::env::var_os("CI").is_none() => {
+                error.to_string()
+            }
             Err(error) => {
                 // A crash, a hang or a build error names no test, and must still count.
                 tally.failed = tally.failed.max(1);

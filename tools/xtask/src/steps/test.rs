@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step, layers, level_zero, level_zero_adapter};
+use super::{Report, Run, Step, cpp, layers, level_zero, level_zero_adapter, packages};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -20,6 +20,8 @@ const STEPS: &[Step] = &[
     Step { name: "selectors", minutes: 15, run: selectors },
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
+    Step { name: "cpp", minutes: 15, run: cpp::clients },
+    Step { name: "packages", minutes: 10, run: packages::install },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
@@ -29,7 +31,7 @@ const STEPS: &[Step] = &[
 ];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
-const BUILDING: &[&str] = &["cargo", "ze-soft", "ze-commands"];
+const BUILDING: &[&str] = &["cargo", "ze-soft", "ze-commands", "packages"];
 
 /// How many tests pass on a CPU. More do where the system has further devices.
 const DPCTL_PASSES: u64 = 1424;

@@ -1,0 +1,34 @@
+// Runs the cases on SYCL's default device, and prints a line for each.
+//
+// Usage: sycl-cases [PART_OF_A_NAME]
+// If MAPS_COPY names a file, the process leaves a copy of its memory map there.
+#include "harness.hpp"
+
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+
+int main(int count, char **arguments) {
+    const sycl::device device;
+    const std::string filter = count > 1 ? arguments[1] : "";
+    std::cout << "backend " << device.get_backend() << std::endl;
+    bool passed = true;
+    for (const Case &each : cases) {
+        const auto name = std::string(each.group) + "::" + each.name;
+        const bool applies = !each.backend || each.backend == device.get_backend();
+        if (!applies || name.find(filter) == name.npos)
+            continue;
+        // The name goes first, so that a crash or a hang shows it.
+        std::cout << "case " << name << " ... " << std::flush;
+        try {
+            each.run(device);
+            std::cout << "ok" << std::endl;
+        } catch (const std::exception &error) {
+            std::cout << "FAILED: " << error.what() << std::endl;
+            passed = false;
+        }
+    }
+    if (const char *copy = std::getenv("MAPS_COPY"))
+        std::ofstream(copy) << std::ifstream("/proc/self/maps").rdbuf();
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
