@@ -16,6 +16,7 @@ pub mod print;
 pub mod query;
 pub mod reflect;
 pub mod text;
+pub mod spares;
 
 pub use error::{Error, Result};
 pub use object::{Object, Ref};

@@ -149,13 +149,28 @@ impl<T> Object<T> {
             std::mem::forget(self.share());
         }
     }
+
+    /// From here on the edge refuses the handle.
+    #[inline]
+    pub(crate) fn refuse_handle(&mut self) {
+        // SAFETY: it is our own field. A plain store just before the end would be optimised away.
+        unsafe { (&raw mut self.header.tag).write_volatile(Tag(0)) };
+    }
+}
+
+impl<T: Tagged> Object<T> {
+    #[inline]
+    pub(crate) fn new(value: T) -> Self {
+        let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
+        let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
+        Self { header, value }
+    }
 }
 
 impl<T> Drop for Object<T> {
-    /// From here on the edge refuses the handle, which a context's deleter may still try to use.
+    /// A context's deleter may still try to use the handle.
     fn drop(&mut self) {
-        // SAFETY: it is our own field. A plain store just before the end would be optimised away.
-        unsafe { (&raw mut self.header.tag).write_volatile(Tag(0)) };
+        self.refuse_handle();
     }
 }
 
@@ -169,13 +184,11 @@ impl<T> Deref for Object<T> {
 }
 
 /// An owner of an [`Object`].
-pub struct Ref<T>(Arc<Object<T>>);
+pub struct Ref<T>(pub(crate) Arc<Object<T>>);
 
 impl<T: Tagged> Ref<T> {
     pub fn new(value: T) -> Self {
-        let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
-        let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
-        let object = Arc::new(Object { header, value });
+        let object = Arc::new(Object::new(value));
         Arc::as_ptr(&object).expose_provenance();
         Self(object)
     }
@@ -231,6 +244,12 @@ pub struct WeakRef<T>(Weak<Object<T>>);
 impl<T> WeakRef<T> {
     pub fn upgrade(&self) -> Option<Ref<T>> {
         self.0.upgrade().map(Ref)
+    }
+
+    /// An object's address is not given to another while one of these refers to it.
+    #[inline]
+    pub fn is(&self, object: &Object<T>) -> bool {
+        std::ptr::eq(self.0.as_ptr(), object)
     }
 
     pub fn is_alive(&self) -> bool {

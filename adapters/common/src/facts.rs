@@ -1,5 +1,6 @@
 //! Answers that are worked out once, and answers that are the same on every backend.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 use ur_api::query::QueryKey;
 use ur_api::sys::{
@@ -12,29 +13,35 @@ use ur_api::{Answer, Error, Result};
 /// uses a kernel of its own.
 pub const OFFERS_FILL_2D: bool = false;
 
-/// Keeps an object's answers. Failures are not kept, since the next attempt may work.
-pub struct Facts<K> {
-    answers: Box<[OnceLock<Answer>]>,
-    key: std::marker::PhantomData<K>,
-}
+/// Keeps a device's answers. Failures are not kept, since the next attempt may work.
+pub struct Facts(Box<[OnceLock<Answer>]>);
 
-impl<K: QueryKey> Default for Facts<K> {
+impl Default for Facts {
     fn default() -> Self {
-        Self { answers: K::ALL.iter().map(|_| OnceLock::new()).collect(), key: Default::default() }
+        Self(DeviceInfo::ALL.iter().map(|_| OnceLock::new()).collect())
     }
 }
 
-impl<K: QueryKey> Facts<K> {
+impl Facts {
     #[inline]
-    pub fn get_or_ask(&self, query: K, ask: impl FnOnce() -> Result<Answer>) -> Result<&Answer> {
-        let slot = &self.answers[query.index().ok_or_else(Error::unanswered)?];
-        match slot.get() {
-            Some(answer) => Ok(answer),
-            None => {
-                std::hint::cold_path();
-                ask().map(|answer| slot.get_or_init(|| answer))
-            }
+    pub fn known(&self, query: DeviceInfo) -> Option<&Answer> {
+        self.0.get(query.index()?)?.get()
+    }
+
+    pub fn get_or_ask(
+        &self,
+        query: DeviceInfo,
+        ask: impl FnOnce() -> Result<Answer>,
+    ) -> Result<Cow<'_, Answer>> {
+        if let Some(answer) = self.known(query) {
+            return Ok(Cow::Borrowed(answer));
         }
+        let (index, answer) = (query.index().ok_or_else(Error::unanswered)?, ask()?);
+        Ok(match query {
+            // These change while a program runs.
+            DeviceInfo::AVAILABLE | DeviceInfo::GLOBAL_MEM_FREE => Cow::Owned(answer),
+            _ => Cow::Borrowed(self.0[index].get_or_init(|| answer)),
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What every adapter needs. Nothing here calls a driver.
 
+pub mod arguments;
 pub mod callbacks;
 pub mod devices;
 pub mod discovery;
@@ -10,6 +11,7 @@ pub mod library;
 pub mod local_size;
 pub mod pool;
 pub mod progress;
+pub mod seats;
 pub mod spirv;
 pub mod spirv_types;
 

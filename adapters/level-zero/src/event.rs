@@ -5,7 +5,7 @@ use rur_adapter_common::callbacks::Deferred;
 use std::sync::Arc;
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result};
+use ur_api::{Answer, Error, Object, Ref, Result, spares};
 use ze_sys::*;
 
 pub struct Event {
@@ -34,9 +34,11 @@ impl Event {
         queue: Ref<Queue>,
         command: Command,
     ) -> Ref<Self> {
-        Ref::new(Self { signal, profile, origin: Origin::Queue { queue, command } })
+        let room = queue.spare_events.take();
+        Ref::new_in(room, Self { signal, profile, origin: Origin::Queue { queue, command } })
     }
 
+    #[inline]
     fn queue(&self) -> Option<&Object<Queue>> {
         match &self.origin {
             Origin::Queue { queue, .. } => Some(queue),
@@ -51,17 +53,6 @@ impl Event {
             Origin::Native(context) => context,
         }
     }
-
-    /// Level Zero does not tell when a command starts.
-    #[inline]
-    fn status(&self) -> Result<EventStatus> {
-        match self.signal.is_set() {
-            Ok(true) => Ok(EventStatus::COMPLETE),
-            Ok(false) => Ok(EventStatus::SUBMITTED),
-            Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
-            Err(error) => Err(error),
-        }
-    }
 }
 
 fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
@@ -73,16 +64,34 @@ fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
 }
 
 impl adapter::Event<LevelZero> for Event {
-    #[inline]
     fn info(&self, query: EventInfo) -> Result<Answer> {
         Ok(match (query, &self.origin) {
             (EventInfo::COMMAND_QUEUE, _) => self.queue().into(),
             (EventInfo::CONTEXT, _) => self.context().into(),
             (EventInfo::COMMAND_TYPE, Origin::Queue { command, .. }) => (*command).into(),
             (EventInfo::COMMAND_TYPE, Origin::Native(_)) => Command::ENQUEUE_NATIVE_EXP.into(),
-            (EventInfo::COMMAND_EXECUTION_STATUS, _) => self.status()?.into(),
             _ => return Err(Error::unanswered()),
         })
+    }
+
+    /// Level Zero does not tell when a command starts.
+    #[inline]
+    fn status(&self) -> Result<EventStatus> {
+        match self.signal.is_set() {
+            Ok(true) => Ok(EventStatus::COMPLETE),
+            Ok(false) => Ok(EventStatus::SUBMITTED),
+            Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
+            Err(error) => Err(error),
+        }
+    }
+
+    #[inline]
+    fn recycle(this: Ref<Self>) {
+        if let Some((event, room)) = spares::vacate(this)
+            && let Some(queue) = event.queue()
+        {
+            queue.spare_events.keep(room);
+        }
     }
 
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {

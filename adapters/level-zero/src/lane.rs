@@ -181,22 +181,27 @@ impl Lane {
         let number = self.reached.latest() + 1;
         let previous = state.last.as_ref().filter(|_| !self.is_in_order).cloned();
         let others = after.iter().filter(|signal| !self.has_signalled(signal));
-        let waits: SmallVec<[_; 16]> =
-            others.chain(&previous).filter(|it| !it.is_known_set()).collect();
+        let mut waits = SmallVec::<[_; 16]>::new();
+        let mut raws = SmallVec::<[_; 16]>::new();
+        for signal in others.chain(&previous).filter(|it| !it.is_known_set()) {
+            raws.push(signal.raw());
+            if !signal.is_counter_based {
+                waits.push(signal);
+            }
+        }
         // Only an event of its own tells when the command lets go of those that it waits for.
-        let must_signal =
-            !self.is_in_order || state.is_shared || waits.iter().any(|it| !it.is_counter_based);
+        let must_signal = !self.is_in_order || state.is_shared || !waits.is_empty();
         let signal =
             (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
-        let mut raws: SmallVec<[_; 16]> = waits.iter().map(|signal| signal.raw()).collect();
         command(Slot {
             list: self.list.raw(),
             signal: signal.as_ref().map_or(ze_event_handle_t::NULL, |signal| signal.raw()),
             count: raws.len() as u32,
             after: if raws.is_empty() { std::ptr::null_mut() } else { raws.as_mut_ptr() },
         })?;
-        let named = waits.into_iter().chain(&signal).filter(|it| !it.is_counter_based);
-        state.held.extend(named.map(|signal| (number, signal.clone())));
+        for signal in waits.iter().copied().chain(signal.iter().filter(|it| !it.is_counter_based)) {
+            state.held.push_back((number, signal.clone()));
+        }
         state.last = signal;
         self.reached.submit(number);
         Ok(())
@@ -205,12 +210,23 @@ impl Lane {
     #[inline]
     fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
         if state.pool.is_due() && !state.held.is_empty() {
-            // Nobody may ever wait, so look how far the lane has come: the ended ones come first.
-            let own: Vec<_> = state.held.iter().filter(|(_, it)| self.has_signalled(it)).collect();
-            let _ = own.partition_point(|(_, signal)| signal.is_over());
+            self.look_ahead(&state.held);
         }
         while state.held.pop_front_if(|(number, _)| self.reached.covers(*number)).is_some() {}
         state.pool.take(number)
+    }
+
+    /// Nobody may ever wait, so this finds how far the lane has come. Of its own events in `held`,
+    /// the ended ones come first.
+    fn look_ahead(&self, held: &VecDeque<(u64, Arc<Signal>)>) {
+        let (mut low, mut high) = (0, held.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match (middle..high).find(|index| self.has_signalled(&held[*index].1)) {
+                Some(own) if held[own].1.is_over() => low = own + 1,
+                _ => high = middle,
+            }
+        }
     }
 
     /// The end of our work so far, or `None` if that is known to have passed.

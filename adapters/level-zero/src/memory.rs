@@ -207,6 +207,7 @@ impl MemoryControl<LevelZero> for LevelZero {
                 attribute(access)
             ))
         }?;
+        ur_api::addresses::changed();
         mapped.physical.push((range, physical.clone()));
         Ok(())
     }
@@ -223,6 +224,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         }
         while let Some(index) = mapped.physical.iter().position(|it| is_inside(&it.0)) {
             let whole = &mapped.physical[index].0;
+            ur_api::addresses::changed();
             // SAFETY: no queued work is left, and the caller starts none there.
             unsafe { call!(zeVirtualMemUnmap(context.raw(), start(whole), whole.len())) }?;
             mapped.physical.swap_remove(index);
@@ -310,6 +312,7 @@ impl MemoryControl<LevelZero> for LevelZero {
                 )?;
             ZeMemory::import(context.raw(), Native { handle: address as usize, owned: true })
         };
+        ur_api::addresses::changed();
         let (memory, mut mapped) = (Arc::new(memory), lock(&context.mapped));
         mapped.imported.retain(|it| it.strong_count() > 0);
         mapped.imported.push(Arc::downgrade(&memory));

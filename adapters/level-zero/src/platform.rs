@@ -103,6 +103,7 @@ impl adapter::Platform<LevelZero> for Platform {
         }))
     }
 
+    #[inline]
     fn devices(&self) -> &[Ref<Device>] {
         self.devices.get().map_or(&[], Vec::as_slice)
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result};
+use ur_api::{Answer, Error, Object, Ref, Result, spares};
 
 /// The commands of native events.
 const COMMANDS: [(Command, cl_command_type); 21] = [
@@ -52,6 +52,7 @@ enum Origin {
 
 impl ClEvent {
     /// One of `CL_COMPLETE` to `CL_QUEUED`, or a negative error.
+    #[inline]
     pub fn status(&self) -> Result<cl_int> {
         let mut status: cl_int = 0;
         let (name, place) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut status).cast());
@@ -62,6 +63,7 @@ impl ClEvent {
         Ok(status)
     }
 
+    #[inline]
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the event is live.
         unsafe { call!(api(), clWaitForEvents(1, &self.raw())) }
@@ -84,6 +86,7 @@ impl ClEvent {
 }
 
 impl Event {
+    #[inline]
     pub fn new(
         raw: ClEvent,
         first: Option<ClEvent>,
@@ -91,12 +94,9 @@ impl Event {
         ticket: Ticket,
         command: Command,
     ) -> Ref<Self> {
-        Ref::new(Self {
-            raw,
-            first,
-            origin: Origin::Queue { queue, ticket, command },
-            complete: false.into(),
-        })
+        let room = queue.spare_events.take();
+        let origin = Origin::Queue { queue, ticket, command };
+        Ref::new_in(room, Self { raw, first, origin, complete: false.into() })
     }
 
     #[inline]
@@ -133,14 +133,12 @@ impl Event {
     }
 
     /// OpenCL may hold a command back until its queue is flushed.
+    #[inline]
     pub fn start(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.start_work())
     }
 
-    fn status(&self) -> Result<EventStatus> {
-        if self.is_known_complete() {
-            return Ok(EventStatus::COMPLETE);
-        }
+    fn ask_status(&self) -> Result<EventStatus> {
         // A program that polls must see progress. Once started, the work is not merely queued.
         self.start()?;
         Ok(match self.raw.status()? {
@@ -152,6 +150,22 @@ impl Event {
             CL_SUBMITTED | CL_QUEUED => EventStatus::SUBMITTED,
             _ => EventStatus::ERROR,
         })
+    }
+
+    #[inline]
+    fn wait_alone(&self) -> Result<()> {
+        if self.is_known_complete() {
+            return Ok(());
+        }
+        self.raw.wait().map(|()| self.note_complete())
+    }
+
+    /// One at a time, since OpenCL takes one context's events only. All end before a failure is
+    /// reported.
+    fn wait_for_several(events: &[&Object<Self>]) -> Result<()> {
+        let pending = events.iter().filter(|event| !event.is_known_complete());
+        pending.skip(1).try_for_each(|event| event.start())?;
+        events.iter().map(|event| event.wait_alone()).fold(Ok(()), Result::and)
     }
 
     fn command(&self) -> Result<Command> {
@@ -167,15 +181,27 @@ impl Event {
 }
 
 impl adapter::Event<OpenCl> for Event {
-    #[inline]
     fn info(&self, query: EventInfo) -> Result<Answer> {
         Ok(match query {
             EventInfo::COMMAND_QUEUE => self.queue().into(),
             EventInfo::CONTEXT => self.context().into(),
             EventInfo::COMMAND_TYPE => self.command()?.into(),
-            EventInfo::COMMAND_EXECUTION_STATUS => self.status()?.into(),
             _ => return Err(Error::unanswered()),
         })
+    }
+
+    #[inline]
+    fn status(&self) -> Result<EventStatus> {
+        if self.is_known_complete() { Ok(EventStatus::COMPLETE) } else { self.ask_status() }
+    }
+
+    #[inline]
+    fn recycle(this: Ref<Self>) {
+        if let Some((event, room)) = spares::vacate(this)
+            && let Some(queue) = event.queue()
+        {
+            queue.spare_events.keep(room);
+        }
     }
 
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {
@@ -214,13 +240,12 @@ impl adapter::Event<OpenCl> for Event {
         Ok(time)
     }
 
+    #[inline]
     fn wait(events: &[&Object<Self>]) -> Result<()> {
-        let pending = || events.iter().filter(|event| !event.is_known_complete());
-        pending().skip(1).try_for_each(|event| event.start())?;
-        // One at a time, since OpenCL takes one context's events only. All end before a failure
-        // is reported.
-        let wait = |event: &&Object<Self>| event.raw.wait().map(|()| event.note_complete());
-        pending().map(wait).fold(Ok(()), Result::and)
+        match events {
+            [event] => event.wait_alone(),
+            _ => Self::wait_for_several(events),
+        }
     }
 
     fn on_status(&self, status: ExecutionInfo, callback: Callback) -> Result<()> {

@@ -120,6 +120,7 @@ impl adapter::Platform<OpenCl> for Platform {
         Ok(raw.text_answer())
     }
 
+    #[inline]
     fn devices(&self) -> &[Ref<Device>] {
         self.devices.get().map_or(&[], Vec::as_slice)
     }

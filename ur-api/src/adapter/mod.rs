@@ -15,9 +15,9 @@ pub use work::*;
 
 use crate::object::Tagged;
 use crate::sys::{
-    Backend, ContextInfo, DeviceInfo, DeviceType, EventInfo, ExecutionInfo, KernelGroupInfo,
-    KernelInfo, KernelSubGroupInfo, MapFlags, MemFlags, PlatformInfo, ProfilingInfo,
-    ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo,
+    Backend, ContextInfo, DeviceInfo, DeviceType, EventInfo, EventStatus, ExecutionInfo,
+    KernelGroupInfo, KernelInfo, KernelSubGroupInfo, MapFlags, MemFlags, PlatformInfo,
+    ProfilingInfo, ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo,
 };
 use crate::{Answer, Error, Object, Ref, Result};
 use std::borrow::Cow;
@@ -64,6 +64,8 @@ pub trait Platform<A: Adapter>: Tagged {
 
 pub trait Device<A: Adapter>: Tagged + Sized {
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>>;
+    /// What [`Self::info`] has answered before, if that is kept.
+    fn known(&self, query: DeviceInfo) -> Option<&Answer>;
     fn device_type(&self) -> DeviceType;
     /// Root devices have no parent, and are not counted.
     fn parent(&self) -> Option<&Object<Self>>;
@@ -247,7 +249,11 @@ pub trait Queue<A: Adapter>: Tagged + Sized {
 }
 
 pub trait Event<A: Adapter>: Tagged + Sized {
+    /// The edge answers `COMMAND_EXECUTION_STATUS` from the method below.
     fn info(&self, query: EventInfo) -> Result<Answer>;
+    fn status(&self) -> Result<EventStatus>;
+    /// Takes the event after the application's last release, to use its memory again.
+    fn recycle(this: Ref<Self>);
     /// In nanoseconds, on the clock of [`Device::timestamps`].
     fn profile(&self, moment: ProfilingInfo) -> Result<u64>;
     /// The events may be of several contexts.

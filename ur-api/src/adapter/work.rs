@@ -2,6 +2,7 @@
 
 use super::Adapter;
 use crate::Object;
+pub use crate::edge::Args;
 use crate::sys::{Command, MemFlags, UsmAdviceFlags, UsmMigrationFlags};
 use std::ffi::{CStr, c_void};
 
@@ -24,7 +25,7 @@ pub enum Work<'a, A: Adapter> {
     Launch {
         kernel: &'a Object<A::Kernel>,
         range: &'a NdRange,
-        args: &'a [(u32, Arg<'a, A>)],
+        args: Args<'a, A>,
     },
 
     BufferRead {
@@ -169,7 +170,7 @@ pub struct Rows<T> {
 }
 
 /// Past `dimensions`, offsets are zero and sizes are one. No size is zero.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NdRange {
     pub dimensions: usize,
     pub offset: [usize; 3],

@@ -132,8 +132,12 @@ impl<T> Releasing<T> {
 
 #[inline]
 pub fn known<T: Enumerated>(value: T, name: &str) -> Result<T> {
-    ensure!(value.is_known(), INVALID_ENUMERATION, "{name} has the unknown value {value:?}");
-    Ok(value)
+    if value.is_known() { Ok(value) } else { Err(unknown(value, name)) }
+}
+
+#[cold]
+fn unknown(value: impl Enumerated, name: &str) -> Error {
+    error!(INVALID_ENUMERATION, "{name} has the unknown value {value:?}")
 }
 
 #[inline]

@@ -10,30 +10,37 @@ use crate::{Object, Ref, Result, ensure, error};
 use std::ffi::CStr;
 use std::ptr::NonNull;
 
-/// `DEFAULT` is the first of `devices`.
-fn devices_of_type<A: Adapter>(
-    devices: &[Ref<A::Device>],
-    wanted: DeviceType,
-) -> Vec<&Ref<A::Device>> {
-    match wanted {
-        DeviceType::ALL => devices.iter().collect(),
-        DeviceType::DEFAULT => devices.iter().take(1).collect(),
-        _ => devices.iter().filter(|device| device.device_type() == wanted).collect(),
-    }
-}
-
+/// `DEFAULT` is the first device.
+#[inline]
 pub fn device_get<A: Adapter>(
     platform: &Object<A::Platform>,
     wanted: DeviceType,
     list: OutList<DeviceHandle>,
     count: Option<Out<u32>>,
 ) -> Result<()> {
-    let devices = devices_of_type::<A>(platform.devices(), wanted);
-    list.fill(devices, |device| device.as_ptr(), count)
+    let devices = platform.devices().iter().enumerate().filter(|(index, device)| match wanted {
+        DeviceType::ALL => true,
+        DeviceType::DEFAULT => *index == 0,
+        _ => device.device_type() == wanted,
+    });
+    list.fill(devices, |(_, device)| device.as_ptr(), count)
 }
 
 #[inline]
 pub fn device_get_info<A: Adapter>(
+    device: &Object<A::Device>,
+    query: DeviceInfo,
+    reply: Reply,
+) -> Result<()> {
+    match device.known(query) {
+        Some(answer) => reply.send(query, answer),
+        None => ask_device::<A>(device, query, reply),
+    }
+}
+
+/// Apart, so that a kept answer pays for none of this.
+#[inline(never)]
+fn ask_device<A: Adapter>(
     device: &Object<A::Device>,
     query: DeviceInfo,
     reply: Reply,

@@ -1,4 +1,3 @@
-use super::adapter::counted;
 use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};
 use crate::adapter::{Adapter, Event};
@@ -8,7 +7,16 @@ use crate::sys::{
 use crate::{Object, Result, ensure};
 use std::ffi::c_void;
 
-counted!(event_retain, event_release, A::Event);
+#[inline]
+pub fn event_retain<A: Adapter>(event: &Object<A::Event>) -> Result<()> {
+    event.retain();
+    Ok(())
+}
+
+#[inline]
+pub fn event_release<A: Adapter>(event: Releasing<A::Event>) -> Result<()> {
+    event.release().map(|last| last.map_or((), A::Event::recycle))
+}
 
 #[inline]
 pub fn event_get_info<A: Adapter>(
@@ -16,6 +24,15 @@ pub fn event_get_info<A: Adapter>(
     query: EventInfo,
     reply: Reply,
 ) -> Result<()> {
+    match query {
+        EventInfo::COMMAND_EXECUTION_STATUS => reply.send(query, &event.status()?.into()),
+        _ => describe::<A>(event, query, reply),
+    }
+}
+
+/// Apart, since programs ask for the status all the time.
+#[inline(never)]
+fn describe<A: Adapter>(event: &Object<A::Event>, query: EventInfo, reply: Reply) -> Result<()> {
     let answer = match query {
         EventInfo::REFERENCE_COUNT => event.reference_count().into(),
         _ => event.info(query)?,
@@ -31,6 +48,7 @@ pub fn event_get_profiling_info<A: Adapter>(
     reply.send(moment, &event.profile(moment)?.into())
 }
 
+#[inline]
 pub fn event_wait<A: Adapter>(events: &[&Object<A::Event>]) -> Result<()> {
     A::Event::wait(events)
 }

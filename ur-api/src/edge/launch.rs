@@ -6,11 +6,39 @@ use crate::sys::{
     KernelLaunchExtProperties, KernelLaunchFlags, KernelLaunchWorkgroupProperty,
 };
 use crate::{Error, Object, Result, ensure, error};
-use smallvec::SmallVec;
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-/// More than nearly any kernel has, so that a launch allocates nothing.
-const INLINE_ARGS: usize = 32;
+/// The arguments that a launch brings. Each is checked as it is read, so they need no copy.
+pub struct Args<'a, A: Adapter>(&'a [ExpKernelArgProperties], PhantomData<A>);
+
+impl<'a, A: Adapter> Args<'a, A> {
+    /// Whether there are enough for a kernel of `count` parameters.
+    #[inline]
+    pub fn are_at_least(&self, count: usize) -> bool {
+        self.0.len() >= count
+    }
+
+    /// Whether there is one for each of `count` parameters.
+    pub fn cover(&self, count: usize) -> bool {
+        let has = |index, args: &[ExpKernelArgProperties]| {
+            args.iter().any(|arg| arg.index as usize == index)
+        };
+        // They nearly always come in order.
+        self.are_at_least(count)
+            && (0..count).all(|index| has(index, &self.0[index..]) || has(index, self.0))
+    }
+
+    /// Hands `take` each with its index.
+    #[inline(always)]
+    pub fn each(&self, mut take: impl FnMut(u32, Arg<'a, A>) -> Result<()>) -> Result<()> {
+        for arg in self.0 {
+            // SAFETY: only the launch below makes this type, and the ABI asks for valid arguments.
+            take(arg.index, unsafe { kernel_arg::<A>(arg) }?)?;
+        }
+        Ok(())
+    }
+}
 
 /// Reads exactly `dimensions` entries of each array. The global size may hold a zero.
 ///
@@ -77,7 +105,7 @@ unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()>
 
 /// # Safety
 /// The member of the union that `arg` names must be valid for `'a`.
-#[inline]
+#[inline(always)]
 unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg<'a, A>> {
     // SAFETY: the caller's promise.
     unsafe {
@@ -119,19 +147,15 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
         // SAFETY: the ABI asks for a valid chain.
         unsafe { check_properties(properties) }?;
     }
-    let mut args = SmallVec::<[_; INLINE_ARGS]>::new();
-    for arg in raw_args {
-        // SAFETY: the ABI asks for valid arguments.
-        args.push((arg.index, unsafe { kernel_arg::<A>(arg) }?));
-    }
+    let args = Args::<A>(raw_args, PhantomData);
     // SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
     let work = if range.global.contains(&0) {
-        args.iter().try_for_each(|(index, arg)| kernel.set_arg(*index, *arg))?;
+        args.each(|index, arg| kernel.set_arg(index, arg))?;
         Work::Marker
     } else {
         let local = range.local.unwrap_or([1; 3]);
         ensure!(!local.contains(&0), INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
-        Work::Launch { kernel, range: &range, args: &args }
+        Work::Launch { kernel, range: &range, args }
     };
     // SAFETY: the ABI leaves the kernel's soundness to the caller.
     unsafe { events.enqueue(queue, Command::KERNEL_LAUNCH, false, work) }

@@ -26,6 +26,7 @@ mod sampler;
 mod usm;
 
 pub use adapter::adapter_object;
+pub use launch::Args;
 
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
 use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};

@@ -4,7 +4,7 @@ use super::args::{FromRaw, conversions, non_null, null_pointer};
 use crate::adapter::{Adapter, Order, Queue, Work};
 use crate::query::QueryKey;
 use crate::sys::{Command, EventHandle, Handle};
-use crate::{Answer, Object, Ref, Result, ensure};
+use crate::{Answer, Error, Object, Ref, Result, ensure, error};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
@@ -17,7 +17,9 @@ conversions! {
         Ok(OutList { first, room: room as usize })
     }
     [] (room, value, size), name = (usize, *mut c_void, *mut usize) => Reply {
-        ensure!(room == 0 || !value.is_null(), INVALID_NULL_POINTER, "{name} is null");
+        if room > 0 && value.is_null() {
+            return Err(null_pointer(name));
+        }
         Ok(Reply { room, value, size: NonNull::new(size).map(Out) })
     }
     [A: Adapter] (count, first, event), name = (u32, *const EventHandle, *mut EventHandle) => Events<'_, A> {
@@ -72,19 +74,22 @@ impl<H: Handle> OutList<H> {
 
     /// Writes as many of `items` as there is room for, and their whole number to `count`. Only
     /// those that are written go through `to_handle`.
+    #[inline]
     pub fn fill<T>(
         self,
-        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        items: impl IntoIterator<Item = T>,
         to_handle: impl Fn(T) -> *mut c_void,
         count: Option<Out<u32>>,
     ) -> Result<()> {
-        let items = items.into_iter();
-        let total = items.len() as u32;
-        for (index, item) in items.take(self.room).enumerate() {
-            // SAFETY: `from_raw` was promised room for that many.
-            unsafe { self.first.add(index).write(H::from_ptr(to_handle(item))) };
+        let mut total = 0;
+        for item in items {
+            if total < self.room {
+                // SAFETY: `from_raw` was promised room for that many.
+                unsafe { self.first.add(total).write(H::from_ptr(to_handle(item))) };
+            }
+            total += 1;
         }
-        count.map_or(Ok(()), |count| count.set(total))
+        count.map_or(Ok(()), |count| count.set(total as u32))
     }
 }
 
@@ -105,7 +110,15 @@ impl Reply {
         let bytes = answer.bytes();
         if let Some(value) = self.reserve(query, bytes.len())? {
             // SAFETY: `from_raw` was promised `room` bytes, and the answer fits.
-            unsafe { value.as_ptr().copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len()) };
+            let copy = |size| unsafe {
+                value.as_ptr().copy_from_nonoverlapping(bytes.as_ptr().cast(), size)
+            };
+            // With a known size, a number takes no call.
+            match bytes.len() {
+                4 => copy(4),
+                8 => copy(8),
+                size => copy(size),
+            }
         }
         Ok(())
     }
@@ -120,10 +133,16 @@ impl Reply {
             None if value.is_none() && size > 0 => return Err(null_pointer("pPropValue")),
             None => {}
         }
-        let fits = value.is_none() || room >= size;
-        ensure!(fits, INVALID_SIZE, "{query:?} needs {size} bytes, and propSize is {room}");
+        if value.is_some() && room < size {
+            return Err(no_room(query, size, room));
+        }
         Ok(value)
     }
+}
+
+#[cold]
+fn no_room(query: impl QueryKey, size: usize, room: usize) -> Error {
+    error!(INVALID_SIZE, "{query:?} needs {size} bytes, and propSize is {room}")
 }
 
 /// The wait list of a command, and the place for its event.

@@ -4,9 +4,10 @@
 use crate::sys::{Backend, Code};
 use crate::{Error, Result, error};
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use tracing::level_filters::LevelFilter;
 
 #[derive(Default)]
 struct LastError {
@@ -17,7 +18,12 @@ struct LastError {
 
 thread_local! {
     static LAST_ERROR: RefCell<LastError> = RefCell::default();
+    /// The call, if the last failure was of a function that rur lacks. libsycl makes one such call
+    /// for each launch, so it costs no more than this.
+    static LACKED: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
+
+const LACKING: &str = "rur does not support this function";
 
 /// Runs the body of the C function `call`, so that no panic crosses the ABI.
 #[inline]
@@ -38,25 +44,41 @@ fn panicked(panic: Box<dyn Any + Send>) -> Error {
 
 #[inline(never)]
 pub fn fail(backend: Backend, call: &'static str, error: Error) -> Code {
-    let code = error.code();
     // libsycl probes for features all the time, so a refusal is no error of the program's.
-    if matches!(code, Code::UNSUPPORTED_FEATURE | Code::UNSUPPORTED_ENUMERATION) {
+    if matches!(error.code(), Code::UNSUPPORTED_FEATURE | Code::UNSUPPORTED_ENUMERATION) {
         tracing::debug!(backend = backend.0, "{call}: {error}");
     } else {
         tracing::error!(backend = backend.0, "{call}: {error}");
     }
+    remember(call, error)
+}
+
+/// Keeps the sentence without logging it, which takes no lock.
+pub fn remember(call: &'static str, error: Error) -> Code {
+    let code = error.code();
+    LACKED.set(None);
     // An exit handler may call after the thread's storage is gone.
     let _ = LAST_ERROR.try_with(|last| last.borrow_mut().failure = Some((call, error)));
     code
 }
 
 pub(crate) fn unsupported(call: &'static str) -> Code {
-    fail(Backend::UNKNOWN, call, Error::unsupported("rur does not support this function"))
+    if LevelFilter::current() >= LevelFilter::DEBUG {
+        return log_unsupported(call);
+    }
+    LACKED.set(Some(call));
+    Code::UNSUPPORTED_FEATURE
+}
+
+#[cold]
+fn log_unsupported(call: &'static str) -> Code {
+    fail(Backend::UNKNOWN, call, Error::unsupported(LACKING))
 }
 
 /// This thread's last failure, with the name of its call.
 pub fn last_error() -> Option<(&'static str, Error)> {
-    LAST_ERROR.try_with(|last| last.borrow().failure.clone()).ok().flatten()
+    let lacked = LACKED.get().map(|call| (call, Error::unsupported(LACKING)));
+    lacked.or_else(|| LAST_ERROR.try_with(|last| last.borrow().failure.clone()).ok().flatten())
 }
 
 /// The last failure's sentence, and the driver's code.
@@ -83,5 +105,16 @@ mod tests {
         // SAFETY: the sentence lives until this thread asks again.
         let sentence = unsafe { std::ffi::CStr::from_ptr(last_sentence().0) };
         assert_eq!(sentence, c"urQueueFlush: a bug in rur: broken");
+    }
+
+    #[test]
+    fn the_last_failure_counts_whether_or_not_its_function_is_supported() {
+        let last = || last_error().map(|(call, error)| (call, error.code()));
+        for _ in 0..2 {
+            fail(Backend::OPENCL, "urEventWait", error!(INVALID_VALUE, "no event"));
+            assert_eq!(last(), Some(("urEventWait", Code::INVALID_VALUE)));
+            unsupported("urGraphCreateExp");
+            assert_eq!(last(), Some(("urGraphCreateExp", Code::UNSUPPORTED_FEATURE)));
+        }
     }
 }

@@ -29,7 +29,7 @@ pub struct Device {
     pub properties: Arc<Properties>,
     /// Its tiles or, if it has none, its compute slices.
     parts: OnceLock<Vec<Ref<Device>>>,
-    facts: Facts<DeviceInfo>,
+    facts: Facts,
 }
 
 enum Place {
@@ -212,16 +212,16 @@ impl Device {
 }
 
 impl adapter::Device<LevelZero> for Device {
-    #[inline]
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
-        match query {
-            DeviceInfo::AVAILABLE | DeviceInfo::GLOBAL_MEM_FREE => {
-                this.answer(query).map(Cow::Owned)
-            }
-            _ => this.facts.get_or_ask(query, || this.answer(query)).map(Cow::Borrowed),
-        }
+        this.facts.get_or_ask(query, || this.answer(query))
     }
 
+    #[inline]
+    fn known(&self, query: DeviceInfo) -> Option<&Answer> {
+        self.facts.known(query)
+    }
+
+    #[inline]
     fn device_type(&self) -> DeviceType {
         match self.properties.core.r#type {
             ZE_DEVICE_TYPE_GPU => DeviceType::GPU,

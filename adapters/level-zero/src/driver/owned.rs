@@ -3,8 +3,8 @@
 
 use super::is_closing;
 use std::ffi::c_void;
-use ur_api::Result;
 use ur_api::adapter::Native;
+use ur_api::{Result, addresses};
 use ze_sys::*;
 
 macro_rules! owners {
@@ -99,6 +99,7 @@ impl ZeMemory {
             freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
             ..Default::default()
         };
+        addresses::changed();
         // SAFETY: the caller's promise; the driver waits for all work that uses the memory.
         unsafe { call!(zeMemFreeExt(context, &desc, memory)) }
     }
@@ -108,6 +109,7 @@ impl Drop for ZeMemory {
     fn drop(&mut self) {
         if self.owned && !is_closing() {
             let memory = self.address as *mut c_void;
+            addresses::changed();
             // SAFETY: the memory is ours. Nothing can be done about a failure.
             let _ = unsafe {
                 match self.waits {

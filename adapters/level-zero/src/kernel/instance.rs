@@ -11,7 +11,7 @@ use ze_sys::*;
 
 pub struct Instance {
     raw: ZeKernel,
-    _module: Option<Arc<ZeModule>>,
+    pub module: Option<Arc<ZeModule>>,
     pub device: Ref<Device>,
     pub properties: ze_kernel_properties_t,
     pub limits: Limits,
@@ -29,6 +29,8 @@ pub struct Settings {
     offset: Option<[usize; 3]>,
     /// A global size, and the local size for it.
     suggestion: Option<([usize; 3], [usize; 3])>,
+    /// The range that the kernel is set for, and its groups.
+    shape: Option<(NdRange, ze_group_count_t)>,
 }
 
 impl Settings {
@@ -38,7 +40,7 @@ impl Settings {
 
     /// The best size depends on how much local memory a group needs.
     pub fn forget_suggestion(&mut self) {
-        self.suggestion = None;
+        (self.suggestion, self.shape) = (None, None);
     }
 }
 
@@ -77,7 +79,7 @@ impl Instance {
             compute_units: (device.properties.core.numSlices
                 * device.properties.core.numSubslicesPerSlice) as usize,
         };
-        Ok(Self { raw: own(), _module: module, device, properties, limits })
+        Ok(Self { raw: own(), module, device, properties, limits })
     }
 
     #[inline]
@@ -149,6 +151,14 @@ impl Instance {
     /// Sets the group size and the offset of `range`, and returns its groups.
     #[inline]
     pub fn shape(&self, settings: &mut Settings, range: &NdRange) -> Result<ze_group_count_t> {
+        match &settings.shape {
+            Some((last, groups)) if last == range => Ok(*groups),
+            _ => self.reshape(settings, range),
+        }
+    }
+
+    fn reshape(&self, settings: &mut Settings, range: &NdRange) -> Result<ze_group_count_t> {
+        settings.shape = None;
         let local = range.local.map_or_else(|| self.suggest(settings, range), Ok)?;
         let groups = self.check(range, local)?;
         if settings.local != Some(local) {
@@ -161,6 +171,7 @@ impl Instance {
         if settings.offset != Some(range.offset) {
             let [x, y, z] = narrow(range.offset, "the global offset")?;
             if self.device.platform.has(ZE_GLOBAL_OFFSET_EXP_NAME) {
+                settings.offset = None;
                 // SAFETY: as above.
                 unsafe { call!(zeKernelSetGlobalOffsetExp(self.raw(), x, y, z)) }?;
             } else {
@@ -172,6 +183,7 @@ impl Instance {
             }
             settings.offset = Some(range.offset);
         }
+        settings.shape = Some((*range, groups));
         Ok(groups)
     }
 }

@@ -1,188 +1,47 @@
-//! Arguments and launches.
+//! Launches.
 
 use super::Kernel;
+use super::arguments::{Argument, Bound};
 use super::instance::{Instance, Settings};
+use crate::driver::ZeKernel;
 use crate::mem::Access;
 use crate::queue::Chain;
 use crate::{LevelZero, Mem, Queue, Sampler};
+use rur_adapter_common::arguments::Value;
 use rur_adapter_common::lock;
 use smallvec::SmallVec;
-use std::ffi::c_void;
-use std::sync::MutexGuard;
-use ur_api::adapter::{Arg, NdRange};
-use ur_api::object::WeakRef;
-use ur_api::sys::MemFlags;
+use std::ffi::CString;
+use ur_api::adapter::{Args, NdRange};
 use ur_api::{Error, Ref, Result, ensure, error};
 use ze_sys::*;
 
-/// Level Zero keeps arguments and sizes in the kernel, so a launch holds this from the first
-/// argument until the driver has taken them all.
-pub struct Bound {
-    arguments: Vec<Argument>,
-    /// By instance.
-    pub settings: Vec<Settings>,
-    /// Native code has the kernel too, and may change its settings.
-    pub is_shared: bool,
-}
-
-enum Argument {
-    Unset,
-    /// The driver has it.
-    Plain,
-    /// It may be a pointer, which a driver maps on the kernel's card or refuses there. So of several
-    /// instances only one that is launched gets it.
-    Word {
-        value: usize,
-        given_to: Option<usize>,
-    },
-    Local(usize),
-    /// The driver gets these at the launch, when the device is known.
-    Mem(WeakRef<Mem>, Access),
-    Sampler(WeakRef<Sampler>),
-}
-
-fn as_word(arg: Arg<LevelZero>) -> Option<usize> {
-    match arg {
-        Arg::Pointer(pointer) => Some(pointer as usize),
-        Arg::Value(bytes) => bytes.try_into().ok().map(usize::from_ne_bytes),
-        _ => None,
-    }
-}
-
-impl Bound {
-    pub fn new(instances: &[Instance]) -> Self {
-        Self {
-            arguments: (0..instances[0].properties.numKernelArgs)
-                .map(|_| Argument::Unset)
-                .collect(),
-            settings: vec![Settings::of_new_kernel(); instances.len()],
-            is_shared: false,
-        }
-    }
-
-    pub fn local_memory(&self) -> usize {
-        let size =
-            |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
-        self.arguments.iter().map(size).fold(0, usize::saturating_add)
-    }
-}
-
 /// A kernel that is ready to run, and that no other thread can change.
 pub struct Armed<'a> {
-    _held: Option<MutexGuard<'a, ()>>,
-    _bound: MutexGuard<'a, Bound>,
-    /// They must not be retired before the launch is queued.
-    buffers: SmallVec<[(u32, Ref<Mem>, Access); 8]>,
-    _samplers: Vec<Ref<Sampler>>,
     kernel: &'a Kernel,
-    instance: &'a Instance,
+    bound: &'a mut Bound,
+    /// Which of the instances runs.
+    number: usize,
     groups: ze_group_count_t,
+    buffers: &'a [(u32, Ref<Mem>, Access)],
+}
+
+/// The arguments that must not be retired before the launch is queued.
+#[derive(Default)]
+struct Objects {
+    buffers: SmallVec<[(u32, Ref<Mem>, Access); 16]>,
+    samplers: SmallVec<[Ref<Sampler>; 16]>,
 }
 
 impl Kernel {
-    /// The caller must have locked the arguments.
-    #[inline]
-    fn set(
+    /// Sets `args` and the sizes, and keeps them so while `submit` runs.
+    #[inline(always)]
+    pub fn arm<T>(
         &self,
-        instance: &Instance,
-        index: u32,
-        size: usize,
-        value: *const c_void,
-    ) -> Result<()> {
-        // SAFETY: the lock is held, and every caller passes null or `size` bytes, which the driver copies.
-        unsafe { call!(zeKernelSetArgumentValue(instance.raw(), index, size, value)) }.map_err(
-            |error| error.about(format_args!("cannot set argument {index} of {:?}", self.name)),
-        )
-    }
-
-    /// Level Zero spells a null pointer as no value, which for a number means zero too.
-    #[inline]
-    fn set_bytes(&self, instance: &Instance, index: u32, bytes: &[u8]) -> Result<()> {
-        let is_null = bytes == [0; size_of::<usize>()];
-        self.set(
-            instance,
-            index,
-            bytes.len(),
-            if is_null { std::ptr::null() } else { bytes.as_ptr().cast() },
-        )
-    }
-
-    #[inline]
-    fn set_word(&self, instance: &Instance, index: u32, word: usize) -> Result<()> {
-        self.set_bytes(instance, index, &word.to_ne_bytes())
-    }
-
-    /// Intel's driver cuts a value short without a word. oneMKL counts on that for whole words.
-    #[inline]
-    fn check_size(&self, index: u32, size: usize) -> Result<()> {
-        if size <= size_of::<usize>() {
-            return Ok(());
-        }
-        let read = || self.program.as_ref()?.scalar_parameters(&self.name);
-        match self.scalar_sizes.get_or_init(|| read().unwrap_or_default()).get(index as usize) {
-            Some(Some(own)) => Err(error!(
-                INVALID_KERNEL_ARGUMENT_SIZE,
-                "argument {index} of {:?} has {own} bytes, and the value {size}", self.name
-            )),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline]
-    pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<LevelZero>) -> Result<()> {
-        let count = bound.arguments.len();
-        ensure!(
-            (index as usize) < count,
-            INVALID_KERNEL_ARGUMENT_INDEX,
-            "{:?} has {count} arguments, and none is number {index}",
-            self.name
-        );
-        if self.instances.len() > 1
-            && let Some(value) = as_word(arg)
-        {
-            let argument = &mut bound.arguments[index as usize];
-            if !matches!(argument, Argument::Word { .. }) {
-                // The driver says at once if the parameter takes no word.
-                self.set_word(&self.instances[0], index, 0)?;
-            }
-            *argument = Argument::Word { value, given_to: None };
-            return Ok(());
-        }
-        let mut instances = self.instances.iter();
-        bound.arguments[index as usize] = match arg {
-            Arg::Value(bytes) => {
-                self.check_size(index, bytes.len())?;
-                instances.try_for_each(|it| self.set_bytes(it, index, bytes))?;
-                Argument::Plain
-            }
-            Arg::Pointer(pointer) => instances
-                .try_for_each(|it| self.set_word(it, index, pointer as usize))
-                .map(|()| Argument::Plain)?,
-            Arg::Mem(None, _) => instances
-                .try_for_each(|it| self.set_word(it, index, 0))
-                .map(|()| Argument::Plain)?,
-            Arg::Local(size) => {
-                instances.try_for_each(|it| self.set(it, index, size, std::ptr::null()))?;
-                bound.settings.iter_mut().for_each(Settings::forget_suggestion);
-                Argument::Local(size)
-            }
-            Arg::Mem(Some(mem), flags) => Argument::Mem(
-                mem.downgrade(),
-                if flags == MemFlags::READ_ONLY { Access::Read } else { Access::Write },
-            ),
-            Arg::Sampler(sampler) => Argument::Sampler(sampler.downgrade()),
-        };
-        Ok(())
-    }
-
-    /// Sets `args` and the sizes, and keeps them so until the result is dropped.
-    #[inline]
-    pub fn arm<'a>(
-        &'a self,
-        queue: &'a Queue,
+        queue: &Queue,
         range: &NdRange,
-        args: &[(u32, Arg<LevelZero>)],
-    ) -> Result<Armed<'a>> {
+        args: Args<LevelZero>,
+        submit: impl FnOnce(Armed) -> Result<T>,
+    ) -> Result<T> {
         ensure!(
             self.context.raw() == queue.context.raw(),
             INVALID_CONTEXT,
@@ -190,66 +49,96 @@ impl Kernel {
             self.name
         );
         let (number, instance) = self.instance(&queue.device)?;
-        let mut bound = lock(&self.bound);
-        args.iter().try_for_each(|(index, arg)| self.bind(&mut bound, *index, *arg))?;
-        let (mut buffers, mut samplers, mut local) =
-            (SmallVec::new(), Vec::new(), instance.properties.localMemSize as usize);
-        let is_shared = bound.is_shared;
-        for (index, argument) in (0..).zip(&mut bound.arguments) {
+        let count = instance.properties.numKernelArgs as usize;
+        let mut seat =
+            self.seats.take(args.are_at_least(count), || args.cover(count), || self.spare());
+        let bound = &mut *seat;
+        bound.review();
+        args.each(
+            #[inline(always)]
+            |index, arg| self.bind(bound, index, arg),
+        )?;
+        let mut objects = None;
+        let buffers = match bound.open {
+            0 => &[][..],
+            _ => &self.close(bound, number, queue, objects.get_or_insert_default())?.buffers,
+        };
+        let local = bound.local_memory.saturating_add(instance.properties.localMemSize as usize);
+        let most = queue.device.properties.compute.maxSharedLocalMemory as usize;
+        if local > most {
+            return Err(self.too_much_local_memory(local, most));
+        }
+        let settings = &mut bound.targets[number].settings;
+        if bound.is_shared {
+            *settings = Settings::default();
+        }
+        let instance = bound.copies.get(number).unwrap_or(instance);
+        let groups = instance.shape(settings, range).map_err(|error| self.refusal(error))?;
+        let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
+        submit(Armed { kernel: self, bound, number, groups, buffers })
+    }
+
+    /// Sees to the arguments that waited for the launch.
+    #[inline(never)]
+    fn close<'a>(
+        &self,
+        bound: &mut Bound,
+        number: usize,
+        queue: &Queue,
+        objects: &'a mut Objects,
+    ) -> Result<&'a Objects> {
+        let target = &mut bound.targets[number];
+        for (index, argument) in (0..).zip(&bound.arguments) {
             let released = || {
                 error!(INVALID_KERNEL_ARGS, "argument {index} of {:?} has been released", self.name)
             };
             match argument {
                 Argument::Unset => ensure!(
-                    is_shared,
+                    bound.is_shared,
                     INVALID_KERNEL_ARGS,
                     "argument {index} of {:?} is not set",
                     self.name
                 ),
-                Argument::Plain => {}
-                Argument::Word { value, given_to } => {
-                    if *given_to != Some(number) {
-                        self.set_word(instance, index, *value)?;
-                        *given_to = Some(number);
-                    }
-                }
-                Argument::Local(size) => local = local.saturating_add(*size),
+                Argument::Plain | Argument::Local(_) => {}
+                Argument::Word(word) => _ = self.set(target, index, Value::Pointer(*word))?,
                 Argument::Mem(mem, access) => {
-                    buffers.push((index, mem.upgrade().ok_or_else(released)?, *access))
+                    objects.buffers.push((index, mem.upgrade().ok_or_else(released)?, *access))
                 }
                 Argument::Sampler(sampler) => {
-                    let sampler = samplers.push_mut(sampler.upgrade().ok_or_else(released)?);
-                    self.set_word(
-                        instance,
-                        index,
-                        sampler.raw(self.context.home_of(&queue.device)?)?.0 as usize,
-                    )?;
+                    let sampler = sampler.upgrade().ok_or_else(released)?;
+                    let raw = sampler.raw(self.context.home_of(&queue.device)?)?;
+                    objects.samplers.push(sampler);
+                    self.set(target, index, Value::Object(raw.0 as usize))?;
                 }
             }
         }
-        let most = queue.device.properties.compute.maxSharedLocalMemory as usize;
-        ensure!(
-            local <= most,
+        Ok(objects)
+    }
+
+    /// Without one, as after a failure, the launch waits for the main seat.
+    #[cold]
+    fn spare(&self) -> Option<Bound> {
+        let recipe = (*lock(&self.recipe))?;
+        let name = CString::new(&*self.name).ok()?;
+        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        // SAFETY: the module is live; the result is ours, and no other thread has it yet.
+        let copy = |it: &Instance| unsafe {
+            let raw = create!(zeKernelCreate(it.module.as_ref()?.raw(), &desc)).ok()?;
+            let own = ZeKernel::adopt(raw);
+            let copy = Instance::new(raw, || own, it.module.clone(), it.device.clone()).ok()?;
+            recipe.apply(&copy).is_ok().then_some(copy)
+        };
+        let copies = self.instances.iter().map(copy).collect::<Option<Vec<_>>>()?;
+        let bound = Bound::new(&copies);
+        Some(Bound { copies, ..bound })
+    }
+
+    #[cold]
+    fn too_much_local_memory(&self, local: usize, most: usize) -> Error {
+        error!(
             OUT_OF_RESOURCES,
-            "{:?} needs {local} bytes of local memory, and the device has {most}",
-            self.name
-        );
-        if bound.is_shared {
-            bound.settings[number] = Settings::default();
-        }
-        let groups = instance
-            .shape(&mut bound.settings[number], range)
-            .map_err(|error| self.refusal(error))?;
-        let held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
-        Ok(Armed {
-            _held: held,
-            _bound: bound,
-            buffers,
-            _samplers: samplers,
-            kernel: self,
-            instance,
-            groups,
-        })
+            "{:?} needs {local} bytes of local memory, and the device has {most}", self.name
+        )
     }
 
     #[cold]
@@ -261,15 +150,16 @@ impl Kernel {
 impl Armed<'_> {
     /// # Safety
     /// The kernel must be sound to run with its arguments.
-    #[inline]
-    pub unsafe fn launch(&self, chain: &mut Chain) -> Result<()> {
-        for (index, mem, access) in &self.buffers {
-            self.kernel.set_word(self.instance, *index, mem.locate(chain, *access)?)?;
+    #[inline(always)]
+    pub unsafe fn launch(self, chain: &mut Chain) -> Result<()> {
+        let target = &mut self.bound.targets[self.number];
+        for (index, mem, access) in self.buffers {
+            self.kernel.set(target, *index, Value::Object(mem.locate(chain, *access)?))?;
         }
         // SAFETY: the kernel is retired, and the caller vouches for what it does.
         chain
             .last(|slot| unsafe {
-                append!(slot, zeCommandListAppendLaunchKernel(self.instance.raw(), &self.groups))
+                append!(slot, zeCommandListAppendLaunchKernel(target.raw, &self.groups))
             })
             .map_err(|error| self.kernel.refusal(error))
     }

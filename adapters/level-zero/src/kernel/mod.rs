@@ -1,12 +1,14 @@
+mod arguments;
 mod instance;
 mod launch;
 
+use self::arguments::Bound;
 use self::instance::Instance;
-use self::launch::Bound;
 use crate::driver::{Outcome, ZeKernel, ZeModule, text};
 use crate::program::kernel_names;
 use crate::{Context, Device, LevelZero, Program, Queue};
 use rur_adapter_common::lock;
+use rur_adapter_common::seats::Seats;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange};
@@ -22,12 +24,62 @@ pub struct Kernel {
     instances: Vec<Instance>,
     /// Level Zero does not tell the device of a native kernel or module, so the driver must check.
     is_native: bool,
-    bound: Mutex<Bound>,
+    seats: Seats<Bound>,
+    /// `None` if no copy would behave as the kernel does.
+    recipe: Mutex<Option<Recipe>>,
     name: String,
     scalar_sizes: OnceLock<Vec<Option<usize>>>,
     /// A native kernel may come without one.
     program: Option<Ref<Program>>,
     context: Ref<Context>,
+}
+
+/// What a driver's kernel is told besides its arguments and its sizes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Recipe {
+    indirect_access: Option<u32>,
+    cache: Option<u32>,
+}
+
+impl Recipe {
+    fn of(info: ExecInfo) -> Self {
+        const ANY_MEMORY: u32 = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+        let access = |flags| Self { indirect_access: Some(flags), cache: None };
+        let cache = |flags| Self { indirect_access: None, cache: Some(flags) };
+        match info {
+            ExecInfo::IndirectAccess(false) => access(0),
+            // Level Zero cannot be told single allocations.
+            ExecInfo::IndirectAccess(true) | ExecInfo::Pointers(_) => access(ANY_MEMORY),
+            ExecInfo::Cache(KernelCacheConfig::LARGE_SLM) => cache(ZE_CACHE_CONFIG_FLAG_LARGE_SLM),
+            ExecInfo::Cache(KernelCacheConfig::LARGE_DATA) => {
+                cache(ZE_CACHE_CONFIG_FLAG_LARGE_DATA)
+            }
+            ExecInfo::Cache(_) => cache(0),
+        }
+    }
+
+    fn over(self, old: Self) -> Self {
+        Self {
+            indirect_access: self.indirect_access.or(old.indirect_access),
+            cache: self.cache.or(old.cache),
+        }
+    }
+
+    /// # Safety
+    /// No other thread may be using `instance`.
+    unsafe fn apply(self, instance: &Instance) -> Result<()> {
+        if let Some(flags) = self.indirect_access {
+            // SAFETY: the caller's promise.
+            unsafe { call!(zeKernelSetIndirectAccess(instance.raw(), flags)) }?;
+        }
+        if let Some(flags) = self.cache {
+            // SAFETY: the caller's promise. It is a hint, which not every device can take.
+            unsafe { call!(zeKernelSetCacheConfig(instance.raw(), flags)) }.if_offered()?;
+        }
+        Ok(())
+    }
 }
 
 impl Kernel {
@@ -38,11 +90,12 @@ impl Kernel {
         program: Option<&Object<Program>>,
         context: &Object<Context>,
     ) -> Ref<Self> {
-        let bound = Mutex::new(Bound::new(&instances));
+        let seats = Seats::new(Bound::new(&instances));
         Ref::new(Self {
             instances,
             is_native,
-            bound,
+            seats,
+            recipe: Mutex::new((!is_native).then(Recipe::default)),
             name,
             scalar_sizes: OnceLock::new(),
             program: program.map(Object::share),
@@ -50,8 +103,33 @@ impl Kernel {
         })
     }
 
+    fn change_recipe(&self, recipe: Option<Recipe>) {
+        *lock(&self.recipe) = recipe;
+        let copies: Vec<_> = self.take_copies().collect();
+        if !copies.is_empty() {
+            self.context.retire(copies);
+        }
+    }
+
+    fn take_copies(&self) -> impl Iterator<Item = Instance> + use<> {
+        self.seats.withdraw_spares().into_iter().flat_map(|bound| bound.copies)
+    }
+
+    fn share_with_native_code(&self) {
+        let mut bound = self.seats.main();
+        bound.is_shared = true;
+        self.change_recipe(None);
+    }
+
     #[inline]
     fn instance(&self, device: &Device) -> Result<(usize, &Instance)> {
+        match self.instances.first() {
+            Some(first) if first.device.raw == device.raw => Ok((0, first)),
+            _ => self.find_instance(device),
+        }
+    }
+
+    fn find_instance(&self, device: &Device) -> Result<(usize, &Instance)> {
         let instances = || self.instances.iter().enumerate();
         (instances().find(|(_, it)| it.device.raw == device.raw))
             .or_else(|| instances().find(|(_, it)| it.device.contains(device)))
@@ -82,7 +160,9 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        self.context.retire(std::mem::take(&mut self.instances));
+        let mut instances = std::mem::take(&mut self.instances);
+        instances.extend(self.take_copies());
+        self.context.retire(instances);
     }
 }
 
@@ -118,33 +198,23 @@ impl adapter::Kernel<LevelZero> for Kernel {
     }
 
     fn set_arg(&self, index: u32, arg: Arg<LevelZero>) -> Result<()> {
-        self.bind(&mut lock(&self.bound), index, arg)
+        let mut bound = self.seats.main();
+        bound.review();
+        self.bind(&mut bound, index, arg)
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
-        const ANY_MEMORY: u32 = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
-            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
-            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
-        let _bound = lock(&self.bound);
-        // SAFETY: the kernels are live, and the lock is held.
-        self.instances.iter().map(Instance::raw).try_for_each(|raw| unsafe {
-            match info {
-                ExecInfo::IndirectAccess(false) => call!(zeKernelSetIndirectAccess(raw, 0)),
-                // Level Zero cannot be told single allocations.
-                ExecInfo::IndirectAccess(true) | ExecInfo::Pointers(_) => {
-                    call!(zeKernelSetIndirectAccess(raw, ANY_MEMORY))
-                }
-                ExecInfo::Cache(config) => {
-                    let flags = match config {
-                        KernelCacheConfig::LARGE_SLM => ZE_CACHE_CONFIG_FLAG_LARGE_SLM,
-                        KernelCacheConfig::LARGE_DATA => ZE_CACHE_CONFIG_FLAG_LARGE_DATA,
-                        _ => 0,
-                    };
-                    // A hint, which not every device can take.
-                    call!(zeKernelSetCacheConfig(raw, flags)).if_offered().map(drop)
-                }
-            }
-        })
+        let (_bound, change) = (self.seats.main(), Recipe::of(info));
+        let old = *lock(&self.recipe);
+        let new = old.map(|old| change.over(old));
+        // libsycl repeats the cache's setting at each launch.
+        if old.is_some() && new == old {
+            return Ok(());
+        }
+        // SAFETY: the lock is held.
+        let applied = self.instances.iter().try_for_each(|it| unsafe { change.apply(it) });
+        self.change_recipe(new.filter(|_| applied.is_ok()));
+        applied
     }
 
     fn info(&self, query: KernelInfo) -> Result<Answer> {
@@ -176,8 +246,10 @@ impl adapter::Kernel<LevelZero> for Kernel {
             }
             Info::WORK_GROUP_SIZE => limits.group.into(),
             Info::COMPILE_WORK_GROUP_SIZE => limits.required.unwrap_or([0; 3]).into(),
-            Info::LOCAL_MEM_SIZE => lock(&self.bound)
-                .local_memory()
+            Info::LOCAL_MEM_SIZE => self
+                .seats
+                .main()
+                .local_memory
                 .saturating_add(properties.localMemSize as usize)
                 .into(),
             Info::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => limits.multiple.into(),
@@ -200,11 +272,11 @@ impl adapter::Kernel<LevelZero> for Kernel {
 
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let (number, instance) = self.instance(&queue.device)?;
-        instance.suggest(&mut lock(&self.bound).settings[number], range)
+        instance.suggest(&mut self.seats.main().targets[number].settings, range)
     }
 
     fn native(&self) -> usize {
-        lock(&self.bound).is_shared = true;
+        self.share_with_native_code();
         self.instances[0].raw().0 as usize
     }
 
@@ -223,7 +295,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
         // SAFETY: the caller's promise.
         let instance = Instance::new(raw, || unsafe { ZeKernel::import(native) }, module, device)?;
         let kernel = Self::new(vec![instance], true, name, program, context);
-        lock(&kernel.bound).is_shared = true;
+        kernel.share_with_native_code();
         Ok(kernel)
     }
 }

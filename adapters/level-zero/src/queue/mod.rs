@@ -21,6 +21,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, Native, Order, Work};
+use ur_api::spares::Spares;
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
@@ -36,6 +37,7 @@ pub struct Queue {
     imported: Option<ZeQueue>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
+    pub spare_events: Spares<Event>,
     flags: QueueFlags,
 }
 
@@ -66,6 +68,7 @@ impl Queue {
             imported,
             context: context.share(),
             device,
+            spare_events: Spares::default(),
             flags,
         })
     }
@@ -197,8 +200,9 @@ impl adapter::Queue<LevelZero> for Queue {
         // SAFETY: passed on from the caller.
         let submitted = unsafe {
             if let Work::Launch { kernel, range, args } = work {
-                let armed = kernel.arm(this, range, args)?;
-                this.submit(Route::Compute, order, |chain| armed.launch(chain))
+                kernel.arm(this, range, args, |armed| {
+                    this.submit(Route::Compute, order, |chain| armed.launch(chain))
+                })
             } else {
                 if let Work::UsmAdvise { memory, .. } = work {
                     this.context.pool.keep_from_reuse(memory as usize);

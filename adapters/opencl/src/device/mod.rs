@@ -22,7 +22,7 @@ pub struct Device {
     pub extensions: Words,
     pub has_usm: bool,
     pub max_allocation: u64,
-    facts: Facts<DeviceInfo>,
+    facts: Facts,
 }
 
 /// A device with several type bits is the first of these that it has.
@@ -132,16 +132,16 @@ impl Device {
 }
 
 impl adapter::Device<OpenCl> for Device {
-    #[inline]
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
-        match query {
-            DeviceInfo::AVAILABLE | DeviceInfo::GLOBAL_MEM_FREE => {
-                this.answer(query).map(Cow::Owned)
-            }
-            _ => this.facts.get_or_ask(query, || this.answer(query)).map(Cow::Borrowed),
-        }
+        this.facts.get_or_ask(query, || this.answer(query))
     }
 
+    #[inline]
+    fn known(&self, query: DeviceInfo) -> Option<&Answer> {
+        self.facts.known(query)
+    }
+
+    #[inline]
     fn device_type(&self) -> DeviceType {
         self.kind
     }

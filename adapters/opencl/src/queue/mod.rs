@@ -25,6 +25,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 use ur_api::adapter::{self, Native, Order, Work};
+use ur_api::spares::Spares;
 use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
@@ -40,6 +41,7 @@ pub struct Queue {
     raw: ClQueue,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
+    pub spare_events: Spares<Event>,
     flags: QueueFlags,
     in_order: bool,
     progress: Mutex<Progress>,
@@ -94,6 +96,7 @@ impl Queue {
             raw,
             context: context.share(),
             device,
+            spare_events: Spares::default(),
             flags,
             in_order: !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE),
             progress: Progress::new(gauge).into(),

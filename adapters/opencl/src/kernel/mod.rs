@@ -1,48 +1,78 @@
+mod launch;
+
+use self::launch::Bound;
 use crate::driver::{ClKernel, Raw, api, check};
-use crate::queue::Slot;
-use crate::{Context, Device, Mem, OpenCl, Program, Queue, Sampler};
+use crate::{Context, Device, OpenCl, Program, Queue};
 use opencl_sys::*;
 use rur_adapter_common::local_size::Limits;
 use rur_adapter_common::lock;
-use std::ffi::{CStr, c_void};
+use rur_adapter_common::seats::Seats;
+use std::ffi::CStr;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange, Program as _};
-use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceType, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
-use ur_api::{Answer, Error, Object, Ref, Result, error};
+use ur_api::{Answer, Error, Object, Ref, Result};
 
 /// How many of a program's kernels an error lists.
 const NAMES_SHOWN: usize = 8;
 
 pub struct Kernel {
+    seats: Seats<Bound>,
     raw: ClKernel,
     program: Ref<Program>,
-    /// OpenCL keeps the arguments in the kernel, so a launch holds this from the first argument
-    /// until the driver has taken them all.
-    bound: Mutex<Bound>,
+    parameters: usize,
+    /// `None` if no copy would behave as the kernel does.
+    recipe: Mutex<Option<Recipe>>,
     required_size: OnceLock<Option<[usize; 3]>>,
 }
 
-/// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
-/// one that is gone would crash.
-#[derive(Default)]
-struct Bound(Vec<(u32, Argument)>);
-
-enum Argument {
-    Mem(WeakRef<Mem>),
-    Sampler(WeakRef<Sampler>),
+/// What a spare seat's kernel must be told besides its arguments.
+#[derive(Clone, Copy, Default)]
+struct Recipe {
+    indirect_access: Option<bool>,
 }
 
-/// A kernel whose arguments no other thread can change.
-pub struct Armed<'a> {
-    kernel: &'a Kernel,
-    _bound: MutexGuard<'a, Bound>,
+fn count_parameters(kernel: cl_kernel) -> Result<usize> {
+    Ok(ask!(api(), clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.size())
+}
+
+/// # Safety
+/// The kernel must be live, and no other thread may be using it.
+unsafe fn allow_indirect(kernel: cl_kernel, allowed: bool) -> Result<()> {
+    let allowed = cl_bool::from(allowed);
+    let (size, value) = (size_of_val(&allowed), (&raw const allowed).cast());
+    [
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+    ]
+    .into_iter()
+    // SAFETY: the caller's promise, and the driver copies `size` bytes.
+    .try_for_each(|name| unsafe { call!(api(), clSetKernelExecInfo(kernel, name, size, value)) })
 }
 
 impl Kernel {
-    fn new(raw: ClKernel, program: Ref<Program>) -> Ref<Self> {
-        Ref::new(Self { raw, program, bound: Mutex::default(), required_size: OnceLock::new() })
+    fn new(raw: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
+        Ref::new(Self {
+            seats: Seats::new(Bound::new(raw.raw(), parameters)),
+            raw,
+            program,
+            parameters,
+            recipe: Mutex::new(Some(Recipe::default())),
+            required_size: OnceLock::new(),
+        })
+    }
+
+    fn change_recipe(&self, recipe: Option<Recipe>) {
+        *lock(&self.recipe) = recipe;
+        self.seats.withdraw_spares();
+    }
+
+    fn share_with_native_code(&self) {
+        let mut bound = self.seats.main();
+        bound.is_shared = true;
+        self.change_recipe(None);
     }
 
     #[inline]
@@ -84,83 +114,6 @@ impl Kernel {
             required: self.required_size(device)?,
             compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(),
         })
-    }
-
-    #[inline]
-    fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        // SAFETY: `bound` shows that the lock is held, and the driver copies `size` bytes.
-        let set = |size, value: *const c_void| unsafe {
-            call!(api(), clSetKernelArg(self.raw(), index, size, value))
-        };
-        let set_handle =
-            |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
-        let (result, object) = match arg {
-            Arg::Value(bytes) => (set(bytes.len(), bytes.as_ptr().cast()), None),
-            Arg::Local(size) => (set(size, null()), None),
-            Arg::Mem(Some(mem), _) => (set_handle(mem.raw()), Some(Argument::Mem(mem.downgrade()))),
-            Arg::Sampler(sampler) => {
-                (set_handle(sampler.raw()), Some(Argument::Sampler(sampler.downgrade())))
-            }
-            Arg::Pointer(pointer) if !pointer.is_null() => {
-                let usm = self.program.context.usm()?;
-                // SAFETY: the lock is held, and the driver only notes the pointer.
-                (
-                    unsafe {
-                        call!(usm, clSetKernelArgMemPointerINTEL(self.raw(), index, pointer))
-                    },
-                    None,
-                )
-            }
-            Arg::Mem(None, _) | Arg::Pointer(_) => (set_handle(null_mut()), None),
-        };
-        result.map_err(|error| {
-            error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
-        })?;
-        bound.0.retain(|(other, _)| *other != index);
-        bound.0.extend(object.map(|object| (index, object)));
-        Ok(())
-    }
-
-    /// Sets `args`, and keeps them so until the result is dropped.
-    #[inline]
-    pub fn arm(&self, args: &[(u32, Arg<OpenCl>)]) -> Result<Armed<'_>> {
-        let mut bound = lock(&self.bound);
-        args.iter().try_for_each(|(index, arg)| self.bind(&mut bound, *index, *arg))?;
-        let is_gone = |(_, object): &&(u32, Argument)| match object {
-            Argument::Mem(mem) => !mem.is_alive(),
-            Argument::Sampler(sampler) => !sampler.is_alive(),
-        };
-        match bound.0.iter().find(is_gone) {
-            Some((index, _)) => Err(error!(
-                INVALID_KERNEL_ARGS,
-                "argument {index} of {:?} has been released",
-                self.name()
-            )),
-            None => Ok(Armed { kernel: self, _bound: bound }),
-        }
-    }
-
-    /// Names the limit that a refused launch broke.
-    #[cold]
-    fn explain(&self, error: Error, device: &Device, range: &NdRange) -> Error {
-        let name = self.name();
-        let objection = || self.limits(device).ok()?.objection(range, range.local?);
-        match error.driver_code() {
-            CL_INVALID_KERNEL_ARGS => {
-                error.about(format_args!("an argument of {name:?} is not set"))
-            }
-            CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
-                let cause = objection().unwrap_or_else(|| "the local size is impossible".into());
-                error.explain(
-                    Code::INVALID_WORK_GROUP_SIZE,
-                    format_args!("cannot launch {name:?}: {cause}"),
-                )
-            }
-            _ => error.about(format_args!(
-                "cannot launch {name:?} over {:?}",
-                &range.global[..range.dimensions]
-            )),
-        }
     }
 
     /// A number about sub-groups, or `None` on a device without them.
@@ -208,32 +161,6 @@ impl Kernel {
     }
 }
 
-impl Armed<'_> {
-    /// # Safety
-    /// The kernel must be sound to run with its arguments.
-    #[inline]
-    pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
-        let kernel = self.kernel;
-        // OpenCL refuses a launch that leaves out a required size.
-        let local = match range.local {
-            None => kernel.required_size(device)?,
-            given => given,
-        };
-        let (offset, global) = (range.offset.as_ptr(), range.global.as_ptr());
-        let (dimensions, sizes) =
-            (range.dimensions as u32, local.as_ref().map_or(null(), |it| it.as_ptr()));
-        // SAFETY: each array has three entries, and the caller vouches for the kernel.
-        unsafe {
-            enqueue!(
-                api(),
-                slot,
-                clEnqueueNDRangeKernel(kernel.raw(), dimensions, offset, global, sizes)
-            )
-        }
-        .map_err(|error| kernel.explain(error, device, &NdRange { local, ..*range }))
-    }
-}
-
 impl adapter::Kernel<OpenCl> for Kernel {
     fn create(program: &Object<Program>, name: &CStr) -> Result<Ref<Self>> {
         // SAFETY: the program is live; the result is ours.
@@ -241,7 +168,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             create!(api(), clCreateKernel(program.raw(), name.as_ptr()))
                 .map(|raw| ClKernel::adopt(raw))
         } {
-            Ok(raw) => Ok(Self::new(raw, program.share())),
+            Ok(raw) => count_parameters(raw.raw()).map(|it| Self::new(raw, it, program.share())),
             Err(error) if error.code() == Code::INVALID_KERNEL_NAME => {
                 let all =
                     program.ask(CL_PROGRAM_KERNEL_NAMES).map(|raw| raw.text()).unwrap_or_default();
@@ -259,38 +186,33 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn set_arg(&self, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        self.bind(&mut lock(&self.bound), index, arg)
+        let mut bound = self.seats.main();
+        bound.review();
+        self.bind(&mut bound, index, arg)
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
-        let _bound = lock(&self.bound);
-        // SAFETY: the lock is held, and the driver copies `size` bytes.
-        let set = |name, size, value| unsafe {
-            call!(api(), clSetKernelExecInfo(self.raw(), name, size, value))
-        };
-        let allow_indirect = |allowed: bool| {
-            let allowed = cl_bool::from(allowed);
-            [
-                CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
-                CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
-                CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
-            ]
-            .into_iter()
-            .try_for_each(|name| set(name, size_of_val(&allowed), (&raw const allowed).cast()))
-        };
+        let _bound = self.seats.main();
+        let recipe = *lock(&self.recipe);
         match info {
             // libsycl asks this for every kernel. Without USM there is nothing to reach.
             ExecInfo::IndirectAccess(_) if !self.program.context.has_usm => Ok(()),
-            ExecInfo::IndirectAccess(allowed) => allow_indirect(allowed),
+            ExecInfo::IndirectAccess(allowed) => {
+                self.change_recipe(recipe.map(|_| Recipe { indirect_access: Some(allowed) }));
+                // SAFETY: the lock is held.
+                unsafe { allow_indirect(self.raw(), allowed) }
+            }
             ExecInfo::Pointers(pointers) => {
                 self.program.context.usm()?;
-                // Without this, Intel's CPU driver takes the list and then refuses the launch.
-                allow_indirect(true)?;
-                set(
-                    CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL,
-                    size_of_val(pointers),
-                    pointers.as_ptr().cast(),
-                )
+                // The list may have gone stale by the time that a copy is made.
+                self.change_recipe(None);
+                let (name, list) = (CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, pointers.as_ptr().cast());
+                // SAFETY: the lock is held, and the driver copies the list.
+                unsafe {
+                    // Without this, Intel's CPU driver takes the list and then refuses the launch.
+                    allow_indirect(self.raw(), true)?;
+                    call!(api(), clSetKernelExecInfo(self.raw(), name, size_of_val(pointers), list))
+                }
             }
             // A hint, which OpenCL has no way to pass on.
             ExecInfo::Cache(_) => Ok(()),
@@ -300,7 +222,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     fn info(&self, query: KernelInfo) -> Result<Answer> {
         Ok(match query {
             KernelInfo::FUNCTION_NAME => self.ask(CL_KERNEL_FUNCTION_NAME)?.text_answer(),
-            KernelInfo::NUM_ARGS => (self.ask(CL_KERNEL_NUM_ARGS)?.number() as u32).into(),
+            KernelInfo::NUM_ARGS => (self.parameters as u32).into(),
             KernelInfo::CONTEXT => (&self.program.context).into(),
             KernelInfo::PROGRAM => (&self.program).into(),
             KernelInfo::ATTRIBUTES => self.ask(CL_KERNEL_ATTRIBUTES)?.text_answer(),
@@ -323,7 +245,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             }
             Info::LOCAL_MEM_SIZE => {
                 // It counts the local arguments, which another thread may be setting.
-                let _bound = lock(&self.bound);
+                let _bound = self.seats.main();
                 size(CL_KERNEL_LOCAL_MEM_SIZE)
             }
             Info::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
@@ -365,7 +287,8 @@ impl adapter::Kernel<OpenCl> for Kernel {
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let limits = self.limits(&queue.device)?;
         if queue.device.extensions.has("cl_khr_suggested_local_work_size")
-            && let Ok(_armed) = self.arm(&[])
+            && let bound = self.seats.main()
+            && bound.released().is_none()
         {
             let (mut local, dimensions) = ([1; 3], range.dimensions as u32);
             let (offset, global, out) =
@@ -397,6 +320,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn native(&self) -> usize {
+        self.share_with_native_code();
         self.raw() as usize
     }
 
@@ -405,15 +329,18 @@ impl adapter::Kernel<OpenCl> for Kernel {
         context: &Object<Context>,
         program: Option<&Object<Program>>,
     ) -> Result<Ref<Self>> {
-        let owner =
-            ask!(api(), clGetKernelInfo(native.handle as cl_kernel, CL_KERNEL_PROGRAM))?.pointer();
+        let raw = native.handle as cl_kernel;
+        let owner = ask!(api(), clGetKernelInfo(raw, CL_KERNEL_PROGRAM))?.pointer();
+        let parameters = count_parameters(raw)?;
         // SAFETY: the kernel is live, and keeps its program alive.
         unsafe {
             let program = match program.filter(|program| program.raw() == owner) {
                 Some(program) => program.share(),
                 None => Program::import(Native { handle: owner as usize, owned: false }, context)?,
             };
-            Ok(Self::new(ClKernel::import(native)?, program))
+            let kernel = Self::new(ClKernel::import(native)?, parameters, program);
+            kernel.share_with_native_code();
+            Ok(kernel)
         }
     }
 }
