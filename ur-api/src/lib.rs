@@ -15,8 +15,8 @@ pub mod object;
 pub mod print;
 pub mod query;
 pub mod reflect;
-pub mod text;
 pub mod spares;
+pub mod text;
 
 pub use error::{Error, Result};
 pub use object::{Object, Ref};
