@@ -33,6 +33,7 @@ mod pool;
 mod program;
 mod query;
 mod queue;
+mod relaunch;
 mod reuse;
 mod routes;
 mod usm;
@@ -66,6 +67,7 @@ const FILES: &[&[Case]] = &[
     queue::CASES,
     command::CASES,
     event::CASES,
+    relaunch::CASES,
     native::CASES,
     level_zero::CASES,
     query::CASES,
