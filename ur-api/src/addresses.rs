@@ -27,6 +27,11 @@ pub fn generation() -> Option<Generation> {
     NonZeroU64::new(state).filter(|_| state & UNSEEN == 0).map(Generation)
 }
 
+#[inline]
+pub fn is_current(Generation(state): Generation) -> bool {
+    STATE.0.load(Acquire) == state.get()
+}
+
 /// Call it after a driver has allocated or mapped memory, and before it frees or unmaps any.
 pub fn changed() {
     STATE.0.fetch_add(1, AcqRel);

@@ -1,9 +1,9 @@
 //! Uses the memory of short-lived objects again, so that making one allocates nothing.
 
 use crate::object::Tagged;
-use crate::{Object, Ref};
+use crate::{Object, Ref, lock};
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// How many rooms one [`Spares`] keeps.
 const MOST: usize = 1024;
@@ -35,12 +35,12 @@ impl<T: Tagged> Ref<T> {
 impl<T> Spares<T> {
     #[inline]
     pub fn take(&self) -> Option<Room<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop()
+        lock(&self.0).pop()
     }
 
     #[inline]
     pub fn keep(&self, room: Room<T>) {
-        let mut rooms = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rooms = lock(&self.0);
         if rooms.len() < MOST {
             rooms.push(room);
         }

@@ -47,15 +47,18 @@ impl Given {
 
     /// Forgets what may have changed behind our back. Call it whenever the kernel has been locked.
     /// `is_shared` says that native code has the kernel too.
-    #[inline]
+    #[inline(always)]
     pub fn review(&mut self, is_shared: bool) {
-        let now = addresses::generation();
-        if is_shared || now.is_none() || now != self.generation {
-            self.generation = now;
-            for slot in &mut self.slots {
-                if is_shared || matches!(slot.kind, Kind::Word | Kind::Pointer) {
-                    slot.kind = Kind::Unknown;
-                }
+        if is_shared || !self.generation.is_some_and(addresses::is_current) {
+            self.forget_stale(is_shared);
+        }
+    }
+
+    fn forget_stale(&mut self, is_shared: bool) {
+        self.generation = addresses::generation();
+        for slot in &mut self.slots {
+            if is_shared || matches!(slot.kind, Kind::Word | Kind::Pointer) {
+                slot.kind = Kind::Unknown;
             }
         }
     }
@@ -89,11 +92,9 @@ impl Given {
         if slot.kind == kind && slot.number == number {
             return Ok(false);
         }
+        (slot.kind, slot.number) = (kind, number);
         // A call that fails may have spoilt what the driver had.
-        (slot.kind, slot.number) = (Kind::Unknown, number);
-        give()?;
-        slot.kind = kind;
-        Ok(true)
+        give().inspect_err(|_| slot.kind = Kind::Unknown).map(|()| true)
     }
 }
 

@@ -23,7 +23,7 @@ impl Default for Facts {
 }
 
 impl Facts {
-    #[inline]
+    #[inline(always)]
     pub fn known(&self, query: DeviceInfo) -> Option<&Answer> {
         self.0.get(query.index()?)?.get()
     }

@@ -5,51 +5,60 @@
 //! and meets another such launch takes a spare seat. It counts as the earlier of the two, so the
 //! other one's arguments are those that stay.
 
-use crate::lock;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
+use ur_api::lock;
 
 /// With more threads than these in one kernel's launches at one moment, the others wait.
 const SPARES: usize = 15;
 
+struct Place<T> {
+    kernel: Mutex<Option<T>>,
+    /// The launch that holds it is replacing every argument.
+    is_replacing: AtomicBool,
+}
+
 /// Apart, so that their threads share no cache line.
 #[repr(align(128))]
-struct Spare<T>(Mutex<Option<T>>);
+struct Spare<T>(Place<T>);
 
 pub struct Seats<T> {
-    main: Mutex<T>,
-    /// The launch on the main seat is replacing every argument.
-    is_replacing: AtomicBool,
+    main: Place<T>,
     spares: OnceLock<Box<[Spare<T>]>>,
 }
 
-pub struct Seat<'a, T>(Held<'a, T>);
-
-enum Held<'a, T> {
-    Main(MutexGuard<'a, T>, &'a AtomicBool),
-    Spare(MutexGuard<'a, Option<T>>),
+pub struct Seat<'a, T> {
+    kernel: MutexGuard<'a, Option<T>>,
+    is_replacing: &'a AtomicBool,
 }
 
-#[inline]
-fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
+impl<T> Place<T> {
+    fn new(kernel: Option<T>) -> Self {
+        Self { kernel: Mutex::new(kernel), is_replacing: false.into() }
+    }
+
+    #[inline(always)]
+    fn try_take(&self) -> Option<Seat<'_, T>> {
+        let kernel = match self.kernel.try_lock() {
+            Ok(kernel) => kernel,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return None,
+        };
+        Some(Seat { kernel, is_replacing: &self.is_replacing })
     }
 }
 
 impl<T> Seats<T> {
     pub fn new(main: T) -> Self {
-        Self { main: Mutex::new(main), is_replacing: false.into(), spares: OnceLock::new() }
+        Self { main: Place::new(Some(main)), spares: OnceLock::new() }
     }
 
     /// The kernel whose arguments stay from one call to the next.
     #[inline]
-    pub fn main(&self) -> MutexGuard<'_, T> {
-        lock(&self.main)
+    pub fn main(&self) -> Seat<'_, T> {
+        Seat { kernel: lock(&self.main.kernel), is_replacing: &self.main.is_replacing }
     }
 
     /// A seat for a launch. `is_whole` says that it brings every argument, and `may_move` that it
@@ -61,42 +70,30 @@ impl<T> Seats<T> {
         may_move: impl FnOnce() -> bool,
         make: impl FnOnce() -> Option<T>,
     ) -> Seat<'_, T> {
-        let main = match try_lock(&self.main) {
-            Some(main) => main,
-            None => {
-                std::hint::cold_path();
-                if is_whole
-                    && self.is_replacing.load(Relaxed)
-                    && may_move()
-                    && let Some(spare) = self.spare(make)
-                {
-                    return Seat(Held::Spare(spare));
-                }
-                self.main()
-            }
-        };
-        self.is_replacing.store(is_whole, Relaxed);
-        Seat(Held::Main(main, &self.is_replacing))
+        let seat = self.main.try_take().unwrap_or_else(|| {
+            std::hint::cold_path();
+            let may_move = is_whole && self.main.is_replacing.load(Relaxed) && may_move();
+            may_move.then(|| self.spare(make)).flatten().unwrap_or_else(|| self.main())
+        });
+        seat.is_replacing.store(is_whole, Relaxed);
+        seat
     }
 
     #[inline(never)]
-    fn spare(&self, make: impl FnOnce() -> Option<T>) -> Option<MutexGuard<'_, Option<T>>> {
-        let mut spare = self.spares().iter().find_map(|spare| try_lock(&spare.0))?;
-        if spare.is_none() {
-            *spare = Some(make()?);
+    fn spare(&self, make: impl FnOnce() -> Option<T>) -> Option<Seat<'_, T>> {
+        let vacant = || (0..SPARES).map(|_| Spare(Place::new(None))).collect();
+        let mut seat = self.spares.get_or_init(vacant).iter().find_map(|it| it.0.try_take())?;
+        if seat.kernel.is_none() {
+            *seat.kernel = Some(make()?);
         }
-        Some(spare)
-    }
-
-    fn spares(&self) -> &[Spare<T>] {
-        self.spares.get_or_init(|| (0..SPARES).map(|_| Spare(Mutex::new(None))).collect())
+        Some(seat)
     }
 
     /// Takes the spares away, after a change to what `make` reads. That must be under a lock of its
     /// own, so that a spare which is being made either sees the change or is found here.
     pub fn withdraw_spares(&self) -> Vec<T> {
         let spares = self.spares.get().into_iter().flatten();
-        spares.filter_map(|spare| lock(&spare.0).take()).collect()
+        spares.filter_map(|spare| lock(&spare.0.kernel).take()).collect()
     }
 }
 
@@ -105,29 +102,21 @@ impl<T> Deref for Seat<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        match &self.0 {
-            Held::Main(main, _) => main,
-            Held::Spare(spare) => spare.as_ref().expect("a spare is made before it is taken"),
-        }
+        self.kernel.as_ref().expect("a spare is made before it is taken")
     }
 }
 
 impl<T> DerefMut for Seat<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        match &mut self.0 {
-            Held::Main(main, _) => main,
-            Held::Spare(spare) => spare.as_mut().expect("a spare is made before it is taken"),
-        }
+        self.kernel.as_mut().expect("a spare is made before it is taken")
     }
 }
 
 impl<T> Drop for Seat<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Held::Main(_, is_replacing) = self.0 {
-            is_replacing.store(false, Relaxed);
-        }
+        self.is_replacing.store(false, Relaxed);
     }
 }
 

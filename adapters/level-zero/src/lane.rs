@@ -78,6 +78,13 @@ struct State {
     is_shared: bool,
 }
 
+/// The events that a command waits for.
+#[derive(Default)]
+struct Waits {
+    raws: SmallVec<[ze_event_handle_t; 16]>,
+    to_hold: SmallVec<[Arc<Signal>; 16]>,
+}
+
 impl Lane {
     pub fn create(context: &Context, kind: LaneKind) -> Result<Arc<Self>> {
         let is_in_order = context.platform().has_in_order_lists();
@@ -139,7 +146,7 @@ impl Lane {
     }
 
     /// Appends one command. It returns the command's event if that is wanted.
-    #[inline]
+    #[inline(always)]
     pub fn append(
         &self,
         after: &[Arc<Signal>],
@@ -156,6 +163,7 @@ impl Lane {
     }
 
     /// Native commands have no events that we know, so only barriers order them with ours.
+    #[inline(never)]
     fn append_between_barriers(
         &self,
         state: &mut State,
@@ -170,7 +178,7 @@ impl Lane {
         Ok(if self.kind.timestamps { own } else { state.last.clone() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn append_locked(
         &self,
         state: &mut State,
@@ -179,27 +187,27 @@ impl Lane {
         command: impl FnOnce(Slot) -> Result<()>,
     ) -> Result<()> {
         let number = self.reached.latest() + 1;
-        let previous = state.last.as_ref().filter(|_| !self.is_in_order).cloned();
-        let others = after.iter().filter(|signal| !self.has_signalled(signal));
-        let mut waits = SmallVec::<[_; 16]>::new();
-        let mut raws = SmallVec::<[_; 16]>::new();
-        for signal in others.chain(&previous).filter(|it| !it.is_known_set()) {
-            raws.push(signal.raw());
-            if !signal.is_counter_based {
-                waits.push(signal);
+        let (list, signal) = (self.list.raw(), ze_event_handle_t::NULL);
+        let mut slot = Slot { list, signal, count: 0, after: std::ptr::null_mut() };
+        let (mut must_signal, mut waits) = (!self.is_in_order || state.is_shared, None::<Waits>);
+        if !after.is_empty() || !self.is_in_order {
+            let waits = waits.get_or_insert_default();
+            self.gather(after, state.last.as_ref(), waits);
+            if !waits.raws.is_empty() {
+                (slot.count, slot.after) = (waits.raws.len() as u32, waits.raws.as_mut_ptr());
             }
+            // Only an event of its own tells when the command lets go of those that it waits for.
+            must_signal |= !waits.to_hold.is_empty();
         }
-        // Only an event of its own tells when the command lets go of those that it waits for.
-        let must_signal = !self.is_in_order || state.is_shared || !waits.is_empty();
-        let signal =
-            (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
-        command(Slot {
-            list: self.list.raw(),
-            signal: signal.as_ref().map_or(ze_event_handle_t::NULL, |signal| signal.raw()),
-            count: raws.len() as u32,
-            after: if raws.is_empty() { std::ptr::null_mut() } else { raws.as_mut_ptr() },
-        })?;
-        for signal in waits.iter().copied().chain(signal.iter().filter(|it| !it.is_counter_based)) {
+        let mut signal = None;
+        if wants_signal || must_signal {
+            slot.signal = signal.insert(self.new_signal(state, number)?).raw();
+        }
+        command(slot)?;
+        if let Some(waits) = &mut waits {
+            state.held.extend(waits.to_hold.drain(..).map(|signal| (number, signal)));
+        }
+        if let Some(signal) = signal.as_ref().filter(|it| !it.is_counter_based) {
             state.held.push_back((number, signal.clone()));
         }
         state.last = signal;
@@ -207,7 +215,18 @@ impl Lane {
         Ok(())
     }
 
-    #[inline]
+    /// `previous` is the event of the lane's latest command.
+    fn gather(&self, after: &[Arc<Signal>], previous: Option<&Arc<Signal>>, waits: &mut Waits) {
+        let others = after.iter().filter(|signal| !self.has_signalled(signal));
+        let all = others.chain(previous.filter(|_| !self.is_in_order));
+        for signal in all.filter(|signal| !signal.is_known_set()) {
+            waits.raws.push(signal.raw());
+            if !signal.is_counter_based {
+                waits.to_hold.push(signal.clone());
+            }
+        }
+    }
+
     fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
         if state.pool.is_due() && !state.held.is_empty() {
             self.look_ahead(&state.held);

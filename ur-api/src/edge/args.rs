@@ -20,7 +20,7 @@ pub trait FromRaw<Raw>: Sized {
 macro_rules! conversions {
     ($([$($generics:tt)*] $raw:pat_param, $name:pat_param = $from:ty => $to:ty $body:block)*) => {$(
         impl<$($generics)*> FromRaw<$from> for $to {
-            #[inline]
+            #[inline(always)]
             unsafe fn from_raw($raw: $from, $name: &'static str) -> Result<Self> $body
         }
     )*};

@@ -26,7 +26,7 @@ pub fn device_get<A: Adapter>(
     list.fill(devices, |(_, device)| device.as_ptr(), count)
 }
 
-#[inline]
+#[inline(always)]
 pub fn device_get_info<A: Adapter>(
     device: &Object<A::Device>,
     query: DeviceInfo,

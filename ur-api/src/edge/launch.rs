@@ -44,7 +44,6 @@ impl<'a, A: Adapter> Args<'a, A> {
 ///
 /// # Safety
 /// Each array must have that many.
-#[inline]
 unsafe fn nd_range(
     dimensions: u32,
     offset: Option<NonNull<usize>>,
@@ -75,6 +74,30 @@ unsafe fn nd_range(
         "the range {global:?} at {offset:?} does not fit 64 bits"
     );
     Ok(range)
+}
+
+/// The commonest range, which can break no rule: one dimension, no offset, and no size of zero.
+///
+/// # Safety
+/// As for [`nd_range`].
+#[inline(always)]
+unsafe fn plain_line(
+    dimensions: u32,
+    offset: Option<NonNull<usize>>,
+    global: NonNull<usize>,
+    local: Option<NonNull<usize>>,
+) -> Option<NdRange> {
+    if dimensions != 1 || offset.is_some() {
+        return None;
+    }
+    // SAFETY: the caller's promise.
+    let (global, local) = unsafe { (global.read(), local.map(|local| local.read())) };
+    (global != 0 && local != Some(0)).then(|| NdRange {
+        dimensions: 1,
+        offset: [0; 3],
+        global: [global, 1, 1],
+        local: local.map(|local| [local, 1, 1]),
+    })
 }
 
 /// Refuses the properties that change what a kernel may do; no device reports any of them.
@@ -129,7 +152,7 @@ unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg
     }
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     queue: &Object<A::Queue>,
     kernel: &Object<A::Kernel>,
@@ -141,24 +164,40 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     properties: Option<&KernelLaunchExtProperties>,
     events: Events<A>,
 ) -> Result<()> {
-    // SAFETY: the ABI has `dimensions` entries in each array.
-    let range = unsafe { nd_range(dimensions, offset, global, local) }?;
-    if let Some(properties) = properties {
-        // SAFETY: the ABI asks for a valid chain.
-        unsafe { check_properties(properties) }?;
-    }
     let args = Args::<A>(raw_args, PhantomData);
-    // SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
-    let work = if range.global.contains(&0) {
-        args.each(|index, arg| kernel.set_arg(index, arg))?;
-        Work::Marker
-    } else {
-        let local = range.local.unwrap_or([1; 3]);
-        ensure!(!local.contains(&0), INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
-        Work::Launch { kernel, range: &range, args }
-    };
-    // SAFETY: the ABI leaves the kernel's soundness to the caller.
-    unsafe { events.enqueue(queue, Command::KERNEL_LAUNCH, false, work) }
+    // SAFETY: the ABI has `dimensions` entries in each array, and a valid chain. It leaves the
+    // kernel's soundness to the caller.
+    unsafe {
+        let (line, other) = (plain_line(dimensions, offset, global, local), &mut None);
+        let range = match &line {
+            Some(line) if properties.is_none() => line,
+            _ => {
+                let range = &*other.insert(nd_range(dimensions, offset, global, local)?);
+                properties.map_or(Ok(()), |properties| check_properties(properties))?;
+                if range.global.contains(&0) {
+                    return launch_nothing(queue, kernel, args, events);
+                }
+                let local = range.local.unwrap_or([1; 3]);
+                let is_empty = local.contains(&0);
+                ensure!(!is_empty, INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
+                range
+            }
+        };
+        events.enqueue(queue, Command::KERNEL_LAUNCH, false, Work::Launch { kernel, range, args })
+    }
+}
+
+/// SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
+#[cold]
+fn launch_nothing<A: Adapter>(
+    queue: &Object<A::Queue>,
+    kernel: &Object<A::Kernel>,
+    args: Args<A>,
+    events: Events<A>,
+) -> Result<()> {
+    args.each(|index, arg| kernel.set_arg(index, arg))?;
+    // SAFETY: the work has no addresses.
+    unsafe { events.enqueue(queue, Command::KERNEL_LAUNCH, false, Work::Marker) }
 }
 
 pub unsafe fn enqueue_kernel_launch<A: Adapter>(

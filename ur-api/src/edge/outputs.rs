@@ -2,6 +2,7 @@
 
 use super::args::{FromRaw, conversions, non_null, null_pointer};
 use crate::adapter::{Adapter, Order, Queue, Work};
+use crate::object::Tagged;
 use crate::query::QueryKey;
 use crate::sys::{Command, EventHandle, Handle};
 use crate::{Answer, Error, Object, Ref, Result, ensure, error};
@@ -23,14 +24,25 @@ conversions! {
         Ok(Reply { room, value, size: NonNull::new(size).map(Out) })
     }
     [A: Adapter] (count, first, event), name = (u32, *const EventHandle, *mut EventHandle) => Events<'_, A> {
-        let is_whole = count == 0 || !first.is_null();
-        ensure!(is_whole, INVALID_EVENT_WAIT_LIST, "{name} is null, and its length {count}");
         // SAFETY: passed on from the caller.
-        let after = unsafe { FromRaw::from_raw((count, first), name) }.map_err(|error| {
-            error.explain(crate::sys::Code::INVALID_EVENT_WAIT_LIST, "the wait list is not valid")
-        })?;
+        let after = if count == 0 { &[] } else { unsafe { wait_list(count, first, name) }? };
         Ok(Events { after, out: NonNull::new(event).map(Out) })
     }
+}
+
+/// # Safety
+/// `first` must be null, or have `count` handles that are null or live for `'a`.
+#[inline(never)]
+unsafe fn wait_list<'a, T: Tagged>(
+    count: u32,
+    first: *const EventHandle,
+    name: &'static str,
+) -> Result<&'a [&'a Object<T>]> {
+    ensure!(!first.is_null(), INVALID_EVENT_WAIT_LIST, "{name} is null, and its length {count}");
+    // SAFETY: the caller's promise.
+    unsafe { FromRaw::from_raw((count, first), name) }.map_err(|error| {
+        error.explain(crate::sys::Code::INVALID_EVENT_WAIT_LIST, "the wait list is not valid")
+    })
 }
 
 /// Room for one value.
@@ -101,7 +113,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    #[inline]
+    #[inline(always)]
     pub fn send<K: QueryKey>(self, query: K, answer: &Answer) -> Result<()> {
         debug_assert!(
             query.facts().and_then(|it| it.answer).is_some_and(|ty| answer.has_size_of(&ty)),
@@ -164,7 +176,7 @@ impl<'a, A: Adapter> Events<'a, A> {
 
     /// # Safety
     /// As for [`Queue::enqueue`].
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn enqueue(
         self,
         queue: &Object<A::Queue>,

@@ -34,10 +34,12 @@ macro_rules! handle {
         unsafe impl Plain for $name {}
         // SAFETY: the type is declared above as a transparent pointer.
         unsafe impl Handle for $name {
+            #[inline]
             fn from_ptr(object: *mut c_void) -> Self {
                 Self(object)
             }
 
+            #[inline]
             fn as_ptr(self) -> *mut c_void {
                 self.0
             }

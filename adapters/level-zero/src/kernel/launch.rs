@@ -1,9 +1,10 @@
 //! Launches.
 
 use super::Kernel;
-use super::arguments::{Argument, Bound};
+use super::arguments::{Argument, Bound, Target};
 use super::instance::{Instance, Settings};
 use crate::driver::ZeKernel;
+use crate::lane::Slot;
 use crate::mem::Access;
 use crate::queue::Chain;
 use crate::{LevelZero, Mem, Queue, Sampler};
@@ -18,9 +19,7 @@ use ze_sys::*;
 /// A kernel that is ready to run, and that no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
-    bound: &'a mut Bound,
-    /// Which of the instances runs.
-    number: usize,
+    target: &'a mut Target,
     groups: ze_group_count_t,
     buffers: &'a [(u32, Ref<Mem>, Access)],
 }
@@ -42,12 +41,9 @@ impl Kernel {
         args: Args<LevelZero>,
         submit: impl FnOnce(Armed) -> Result<T>,
     ) -> Result<T> {
-        ensure!(
-            self.context.raw() == queue.context.raw(),
-            INVALID_CONTEXT,
-            "{:?} is of another context than the queue",
-            self.name
-        );
+        if self.context.raw() != queue.context.raw() {
+            return Err(self.of_another_context());
+        }
         let (number, instance) = self.instance(&queue.device)?;
         let count = instance.properties.numKernelArgs as usize;
         let mut seat =
@@ -68,14 +64,15 @@ impl Kernel {
         if local > most {
             return Err(self.too_much_local_memory(local, most));
         }
-        let settings = &mut bound.targets[number].settings;
+        let target = &mut bound.targets[number];
         if bound.is_shared {
-            *settings = Settings::default();
+            target.settings = Settings::default();
         }
         let instance = bound.copies.get(number).unwrap_or(instance);
-        let groups = instance.shape(settings, range).map_err(|error| self.refusal(error))?;
+        let groups =
+            instance.shape(&mut target.settings, range).map_err(|error| self.refusal(error))?;
         let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
-        submit(Armed { kernel: self, bound, number, groups, buffers })
+        submit(Armed { kernel: self, target, groups, buffers })
     }
 
     /// Sees to the arguments that waited for the launch.
@@ -134,6 +131,11 @@ impl Kernel {
     }
 
     #[cold]
+    fn of_another_context(&self) -> Error {
+        error!(INVALID_CONTEXT, "{:?} is of another context than the queue", self.name)
+    }
+
+    #[cold]
     fn too_much_local_memory(&self, local: usize, most: usize) -> Error {
         error!(
             OUT_OF_RESOURCES,
@@ -148,19 +150,27 @@ impl Kernel {
 }
 
 impl Armed<'_> {
+    #[inline]
+    pub fn has_buffers(&self) -> bool {
+        !self.buffers.is_empty()
+    }
+
     /// # Safety
     /// The kernel must be sound to run with its arguments.
-    #[inline(always)]
     pub unsafe fn launch(self, chain: &mut Chain) -> Result<()> {
-        let target = &mut self.bound.targets[self.number];
         for (index, mem, access) in self.buffers {
-            self.kernel.set(target, *index, Value::Object(mem.locate(chain, *access)?))?;
+            self.kernel.set(self.target, *index, Value::Object(mem.locate(chain, *access)?))?;
         }
+        // SAFETY: the caller's promise, and the buffers are set.
+        chain.last(|slot| unsafe { self.append(slot) })
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`], and the driver must have the buffers among them.
+    #[inline(always)]
+    pub unsafe fn append(&self, slot: Slot) -> Result<()> {
         // SAFETY: the kernel is retired, and the caller vouches for what it does.
-        chain
-            .last(|slot| unsafe {
-                append!(slot, zeCommandListAppendLaunchKernel(target.raw, &self.groups))
-            })
+        unsafe { append!(slot, zeCommandListAppendLaunchKernel(self.target.raw, &self.groups)) }
             .map_err(|error| self.kernel.refusal(error))
     }
 }

@@ -2,6 +2,8 @@ mod arguments;
 mod instance;
 mod launch;
 
+pub use launch::Armed;
+
 use self::arguments::Bound;
 use self::instance::Instance;
 use crate::driver::{Outcome, ZeKernel, ZeModule, text};

@@ -4,6 +4,7 @@
 mod chain;
 mod commands;
 mod lanes;
+mod launch;
 mod usm;
 
 pub use chain::Chain;
@@ -131,6 +132,24 @@ impl Queue {
         Ok(order.wants_event.then(|| Event::new(last, profile, this.share(), order.command)))
     }
 
+    /// # Safety
+    /// As for [`adapter::Queue::enqueue`].
+    unsafe fn enqueue_other(
+        this: &Object<Self>,
+        work: Work<LevelZero>,
+        order: &Order<LevelZero>,
+    ) -> Result<Option<Ref<Event>>> {
+        if let Work::UsmAdvise { memory, .. } = work {
+            this.context.pool.keep_from_reuse(memory as usize);
+        }
+        let held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
+        let route = this.route(&work, order)?;
+        // SAFETY: the caller's promise.
+        let submitted = this.submit(route, order, |chain| unsafe { chain.record(work) })?;
+        drop(held);
+        Self::conclude(this, order, submitted)
+    }
+
     /// Whether an imported command queue has run dry within `nanoseconds`.
     #[inline]
     fn wait_for_imported(&self, nanoseconds: u64) -> Result<bool> {
@@ -191,27 +210,25 @@ impl adapter::Queue<LevelZero> for Queue {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<LevelZero>,
         order: &Order<LevelZero>,
     ) -> Result<Option<Ref<Event>>> {
         // SAFETY: passed on from the caller.
-        let submitted = unsafe {
-            if let Work::Launch { kernel, range, args } = work {
-                kernel.arm(this, range, args, |armed| {
-                    this.submit(Route::Compute, order, |chain| armed.launch(chain))
-                })
-            } else {
-                if let Work::UsmAdvise { memory, .. } = work {
-                    this.context.pool.keep_from_reuse(memory as usize);
-                }
-                let _held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
-                this.submit(this.route(&work, order)?, order, |chain| chain.record(work))
+        unsafe {
+            match work {
+                Work::Launch { kernel, range, args } => kernel.arm(
+                    this,
+                    range,
+                    args,
+                    #[inline(always)]
+                    |armed| launch::launch(this, armed, order),
+                ),
+                _ => Self::enqueue_other(this, work, order),
             }
-        };
-        Self::conclude(this, order, submitted?)
+        }
     }
 
     fn map(

@@ -1,19 +1,20 @@
 //! Arguments and launches.
 
 use super::Kernel;
-use crate::driver::{ClKernel, api};
+use crate::driver::{ClKernel, api, check, missing};
 use crate::queue::Slot;
-use crate::{Device, Mem, OpenCl, Sampler};
+use crate::{Context, Device, Mem, OpenCl, Sampler};
 use opencl_sys::*;
 use rur_adapter_common::arguments::{Given, Value};
 use rur_adapter_common::lock;
-use rur_adapter_common::seats::Seat;
 use std::ffi::{CString, c_void};
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use ur_api::adapter::{Arg, Args, NdRange};
 use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
+
+const SET_POINTER: &str = "clSetKernelArgMemPointerINTEL";
 
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
@@ -21,6 +22,8 @@ pub struct Bound {
     raw: usize,
     /// A spare seat owns its kernel.
     _copy: Option<ClKernel>,
+    /// The context's, which a launch would take four loads to reach.
+    set_pointer: Option<unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int>,
     given: Given,
     /// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
     /// one that is gone would crash. Meanwhile no other object gets the address of one.
@@ -35,9 +38,17 @@ enum Argument {
 }
 
 impl Bound {
-    pub fn new(raw: cl_kernel, parameters: usize) -> Self {
+    pub fn new(raw: cl_kernel, parameters: usize, context: &Context) -> Self {
+        let set_pointer = context.usm().ok().and_then(|usm| usm.clSetKernelArgMemPointerINTEL);
         let given = Given::new(parameters);
-        Self { raw: raw as usize, _copy: None, given, objects: Vec::new(), is_shared: false }
+        Self {
+            raw: raw as usize,
+            _copy: None,
+            set_pointer,
+            given,
+            objects: Vec::new(),
+            is_shared: false,
+        }
     }
 
     #[inline]
@@ -65,7 +76,7 @@ impl Bound {
 /// A kernel whose arguments no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
-    bound: Seat<'a, Bound>,
+    raw: cl_kernel,
 }
 
 impl Kernel {
@@ -79,23 +90,21 @@ impl Kernel {
         };
         let set_handle =
             |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
-        let set_pointer = |pointer: *const c_void| match pointer.is_null() {
-            true => set_handle(pointer.cast_mut()),
-            // SAFETY: the lock is held, and the driver only notes the pointer.
-            false => unsafe {
-                let usm = self.program.context.usm()?;
-                call!(usm, clSetKernelArgMemPointerINTEL(raw, index, pointer))
-            },
-        };
         let is_new = match arg {
             Arg::Value(bytes) => {
                 given.set(index, Value::Bytes(bytes), || set(bytes.len(), bytes.as_ptr().cast()))
             }
             Arg::Local(size) => given.set(index, Value::Local(size), || set(size, null())),
-            Arg::Pointer(pointer) => {
-                given.set(index, Value::Pointer(pointer.addr()), || set_pointer(pointer))
+            Arg::Pointer(pointer) if !pointer.is_null() => {
+                // SAFETY: the lock is held, and the driver only notes the pointer.
+                given.set(index, Value::Pointer(pointer.addr()), || unsafe {
+                    let set = bound.set_pointer.ok_or_else(|| self.lacks_pointers())?;
+                    check(set(raw, index, pointer), SET_POINTER)
+                })
             }
-            Arg::Mem(None, _) => given.set(index, Value::Pointer(0), || set_pointer(null())),
+            Arg::Pointer(_) | Arg::Mem(None, _) => {
+                given.set(index, Value::Pointer(0), || set_handle(null_mut()))
+            }
             Arg::Mem(Some(mem), _) => {
                 given.set(index, Value::Object(mem.as_ptr().addr()), || set_handle(mem.raw()))
             }
@@ -119,13 +128,18 @@ impl Kernel {
     }
 
     #[cold]
+    fn lacks_pointers(&self) -> Error {
+        self.program.context.usm().err().unwrap_or_else(|| missing(SET_POINTER))
+    }
+
+    #[cold]
     fn not_set(&self, error: Error, index: u32) -> Error {
         error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
     }
 
-    /// Sets `args`, and keeps them so until the result is dropped.
-    #[inline]
-    pub fn arm(&self, args: Args<OpenCl>) -> Result<Armed<'_>> {
+    /// Sets `args`, and keeps them so while `submit` runs.
+    #[inline(always)]
+    pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
         let count = self.parameters;
         let mut seat =
             self.seats.take(args.are_at_least(count), || args.cover(count), || self.spare());
@@ -137,7 +151,7 @@ impl Kernel {
         )?;
         match bound.released() {
             Some(index) => Err(self.has_lost(index)),
-            None => Ok(Armed { kernel: self, bound: seat }),
+            None => submit(Armed { kernel: self, raw: bound.raw as cl_kernel }),
         }
     }
 
@@ -158,16 +172,22 @@ impl Kernel {
             if let Some(allowed) = recipe.indirect_access {
                 super::allow_indirect(copy.raw(), allowed).ok()?;
             }
-            let bound = Bound::new(copy.raw(), self.parameters);
+            let bound = Bound::new(copy.raw(), self.parameters, &self.program.context);
             Some(Bound { _copy: Some(copy), ..bound })
         }
     }
 
     /// Names the limit that a refused launch broke.
     #[cold]
-    fn explain(&self, error: Error, device: &Device, range: &NdRange) -> Error {
+    fn explain(
+        &self,
+        error: Error,
+        device: &Device,
+        range: &NdRange,
+        local: Option<[usize; 3]>,
+    ) -> Error {
         let name = self.name();
-        let objection = || self.limits(device).ok()?.objection(range, range.local?);
+        let objection = || self.limits(device).ok()?.objection(range, local?);
         match error.driver_code() {
             CL_INVALID_KERNEL_ARGS => {
                 error.about(format_args!("an argument of {name:?} is not set"))
@@ -190,11 +210,11 @@ impl Kernel {
 impl Armed<'_> {
     /// # Safety
     /// The kernel must be sound to run with its arguments.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
         let kernel = self.kernel;
         // OpenCL refuses a launch that leaves out a required size.
-        let local = match range.local {
+        let local = match &range.local {
             None => kernel.required_size(device)?,
             given => given,
         };
@@ -206,15 +226,9 @@ impl Armed<'_> {
             enqueue!(
                 api(),
                 slot,
-                clEnqueueNDRangeKernel(
-                    self.bound.raw as cl_kernel,
-                    dimensions,
-                    offset,
-                    global,
-                    sizes
-                )
+                clEnqueueNDRangeKernel(self.raw, dimensions, offset, global, sizes)
             )
         }
-        .map_err(|error| kernel.explain(error, device, &NdRange { local, ..*range }))
+        .map_err(|error| kernel.explain(error, device, range, *local))
     }
 }

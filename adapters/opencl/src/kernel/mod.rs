@@ -55,7 +55,7 @@ unsafe fn allow_indirect(kernel: cl_kernel, allowed: bool) -> Result<()> {
 impl Kernel {
     fn new(raw: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
         Ref::new(Self {
-            seats: Seats::new(Bound::new(raw.raw(), parameters)),
+            seats: Seats::new(Bound::new(raw.raw(), parameters, &program.context)),
             raw,
             program,
             parameters,
@@ -95,12 +95,14 @@ impl Kernel {
     }
 
     #[inline]
-    fn required_size(&self, device: &Device) -> Result<Option<[usize; 3]>> {
-        if let Some(size) = self.required_size.get() {
-            return Ok(*size);
-        }
+    fn required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
+        self.required_size.get().map_or_else(|| self.ask_required_size(device), Ok)
+    }
+
+    #[cold]
+    fn ask_required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
         let size = self.ask_group(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.triple(0);
-        Ok(*self.required_size.get_or_init(|| (size[0] != 0).then_some(size.map(|it| it.max(1)))))
+        Ok(self.required_size.get_or_init(|| (size[0] != 0).then_some(size.map(|it| it.max(1)))))
     }
 
     fn limits(&self, device: &Device) -> Result<Limits> {
@@ -111,7 +113,7 @@ impl Kernel {
                 .ask_group(device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
                 .size()
                 .max(1),
-            required: self.required_size(device)?,
+            required: *self.required_size(device)?,
             compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(),
         })
     }

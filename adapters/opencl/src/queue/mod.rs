@@ -5,6 +5,7 @@
 mod chain;
 mod commands;
 mod on_host;
+mod launch;
 mod usm;
 mod watch;
 
@@ -127,6 +128,19 @@ impl Queue {
         }
     }
 
+    fn gather(&self, events: &[&Object<Event>], list: &mut WaitList) -> Result<()> {
+        for event in events {
+            // Another queue's command may be held back for ever unless that queue is flushed.
+            if !event.is_known_complete()
+                && event.queue().is_some_and(|queue| queue.raw() != self.raw())
+            {
+                event.start()?;
+            }
+            list.push(event.raw());
+        }
+        Ok(())
+    }
+
     /// Lets `record` enqueue the commands of one piece of work, and notes them.
     #[inline]
     fn submit(
@@ -134,16 +148,8 @@ impl Queue {
         order: &Order<OpenCl>,
         record: impl FnOnce(&mut Chain) -> Result<()>,
     ) -> Result<Submitted> {
-        let mut after = SmallVec::<[cl_event; 16]>::new();
-        for event in order.after {
-            // Another queue's command may be held back for ever unless that queue is flushed.
-            if !event.is_known_complete()
-                && event.queue().is_some_and(|queue| queue.raw() != self.raw())
-            {
-                event.start()?;
-            }
-            after.push(event.raw());
-        }
+        let mut after = WaitList::new();
+        self.gather(order.after, &mut after)?;
         let mut chain = Chain::new(self.raw(), &after, order.wants_event || order.blocking);
         let mut progress = lock(&self.progress);
         let recorded = record(&mut chain);
@@ -169,6 +175,18 @@ impl Queue {
             <Event as adapter::Event<OpenCl>>::wait(&[&event])?;
         }
         Ok(order.wants_event.then_some(event))
+    }
+
+    /// # Safety
+    /// As for [`adapter::Queue::enqueue`].
+    unsafe fn enqueue_other(
+        this: &Object<Self>,
+        work: Work<OpenCl>,
+        order: &Order<OpenCl>,
+    ) -> Result<Option<Ref<Event>>> {
+        // SAFETY: the caller's promise.
+        let submitted = this.submit(order, |chain| unsafe { this.record(work, chain) })?;
+        Self::conclude(this, order, submitted)
     }
 
     /// OpenCL has no such query, so what is not known already takes a marker.
@@ -223,6 +241,8 @@ fn marker_on(queue: cl_command_queue) -> Result<ClEvent> {
     chain.into_events().1.ok_or_else(|| error!(OUT_OF_RESOURCES, "the driver gave no event"))
 }
 
+type WaitList = SmallVec<[cl_event; 32]>;
+
 /// The events of the first and the last command, and the work's place in the queue.
 type Submitted = ((Option<ClEvent>, Option<ClEvent>), Ticket);
 
@@ -263,24 +283,21 @@ impl adapter::Queue<OpenCl> for Queue {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<OpenCl>,
         order: &Order<OpenCl>,
     ) -> Result<Option<Ref<Event>>> {
         // SAFETY: passed on from the caller.
-        let submitted = unsafe {
-            if let Work::Launch { kernel, range, args } = work {
-                let armed = kernel.arm(args)?;
-                this.submit(order, |chain| {
-                    chain.only(|slot| armed.launch(&this.device, range, slot))
-                })
-            } else {
-                this.submit(order, |chain| this.record(work, chain))
+        unsafe {
+            match work {
+                Work::Launch { kernel, range, args } => {
+                    launch::launch(this, kernel, range, args, order)
+                }
+                _ => Self::enqueue_other(this, work, order),
             }
-        };
-        Self::conclude(this, order, submitted?)
+        }
     }
 
     fn map(

@@ -1,0 +1,42 @@
+//! A launch is one command that never blocks, so it needs no chain.
+
+use super::{Queue, Slot, WaitList};
+use crate::driver::ClEvent;
+use crate::{Event, Kernel, OpenCl};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Release;
+use ur_api::adapter::{Args, NdRange, Order};
+use ur_api::{Object, Ref, Result, lock};
+
+/// # Safety
+/// The kernel must be sound to run with its arguments.
+#[inline(always)]
+pub(super) unsafe fn launch(
+    queue: &Object<Queue>,
+    kernel: &Kernel,
+    range: &NdRange,
+    args: Args<OpenCl>,
+    order: &Order<OpenCl>,
+) -> Result<Option<Ref<Event>>> {
+    let (mut after, mut made) = (WaitList::new(), null_mut());
+    let event = if order.wants_event { &raw mut made } else { null_mut() };
+    let mut slot = Slot { queue: queue.raw(), count: 0, after: null(), event };
+    if !order.after.is_empty() {
+        queue.gather(order.after, &mut after)?;
+        (slot.count, slot.after) = (after.len() as u32, after.as_ptr());
+    }
+    let ticket = kernel.arm(
+        args,
+        #[inline(always)]
+        |armed| {
+            let mut progress = lock(&queue.progress);
+            // SAFETY: the caller's promise.
+            unsafe { armed.launch(&queue.device, range, slot) }?;
+            queue.unflushed.store(true, Release);
+            Ok(progress.submit())
+        },
+    )?;
+    // SAFETY: the driver has just made it for us.
+    let event = order.wants_event.then(|| unsafe { ClEvent::adopt(made) });
+    Ok(event.map(|raw| Event::new(raw, None, queue.share(), ticket, order.command)))
+}
