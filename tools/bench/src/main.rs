@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod runtime;
+mod instructions;
 mod layers;
 mod local_size;
 mod runtimes;
@@ -20,6 +21,10 @@ enum Benchmark {
     Growth(runtimes::Options),
     /// Times cases of those two on one side, in this process
     RuntimesCase(runtimes::worker::Options),
+    /// The instructions and driver calls of rur and Intel's runtime, on drivers that do no work
+    Instructions(instructions::Options),
+    /// Runs the cases of that on one side, in this process
+    InstructionsCase(instructions::worker::Options),
     /// What each layer adds to a call, on the driver that does no work
     Layers(layers::Options),
     /// Times one case in this process, with the environment's driver and layers
@@ -33,6 +38,8 @@ fn main() -> Result<()> {
         Benchmark::Runtimes(options) => runtimes::goals(&options),
         Benchmark::Growth(options) => runtimes::growth(&options),
         Benchmark::RuntimesCase(options) => runtimes::worker::run(&options),
+        Benchmark::Instructions(options) => instructions::compare(&options),
+        Benchmark::InstructionsCase(options) => instructions::worker::run(&options),
         Benchmark::Layers(options) => layers::compare(&options),
         Benchmark::LayersCase(options) => layers::worker::run(&options),
         Benchmark::LocalSize => local_size::compare(),

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use libloading::Library;
 use std::path::{Path, PathBuf};
-use ur_api::sys::Table;
+use std::ptr::null_mut;
+use ur_api::sys::*;
 
 /// Calls a function of the table, and returns from the caller if it fails.
 macro_rules! call {
@@ -36,4 +37,29 @@ pub fn open(path: &Path) -> Result<Table> {
     ur_api::for_each_function!(bind);
     std::mem::forget(library);
     Ok(table)
+}
+
+/// Starts the runtime, and finds the first device of `wanted`.
+pub fn first_device(ur: &Table, wanted: Backend) -> Result<(PlatformHandle, DeviceHandle)> {
+    let (mut adapters, mut count) = ([AdapterHandle::NULL; 8], 0);
+    // SAFETY: each call gets the handles that those before it gave, and room for its output.
+    unsafe {
+        call!(ur, urLoaderInit(DeviceInitFlags::empty(), LoaderConfigHandle::NULL));
+        call!(ur, urAdapterGet(0, null_mut(), &mut count));
+        call!(ur, urAdapterGet(count.min(8), adapters.as_mut_ptr(), null_mut()));
+        for adapter in adapters.into_iter().filter(|adapter| !adapter.is_null()) {
+            let (mut backend, query) = (Backend::UNKNOWN, AdapterInfo::BACKEND);
+            let (mut platform, mut device) = (PlatformHandle::NULL, DeviceHandle::NULL);
+            call!(ur, urAdapterGetInfo(adapter, query, 4, (&raw mut backend).cast(), null_mut()));
+            if backend == wanted {
+                call!(ur, urPlatformGet(adapter, 1, &mut platform, null_mut()));
+            }
+            // Of Intel's two Level Zero adapters, one has no platform.
+            if !platform.is_null() {
+                call!(ur, urDeviceGet(platform, DeviceType::ALL, 1, &mut device, null_mut()));
+                return Ok((platform, device));
+            }
+        }
+    }
+    anyhow::bail!("there is no driver of {wanted:?}")
 }

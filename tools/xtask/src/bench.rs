@@ -7,9 +7,13 @@ use std::process::Command;
 
 /// Builds the release workspace, and hands `arguments` to `rur-bench`.
 pub fn run(workspace: &Workspace, arguments: &[String]) -> Result<bool> {
-    // Intel's driver would make the suggestion itself.
-    let on_pocl = arguments.first().is_some_and(|name| name == "local-size");
-    let rig = if on_pocl { Rig::Pocl } else { Rig::IntelCpu }.fetch()?;
+    let rig = match arguments.first().map(String::as_str) {
+        // Intel's driver would make the suggestion itself.
+        Some("local-size") => Rig::Pocl,
+        Some("instructions") => Rig::ZeSoft,
+        _ => Rig::IntelCpu,
+    }
+    .fetch()?;
     if !workspace.release_build()?.status()?.success() {
         return Ok(false);
     }

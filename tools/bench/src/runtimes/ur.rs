@@ -3,7 +3,7 @@
 use super::target::*;
 use crate::runtime;
 use crate::sides::Side;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use std::ptr::{from_ref, null, null_mut};
 use ur_api::sys::*;
 
@@ -17,25 +17,8 @@ pub struct Ur {
 impl Target for Ur {
     fn start(side: Side) -> Result<Self> {
         let ur = runtime::open(&side.loader()?)?;
-        let (mut adapters, mut count) = ([AdapterHandle::NULL; 8], 0);
-        let (mut platform, mut device, context, program) = Default::default();
-        // SAFETY: each call gets the handles that those before it gave, and room for its output.
-        unsafe {
-            call!(ur, urLoaderInit(DeviceInitFlags::empty(), LoaderConfigHandle::NULL));
-            call!(ur, urAdapterGet(0, null_mut(), &mut count));
-            call!(ur, urAdapterGet(count.min(8), adapters.as_mut_ptr(), null_mut()));
-            for adapter in adapters.into_iter().filter(|adapter| !adapter.is_null()) {
-                let (mut backend, query) = (Backend::UNKNOWN, AdapterInfo::BACKEND);
-                let answer = (&raw mut backend).cast();
-                call!(ur, urAdapterGetInfo(adapter, query, 4, answer, null_mut()));
-                if backend == Backend::OPENCL {
-                    call!(ur, urPlatformGet(adapter, 1, &mut platform, null_mut()));
-                    call!(ur, urDeviceGet(platform, DeviceType::ALL, 1, &mut device, null_mut()));
-                    return Ok(Self { ur, device, context, program });
-                }
-            }
-        }
-        bail!("there is no OpenCL driver")
+        let (_, device) = runtime::first_device(&ur, Backend::OPENCL)?;
+        Ok(Self { ur, device, context: ContextHandle::NULL, program: ProgramHandle::NULL })
     }
 
     fn prepare(&mut self) -> Result<()> {
