@@ -2,6 +2,7 @@
 //! driver over the `intel-cpu` rig. A process opens its drivers once, so each test runs in a child.
 
 mod discovery;
+mod launches;
 mod logs;
 mod queries;
 mod work;
