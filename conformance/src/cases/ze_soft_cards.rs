@@ -40,14 +40,14 @@ cases!(
         let soft = Soft::start(STRANGERS);
         let t = soft.rig();
         let (number, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
-        let far = queue_on(&t, soft.devices[1]);
-        t.launch(*kernel, &[1], args![&number, 10, 1]).run();
+        let (far, other) = (queue_on(&t, soft.devices[1]), t.usm_of(UsmType::HOST, &[0u32]));
+        t.launch(*kernel, &[1], args![&other, 10, 1]).run();
         let given = soft.growth("calls.zeKernelSetArgumentValue", || {
             t.launch(*kernel, &[1], args![&number]).run();
         });
         assert_eq!(given, 1);
         t.launch(*kernel, &[1], args![]).on(*far).run();
-        assert_eq!(number.read::<u32>(), [111]);
+        assert_eq!(number.read::<u32>(), [11]);
     }
 
     #[needs(Rur)]
