@@ -83,7 +83,7 @@ impl Platform {
         let platform = Ref::new(Self { id: id as usize, version, functions, devices, sub_devices });
         // `CL_DEVICE_TYPE_ALL` leaves out custom devices before OpenCL 3.0.
         let mut ids = platform.device_ids(CL_DEVICE_TYPE_ALL)?;
-        let custom = platform.device_ids(CL_DEVICE_TYPE_CUSTOM).unwrap_or_default();
+        let custom = driver::or_refused(platform.device_ids(CL_DEVICE_TYPE_CUSTOM))?;
         ids.extend(custom.into_iter().filter(|id| !ids.contains(id)).collect::<Vec<_>>());
         let devices =
             ids.into_iter().map(|id| Device::root(id, &platform)).collect::<Result<_>>()?;

@@ -1,7 +1,7 @@
 //! The answer to each device query.
 
 use super::Device;
-use crate::driver::{ClContext, Raw, Version, api};
+use crate::driver::{ClContext, Raw, Version, api, or_refused};
 use opencl_sys::*;
 use rur_adapter_common::facts::lacking;
 use std::ptr::{null, null_mut};
@@ -220,7 +220,7 @@ impl Device {
         } else if self.extensions.has(NVIDIA_ATTRIBUTES) {
             let number = |name| self.ask(name).map(|raw| raw.number() as u32);
             let (bus, slot) = (number(CL_DEVICE_PCI_BUS_ID_NV)?, number(CL_DEVICE_PCI_SLOT_ID_NV)?);
-            vec![number(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0), bus, slot >> 3, slot & 7]
+            vec![or_refused(number(CL_DEVICE_PCI_DOMAIN_ID_NV))?, bus, slot >> 3, slot & 7]
         } else {
             Vec::new()
         };

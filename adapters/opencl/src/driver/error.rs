@@ -24,6 +24,14 @@ pub fn check_made(
     }
 }
 
+/// The default, if the driver refuses a question. A lack of memory may pass, so it stays an error.
+pub fn or_refused<T: Default>(answer: Result<T>) -> Result<T> {
+    answer.or_else(|error| match error.code() {
+        Code::OUT_OF_HOST_MEMORY | Code::OUT_OF_RESOURCES => Err(error),
+        _ => Ok(T::default()),
+    })
+}
+
 #[cold]
 pub fn missing(function: &'static str) -> Error {
     error!(UNSUPPORTED_FEATURE, "the driver has no {function}")

@@ -50,7 +50,7 @@ mod owned;
 mod pairs;
 mod query;
 
-pub use error::{check, check_made, missing};
+pub use error::{check, check_made, missing, or_refused};
 pub use functions::Extensions;
 pub use open::{api, open};
 pub use owned::*;

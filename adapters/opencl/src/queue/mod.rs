@@ -4,8 +4,8 @@
 
 mod chain;
 mod commands;
-mod on_host;
 mod launch;
+mod on_host;
 mod usm;
 mod watch;
 
