@@ -1,5 +1,5 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
-use crate::queue::Watches;
+use crate::queue::{RowsKernel, Watches};
 use crate::{Device, OpenCl, queue};
 use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
@@ -16,6 +16,7 @@ pub struct Context {
     /// By device, for copies of memory that only that device can reach.
     service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
     pub watches: Watches,
+    pub rows_kernel: RowsKernel,
     raw: ClContext,
     pub pool: Pool,
     /// Never empty.
@@ -33,6 +34,7 @@ impl Context {
         let context = Ref::new(Self {
             service_queues: Mutex::default(),
             watches: Watches::default(),
+            rows_kernel: RowsKernel::default(),
             raw,
             pool,
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),

@@ -59,7 +59,7 @@ cases!(
 
     #[needs(Results)]
     fn a_2d_copy_of_many_rows_keeps_its_gaps(t: &Rig) {
-        let height = 6000;
+        let height = 9000;
         for (offset, width, to_pitch, from_pitch) in
             [(0, 32, 48, 64), (1, 7, 9, 8), (16, 16, 32, 16)]
         {

@@ -44,6 +44,7 @@ table! {
         clCreateKernel: clCreateKernel_t,
         clCreateProgramWithBinary: clCreateProgramWithBinary_t,
         clCreateProgramWithIL: clCreateProgramWithIL_t,
+        clCreateProgramWithSource: clCreateProgramWithSource_t,
         clCreateSampler: clCreateSampler_t,
         clCreateSubBuffer: clCreateSubBuffer_t,
         clCreateSubDevices: clCreateSubDevices_t,

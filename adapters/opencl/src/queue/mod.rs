@@ -6,10 +6,12 @@ mod chain;
 mod commands;
 mod launch;
 mod on_host;
+mod rows_kernel;
 mod usm;
 mod watch;
 
 pub use chain::Slot;
+pub use rows_kernel::RowsKernel;
 pub use watch::Watches;
 
 use self::chain::Chain;

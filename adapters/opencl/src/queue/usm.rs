@@ -6,7 +6,7 @@
 use super::chain::{Chain, Slot};
 use super::commands::LARGEST_PATTERN;
 use super::on_host::Host;
-use super::{Queue, flush};
+use super::{Queue, RowsKernel, flush};
 use crate::Device;
 use crate::driver::api;
 use opencl_sys::*;
@@ -79,6 +79,9 @@ impl Queue {
             if let Some(host) = Host::for_usm(&self.device, &[], width, height)? {
                 chain.step(|slot| host.copy(src, dst, shape, slot))?;
                 return chain.step(|slot| self.memcpy(src.first, dst.first, 1, slot));
+            }
+            if RowsKernel::copy(&self.context, &self.device, (src, dst), shape, chain)? {
+                return Ok(());
             }
             self.copy_rows(self.raw(), src, dst, shape, chain)
         }
@@ -166,12 +169,24 @@ impl Queue {
                     enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, length, width))
                 });
             }
-            chain.fill(Plan::new(pattern, width), dst.pitch, height, |step, slot| match step {
-                Step::Upload { bytes, to } => {
-                    self.memcpy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
-                }
-                Step::Copy { from, to, size } => self.memcpy(at(from), at(to), size, slot),
-            })
+            // Rows that are all alike are copies of the first.
+            let distinct = if width.is_multiple_of(length) { 1 } else { height };
+            chain.fill(
+                Plan::new(pattern, width),
+                dst.pitch,
+                distinct,
+                |step, slot| match step {
+                    Step::Upload { bytes, to } => {
+                        self.memcpy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
+                    }
+                    Step::Copy { from, to, size } => self.memcpy(at(from), at(to), size, slot),
+                },
+            )?;
+            if distinct == height {
+                return Ok(());
+            }
+            let first = Rows { first: dst.first.cast_const(), pitch: 0 };
+            self.copy_2d(first, Rows { first: at(dst.pitch), ..dst }, (width, height - 1), chain)
         }
     }
 
