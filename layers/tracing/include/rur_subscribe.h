@@ -28,7 +28,9 @@ typedef struct rur_subscription_t rur_subscription_t;
  * null. The symbols are weak, and so null in a process without rur: test before you call. */
 __attribute__((weak)) rur_subscription_t *rurSubscribe(rur_begin_t begin, rur_end_t end, void *data);
 
-/* A call that has begun still gets its end. Null is ignored. */
+/* Returns when no callback runs or will run, so that `data` may be freed. A call that has begun gets
+ * its end first, unless it is still blocked after a second. Called from a callback it does not wait,
+ * and calls that have begun get their ends later. Null is ignored. */
 __attribute__((weak)) void rurUnsubscribe(rur_subscription_t *subscription);
 
 #ifdef __cplusplus

@@ -2,27 +2,62 @@
 
 use crate::link::Link;
 use crate::record::Call;
-use crate::{clock, filter, log, memory, recorder, subscribers};
+use crate::{clock, filter, log, memory, process, recorder, subscribers};
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::time::{Duration, Instant};
 use ur_api::sys::*;
 
 static LINK: Link = Link::new();
+static STACKED_AT: AtomicU64 = AtomicU64::new(0);
 
 const FILE: u8 = 1;
 const LOG: u8 = 2;
 const SUBSCRIBERS: u8 = 4;
 
 pub fn wrap(below: &'static Table) -> &'static Table {
-    let has_file = recorder::start();
+    let has_file = process::start() && !process::has_failed();
     let outputs = if has_file { FILE } else { 0 } | if log::is_on() { LOG } else { 0 };
     for (wanted, is_shown) in WANTED.iter().zip(filter::shown()) {
         wanted.fetch_and(SUBSCRIBERS, Relaxed);
         wanted.fetch_or(if *is_shown { outputs } else { 0 }, Relaxed);
     }
-    let below = if has_file { memory::wrap(below) } else { below };
-    LINK.attach(below, || TABLE)
+    LINK.set(if has_file { memory::wrap(below) } else { below });
+    STACKED_AT.store(clock::now(), Relaxed);
+    subscribers::start();
+    &TABLE
+}
+
+/// Whether calls that come in through `top` are traced.
+pub fn is_on_top(top: &Table) -> bool {
+    std::ptr::eq(top, &TABLE)
+}
+
+/// Tells of the `urLoaderInit` that has just stacked the layer, and so did not pass through it.
+/// Subscribers hear of its begin only now, and in the file it begins with the layer.
+///
+/// # Safety
+/// `config` must be null or live.
+pub unsafe fn tell_of_init(began: Instant, flags: DeviceInitFlags, config: LoaderConfigHandle) {
+    let (function, took, result) = (Index::urLoaderInit, began.elapsed(), Code::SUCCESS);
+    let (signature, wanted) = (&SIGNATURES[function as usize], &WANTED[function as usize]);
+    let params = [(&raw const flags).cast(), (&raw const config).cast()];
+    if wanted.load(Relaxed) & FILE != 0 {
+        let begin = STACKED_AT.load(Relaxed);
+        recorder::call(Call { begin, end: clock::now(), function, result });
+    }
+    if wanted.load(Relaxed) & LOG != 0 {
+        // SAFETY: these are the call's parameters.
+        unsafe { log::around(signature, &params, took, || result) };
+    }
+    subscribers::around(signature, &params, || result);
+}
+
+pub fn close_file() {
+    for wanted in &WANTED {
+        wanted.fetch_and(!FILE, Relaxed);
+    }
 }
 
 pub fn tell_subscribers(are_any: bool) {
@@ -55,8 +90,10 @@ unsafe fn observed(
     let filed = || if wanted & FILE != 0 { timed(function, call) } else { call() };
     // SAFETY: the caller's promise.
     unsafe {
-        let logged =
-            || if wanted & LOG != 0 { log::around(signature, params, filed) } else { filed() };
+        let logged = || match wanted & LOG {
+            0 => filed(),
+            _ => log::around(signature, params, Duration::ZERO, filed),
+        };
         match wanted & SUBSCRIBERS {
             0 => logged(),
             _ => subscribers::around(signature, params, logged),

@@ -19,7 +19,7 @@ pub fn shown() -> &'static [bool] {
     })
 }
 
-fn select(list: &str) -> Result<Vec<bool>, String> {
+pub fn select(list: &str) -> Result<Vec<bool>, String> {
     if list.len() > MAX_BYTES {
         return Err(format!("its {} bytes are over the limit of {MAX_BYTES}", list.len()));
     }

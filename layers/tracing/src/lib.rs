@@ -15,14 +15,18 @@ mod link;
 pub mod log;
 mod memory;
 mod name;
+mod process;
 mod record;
 mod recorder;
 pub mod subscribers;
 mod writer;
 
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use ur_api::layer::Layer;
+
+pub use calls::{is_on_top, tell_of_init};
+#[doc(hidden)]
+pub use filter::select as select_calls;
 
 pub const NAME: &str = "UR_LAYER_TRACING";
 
@@ -30,15 +34,11 @@ pub const DEVICE: Layer =
     Layer { names: &[NAME], wrap: |below, _| device::wrap(below), stop: || {} };
 
 pub const CALLS: Layer =
-    Layer { names: &[NAME], wrap: |below, _| calls::wrap(below), stop: recorder::flush };
+    Layer { names: &[NAME], wrap: |below, _| calls::wrap(below), stop: process::flush };
 
 /// Whether the environment names a trace file.
 pub fn has_file() -> bool {
-    recorder::path().is_some()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    process::path().is_some()
 }
 
 fn notice(text: &str) {

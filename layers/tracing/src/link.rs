@@ -25,9 +25,14 @@ impl Link {
         unsafe { &*self.below.load(Acquire) }
     }
 
-    pub fn attach(&self, below: &'static Table, build: impl FnOnce() -> Table) -> &'static Table {
+    pub fn set(&self, below: &'static Table) {
         self.below.store(std::ptr::from_ref(below).cast_mut(), Release);
-        let mut built = crate::lock(&self.built);
+    }
+
+    /// Also gives a table for above, which has entries of `below`'s.
+    pub fn attach(&self, below: &'static Table, build: impl FnOnce() -> Table) -> &'static Table {
+        self.set(below);
+        let mut built = ur_api::lock(&self.built);
         if let Some((_, above)) = built.iter().find(|pair| std::ptr::eq(pair.0, below)) {
             return above;
         }

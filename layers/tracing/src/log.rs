@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::{PoisonError, RwLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use ur_api::edge::report::last_error;
 use ur_api::print;
 use ur_api::reflect::Signature;
@@ -26,11 +26,14 @@ pub(crate) fn is_on() -> bool {
     sink().is_some()
 }
 
+/// `earlier` is how long the call has lasted already.
+///
 /// # Safety
 /// `params` must point to the values of the call's parameters.
 pub(crate) unsafe fn around(
     signature: &Signature,
     params: &[*const c_void],
+    earlier: Duration,
     call: impl FnOnce() -> Code,
 ) -> Code {
     let Some(write) = sink() else { return call() };
@@ -40,7 +43,7 @@ pub(crate) unsafe fn around(
     write(&format!("   ---> {name}"));
     let begin = Instant::now();
     let result = call();
-    let micros = begin.elapsed().as_secs_f64() * 1e6;
+    let micros = (earlier + begin.elapsed()).as_secs_f64() * 1e6;
     // SAFETY: the caller's promise. A failed call has written no outputs, and may have failed
     // because of a pointer or a count, so none is followed.
     let params = unsafe {

@@ -2,9 +2,9 @@
 
 use crate::link::Link;
 use crate::record::Note;
-use crate::record::Pool::{Buffer, Device, Host, Shared};
+use crate::record::Pool::{Buffer, Device, Host, Physical, Reserved, Shared};
 use crate::record::What::{Allocated, Released, Retained};
-use crate::{clock, device, recorder};
+use crate::{clock, device, process, recorder};
 use std::ffi::c_void;
 use ur_api::sys::*;
 
@@ -23,7 +23,7 @@ macro_rules! noted {
             // SAFETY: the caller keeps the ABI's rules, and a call that succeeds sets its outputs.
             unsafe {
                 let code = (LINK.below().$name)($($param),*);
-                if code == Code::SUCCESS {
+                if code == Code::SUCCESS && !process::has_failed() {
                     let time = if GIVES { clock::now() } else { before };
                     recorder::note(Note { time, what: $what $details });
                 }
@@ -53,6 +53,15 @@ noted! {
         => Allocated((*out).0.addr(), Buffer, size_of_image(*out));
     urMemRetain(memory: MemHandle) => Retained(memory.0.addr());
     urMemRelease(memory: MemHandle) => Released(memory.0.addr());
+    urPhysicalMemCreate(context: ContextHandle, device: DeviceHandle, size: usize,
+        properties: *const PhysicalMemProperties, out: *mut PhysicalMemHandle)
+        => Allocated((*out).0.addr(), Physical, size as u64);
+    urPhysicalMemRetain(memory: PhysicalMemHandle) => Retained(memory.0.addr());
+    urPhysicalMemRelease(memory: PhysicalMemHandle) => Released(memory.0.addr());
+    urVirtualMemReserve(context: ContextHandle, start: *const c_void, size: usize,
+        out: *mut Address) => Allocated((*out).addr(), Reserved, size as u64);
+    urVirtualMemFree(context: ContextHandle, start: *const c_void, size: usize)
+        => Released(start.addr());
 }
 
 /// # Safety

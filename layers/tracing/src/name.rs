@@ -7,6 +7,8 @@ use std::sync::{Mutex, OnceLock};
 
 /// Longer names are cut. Demangling can make a short name grow without bound.
 const MAX_BYTES: usize = 16 << 10;
+/// A byte takes at most six in JSON.
+pub const MAX_JSON_BYTES: usize = 6 * MAX_BYTES + 2;
 const MAX_NESTING: u32 = 512;
 
 pub struct Name {
@@ -18,7 +20,7 @@ impl Name {
     pub fn of(raw: &[u8]) -> &'static Self {
         static ALL: Mutex<BTreeMap<&[u8], &Name>> = Mutex::new(BTreeMap::new());
         let raw = &raw[..raw.len().min(MAX_BYTES)];
-        let mut all = crate::lock(&ALL);
+        let mut all = ur_api::lock(&ALL);
         if let Some(known) = all.get(raw) {
             return known;
         }
@@ -28,6 +30,7 @@ impl Name {
     }
 
     /// Demangled and quoted.
+    #[inline]
     pub fn json(&self) -> &str {
         self.json.get_or_init(|| quoted(&demangled(self.raw).unwrap_or_else(|| text(self.raw))))
     }

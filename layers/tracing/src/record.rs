@@ -36,6 +36,7 @@ pub struct Command {
     pub function: Index,
     pub track: &'static Track,
     pub queue: u32,
+    pub is_in_order: bool,
     pub work: Work,
 }
 
@@ -78,8 +79,31 @@ pub enum Pool {
     Shared,
     Host,
     Buffer,
+    /// Device memory that has a handle and no address.
+    Physical,
+    /// Device addresses that hold no memory of their own.
+    Reserved,
 }
 
 impl Pool {
+    /// The parts of the counter.
     pub const NAMES: [&str; 4] = ["device", "shared", "host", "buffer"];
+
+    /// Where in [`Self::NAMES`] its bytes count.
+    pub fn counted_as(self) -> Option<usize> {
+        match self {
+            Self::Physical => Some(Self::Device as usize),
+            Self::Reserved => None,
+            _ => Some(self as usize),
+        }
+    }
+
+    /// What a copy calls an address in it.
+    pub fn place(self) -> Option<&'static str> {
+        match self {
+            Self::Buffer | Self::Physical => None,
+            Self::Reserved => Self::Device.place(),
+            _ => Some(Self::NAMES[self as usize]),
+        }
+    }
 }

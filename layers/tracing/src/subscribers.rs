@@ -4,7 +4,10 @@ use crate::calls;
 use std::cell::Cell;
 use std::ffi::{CString, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 use ur_api::reflect::Signature;
 use ur_api::sys::{Code, Function, SIGNATURES};
 
@@ -42,10 +45,23 @@ impl Call<'_> {
 
 /// Dropping it unsubscribes. A call that has begun still gets its end.
 #[must_use = "dropping it unsubscribes"]
-pub struct Subscription(Arc<dyn Subscriber>);
+pub struct Subscription(Arc<Member>);
+
+struct Member {
+    subscriber: Box<dyn Subscriber>,
+    /// Each callback holds it for reading.
+    is_open: RwLock<bool>,
+}
+
+/// How long [`remove_and_wait`] lets calls run that have begun. One may wait for the very thread
+/// that unsubscribes, or for a kernel that never ends.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The process that turned the layer on.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 /// Replaced as a whole, so that no lock is held during a callback.
-type List = Arc<[Arc<dyn Subscriber>]>;
+type List = Arc<[Arc<Member>]>;
 
 static ALL: LazyLock<RwLock<List>> = LazyLock::new(RwLock::default);
 
@@ -57,12 +73,16 @@ fn all() -> List {
     ALL.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-fn change(edit: impl FnOnce(&mut Vec<Arc<dyn Subscriber>>)) {
+fn change(edit: impl FnOnce(&mut Vec<Arc<Member>>)) {
     let mut all = ALL.write().unwrap_or_else(PoisonError::into_inner);
     let mut list = all.to_vec();
     edit(&mut list);
     calls::tell_subscribers(!list.is_empty());
     *all = list.into();
+}
+
+pub(crate) fn start() {
+    let _ = PROCESS.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
 }
 
 pub fn are_any() -> bool {
@@ -71,7 +91,8 @@ pub fn are_any() -> bool {
 
 /// The loader must see to it that the layer is on.
 pub fn add(subscriber: impl Subscriber) -> Subscription {
-    let subscription = Subscription(Arc::new(subscriber));
+    let member = Member { subscriber: Box::new(subscriber), is_open: RwLock::new(true) };
+    let subscription = Subscription(Arc::new(member));
     change(|list| list.push(subscription.0.clone()));
     subscription
 }
@@ -82,11 +103,33 @@ impl Drop for Subscription {
     }
 }
 
-fn call_back<T: Default>(callback: impl FnOnce() -> T) -> T {
-    IS_IN_CALLBACK.set(true);
-    let outcome = catch_unwind(AssertUnwindSafe(callback));
-    IS_IN_CALLBACK.set(false);
-    outcome.unwrap_or_default()
+/// Unsubscribes, and returns when no callback runs or will run. Within a callback it cannot wait,
+/// nor in a forked child for its parent's threads.
+pub fn remove_and_wait(subscription: Subscription) {
+    let member = subscription.0.clone();
+    drop(subscription);
+    if IS_IN_CALLBACK.get() || PROCESS.load(Relaxed) != std::process::id() {
+        return;
+    }
+    // A call that has begun holds a list with the member.
+    let began = Instant::now();
+    while Arc::strong_count(&member) > 1 && began.elapsed() < GRACE {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    *member.is_open.write().unwrap_or_else(PoisonError::into_inner) = false;
+}
+
+impl Member {
+    fn call_back<T: Default>(&self, callback: impl FnOnce(&dyn Subscriber) -> T) -> T {
+        let is_open = self.is_open.read().unwrap_or_else(PoisonError::into_inner);
+        if !*is_open {
+            return T::default();
+        }
+        IS_IN_CALLBACK.set(true);
+        let outcome = catch_unwind(AssertUnwindSafe(|| callback(&*self.subscriber)));
+        IS_IN_CALLBACK.set(false);
+        outcome.unwrap_or_default()
+    }
 }
 
 pub(crate) fn around(
@@ -94,11 +137,11 @@ pub(crate) fn around(
     params: &[*const c_void],
     run: impl FnOnce() -> Code,
 ) -> Code {
-    fn nest(rest: &[Arc<dyn Subscriber>], call: &Call, run: impl FnOnce() -> Code) -> Code {
+    fn nest(rest: &[Arc<Member>], call: &Call, run: impl FnOnce() -> Code) -> Code {
         let Some((first, rest)) = rest.split_first() else { return run() };
-        let token = call_back(|| first.begin(call));
+        let token = first.call_back(|subscriber| subscriber.begin(call));
         let result = nest(rest, call, run);
-        call_back(|| first.end(call, result, token));
+        first.call_back(|subscriber| subscriber.end(call, result, token));
         result
     }
     if IS_IN_CALLBACK.get() { run() } else { nest(&all(), &Call { signature, params }, run) }

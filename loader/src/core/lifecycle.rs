@@ -49,8 +49,13 @@ pub mod calls {
     use ur_api::sys::{AdapterHandle, DeviceInitFlags, LoaderConfigHandle};
     use ur_api::{Object, Result, ensure};
 
-    /// The first user's config decides the layers.
     pub unsafe fn urLoaderInit(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Result<()> {
+        // SAFETY: the ABI's rules.
+        unsafe { trace::around_init(flags, config, || init(flags, config)) }
+    }
+
+    /// The first user's config decides the layers.
+    unsafe fn init(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Result<()> {
         log::start();
         args::known(flags, "device_flags")?;
         // SAFETY: the ABI's rules.

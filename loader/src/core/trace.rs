@@ -1,8 +1,10 @@
 //! The ways to turn the tracing layer on without its name: a log, or a subscriber.
 
-use super::{lifecycle, log};
+use super::{entry, lifecycle, log};
 use rur_tracing::subscribers::{self, CBegin, CEnd, CSubscriber, Subscriber, Subscription};
 use std::ffi::c_void;
+use std::time::Instant;
+use ur_api::sys::{DeviceInitFlags, LoaderConfigHandle};
 
 pub(super) fn prepare(enabled: &mut Vec<&'static str>) {
     let (is_named, has_subscribers) =
@@ -12,6 +14,26 @@ pub(super) fn prepare(enabled: &mut Vec<&'static str>) {
     if !is_named && (has_log || has_subscribers) {
         enabled.push(rur_tracing::NAME);
     }
+}
+
+/// Runs `init`, the body of `urLoaderInit`, which must hold no lock when it returns. The call that
+/// turns the layer on has not passed through it.
+///
+/// # Safety
+/// `config` must be null or live.
+pub unsafe fn around_init(
+    flags: DeviceInitFlags,
+    config: LoaderConfigHandle,
+    init: impl FnOnce() -> ur_api::Result<()>,
+) -> ur_api::Result<()> {
+    let (began, is_traced) = (Instant::now(), || rur_tracing::is_on_top(entry::top()));
+    let was_traced = is_traced();
+    init()?;
+    if !was_traced && is_traced() {
+        // SAFETY: the caller's promise.
+        unsafe { rur_tracing::tell_of_init(began, flags, config) };
+    }
+    Ok(())
 }
 
 /// Tells `subscriber` of each call to Unified Runtime in this copy of rur, from now on.
@@ -50,5 +72,7 @@ pub unsafe extern "C" fn subscribe_from_c(
 
 /// `rurUnsubscribe`
 pub extern "C" fn unsubscribe_from_c(subscription: Option<Box<Subscription>>) {
-    drop(subscription);
+    if let Some(subscription) = subscription {
+        subscribers::remove_and_wait(*subscription);
+    }
 }

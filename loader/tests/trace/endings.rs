@@ -1,6 +1,5 @@
 use crate::*;
 use std::os::unix::process::ExitStatusExt;
-use std::time::Duration;
 
 fn finish_often() {
     let queue = queue();
@@ -8,20 +7,31 @@ fn finish_often() {
 }
 
 #[test]
-fn a_killed_program_leaves_whole_json_with_its_last_work() {
+fn a_program_that_crashes_leaves_whole_json_with_its_last_calls_kernel_and_memory() {
     let mut run = Run::idle(|| {
-        let _event = launch(&queue(), 1);
-        let is_written = || std::fs::read_to_string("trace.json").unwrap().contains("store_slowly");
-        (0..600)
-            .take_while(|_| !is_written())
-            .for_each(|_| std::thread::sleep(Duration::from_millis(50)));
+        let queue = queue();
+        let _event = launch(&queue, 1);
+        (0..7).for_each(|_| queue.finish().unwrap());
+        // Nothing but the passing of time has the writer write.
+        wait_until(|| times_written("store_slowly") == 1 && times_written("urQueueFinish") >= 7);
         // SAFETY: it ends this process.
         unsafe { libc::raise(libc::SIGKILL) };
     });
     assert_eq!(run.output().status.signal(), Some(libc::SIGKILL));
     let trace = Trace::read(&run.path());
-    assert_eq!(trace.count("store_slowly"), 1);
+    assert_eq!(["store_slowly", "urQueueFinish", "memory"].map(|it| trace.count(it)), [1, 7, 1]);
     assert_eq!(trace.0["otherData"]["exited"], false);
+}
+
+#[test]
+fn an_exit_waits_for_no_running_kernel_and_marks_it() {
+    // The driver gives `CL_RUNNING` as the status of every command.
+    let trace = Run::idle(|| std::mem::forget(launch(&queue(), 1)))
+        .with("RUR_TEST_OPENCL", "driver=none; answer.0x11D3=u32:1")
+        .trace();
+    let [kernel] = trace.all("name", "store_slowly")[..] else { panic!("{}", trace.0) };
+    assert!(kernel["ph"] == "i" && kernel["args"]["untimed"] == "not ended at exit", "{kernel}");
+    assert_eq!(trace.0["otherData"]["exited"], true);
 }
 
 #[test]
@@ -38,7 +48,7 @@ fn a_forked_child_gets_a_file_of_its_own() {
         // SAFETY: the child makes calls that take no lock of another thread's, and exits.
         unsafe {
             let child = libc::fork();
-            (0..if child == 0 { 3 } else { 5 }).for_each(|_| queue.finish().unwrap());
+            (0..if child == 0 { 3 } else { 5 }).for_each(|_| _ = queue.finish());
             if child == 0 {
                 libc::exit(0);
             }

@@ -25,3 +25,14 @@ fn the_layer_logs_to_standard_error_when_it_has_no_file() {
     let log = Run::idle(|| drop(queue())).with("RUR_TRACE", "").stderr();
     assert!(log.contains("<--- urQueueRelease(.hQueue = 0x"), "{log}");
 }
+
+#[test]
+fn each_init_is_logged_once_although_the_first_starts_the_layer() {
+    let program = || (0..2).for_each(|_| drop([Runtime::new().unwrap(), Runtime::new().unwrap()]));
+    let log = Run::idle(program).with("RUR_TRACE", "").stderr();
+    let count = |call: &str| log.matches(&format!("<--- {call}(")).count();
+    assert!(
+        count("urLoaderInit") > 1 && count("urLoaderInit") == count("urLoaderTearDown"),
+        "{log}"
+    );
+}

@@ -3,7 +3,9 @@
 
 mod endings;
 mod hidden;
+mod limits;
 mod log;
+mod raw;
 mod subscribers;
 mod timeline;
 
@@ -12,6 +14,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::Duration;
 use tempfile::TempDir;
 
 struct Run {
@@ -81,6 +84,17 @@ impl Trace {
     fn count(&self, name: &str) -> usize {
         self.all("name", name).len()
     }
+}
+
+fn wait_until(is_so: impl Fn() -> bool) {
+    let is_late = |_: &u32| !is_so();
+    let naps = (0..6000).take_while(is_late).map(|_| std::thread::sleep(Duration::from_millis(10)));
+    assert!(naps.count() < 6000, "it has not happened within a minute");
+}
+
+/// In the program's own trace, so far.
+fn times_written(name: &str) -> usize {
+    std::fs::read_to_string("trace.json").unwrap().matches(name).count()
 }
 
 fn device() -> Device {

@@ -65,3 +65,15 @@ fn threads_that_outrun_the_writer_lose_no_call() {
     let first = calls.iter().filter(|call| call["tid"] == calls[0]["tid"]).count();
     assert_eq!((first, calls.len()), (40_000, 80_000));
 }
+
+#[test]
+fn the_device_can_be_left_out_and_a_bad_value_for_that_gets_a_message() {
+    let run = |value| Run::idle(launch_and_wait).with("RUR_TRACE_DEVICE", value);
+    let trace = run(" Off\n").trace();
+    let names = ["urEnqueueKernelLaunchWithArgsExp", "memory", "store_slowly"];
+    assert_eq!(names.map(|name| trace.count(name)), [1, 1, 0]);
+    assert_eq!(
+        run("of").stderr(),
+        "rur: RUR_TRACE_DEVICE is ignored: \"of\" is neither on nor off\n"
+    );
+}

@@ -1,11 +1,12 @@
 //! The commands that appear on a queue's track, and what is said about each.
 
 use super::cache::{self, Cache};
-use super::{ask, ask_name, below, queues};
+use super::queues::{self, Queue};
+use super::{ask, ask_name, below, spent};
 use crate::calls::Index;
 use crate::name::Name;
 use crate::record::{Command, Note, Place, What, Work};
-use crate::{clock, recorder};
+use crate::{clock, process, recorder};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 use ur_api::sys::*;
@@ -24,9 +25,12 @@ unsafe fn submit(
     enqueue: impl FnOnce(*mut EventHandle) -> Code,
     describe: impl FnOnce() -> Work,
 ) -> Code {
-    let Some(queue) = queues::find(queue).filter(|_| recorder::takes_commands()) else {
+    // After either, the writer would not ask the driver about the command.
+    let is_taken = !process::has_failed() && !process::is_exiting();
+    let Some(queue) = queues::find(queue).filter(|_| is_taken) else {
         return enqueue(out);
     };
+    spent::release_one(queue.number);
     let mut event = EventHandle::NULL;
     let time = clock::now();
     let code = enqueue(if out.is_null() { &raw mut event } else { out });
@@ -42,9 +46,10 @@ unsafe fn submit(
     }
     // By now the driver has registered the exit handlers after which it cannot be asked.
     static HOOKED: Once = Once::new();
-    HOOKED.call_once(recorder::hook_exit);
-    let (track, queue, work) = (queue.track, queue.number, describe());
-    let what = What::Submitted(Command { event, function, track, queue, work });
+    HOOKED.call_once(process::hook_exit);
+    let Queue { number: queue, track, is_in_order, .. } = queue;
+    let work = describe();
+    let what = What::Submitted(Command { event, function, track, queue, is_in_order, work });
     recorder::note(Note { time, what });
     code
 }

@@ -3,12 +3,14 @@
 mod cache;
 mod commands;
 mod queues;
+pub mod spent;
 
 use crate::link::Link;
 use crate::name::Name;
-use crate::recorder;
+use crate::{notice, process};
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use ur_api::sys::{Code, Table};
 
 static LINK: Link = Link::new();
@@ -19,10 +21,24 @@ pub fn below() -> &'static Table {
 }
 
 pub fn wrap(below: &'static Table) -> &'static Table {
-    match recorder::start() {
+    match process::start() && is_wanted() {
         true => LINK.attach(below, || commands::over(queues::over(*below))),
         false => below,
     }
+}
+
+fn is_wanted() -> bool {
+    const VARIABLE: &str = "RUR_TRACE_DEVICE";
+    static IS_WANTED: OnceLock<bool> = OnceLock::new();
+    *IS_WANTED.get_or_init(|| {
+        let value = std::env::var_os(VARIABLE).unwrap_or_default();
+        let word = value.to_string_lossy().trim().to_ascii_lowercase();
+        if !["", "on", "1", "off", "0"].contains(&word.as_str()) {
+            let word = String::from_iter(word.chars().take(64));
+            notice(&format!("{VARIABLE} is ignored: {word:?} is neither on nor off"));
+        }
+        word != "off" && word != "0"
+    })
 }
 
 type GetInfo<H, Q> = unsafe extern "C" fn(H, Q, usize, *mut c_void, *mut usize) -> Code;

@@ -1,13 +1,15 @@
 //! Makes every queue profile, and answers as if it did not.
 
 use super::cache::{self, Cache};
-use super::{ask, ask_name, below};
+use super::{GetInfo, ask, ask_name, below};
+use crate::process;
 use crate::record::Track;
-use crate::{lock, recorder};
+use crate::writer::Writer;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
 use ur_api::edge::report;
+use ur_api::lock;
 use ur_api::object::Tag;
 use ur_api::sys::*;
 
@@ -16,6 +18,7 @@ pub struct Queue {
     /// Counts from 1, in the order of creation.
     pub number: u32,
     pub track: &'static Track,
+    pub is_in_order: bool,
     /// The flags that differ from the application's.
     changed: QueueFlags,
 }
@@ -64,14 +67,16 @@ unsafe fn remember(queue: QueueHandle, changed: QueueFlags) {
     let known = &mut *lock(&KNOWN);
     known.created = known.created.wrapping_add(1);
     known.queues.remove(&queue.0.addr());
-    if flags.is_some_and(|flags| flags.contains(QueueFlags::PROFILING_ENABLE)) {
+    if let Some(flags) = flags.filter(|flags| flags.contains(QueueFlags::PROFILING_ENABLE)) {
         let is_same = |track: &&Track| track.device == device && std::ptr::eq(track.name, name);
         let track = known.tracks.iter().copied().find(is_same).unwrap_or_else(|| {
             let track = Box::leak(Box::new(Track { device, number: known.tracks.len(), name }));
             known.tracks.push(track);
             track
         });
-        known.queues.insert(queue.0.addr(), Queue { number: known.created, track, changed });
+        let (number, is_in_order) =
+            (known.created, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
+        known.queues.insert(queue.0.addr(), Queue { number, track, is_in_order, changed });
     }
     cache::outdate(queue.0);
 }
@@ -147,17 +152,15 @@ unsafe extern "C" fn urEventGetInfo(
     value: *mut c_void,
     size: *mut usize,
 ) -> Code {
-    // SAFETY: the caller keeps the ABI's rules, so the event lives while we wait for the writer.
-    // A call that succeeds has put a count in `value`.
+    // SAFETY: the caller keeps the ABI's rules, and a call that succeeds has put a count in `value`.
     unsafe {
         let code = (below().urEventGetInfo)(event, query, room, value, size);
         if (code, query) == (Code::SUCCESS, EventInfo::REFERENCE_COUNT) && !value.is_null() {
-            // On the writer, whose reference cannot go between the two questions.
-            let count = recorder::ask(move |writer| {
-                let all: u32 = ask(below().urEventGetInfo, event, query)?;
-                all.checked_sub(writer.holds(event).into())
-            });
-            count.flatten().inspect(|count| value.cast::<u32>().write_unaligned(*count));
+            // The writer's reference may go at any moment, but never comes back.
+            let is_held = || process::ask(move |writer| writer.holds(event)) == Some(true);
+            let count = || ask::<_, _, u32>(below().urEventGetInfo, event, query);
+            let without_ours = count().filter(|_| is_held()).map(|all| all - 1).or_else(count);
+            without_ours.inspect(|count| value.cast::<u32>().write_unaligned(*count));
         }
         code
     }
@@ -195,25 +198,33 @@ unsafe extern "C" fn urEventGetProfilingInfo(
     }
 }
 
-/// The writer lets go of finished events first, since they would put off the context's deleters.
-unsafe extern "C" fn urContextRelease(context: ContextHandle) -> Code {
-    // SAFETY: the caller keeps the ABI's rules, and the answer has this type.
+/// Before the last release of a context or a queue, the writer lets go of finished events. They
+/// would put off the context's deleters, or keep a native queue that the application destroys next.
+///
+/// # Safety
+/// `handle` must be null or live, and `count` must ask for its references.
+unsafe fn release<H: Copy, Q>(
+    handle: H,
+    (get, count): (GetInfo<H, Q>, Q),
+    release: unsafe extern "C" fn(H) -> Code,
+) -> Code {
+    // SAFETY: the caller's promise, and the answer has this type.
     unsafe {
-        if ask(below().urContextGetInfo, context, ContextInfo::REFERENCE_COUNT) == Some(1u32) {
-            recorder::flush();
+        if ask(get, handle, count) == Some(1u32) {
+            process::ask(Writer::collect);
         }
-        (below().urContextRelease)(context)
+        release(handle)
     }
 }
 
-/// As for a context: the queue may be the last thing that keeps that, or a native queue that the
-/// application destroys next.
+unsafe extern "C" fn urContextRelease(context: ContextHandle) -> Code {
+    let count = (below().urContextGetInfo, ContextInfo::REFERENCE_COUNT);
+    // SAFETY: the caller keeps the ABI's rules.
+    unsafe { release(context, count, below().urContextRelease) }
+}
+
 unsafe extern "C" fn urQueueRelease(queue: QueueHandle) -> Code {
-    // SAFETY: the caller keeps the ABI's rules, and the answer has this type.
-    unsafe {
-        if ask(below().urQueueGetInfo, queue, QueueInfo::REFERENCE_COUNT) == Some(1u32) {
-            recorder::flush();
-        }
-        (below().urQueueRelease)(queue)
-    }
+    let count = (below().urQueueGetInfo, QueueInfo::REFERENCE_COUNT);
+    // SAFETY: the caller keeps the ABI's rules.
+    unsafe { release(queue, count, below().urQueueRelease) }
 }

@@ -1,7 +1,7 @@
 //! The trace file. Each write ends with the closing brackets, which the next one overwrites, so
 //! the file is whole JSON whenever the program ends.
 
-use crate::recorder;
+use crate::process::{beat, fail};
 use std::fs::File;
 use std::io::{Error, ErrorKind, Result};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -58,34 +58,32 @@ impl TraceFile {
         }
     }
 
-    /// Takes whole events, and leaves `events` empty.
-    pub fn append(&mut self, events: &mut Vec<u8>) {
+    /// The first `length` of `bytes` are whole events, and the rest is room for the brackets.
+    pub fn append(&mut self, bytes: &mut [u8], length: usize) {
+        let events = &mut bytes[..length + RUNNING.len()];
+        events[length..].copy_from_slice(if self.has_exited { EXITED } else { RUNNING });
         if let Some(file) = self.file.take() {
             match self.write(file, events) {
                 Ok(file) => self.file = Some(file),
-                Err(cause) => {
-                    recorder::fail(&format!("cannot write the trace {:?}: {cause}", self.path))
-                }
+                Err(cause) => fail(&format!("cannot write the trace {:?}: {cause}", self.path)),
             }
         }
-        events.clear();
+        beat();
     }
 
-    fn write(&mut self, file: File, events: &mut Vec<u8>) -> Result<File> {
+    fn write(&mut self, file: File, events: &[u8]) -> Result<File> {
         // A program that closes all descriptors may have this number for a file of its own now.
         if identity(&file).ok() != Some(self.identity) {
             std::mem::forget(file);
             return Err(Error::new(ErrorKind::NotFound, "the program has closed it"));
         }
-        let added = events.len() as u64;
-        events.extend_from_slice(if self.has_exited { EXITED } else { RUNNING });
         if let Err(cause) = file.write_all_at(events, self.length) {
             // The brackets fit where they were.
             let _ = file.write_all_at(RUNNING, self.length);
             let _ = file.set_len(self.length + RUNNING.len() as u64);
             return Err(cause);
         }
-        self.length += added;
+        self.length += (events.len() - RUNNING.len()) as u64;
         Ok(file)
     }
 }

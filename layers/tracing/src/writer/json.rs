@@ -3,14 +3,18 @@
 //! Later releases must read what this writes: add members and kinds, and change none.
 
 use super::file::TraceFile;
+use super::line::{Line, Short};
 use crate::clock::{Sample, Scale, Ticks};
-use crate::name::{quoted, text};
+use crate::name::{MAX_JSON_BYTES, quoted, text};
 use crate::record::{Call, Pool};
+use ur_api::reflect::Signature;
 use ur_api::sys::{Code, SIGNATURES};
 
 const FORMAT_VERSION: u32 = 1;
 /// Small enough to stay in the processor's cache until it is written.
 const BATCH_BYTES: usize = 128 << 10;
+/// Room for the longest event, and the closing brackets.
+const EVENT_BYTES: usize = MAX_JSON_BYTES + 1024;
 
 pub fn header(origin: Sample) -> String {
     let pid = std::process::id();
@@ -28,73 +32,66 @@ pub fn header(origin: Sample) -> String {
 pub struct Json {
     file: TraceFile,
     pub scale: Scale,
+    /// The first `length` hold events.
     bytes: Vec<u8>,
+    length: usize,
     /// From the quote after an event's phase to the colon before its thread.
-    ids: String,
+    ids: Short,
+    /// Each function's name, up to the colon before the time.
+    functions: Vec<Short>,
     /// When the counter last changed.
     counted: u64,
 }
 
 impl Json {
     pub fn new(file: TraceFile, scale: Scale) -> Self {
-        let ids = format!(r#"","pid":{},"tid":"#, std::process::id());
-        Self { file, scale, bytes: Vec::new(), ids, counted: 0 }
+        let ids = Short::new(&format!(r#"","pid":{},"tid":"#, std::process::id()));
+        let function = |it: &Signature| Short::new(&format!(r#"{}","ts":"#, it.c_name));
+        let functions = SIGNATURES.iter().map(function).collect();
+        let bytes = vec![0; BATCH_BYTES + EVENT_BYTES];
+        Self { file, scale, bytes, length: 0, ids, functions, counted: 0 }
     }
 
-    #[inline]
-    pub fn raw(&mut self, text: &str) -> &mut Self {
-        self.bytes.extend_from_slice(text.as_bytes());
-        self
-    }
-
-    #[inline]
-    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.raw(itoa::Buffer::new().format(number))
-    }
-
-    /// In the format's unit, the microsecond.
-    #[inline]
-    pub fn time(&mut self, nanos: u64) -> &mut Self {
-        let digit = |unit: u64| b'0' + (nanos % 1000 / unit % 10) as u8;
-        self.number(nanos / 1000).bytes.extend([b'.', digit(100), digit(10), digit(1)]);
-        self
-    }
-
-    /// Opens an event, which the caller closes.
-    #[inline]
-    pub fn event(&mut self, phase: &str, thread: i32) -> &mut Self {
+    /// `members` writes those after the thread, each with its comma.
+    #[inline(always)]
+    pub fn event(&mut self, phase: &str, thread: i32, members: impl FnOnce(Line) -> Line) {
         self.make_room();
-        self.raw(",\n{\"ph\":\"").raw(phase);
-        self.bytes.extend_from_slice(self.ids.as_bytes());
-        self.number(thread)
+        let line = Line::new(&mut self.bytes, self.length).raw(",\n{\"ph\":\"").raw(phase);
+        self.length = members(line.short(&self.ids).number(thread as u64)).raw("}").end;
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self) {
-        if self.bytes.len() >= BATCH_BYTES {
+        if self.length >= BATCH_BYTES {
             self.flush();
         }
     }
 
     pub fn name_thread(&mut self, thread: i32, name: &str) {
-        self.event("M", thread).raw(r#","name":"thread_name","args":{"name":"#);
-        self.raw(&quoted(name)).raw("}}");
+        self.event("M", thread, |line| {
+            line.raw(r#","name":"thread_name","args":{"name":"#).raw(&quoted(name)).raw("}")
+        });
     }
 
     pub fn calls(&mut self, thread: i32, calls: &[Call]) {
         if calls.is_empty() {
             return;
         }
-        let opening = format!(",\n{{\"ph\":\"X{}{thread},\"cat\":\"call\",\"name\":\"", self.ids);
+        let (pid, scale) = (std::process::id(), self.scale);
+        // Linux gives ids of at most seven digits.
+        let opening = Short::new(&format!(
+            ",\n{{\"ph\":\"X\",\"pid\":{pid},\"tid\":{thread},\"cat\":\"call\",\"name\":\""
+        ));
         for call in calls {
             self.make_room();
-            let (begin, end) = (self.scale.nanos(call.begin), self.scale.nanos(call.end));
-            self.raw(&opening).raw(SIGNATURES[call.function as usize].c_name);
-            self.raw(r#"","ts":"#).time(begin).raw(r#","dur":"#).time(end.saturating_sub(begin));
+            let (begin, end) = (scale.nanos(call.begin), scale.nanos(call.end));
+            let mut line = Line::new(&mut self.bytes, self.length).short(&opening);
+            line = line.short(&self.functions[call.function as usize]).time(begin);
+            line = line.raw(r#","dur":"#).time(end.saturating_sub(begin));
             if call.result != Code::SUCCESS {
-                self.raw(&format!(r#","args":{{"result":"{:?}"}}"#, call.result));
+                line = line.raw(&format!(r#","args":{{"result":"{:?}"}}"#, call.result));
             }
-            self.raw("}");
+            self.length = line.raw("}").end;
         }
     }
 
@@ -102,21 +99,24 @@ impl Json {
         // A slow free is noted after later calls of other threads.
         self.counted = self.counted.max(self.scale.nanos(time));
         let time = self.counted;
-        self.event("C", 0).raw(r#","name":"memory","ts":"#).time(time).raw(r#","args":"#);
-        for (index, (pool, bytes)) in Pool::NAMES.iter().zip(totals).enumerate() {
-            self.raw(if index == 0 { "{\"" } else { ",\"" }).raw(pool).raw("\":").number(bytes);
-        }
-        self.raw("}}");
+        self.event("C", 0, |line| {
+            let mut line = line.raw(r#","name":"memory","ts":"#).time(time).raw(r#","args":"#);
+            for (index, (pool, bytes)) in Pool::NAMES.iter().zip(totals).enumerate() {
+                line = line.raw(if index == 0 { "{\"" } else { ",\"" }).raw(pool);
+                line = line.raw("\":").number(bytes);
+            }
+            line.raw("}")
+        });
     }
 
     pub fn flush(&mut self) {
-        if !self.bytes.is_empty() {
-            self.file.append(&mut self.bytes);
+        if self.length > 0 {
+            self.file.append(&mut self.bytes, std::mem::take(&mut self.length));
         }
     }
 
     pub fn exit(&mut self) {
         self.file.has_exited = true;
-        self.file.append(&mut self.bytes);
+        self.file.append(&mut self.bytes, std::mem::take(&mut self.length));
     }
 }

@@ -33,7 +33,7 @@ impl Ledger {
             What::Allocated(key, pool, bytes) => {
                 self.remove(key);
                 self.live.insert(key, Allocation { pool, bytes, made: time, references: 1 });
-                self.totals[pool as usize] += bytes;
+                pool.counted_as().inspect(|part| self.totals[*part] += bytes);
             }
             What::Retained(key) => self
                 .live
@@ -53,7 +53,7 @@ impl Ledger {
 
     fn remove(&mut self, key: usize) {
         if let Some(gone) = self.live.remove(&key) {
-            self.totals[gone.pool as usize] -= gone.bytes;
+            gone.pool.counted_as().inspect(|part| self.totals[*part] -= gone.bytes);
         }
     }
 
@@ -62,10 +62,9 @@ impl Ledger {
             Place::Named(name) => return name,
             Place::Address(address) => address,
         };
-        let mut usm =
-            self.live.range(..=address).filter(|(_, it)| !matches!(it.pool, Pool::Buffer));
+        let mut usm = self.live.range(..=address).filter(|(_, it)| it.pool.place().is_some());
         let around = usm.next_back().filter(|(start, it)| ((address - **start) as u64) < it.bytes);
-        Pool::NAMES[around.map_or(Pool::Host, |(_, it)| it.pool) as usize]
+        around.and_then(|(_, it)| it.pool.place()).unwrap_or("host")
     }
 }
 
@@ -82,6 +81,16 @@ mod tests {
         assert_eq!(ledger.totals(), [20, 0, 0, 0]);
         let names = [4095, 4115, 4116].map(|address| ledger.name(Place::Address(address)));
         assert_eq!(names, ["host", "device", "host"]);
+    }
+
+    #[test]
+    fn physical_memory_is_counted_and_reserved_addresses_are_the_devices() {
+        let mut ledger = Ledger::default();
+        ledger.apply(What::Allocated(8, Pool::Physical, 100), 1);
+        ledger.apply(What::Allocated(4096, Pool::Reserved, 1000), 1);
+        assert_eq!(ledger.totals(), [100, 0, 0, 0]);
+        let names = [16, 5000].map(|address| ledger.name(Place::Address(address)));
+        assert_eq!(names, ["host", "device"]);
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 mod file;
 mod json;
+mod lanes;
 mod ledger;
+mod line;
 mod timeline;
 
 use self::file::TraceFile;
@@ -10,8 +12,8 @@ use self::json::Json;
 use self::ledger::Ledger;
 use self::timeline::{Effort, Timeline};
 use crate::clock::{self, Sample, Scale};
+use crate::process;
 use crate::record::{Call, Note, What};
-use crate::recorder;
 use rtrb::Consumer;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -20,6 +22,10 @@ use ur_api::sys::EventHandle;
 
 /// How old the file may be when the program crashes.
 const PERIOD: Duration = Duration::from_millis(100);
+/// Every so many periods all commands are looked at, or a long wait at a queue's head would hide
+/// those that ended behind it. A crash must lose less than a second of them too.
+const PERIODS_BETWEEN_SWEEPS: u32 = 5;
+const _: () = assert!(PERIOD.saturating_mul(PERIODS_BETWEEN_SWEEPS).as_millis() < 1000);
 /// For the demangler's recursion.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -59,11 +65,11 @@ pub fn spawn(path: &'static Path) -> Option<Sender<Message>> {
             let _ = opened.send(());
             Writer::new(Json::new(file, Scale::since(origin))).serve(&messages);
         }
-        Err(cause) => recorder::fail(&format!("cannot write the trace {path:?}: {cause}")),
+        Err(cause) => process::fail(&format!("cannot write the trace {path:?}: {cause}")),
     };
     let thread = std::thread::Builder::new().name("rur-trace".into()).stack_size(STACK_BYTES);
     if let Err(cause) = without_signals(|| thread.spawn(body)) {
-        recorder::fail(&format!("cannot start the thread that writes the trace: {cause}"));
+        process::fail(&format!("cannot start the thread that writes the trace: {cause}"));
     }
     is_open.recv().ok().map(|()| inbox)
 }
@@ -88,11 +94,12 @@ impl Writer {
     }
 
     fn serve(mut self, messages: &Receiver<Message>) {
-        recorder::IS_WRITER.set(true);
-        let (mut due, mut writes) = (Instant::now() + PERIOD, 0u64);
+        process::IS_WRITER.set(true);
+        let (mut due, mut writes) = (Instant::now() + PERIOD, 0);
         loop {
             let first = messages.recv_timeout(due.saturating_duration_since(Instant::now()));
             let mut jobs = Vec::new();
+            process::beat();
             for message in first.into_iter().chain(messages.try_iter()) {
                 jobs.extend(self.accept(message));
             }
@@ -100,9 +107,8 @@ impl Writer {
             self.timeline.collect(&mut self.json, Effort::Oldest);
             jobs.into_iter().for_each(|job| job(&mut self));
             if Instant::now() >= due {
-                // Now and then all, or a long wait at a queue's head would pile up what ended behind it.
-                writes += 1;
-                let effort = if writes.is_multiple_of(5) { Effort::All } else { Effort::Some };
+                writes = (writes + 1) % PERIODS_BETWEEN_SWEEPS;
+                let effort = if writes == 0 { Effort::All } else { Effort::Some };
                 self.timeline.collect(&mut self.json, effort);
                 self.json.flush();
                 due = Instant::now() + PERIOD;
@@ -149,18 +155,23 @@ impl Writer {
         }
     }
 
-    pub fn holds(&self, event: EventHandle) -> bool {
+    pub fn holds(&mut self, event: EventHandle) -> bool {
         self.timeline.holds(event)
     }
 
-    pub fn flush(&mut self) {
+    /// Lets go of the events of all commands that have ended.
+    pub fn collect(&mut self) {
         self.timeline.collect(&mut self.json, Effort::All);
+    }
+
+    pub fn flush(&mut self) {
+        self.collect();
         self.json.flush();
     }
 
     /// Waits for no command, since one may never end. The drivers are not called again.
     pub fn exit(&mut self) {
-        self.timeline.collect(&mut self.json, Effort::All);
+        self.collect();
         self.timeline.close(&mut self.json);
         self.json.exit();
     }

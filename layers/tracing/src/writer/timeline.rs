@@ -1,20 +1,17 @@
 //! Commands from their submission until their times are written.
 
 use super::json::Json;
+use super::lanes::Lanes;
 use super::ledger::Ledger;
 use crate::clock::{self, Sample, Ticks};
+use crate::device::spent::{self, Offers};
 use crate::device::{ask, below};
-use crate::filter;
+use crate::process;
 use crate::record::{Command, Place, Track, Work};
 use std::collections::{BTreeMap, VecDeque};
 use std::ptr::null_mut;
 use ur_api::sys::{Code, EventHandle, EventInfo, EventStatus, ProfilingInfo};
 
-/// Tracks pose as threads, with ids that Linux never gives.
-const FIRST_TRACK: u32 = 1 << 22;
-/// Slices on one track must not overlap, so a queue that runs commands at once has several lanes.
-const LANES: u32 = 64;
-const TRACK_IDS: u32 = (i32::MAX as u32 - FIRST_TRACK) / LANES;
 /// How many queues are remembered when they have nothing under way.
 const IDLE_QUEUES: usize = 1024;
 /// By how many nanoseconds a device's timer may disagree with its events and still be believed.
@@ -28,29 +25,35 @@ pub enum Effort {
     All = i32::MAX as isize,
 }
 
-struct Pending {
-    command: Command,
-    submitted: Ticks,
-    thread: i32,
+#[derive(Clone, Copy)]
+pub struct Pending {
+    pub command: Command,
+    pub submitted: Ticks,
+    pub thread: i32,
 }
 
 /// On the device's clock.
 #[derive(Clone, Copy)]
-struct Span {
-    start: u64,
-    end: u64,
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
 }
+
+/// With its times, if the driver gives them.
+type Ended = (Pending, Option<Span>);
 
 #[derive(Default)]
 struct Queue {
     pending: VecDeque<Pending>,
-    /// Where each lane's last slice ends, on the device's clock and in the trace.
-    lanes: Vec<(u64, u64)>,
+    lanes: Lanes,
 }
 
 #[derive(Default)]
 pub struct Timeline {
     queues: BTreeMap<u32, Queue>,
+    /// Empty between collections.
+    ended: Vec<Ended>,
+    offers: Offers,
     arrows: u64,
     is_closed: bool,
 }
@@ -68,31 +71,40 @@ impl Timeline {
         queue.pending.push_back(Pending { command, submitted, thread });
     }
 
-    pub fn holds(&self, event: EventHandle) -> bool {
+    pub fn holds(&mut self, event: EventHandle) -> bool {
+        self.offers.withdraw();
         let mut all = self.queues.values().flat_map(|queue| queue.pending.iter().rev());
         all.any(|pending| pending.command.event == event)
     }
 
-    /// Writes the commands that have ended, and releases their events.
+    /// Writes the commands that have ended, and lets go of their events: at the least effort,
+    /// which is for when rings fill, by handing them back.
     pub fn collect(&mut self, json: &mut Json, effort: Effort) {
         if self.is_closed {
             return;
         }
-        for queue in self.queues.values_mut() {
-            let mut ended = queue.take_ended(effort);
+        for (number, queue) in &mut self.queues {
+            let ended = &mut self.ended;
+            queue.take_ended(effort, ended);
             ended.sort_by_key(|(_, span)| span.map(|span| span.start));
-            let offset = clock_offset(&ended, json);
-            for (pending, span) in ended {
+            let offset = clock_offset(ended, json);
+            for (pending, span) in &*ended {
                 match span.zip(offset) {
                     Some((span, offset)) => {
                         self.arrows += 1;
-                        queue.write(json, &pending, span, offset, self.arrows);
+                        queue.lanes.write(json, pending, span, offset, self.arrows);
                     }
-                    None => queue.write_untimed(json, &pending, "the driver gave no times"),
+                    None => queue.lanes.write_untimed(json, pending, "the driver gave no times"),
                 }
-                // SAFETY: the reference is ours.
-                unsafe { (below().urEventRelease)(pending.command.event) };
             }
+            let events = ended.drain(..).map(|(pending, _)| pending.command.event);
+            match effort {
+                Effort::Oldest if events.len() > 0 => self.offers.make(*number, events),
+                _ => spent::release(events),
+            }
+        }
+        if !matches!(effort, Effort::Oldest) {
+            self.offers.withdraw();
         }
         if self.queues.len() > IDLE_QUEUES {
             self.queues.retain(|_, queue| !queue.pending.is_empty());
@@ -102,10 +114,8 @@ impl Timeline {
     /// The events stay held, since a release may wait for the command.
     pub fn close(&mut self, json: &mut Json) {
         self.is_closed = true;
-        for queue in self.queues.values_mut() {
-            let all = std::mem::take(&mut queue.pending);
-            all.iter().for_each(|pending| queue.write_untimed(json, pending, "not ended at exit"));
-            queue.pending = all;
+        for Queue { pending, lanes } in self.queues.values_mut() {
+            pending.iter().for_each(|it| lanes.write_untimed(json, it, "not ended at exit"));
         }
     }
 }
@@ -130,7 +140,7 @@ impl Pending {
 }
 
 /// What turns the device's times into the trace's. Clocks drift, so each batch has its own.
-fn clock_offset(ended: &[(Pending, Option<Span>)], json: &Json) -> Option<i128> {
+fn clock_offset(ended: &[Ended], json: &Json) -> Option<i128> {
     let in_trace = |ticks| i128::from(json.scale.nanos(ticks));
     let timed = || ended.iter().filter_map(|(pending, span)| Some((pending, (*span)?)));
     // No command starts before its submission, nor ends after now.
@@ -159,107 +169,24 @@ fn read_timer(track: &Track) -> Option<Sample> {
 }
 
 impl Queue {
-    fn take_ended(&mut self, effort: Effort) -> Vec<(Pending, Option<Span>)> {
-        let (mut ended, mut running) = (Vec::new(), Vec::new());
+    fn take_ended(&mut self, effort: Effort, ended: &mut Vec<Ended>) {
+        // On a queue in order, a thread's last command vouches for its earlier ones. That saves
+        // questions, and the locks in the adapter that a submitting thread needs too.
+        let last =
+            self.pending.back().filter(|it| it.command.is_in_order && self.pending.len() > 2);
+        let done = last.filter(|it| it.status() == EventStatus::COMPLETE).map(|it| it.thread);
+        let mut running = Vec::new();
         while running.len() <= effort as usize
             && let Some(pending) = self.pending.pop_front()
         {
-            let span = match pending.status() {
-                EventStatus::COMPLETE => pending.span(),
-                EventStatus::ERROR => None,
-                _ => {
-                    running.push(pending);
-                    continue;
-                }
-            };
-            ended.push((pending, span));
+            process::beat();
+            let is_done = done == Some(pending.thread);
+            match if is_done { EventStatus::COMPLETE } else { pending.status() } {
+                EventStatus::COMPLETE => ended.push((pending, pending.span())),
+                EventStatus::ERROR => ended.push((pending, None)),
+                _ => running.push(pending),
+            }
         }
         running.into_iter().rev().for_each(|pending| self.pending.push_front(pending));
-        ended
     }
-
-    /// The first lane that is free at `start`, and the id of its track.
-    fn lane(&mut self, json: &mut Json, command: &Command, start: u64) -> (usize, i32) {
-        let free = self.lanes.iter().position(|lane| lane.0 <= start);
-        let lane = free.unwrap_or(self.lanes.len()).min(LANES as usize - 1);
-        let id = (FIRST_TRACK + command.queue % TRACK_IDS * LANES + lane as u32) as i32;
-        if lane == self.lanes.len() {
-            self.lanes.push((0, 0));
-            let (queue, Track { number, name, .. }) = (command.queue, command.track);
-            let more = if lane == 0 { String::new() } else { format!(", lane {}", lane + 1) };
-            json.name_thread(id, &format!("queue {queue} on device {number}{more}"));
-            json.event("M", id).raw(&format!(
-                r#","name":"rur_queue","args":{{"queue":{queue},"device":{number},"name":{}}}}}"#,
-                name.json()
-            ));
-        }
-        (lane, id)
-    }
-
-    fn write(&mut self, json: &mut Json, pending: &Pending, span: Span, offset: i128, arrow: u64) {
-        let (lane, track) = self.lane(json, &pending.command, span.start);
-        // A new offset must not move a slice into the one before it.
-        let start = ((i128::from(span.start) + offset) as u64).max(self.lanes[lane].1);
-        let duration = span.end - span.start;
-        self.lanes[lane] = (span.end, start.saturating_add(duration));
-        json.event("X", track).raw(r#","ts":"#).time(start).raw(r#","dur":"#).time(duration);
-        describe(json, &pending.command.work).raw("}}");
-        if filter::shown()[pending.command.function as usize] {
-            const ARROW: &str = r#","cat":"submit","name":"submit","id":"#;
-            let submitted = json.scale.nanos(pending.submitted);
-            json.event("s", pending.thread).raw(ARROW).number(arrow);
-            json.raw(r#","ts":"#).time(submitted).raw("}");
-            json.event("f", track).raw(ARROW).number(arrow);
-            json.raw(r#","bp":"e","ts":"#).time(start).raw("}");
-        }
-    }
-
-    fn write_untimed(&mut self, json: &mut Json, pending: &Pending, cause: &str) {
-        let (_, track) = self.lane(json, &pending.command, u64::MAX);
-        let submitted = json.scale.nanos(pending.submitted);
-        json.event("i", track).raw(r#","s":"t","ts":"#).time(submitted);
-        let comma = if matches!(pending.command.work, Work::Other(_)) { "" } else { "," };
-        describe(json, &pending.command.work)
-            .raw(comma)
-            .raw(r#""untimed":""#)
-            .raw(cause)
-            .raw("\"}}");
-    }
-}
-
-/// Writes the category and the name, and leaves the arguments open.
-fn describe<'a>(json: &'a mut Json, work: &Work) -> &'a mut Json {
-    let name = |place| if let Place::Named(name) = place { name } else { "memory" };
-    match *work {
-        Work::Kernel { name, global, local } => {
-            json.raw(r#","cat":"kernel","name":"#).raw(name.json()).raw(r#","args":{"global":"#);
-            sizes(json, global);
-            if local[0] != 0 {
-                sizes(json.raw(r#","local":"#), local.map(|size| size as usize));
-            }
-            json
-        }
-        Work::Copy { from, to, bytes } => {
-            json.raw(r#","cat":"transfer","name":"copy "#)
-                .raw(name(from))
-                .raw(" to ")
-                .raw(name(to));
-            json.raw(r#"","args":{"bytes":"#).number(bytes)
-        }
-        Work::Fill { to, bytes } => {
-            json.raw(r#","cat":"transfer","name":"fill "#).raw(name(to));
-            json.raw(r#"","args":{"bytes":"#).number(bytes)
-        }
-        Work::Other(name) => {
-            json.raw(r#","cat":"command","name":""#).raw(name).raw(r#"","args":{"#)
-        }
-    }
-}
-
-fn sizes(json: &mut Json, [first, rest @ ..]: [usize; 3]) {
-    json.raw("[").number(first);
-    for size in rest.into_iter().take_while(|size| *size != 0) {
-        json.raw(",").number(size);
-    }
-    json.raw("]");
 }
