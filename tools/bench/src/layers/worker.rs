@@ -1,17 +1,18 @@
 //! Times one case on threads that share a context, and have a queue and a kernel each.
 
+use super::times::{Times, nanos};
 use crate::runtime;
-use crate::sample::Sample;
 use anyhow::Result;
+use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Barrier;
-use std::time::Instant;
 use ur_api::sys::*;
 
 const SPIRV: &[u8] = include_bytes!("../../../../conformance/kernels/basic.spv");
-/// Short, so that few batches are interrupted by another process.
 const BATCH: u32 = 1000;
+/// Enough to fill a layer's buffers, so that what is timed is the pace that it can keep.
+const WARM_UP_BATCHES: u32 = 40;
 const BYTES: usize = 4096;
 
 #[derive(clap::Args)]
@@ -20,8 +21,11 @@ pub struct Options {
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=256))]
     threads: u32,
     /// How many thousand times each thread runs the case
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
     batches: u32,
+    /// Makes the queues profile, and takes an event for each command, as a timeline needs
+    #[arg(long)]
+    events: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,17 +60,23 @@ extern "C" fn locate(_: *mut c_void) -> CodeLocation {
     CodeLocation { functionName: function, sourceFile: file, lineNumber: 1, columnNumber: 1 }
 }
 
-/// Prints the median time of one run of the case, in nanoseconds.
+/// Prints the mean times of one run of the case, in nanoseconds. A median would hide the waits of
+/// a thread that outruns the writer of a trace.
 pub fn run(options: &Options) -> Result<()> {
     let ur = runtime::open(&runtime::built("libur_loader.so")?)?;
     let shared = start(&ur)?;
     let ready = Barrier::new(options.threads as usize);
-    let times = std::thread::scope(|scope| {
+    let readings = std::thread::scope(|scope| {
         let spawn = |_| scope.spawn(|| time_batches(&ur, &shared, options, &ready));
         let threads: Vec<_> = (0..options.threads).map(spawn).collect();
         threads.into_iter().map(|it| it.join().expect("no panic")).collect::<Result<Vec<_>>>()
     })?;
-    println!("{}", Sample::from_iter(times.concat()).median());
+    let runs = f64::from(options.threads) * f64::from(options.batches) * f64::from(BATCH);
+    let sum = |clock: usize| readings.iter().map(|[from, to]| to[clock] - from[clock]).sum::<f64>();
+    let first = readings.iter().map(|[from, _]| from[2]).fold(f64::MAX, f64::min);
+    let last = readings.iter().map(|[_, to]| to[2]).fold(0.0, f64::max);
+    let others = (last - first - sum(1)).max(0.0);
+    println!("{}", Times { wall: sum(0) / runs, own: sum(1) / runs, others: others / runs });
     // SAFETY: each is released once, after its last use.
     unsafe {
         call!(ur, urProgramRelease(shared.program));
@@ -107,13 +117,29 @@ fn start(ur: &Table) -> Result<Shared> {
     Ok(it)
 }
 
-fn time_batches(ur: &Table, it: &Shared, options: &Options, ready: &Barrier) -> Result<Vec<f64>> {
+/// The wall clock, the thread's processor time and the process's.
+type Reading = [f64; 3];
+
+fn read_clocks() -> Reading {
+    [CLOCK_MONOTONIC, CLOCK_THREAD_CPUTIME_ID, CLOCK_PROCESS_CPUTIME_ID].map(nanos)
+}
+
+fn time_batches(
+    ur: &Table,
+    it: &Shared,
+    options: &Options,
+    ready: &Barrier,
+) -> Result<[Reading; 2]> {
     ready.wait();
+    let flags = if options.events { QueueFlags::PROFILING_ENABLE } else { QueueFlags::empty() };
+    let properties = QueueProperties { flags, ..Default::default() };
     let (mut queue, mut kernel, mut last) = Default::default();
-    let (mut memory, mut times, mut units) = ([null_mut(); 2], Vec::new(), 0u32);
+    let (mut memory, mut units, mut event) = ([null_mut(); 2], 0u32, EventHandle::NULL);
+    let out = if options.events { &raw mut event } else { null_mut() };
+    let mut readings = [Reading::default(); 2];
     // SAFETY: the handles are live, the arguments are the kernel's, and no work leaves its memory.
     unsafe {
-        call!(ur, urQueueCreate(it.context, it.device, null(), &mut queue));
+        call!(ur, urQueueCreate(it.context, it.device, &properties, &mut queue));
         call!(ur, urKernelCreate(it.program, c"scale".as_ptr(), &mut kernel));
         for out in &mut memory {
             let pool = UsmPoolHandle::NULL;
@@ -129,35 +155,30 @@ fn time_batches(ur: &Table, it: &Shared, options: &Options, ready: &Barrier) -> 
             Ok(())
         };
         let (query, answer) = (DeviceInfo::MAX_COMPUTE_UNITS, (&raw mut units).cast());
-        for _ in 0..options.batches {
-            let started = Instant::now();
-            for _ in 0..BATCH {
+        let copy = |event| {
+            call!(ur, urEnqueueUSMMemcpy(queue, Bool::FALSE, to, from, BYTES, 0, null(), event));
+            Ok(())
+        };
+        for (batches, reading) in [WARM_UP_BATCHES, options.batches].into_iter().zip(&mut readings)
+        {
+            for _ in 0..u64::from(batches) * u64::from(BATCH) {
                 match options.case {
-                    Case::Launch => launch(0, null(), null_mut())?,
+                    Case::Launch => launch(0, null(), out)?,
                     Case::LaunchEvent => {
                         let before = last;
                         launch(1, &before, &raw mut last)?;
                         call!(ur, urEventRelease(before));
                     }
-                    Case::Copy => call!(
-                        ur,
-                        urEnqueueUSMMemcpy(
-                            queue,
-                            Bool::FALSE,
-                            to,
-                            from,
-                            BYTES,
-                            0,
-                            null(),
-                            null_mut()
-                        )
-                    ),
+                    Case::Copy => copy(out)?,
                     Case::Query => {
                         call!(ur, urDeviceGetInfo(it.device, query, 4, answer, null_mut()))
                     }
                 }
+                if let Some(event) = out.as_ref().filter(|event| !event.is_null()) {
+                    call!(ur, urEventRelease(*event));
+                }
             }
-            times.push(started.elapsed().as_secs_f64() * 1e9 / f64::from(BATCH));
+            *reading = read_clocks();
         }
         call!(ur, urQueueFinish(queue));
         call!(ur, urUSMFree(it.context, from));
@@ -166,7 +187,7 @@ fn time_batches(ur: &Table, it: &Shared, options: &Options, ready: &Barrier) -> 
         call!(ur, urKernelRelease(kernel));
         call!(ur, urQueueRelease(queue));
     }
-    Ok(times)
+    Ok(readings)
 }
 
 /// Those of `scale(global uint *numbers, uint factor, uint addend)`.
