@@ -3,7 +3,7 @@
 use crate::picture::{Activity, COLUMNS, Column};
 use crate::summary::Summary;
 use crate::tables::{Table, shortened, size, time};
-use crate::visible;
+use ur_api::text;
 
 const ROWS: usize = 50;
 const NAME_CHARS: usize = 1000;
@@ -48,7 +48,7 @@ impl Summary {
     }
 
     fn row(&self, label: &str, paths: &str) -> String {
-        let (label, width) = (escaped(&visible(label)), self.used_columns());
+        let (label, width) = (escaped(&text::line(label)), self.used_columns());
         format!(
             "<span>{label}</span><svg viewBox=\"0 0 {width} {HEIGHT}\" preserveAspectRatio=none \
              role=img aria-label=\"{label}\">{paths}</svg>\n"

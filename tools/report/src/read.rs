@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use std::borrow::Cow;
+use std::ffi::CStr;
 use std::io::BufRead;
 
 const NEWEST_VERSION: u64 = 1;
@@ -78,13 +79,32 @@ impl Nesting {
 
 pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<Ending> {
     let (mut nesting, mut event, mut frame) = (Nesting::default(), Vec::new(), Vec::new());
-    let mut count = 0u64;
-    loop {
+    let (mut count, mut is_closed) = (0u64, false);
+    'file: loop {
         let block = input.fill_buf()?;
         // After a power failure a file may end in zeros.
-        let text = block.split(|byte| *byte == 0).next().unwrap_or_default();
-        for &byte in text {
-            if nesting.step(byte) {
+        let text = CStr::from_bytes_until_nul(block).map_or(block, CStr::to_bytes);
+        let mut rest = text;
+        while let Some((&byte, after)) = rest.split_first() {
+            if (byte, nesting.depth) == (b'{', 2)
+                && count > 0
+                && !is_closed
+                && let Some((event, after)) = whole_event(rest)
+            {
+                take(&event);
+                (count, rest) = (count + 1, after);
+                continue;
+            }
+            rest = after;
+            let is_of_event = nesting.step(byte);
+            // A running program writes its next events over the closing brackets, so what follows
+            // those may begin anywhere in an event.
+            is_closed |= count > 0 && nesting.depth < 2;
+            if is_closed && (is_of_event || frame.len() > MAX_EVENT_BYTES / 2) {
+                return Ok(Ending::Running);
+            } else if is_closed && nesting.depth == 0 {
+                break 'file;
+            } else if is_of_event {
                 event.push(byte);
                 ensure!(
                     event.len() <= MAX_EVENT_BYTES,
@@ -120,6 +140,13 @@ pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<E
         0 => Ending::Running,
         _ => Ending::CutShort,
     })
+}
+
+/// The quick way, for an event that lies whole and sound in `text`. Also gives what follows it.
+fn whole_event(text: &[u8]) -> Option<(Event<'_>, &[u8])> {
+    let limited = &text[..text.len().min(MAX_EVENT_BYTES)];
+    let mut events = serde_json::Deserializer::from_slice(limited).into_iter();
+    Some((events.next()?.ok()?, &text[events.byte_offset()..]))
 }
 
 fn parse(bytes: &[u8], number: u64, take: &mut impl FnMut(&Event)) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use crate::read::Ending;
 use crate::summary::{Group, Groups, Summary};
-use crate::visible;
+use ur_api::text;
 
 const TERMINAL_ROWS: usize = 20;
 const TERMINAL_NAME_CHARS: usize = 100;
@@ -77,7 +77,7 @@ fn table(title: &'static str, groups: &Groups, extras: &[Extra], limit: usize) -
         let mut cells = vec![percent(share), time(group.time), group.count.to_string()];
         cells.extend([time(mean), time(group.longest)]);
         cells.extend(extras.iter().map(|extra| extra.1(group)));
-        Row { cells, name: visible(name), share }
+        Row { cells, name: text::line(name), share }
     };
     let headings = ["Share", "Total", "Count", "Mean", "Longest"].into_iter();
     let headings = headings.chain(extras.iter().map(|extra| extra.0)).collect();
@@ -86,7 +86,7 @@ fn table(title: &'static str, groups: &Groups, extras: &[Extra], limit: usize) -
 
 impl Summary {
     pub(crate) fn headline(&self) -> String {
-        let (process, length) = (visible(&self.process), time(self.length));
+        let (process, length) = (text::line(&self.process), time(self.length));
         format!("{process}: {length} traced, at most {} in use", size(self.peak_memory))
     }
 
@@ -106,7 +106,7 @@ impl Summary {
             let (busy, window) = (device.busy.busy(), device.busy.window());
             let share = (window - busy) as f64 / window.max(1) as f64;
             let cells = vec![percent(share), time(busy), time(window), device.commands.to_string()];
-            Row { cells, name: format!("{number}: {}", visible(&device.name)), share }
+            Row { cells, name: format!("{number}: {}", text::line(&device.name)), share }
         });
         let headings = vec!["Idle", "Busy", "First to last", "Commands"];
         Table { title: "Devices", headings, rows: rows.collect() }

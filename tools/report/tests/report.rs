@@ -76,3 +76,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_file_that_grows_over_its_closing_brackets_while_it_is_read_ends_there() {
+    let (events, _) = SAMPLE.split_once("\n],").unwrap();
+    let closing = "\n],\"otherData\":{\"exited\":false}}\n";
+    let later = format!(",\n{}{closing}", events.split_once("}},\n").unwrap().1);
+    let figures = |trace: String| text(trace).unwrap().split_once("Devices").unwrap().1.to_owned();
+    for read in "\n]".len()..=closing.len() {
+        let torn = format!("{events}{}{}", &closing[..read], &later[read..]);
+        assert_eq!(figures(torn), figures(SAMPLE.into()), "{read}");
+    }
+}
