@@ -22,6 +22,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "cpp", minutes: 15, run: cpp::clients },
     Step { name: "packages", minutes: 10, run: packages::install },
+    Step { name: "trace", minutes: 10, run: trace },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
@@ -87,12 +88,21 @@ fn conformance(run: &mut Run) -> Result<()> {
 }
 
 fn selectors(run: &mut Run) -> Result<()> {
+    on_the_build(run, "test_selectors.py", Rig::ZeSoft)
+}
+
+fn trace(run: &mut Run) -> Result<()> {
+    on_the_build(run, "test_trace.py", Rig::IntelCpu)
+}
+
+/// Runs a file of tests that start the built command themselves.
+fn on_the_build(run: &mut Run, file: &str, rig: Rig) -> Result<()> {
     let mut pytest = Command::new(intel_cpu::python()?);
-    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_selectors.py"]);
+    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]);
     pytest
         .current_dir(clients::folder(run.workspace))
         .env("RUR_TEST_BUILD", run.workspace.release());
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?), 1)
+    run.tests(pytest.envs(rig.fetch()?), 1)
 }
 
 /// Shows, on Intel's runtime, that the check which the client steps rely on can fail.
