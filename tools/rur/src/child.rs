@@ -13,8 +13,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// This executable again. It dies with the thread that starts it.
 pub fn command() -> Result<Command> {
     let executable = std::env::current_exe().context("cannot find the rur executable's path")?;
-    let (mut command, parent) = (Command::new(executable), std::process::id());
+    let mut command = Command::new(executable);
     keep_statuses();
+    tie_to_this_thread(command.stdin(Stdio::null()));
+    Ok(command)
+}
+
+/// The command's process dies with the thread that starts it.
+pub fn tie_to_this_thread(command: &mut Command) {
+    let parent = std::process::id();
     let tie = move || {
         // SAFETY: it only changes this process's settings.
         unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
@@ -22,8 +29,7 @@ pub fn command() -> Result<Command> {
         if is_orphan { Err(std::io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     };
     // SAFETY: `tie` makes system calls only.
-    unsafe { command.pre_exec(tie) }.stdin(Stdio::null());
-    Ok(command)
+    unsafe { command.pre_exec(tie) };
 }
 
 /// An inherited `SIG_IGN` would discard a child's status.

@@ -1,6 +1,6 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{layers, preload, release, selector, signals, terminal, wheel_driver};
+use crate::{layers, preload, release, selector, signals, terminal, verdict, wheel_driver};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -21,7 +21,7 @@ pub struct Changes {
     pub unset: Vec<&'static str>,
 }
 
-/// Replaces this process with `program`, and so returns only if that fails.
+/// Replaces this process with `program`, unless it has to stay for the verdict.
 pub fn run(
     layers: &layers::Options,
     abi: &release::Options,
@@ -34,7 +34,13 @@ pub fn run(
         command.env_remove(name);
     }
     signals::pass_on(&mut command);
-    let error = command.args(arguments).envs(changes.set).exec();
+    command.args(arguments).envs(changes.set);
+    let ended =
+        if verdict::is_wanted() { verdict::run(&mut command)? } else { Err(command.exec()) };
+    let error = match ended {
+        Ok(status) => return Ok(status),
+        Err(error) => error,
+    };
     terminal::note(&format!("cannot run {program:?}: {error}"));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }))
 }

@@ -15,6 +15,7 @@ mod selector;
 mod signals;
 mod terminal;
 mod trace;
+mod verdict;
 mod wheel_driver;
 
 use clap::{CommandFactory, Parser};

@@ -4,6 +4,7 @@ mod discovery;
 mod preload;
 mod process;
 mod releases;
+mod verdict;
 
 use std::fs;
 use std::path::{Path, PathBuf};
