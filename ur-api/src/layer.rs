@@ -1,7 +1,8 @@
 //! What a layer is: a table in, a table out. It knows no adapter.
 
-use crate::sys::{CodeLocation, CodeLocationCallback, Table};
+use crate::sys::{Backend, CodeLocation, CodeLocationCallback, Table};
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub struct Layer {
     /// Any of these enables it. Each may stand for a part of its work.
@@ -36,8 +37,23 @@ impl Locator {
     }
 
     /// Its strings are null, or valid until the current call returns.
+    #[inline]
     pub fn locate(self) -> CodeLocation {
         // SAFETY: `new` was promised this.
         unsafe { (self.callback)(self.data as *mut c_void) }
     }
+}
+
+/// A bit for each backend.
+static FREES_WAIT: AtomicU32 = AtomicU32::new(0);
+
+/// Every free of this backend waits for queued work, so a layer that puts one off must wait too.
+#[doc(hidden)]
+pub fn note_that_frees_wait(backend: Backend) {
+    FREES_WAIT.fetch_or(1 << backend.0, Relaxed);
+}
+
+#[doc(hidden)]
+pub fn frees_wait(backend: Backend) -> bool {
+    FREES_WAIT.load(Relaxed).unbounded_shr(backend.0) & 1 != 0
 }

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{Code, ContextInfo, QueueFlags, UsmAllocInfo};
+use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags, UsmAllocInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 
 pub struct Context {
@@ -152,6 +152,9 @@ impl adapter::Context<OpenCl> for Context {
                 clCreateContext(properties, count, ids.as_ptr(), None, null_mut())
             )?)
         };
+        if !pool.is_on() {
+            ur_api::layer::note_that_frees_wait(Backend::OPENCL);
+        }
         Ok(Self::new(raw, devices, pool))
     }
 

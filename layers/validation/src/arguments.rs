@@ -2,11 +2,11 @@
 
 use crate::finding::{Finding, Id};
 use crate::record::{Life, Record};
-use crate::sync::lock;
 use crate::types::Type;
 use crate::usm::{self, Place, Slot};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use ur_api::lock;
 use ur_api::sys::Code;
 
 #[derive(Clone, Copy)]

@@ -10,10 +10,10 @@ use crate::record::Record;
 use crate::region::Region;
 use crate::settings::Part;
 use crate::site::Site;
-use crate::sync::lock;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use ur_api::lock;
 
 const REMEMBERED: usize = 32;
 /// Memory that is neither a buffer nor USM has no known bounds, so its history is kept by pieces.

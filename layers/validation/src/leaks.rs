@@ -40,7 +40,7 @@ pub fn report(end: End) {
         }
     }
     for allocation in usm::live() {
-        if end == End::Teardown && allocation.is_there(None) == Some(false) {
+        if end == End::Teardown && allocation.is_surely_gone(None) {
             continue;
         }
         add("USM allocation", allocation.created, allocation.start, allocation.size);

@@ -60,7 +60,7 @@ impl Call {
         static FIRST_SIGHT: std::sync::Mutex<()> = std::sync::Mutex::new(());
         // SAFETY: the object is live, and a device's kind has been checked.
         let is_permanent = unsafe { self.is_permanent(kind, object) };
-        let _one_at_a_time = crate::sync::lock(&FIRST_SIGHT);
+        let _one_at_a_time = ur_api::lock(&FIRST_SIGHT);
         if record.count() == 0 || record.address() != object.addr() || !record.is(kind) {
             // SAFETY: the object is live.
             unsafe { self.describe(record, kind, object, is_imported) };
@@ -179,6 +179,10 @@ impl Call {
         // SAFETY: the caller's promise.
         unsafe {
             let Some(ty) = TYPES.iter().find(|it| Tag::of(object).kind_is(it.kind)) else { return };
+            // An allocation does not keep its pool alive.
+            if ty.kind == Kind::UsmPool {
+                return;
+            }
             let record = registry::place(object.addr());
             if self.is_permanent(ty.kind, object) {
                 return self.gave_again(record, ty.kind, object, false);

@@ -2,7 +2,6 @@
 //! and makes a stale handle or pointer look good. The oldest go first.
 
 use crate::settings::Settings;
-use crate::sync::lock;
 use crate::types::Type;
 use crate::{queues, usm};
 use std::cell::Cell;
@@ -12,6 +11,7 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use ur_api::lock;
 use ur_api::object::Kind;
 use ur_api::sys::{Code, ContextHandle, EventHandle};
 

@@ -1,10 +1,10 @@
 //! The queues that the application or the quarantine has a reference to.
 
 use crate::record::Record;
-use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use ur_api::lock;
 use ur_api::sys::{QueueHandle, Table};
 
 static OWNED: Mutex<BTreeMap<usize, &'static Record>> = Mutex::new(BTreeMap::new());

@@ -7,10 +7,11 @@ use crate::arguments::Arguments;
 use crate::hazards::History;
 use crate::order::SharedPast;
 use crate::site::Site;
-use crate::sync::{Link, lock};
+use crate::sync::Link;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
+use ur_api::lock;
 use ur_api::object::Kind;
 
 /// It has cache lines of its own, since its neighbour may be another thread's. An event mostly

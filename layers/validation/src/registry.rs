@@ -5,9 +5,10 @@
 //! follows the span of heap that objects have occupied, and not their number.
 
 use crate::record::Record;
-use crate::sync::{Link, lock};
+use crate::sync::Link;
 use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
 use std::sync::Mutex;
+use ur_api::lock;
 
 /// No object is smaller than 32 bytes, with its header and its counts.
 const GRANULE_BITS: u32 = 5;

@@ -3,13 +3,13 @@
 use crate::ending;
 use crate::finding::{Finding, Id};
 use crate::settings::OPTIONS;
-use crate::site::{Site, printable};
-use crate::sync::lock;
+use crate::site::Site;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::sync::{Mutex, Once};
+use ur_api::lock;
 
 /// Beyond so many different findings, one is a repeat of any with its id and function.
 const MOST_FINDINGS: usize = 1000;
@@ -56,7 +56,7 @@ pub fn finding(at: &'static Site, finding: &Finding) {
         seen.insert(key, 0);
     }
     let level = if id == Id::Hazard { "warning" } else { "error" };
-    let (name, function, text) = (id.name(), at.function, printable(text));
+    let (name, function, text) = (id.name(), at.function, ur_api::text::line(text));
     let mut lines = format!("rur: {level} [{name}] {function}: {text}\n");
     if *at != Site::bare(function) {
         lines += &format!("    in {at}\n");

@@ -1,11 +1,12 @@
 //! Places in the program. Each is kept once and for good, so an object only needs a pointer to it.
 
 use crate::settings::Settings;
-use crate::sync::{Link, lock, slot_of};
+use crate::sync::{Link, slot_of};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::Mutex;
+use ur_api::lock;
 use ur_api::sys::CodeLocation;
 
 /// Further places are known only by their function.
@@ -102,21 +103,12 @@ impl Sites {
     }
 }
 
-/// The program's own text, with what a terminal would obey spelt out.
-pub fn printable(text: &str) -> String {
-    let spell = |it: char| match it {
-        '"' | '\'' | '\\' => String::from(it),
-        _ => it.escape_debug().collect(),
-    };
-    text.chars().map(spell).collect()
-}
-
 /// # Safety
 /// `text` must be null or a C string.
 unsafe fn text_at(text: *const c_char) -> String {
     // SAFETY: the caller's promise.
     let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
-    printable(&text.to_string_lossy())
+    ur_api::text::line(&text.to_string_lossy())
 }
 
 fn source(location: &CodeLocation) -> String {

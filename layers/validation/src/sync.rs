@@ -3,12 +3,6 @@
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic ends only its own call, and must not end the later ones.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// An atomic `Option<&'static T>`. Zero bytes are `None`.
 pub struct Link<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);

@@ -60,8 +60,9 @@ types! {
     PhysicalMemHandle PhysicalMem "physical memory object" INVALID_ARGUMENT urPhysicalMemRelease;
     ExpExternalMemHandle ExternalMem "external memory object" INVALID_MEM_OBJECT
         urBindlessImagesReleaseExternalMemoryExp;
+    UsmPoolHandle UsmPool "USM pool" INVALID_ARGUMENT urUSMPoolRelease;
     // Configs are made before any layer starts. The others have no counted references, or no adapter.
-    @unchecked LoaderConfigHandle UsmPoolHandle ExpCommandBufferHandle
+    @unchecked LoaderConfigHandle ExpCommandBufferHandle
         ExpCommandBufferCommandHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalSemaphoreHandle
 }
 

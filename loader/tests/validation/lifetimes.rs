@@ -112,3 +112,43 @@ fn imported_external_memory_has_a_lifetime() {
         );
     });
 }
+
+#[test]
+fn a_usm_pool_has_a_lifetime_that_its_allocations_outlast() {
+    let new_pool =
+        |context| unsafe { output(|out| urUSMPoolCreate(context, &mut Default::default(), out)) };
+    expect("left", &["leak"], |t| _ = new_pool(t.context));
+    expect("stale", &["handle-released", "handle-released-twice"], |t| unsafe {
+        let pool = new_pool(t.context);
+        let allocate = |out| urUSMHostAlloc(t.context, null(), pool, 8, out);
+        let (memory, query) = (output(allocate), UsmAllocInfo::POOL);
+        let its_pool = || answer(|a, b, c| urUSMGetMemAllocInfo(t.context, memory, query, a, b, c));
+        assert_eq!(pool, its_pool());
+        ok(urUSMPoolRelease(pool));
+        assert_eq!(UsmPoolHandle::NULL, its_pool());
+        assert_eq!(allocate(&mut null_mut()), Code::INVALID_ARGUMENT);
+        assert_eq!(urUSMPoolRelease(pool), Code::INVALID_OPERATION);
+        ok(urUSMFree(t.context, memory));
+    });
+}
+
+#[test]
+fn an_adapter_that_has_stopped_answering_hides_no_leak() {
+    extern "C" fn mute(
+        _: ContextHandle,
+        _: *const c_void,
+        _: UsmAllocInfo,
+        _: usize,
+        _: *mut c_void,
+        _: *mut usize,
+    ) -> Code {
+        Code::SUCCESS
+    }
+    expect("mute", &["leak"], |t| unsafe {
+        t.allocate(8);
+        put_layer_over(
+            Box::leak(Box::new(Table { urUSMGetMemAllocInfo: mute, ..*t.adapters })),
+            FULL.1,
+        );
+    });
+}

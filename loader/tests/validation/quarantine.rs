@@ -61,18 +61,25 @@ fn threads_that_share_a_queue_and_its_memory_in_order_have_no_finding() {
     });
 }
 
+unsafe fn free_during_a_fill(t: &Rig) {
+    const LONG: usize = 32 << 20;
+    let (memory, byte) = (t.allocate(LONG), c"x".as_ptr().cast());
+    let event = output(|out| urEnqueueUSMFill(t.queue, memory, 1, byte, LONG, 0, null(), out));
+    ok(urUSMFree(t.context, memory));
+    let query = EventInfo::COMMAND_EXECUTION_STATUS;
+    assert_eq!(EventStatus::COMPLETE, answer(|a, b, c| urEventGetInfo(event, query, a, b, c)));
+    ok(urEventRelease(event));
+}
+
 #[test]
 fn a_free_that_would_wait_for_queued_work_still_does() {
-    const LONG: usize = 32 << 20;
     expect("shared queue", &[], |t| unsafe {
         output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
-        let (memory, byte) = (t.allocate(LONG), c"x".as_ptr().cast());
-        let event = output(|out| urEnqueueUSMFill(t.queue, memory, 1, byte, LONG, 0, null(), out));
-        ok(urUSMFree(t.context, memory));
-        let query = EventInfo::COMMAND_EXECUTION_STATUS;
-        assert_eq!(EventStatus::COMPLETE, answer(|a, b, c| urEventGetInfo(event, query, a, b, c)));
-        ok(urEventRelease(event));
+        free_during_a_fill(t);
     });
+    let ending =
+        run("no pool", &[FULL, ("RUR_USM_POOL", "off")], |t| unsafe { free_during_a_fill(t) });
+    ending.inspect(|it| assert_eq!(it.status, Some(0), "{}", it.stderr));
 }
 
 #[test]

@@ -5,9 +5,10 @@ use crate::finding::{Finding, Id};
 use crate::objects::ask;
 use crate::record::Record;
 use crate::usm::{self, Allocation, Place};
-use crate::{forward, quarantine, queues};
+use crate::{forward, quarantine, queues, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
+use ur_api::layer::frees_wait;
 use ur_api::sys::*;
 
 /// An allocation must not fail for want of what the quarantine holds.
@@ -65,7 +66,7 @@ fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option
 
 /// A program can rely on that wait, so the quarantine must not take it away.
 fn free_would_wait(context: &Record) -> bool {
-    context.is_shared.load(Relaxed) || Backend(context.backend.load(Relaxed).into()) == Backend::OPENCL
+    context.is_shared.load(Relaxed) || frees_wait(Backend(context.backend.load(Relaxed).into()))
 }
 
 pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_void) -> Outcome {
@@ -113,7 +114,8 @@ pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_
     Ok(())
 }
 
-/// Memory in quarantine must look as freed memory does: like any that is not USM.
+/// Memory in quarantine must look as freed memory does: like any that is not USM. And a pool there
+/// must look as if it had ended.
 pub unsafe fn urUSMGetMemAllocInfo(
     call: &mut Call,
     context: ContextHandle,
@@ -127,5 +129,15 @@ pub unsafe fn urUSMGetMemAllocInfo(
     let is_freed = matches!(usm::place(memory.addr()), Place::Freed);
     let memory = if is_freed { (&raw const NOT_USM).cast() } else { memory };
     // SAFETY: the caller's promise; the pointer is only looked up.
-    unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }
+    unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }?;
+    if query == UsmAllocInfo::POOL && !value.is_null() {
+        let pool = value.cast::<usize>();
+        // SAFETY: the query has written a handle there.
+        unsafe {
+            if registry::find(pool.read_unaligned()).is_some_and(|it| it.count() == 0) {
+                pool.write_unaligned(0);
+            }
+        }
+    }
+    Ok(())
 }

@@ -23,7 +23,7 @@ by_hand! {
         urContextRelease urMemRetain urMemRelease urSamplerRetain urSamplerRelease urProgramRetain
         urProgramRelease urKernelRetain urKernelRelease urQueueRetain urQueueRelease urEventRetain
         urEventRelease urPhysicalMemRetain urPhysicalMemRelease
-        urBindlessImagesReleaseExternalMemoryExp;
+        urUSMPoolRetain urUSMPoolRelease urBindlessImagesReleaseExternalMemoryExp;
     allocation:
         urUSMHostAlloc urUSMDeviceAlloc urUSMSharedAlloc urUSMFree urUSMGetMemAllocInfo;
     transfer:

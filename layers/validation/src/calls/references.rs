@@ -36,6 +36,7 @@ counted! {
     urKernelRetain urKernelRelease hKernel: KernelHandle;
     urQueueRetain urQueueRelease hQueue: QueueHandle;
     urPhysicalMemRetain urPhysicalMemRelease hPhysicalMem: PhysicalMemHandle;
+    urUSMPoolRetain urUSMPoolRelease pPool: UsmPoolHandle;
     urEventRetain urEventRelease hEvent: EventHandle;
 }
 

@@ -54,6 +54,22 @@ unsafe fn ask_about(context: &Record, pointer: usize, query: UsmAllocInfo) -> us
     }
 }
 
+/// # Safety
+/// The context must be alive.
+unsafe fn knows_new_memory(context: &Record) -> bool {
+    let (below, handle) = (Settings::current().below, ContextHandle(context.address() as _));
+    let mut probe = std::ptr::null_mut();
+    // SAFETY: the caller's promise; nobody else learns of the memory.
+    unsafe {
+        (below.urUSMHostAlloc)(handle, std::ptr::null(), Default::default(), 1, &mut probe);
+        let is_known = !probe.is_null() && ask_about(context, probe.addr(), UsmAllocInfo::SIZE) > 0;
+        if is_known {
+            (below.urUSMFree)(handle, probe);
+        }
+        is_known
+    }
+}
+
 impl Allocation {
     pub fn end(&self) -> usize {
         self.start + self.size
@@ -84,6 +100,12 @@ impl Allocation {
         // SAFETY: the context is alive.
         let told = queries.map(|query| unsafe { ask_about(context, self.start, query) });
         Some(told == [self.start, self.told_size])
+    }
+
+    /// A driver that is shutting down knows no allocation, which must not hide a leak.
+    pub fn is_surely_gone(&self, alive: Option<&Record>) -> bool {
+        // SAFETY: `is_there` has an answer only for a context that is alive.
+        self.is_there(alive) == Some(false) && unsafe { knows_new_memory(self.context.record) }
     }
 }
 
@@ -141,7 +163,7 @@ pub fn find(pointer: usize) -> Option<Allocation> {
 pub fn forget_freed(context: &Record) {
     let is_its = |it: &&Allocation| it.context.current().is_some_and(|c| std::ptr::eq(c, context));
     let its = Vec::from_iter(read().by_start.values().filter(is_its).copied());
-    for gone in its.iter().filter(|it| it.is_there(Some(context)) == Some(false)) {
+    for gone in its.iter().filter(|it| it.is_surely_gone(Some(context))) {
         let mut index = write();
         if index.by_start.get(&gone.start).as_ref().is_some_and(is_its) {
             index.remove(gone.start);
