@@ -18,6 +18,14 @@ PROGRAM = os.environ["RUR_TEST_PROGRAM"]
 SYCL_LS = Path(os.environ["RUR_TEST_ICPX"], "bin/sycl-ls")
 # Each backend, with the mark of the cases that are for it alone.
 BACKENDS = {"opencl": "CL", "level_zero": "ZE"}
+# One case asks for impossible allocations. libsycl retains each sub-device once too often, and so
+# it does with an imported OpenCL context.
+MISTAKES = {
+    "[bad-value] urUSMDeviceAlloc",
+    "[adapter-refused] urUSMDeviceAlloc",
+    "[leak] urDevicePartition",
+}
+OPENCL_MISTAKES = {"[leak] urContextCreateWithNativeHandle"}
 
 SOURCES = "".join(file.read_text() for file in sorted(Path(__file__).parent.glob("cpp/*.cpp")))
 CASES = [
@@ -73,7 +81,9 @@ def test_both_layers_change_no_result_and_find_only_the_mistakes(backend, tmp_pa
     events = json.loads(trace.read_text())["traceEvents"]
     assert any(it.get("cat") == "kernel" and "Specialized" in it["name"] for it in events)
     findings = set(re.findall(r"^rur: (?:error|warning) (\[.*?] \w+)", ran.done.stderr, re.M))
-    assert findings == set(), ran.done.stderr
+    assert findings == MISTAKES | (OPENCL_MISTAKES if backend == "opencl" else set()), (
+        ran.done.stderr
+    )
 
 
 def test_conda_alone_gives_the_cases_a_driver(tmp_path):
@@ -103,7 +113,14 @@ def test_sycl_ls_lists_what_rur_ls_lists(selector, tmp_path):
     assert objections(BUILD, files) == []
 
 
-def test_sycl_ls_verbose_gets_an_answer_to_each_query():
+def test_sycl_ls_verbose_has_the_details_of_rur_ls():
     done = rur("run", "--", SYCL_LS, "--verbose", env=rig())
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "Platforms: 2" in done.stdout and "SYCL Exception" not in done.stdout
+    assert done.returncode == 0 and "SYCL Exception" not in done.stdout + done.stderr
+    ours = json.loads(rur("ls", "--json", env=rig()).stdout)["devices"]
+    theirs = done.stdout.split("Device [#")[1:]
+    assert len(ours) == len(theirs) == 2
+    for device, text in zip(ours, theirs, strict=True):
+        details = dict(re.findall(r"^ +(\w[\w ]*?) *: (.*)", text, re.M))
+        assert set() < set(device["aspects"]) <= set(details["Aspects"].split())
+        assert device["architecture"] == details["Architecture"]
+        assert device["uuid"] == details["UUID"]
