@@ -142,24 +142,33 @@ impl Pool {
         request: &S::Request<'_>,
         want: Want,
     ) -> Result<usize> {
-        let key = want.reusable(self.largest.load(Relaxed));
-        if let Some(key) = key.as_ref().filter(|key| key.capacity <= self.largest_in_tray)
-            && let Some(id) = self.shelves.slot(key).take()
+        if let Some(key) = want.reusable(self.largest.load(Relaxed).min(self.largest_in_tray))
+            && let Some(id) = self.shelves.slot(&key).take()
         {
             let block = self.index.block(id);
-            if block.key() == *key {
+            if block.key() == key {
                 return Ok(block.lend(want.size));
             }
             self.set_aside(source, id);
         }
+        self.allocate_beyond_tray(source, request, &want)
+    }
+
+    #[inline(never)]
+    fn allocate_beyond_tray<S: Source>(
+        &self,
+        source: &S,
+        request: &S::Request<'_>,
+        want: &Want,
+    ) -> Result<usize> {
+        let key = want.reusable(self.largest.load(Relaxed));
         let id = match key.and_then(|key| self.unshelve(source, &key)) {
             Some(id) => id,
-            None => self.obtain(source, request, &want, key)?,
+            None => self.obtain(source, request, want, key)?,
         };
         Ok(self.index.block(id).lend(want.size))
     }
 
-    #[inline(never)]
     fn unshelve(&self, source: &dyn Source, key: &Key) -> Option<u32> {
         let id = self.shelves.take(key, &self.gauges).or_else(|waiting| {
             if waiting * budget::cost(key) < WORTH_A_LOOK.min(self.limit / 4).max(1) {
@@ -194,6 +203,7 @@ impl Pool {
     }
 
     /// Moves a block out of a tray's way. A failure to free it is not that of the present call.
+    #[inline(never)]
     fn set_aside(&self, source: &dyn Source, id: u32) {
         let _ = self.shelve(source, id);
     }

@@ -76,7 +76,7 @@ fn size_class(size: usize) -> usize {
 #[cfg(test)]
 proptest::proptest! {
     #[test]
-    fn a_class_wastes_less_than_an_eighth_or_a_grain(bits in 0..62, fraction: usize) {
+    fn a_class_wastes_less_than_an_eighth_or_a_grain(bits in 0..62usize, fraction: usize) {
         let size = 1usize << bits | fraction & ((1 << bits) - 1);
         let class = size_class(size);
         assert!(class >= size && class - size < (size / 8).max(GRAIN));

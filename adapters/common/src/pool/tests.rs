@@ -1,6 +1,7 @@
 //! The pool over a driver that only keeps books, and checks what it is asked to do.
 
 mod fake;
+mod heap;
 mod model;
 
 use self::fake::{Driver, Fake, want};

@@ -27,7 +27,7 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     let size = prop_oneof![
         3 => prop::sample::select(vec![64, 4 * KIB, MIB]),
-        1 => (0..23, any::<usize>()).prop_map(|(bits, any)| 1 + any % (1 << bits)),
+        1 => (0..23, any::<usize>()).prop_map(|(bits, any)| 1usize + any % (1usize << bits)),
     ];
     let pool = prop_oneof![3 => Just(0), 1 => 1..3usize];
     prop_oneof![
