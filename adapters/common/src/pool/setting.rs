@@ -1,7 +1,7 @@
 //! `RUR_USM_POOL`.
 
 use std::sync::OnceLock;
-use ur_api::{Result, error};
+use ur_api::{Result, ensure, error};
 
 const VARIABLE: &str = "RUR_USM_POOL";
 const LARGEST_DEFAULT: u64 = 4 << 30;
@@ -19,7 +19,8 @@ pub fn limit(memory: u64) -> Result<usize> {
 }
 
 /// `None` for the default.
-fn parse(value: &str) -> Result<Option<u64>> {
+pub fn parse(value: &str) -> Result<Option<u64>> {
+    ensure!(value.len() <= 64, INVALID_VALUE, "{VARIABLE} is over the limit of 64 bytes");
     let word = value.trim().to_ascii_lowercase();
     let (digits, unit) = word.split_at(word.bytes().take_while(u8::is_ascii_digit).count());
     let shift = match (digits, unit.trim_start()) {
@@ -32,10 +33,9 @@ fn parse(value: &str) -> Result<Option<u64>> {
     };
     let bytes = shift.and_then(|shift| digits.parse::<u64>().ok()?.checked_mul(1 << shift));
     bytes.map(Some).ok_or_else(|| {
-        let shown: String = value.chars().take(40).collect();
         error!(
             INVALID_VALUE,
-            "{VARIABLE} is {shown:?}; it takes on, off or a size, as in 512M or 2G"
+            "{VARIABLE} is {value:?}; it takes on, off or a size, as in 512M or 2G"
         )
     })
 }
@@ -66,5 +66,6 @@ mod tests {
             let error = parse(value).unwrap_err();
             assert!(error.message().starts_with(&format!("RUR_USM_POOL is {value:?}")), "{error}");
         }
+        assert!(parse(&" ".repeat(65)).unwrap_err().message().contains("64 bytes"));
     }
 }
