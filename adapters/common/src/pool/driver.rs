@@ -95,7 +95,9 @@ impl Pool {
 
     fn enter(&self, base: usize, key: Key, slab: usize) -> u32 {
         // The driver has given the address out again, so native code has freed what was there.
-        while self.is_exposed.load(Relaxed) && self.forget(base) {}
+        if self.is_exposed.load(Relaxed) {
+            while self.forget(base) {}
+        }
         self.index.insert(base, key, slab)
     }
 
@@ -149,7 +151,9 @@ impl Pool {
     }
 
     fn empty_trays(&self, source: &dyn Source) -> bool {
-        self.shelves.empty_trays().map(|id| self.give_back(source, id, false)).count() > 0
+        let blocks: Vec<_> = self.shelves.empty_trays().collect();
+        blocks.iter().for_each(|id| _ = self.give_back(source, *id, false));
+        !blocks.is_empty()
     }
 
     /// Asks the queues if a block waits for them.

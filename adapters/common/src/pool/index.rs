@@ -139,7 +139,7 @@ impl Index {
         let version = self.version.load(Acquire);
         let found = self.search(address).map(|(id, block)| read(id, block));
         fence(Acquire);
-        if version % 2 == 0 && self.version.load(Relaxed) == version {
+        if version.is_multiple_of(2) && self.version.load(Relaxed) == version {
             return found;
         }
         self.find_locked(address, read)
