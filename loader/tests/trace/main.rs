@@ -14,7 +14,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 struct Run {
@@ -87,9 +87,11 @@ impl Trace {
 }
 
 fn wait_until(is_so: impl Fn() -> bool) {
-    let is_late = |_: &u32| !is_so();
-    let naps = (0..6000).take_while(is_late).map(|_| std::thread::sleep(Duration::from_millis(10)));
-    assert!(naps.count() < 6000, "it has not happened within a minute");
+    let began = Instant::now();
+    while !is_so() {
+        assert!(began.elapsed().as_secs() < 60, "it has not happened within a minute");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// In the program's own trace, so far.
