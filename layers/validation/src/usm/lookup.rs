@@ -143,6 +143,7 @@ fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Place {
             (Known::Gap { start, end, allocations: now }, Place::Elsewhere)
         }
     };
-    nearby.iter().fold(Some(known), |newer, older| older.replace(newer));
+    let mut newer = Some(known);
+    nearby.iter().for_each(|older| newer = older.replace(newer));
     place
 }
