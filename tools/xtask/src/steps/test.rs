@@ -12,6 +12,7 @@ const BUILD: Step = Step { name: "build", minutes: 30, run: build };
 
 const STEPS: &[Step] = &[
     Step { name: "cargo", minutes: 40, run: cargo },
+    Step { name: "loom", minutes: 10, run: loom },
     Step { name: "ze-sys", minutes: 5, run: level_zero::bindings },
     Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
@@ -72,6 +73,12 @@ fn build(run: &mut Run) -> Result<()> {
 fn cargo(run: &mut Run) -> Result<()> {
     let mut cargo = run.workspace.cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
     run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 1)
+}
+
+fn loom(run: &mut Run) -> Result<()> {
+    let manifest = "--manifest-path=adapters/common/loom/Cargo.toml";
+    let mut cargo = run.workspace.cargo(&["test", "--locked", manifest, "--target-dir"]);
+    run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 3)
 }
 
 fn conformance(run: &mut Run) -> Result<()> {
