@@ -35,8 +35,8 @@ def driver(monkeypatch):
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    """Both cargo tests build here, without optimisation."""
-    return os.environ.get("CARGO_TARGET_DIR") or tmp_path_factory.mktemp("target")
+    """A new one, since `cargo install` would take the checkout's stale builds for its own."""
+    return tmp_path_factory.mktemp("target")
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
