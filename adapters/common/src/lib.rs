@@ -16,3 +16,10 @@ pub mod spirv;
 pub mod spirv_types;
 
 pub use ur_api::lock;
+
+/// Logs a release that the driver has refused. It is not tried again, since a driver may report an
+/// earlier kernel's fault here and destroy the object all the same.
+#[cold]
+pub fn leaked(backend: ur_api::sys::Backend, error: ur_api::Error) {
+    ur_api::edge::report::fail(backend, "an object may be left with the driver", error);
+}

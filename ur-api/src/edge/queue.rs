@@ -33,7 +33,11 @@ pub fn queue_retain<A: Adapter>(queue: &Object<A::Queue>) -> Result<()> {
 
 pub fn queue_release<A: Adapter>(queue: Releasing<A::Queue>) -> Result<()> {
     // Events keep the queue, so its work must not wait for the queue's end to start.
-    queue.release()?.map_or(Ok(()), |queue| queue.flush())
+    if let Some(Err(error)) = queue.release()?.map(|queue| queue.flush()) {
+        // The reference is gone, and a caller who saw a failure would release it again.
+        super::report::fail(A::BACKEND, "urQueueRelease", error);
+    }
+    Ok(())
 }
 
 pub fn queue_get_info<A: Adapter>(

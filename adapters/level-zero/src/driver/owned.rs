@@ -2,8 +2,10 @@
 //! application keeps is only borrowed.
 
 use super::is_closing;
+use rur_adapter_common::leaked;
 use std::ffi::c_void;
 use ur_api::adapter::Native;
+use ur_api::sys::Backend;
 use ur_api::{Result, addresses};
 use ze_sys::*;
 
@@ -43,8 +45,9 @@ macro_rules! owners {
         impl Drop for $name {
             fn drop(&mut self) {
                 if self.owned && !is_closing() {
-                    // SAFETY: the object is ours. Nothing can be done about a failure.
-                    let _ = unsafe { call!($destroy(self.raw)) };
+                    // SAFETY: the object is ours.
+                    let destroyed = unsafe { call!($destroy(self.raw)) };
+                    destroyed.unwrap_or_else(|error| leaked(Backend::LEVEL_ZERO, error));
                 }
             }
         }
@@ -110,13 +113,14 @@ impl Drop for ZeMemory {
         if self.owned && !is_closing() {
             let memory = self.address as *mut c_void;
             addresses::changed();
-            // SAFETY: the memory is ours. Nothing can be done about a failure.
-            let _ = unsafe {
+            // SAFETY: the memory is ours.
+            let freed = unsafe {
                 match self.waits {
                     true => Self::free_blocking(self.context, memory),
                     false => call!(zeMemFree(self.context, memory)),
                 }
             };
+            freed.unwrap_or_else(|error| leaked(Backend::LEVEL_ZERO, error));
         }
     }
 }

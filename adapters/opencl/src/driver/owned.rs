@@ -1,9 +1,11 @@
 //! Owners of one reference to a driver's object.
 
 use super::api;
+use rur_adapter_common::leaked;
 use std::ffi::c_void;
 use ur_api::Result;
 use ur_api::adapter::Native;
+use ur_api::sys::Backend;
 
 macro_rules! owners {
     ($($name:ident: $retain:ident, $release:ident;)*) => {$(
@@ -43,9 +45,9 @@ macro_rules! owners {
 
         impl Drop for $name {
             fn drop(&mut self) {
-                // SAFETY: this gives back the reference that we own. Nothing can be done about
-                // a failure.
-                let _ = unsafe { call!(api(), $release(self.0)) };
+                // SAFETY: this gives back the reference that we own.
+                let released = unsafe { call!(api(), $release(self.0)) };
+                released.unwrap_or_else(|error| leaked(Backend::OPENCL, error));
             }
         }
     )*};

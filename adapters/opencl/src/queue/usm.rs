@@ -129,11 +129,15 @@ impl Queue {
             // next waits for it.
             let marker = |slot: Slot| enqueue!(api(), slot, clEnqueueMarkerWithWaitList());
             chain.step(marker).and_then(|()| flush(self.raw()))?;
-            self.copy_rows(reader, src, Rows { first, pitch: width }, shape, chain)
-                .and_then(|()| flush(reader))?;
-            self.copy_rows(writer, Rows { first, pitch: width }, dst, shape, chain)
-                .and_then(|()| flush(writer))?;
-            chain.step(marker)
+            let copied = (self.copy_rows(reader, src, Rows { first, pitch: width }, shape, chain))
+                .and_then(|()| flush(reader))
+                .and_then(|()| {
+                    self.copy_rows(writer, Rows { first, pitch: width }, dst, shape, chain)
+                })
+                .and_then(|()| flush(writer))
+                .inspect_err(|_| _ = [reader, writer].map(flush));
+            // After a failure too: whoever has waited for this queue may free the memory.
+            copied.and(chain.step(marker).or_else(|_| chain.step(marker)))
         })
     }
 
