@@ -45,6 +45,7 @@ pub struct Config {
     pub timestamp_start: u64,
     pub latency: Duration,
     pub work: bool,
+    pub reuse_builds: bool,
     pub init: ze_result_t,
     pub report: Option<PathBuf>,
 }
@@ -83,6 +84,7 @@ impl Default for Config {
             timestamp_start: 0,
             latency: Duration::from_micros(500),
             work: true,
+            reuse_builds: false,
             init: ZE_RESULT_SUCCESS,
             report: None,
         }
@@ -187,6 +189,7 @@ impl Config {
             "timestamp_start" => self.timestamp_start = number(value, 0, u64::MAX)?,
             "latency_us" => self.latency = Duration::from_micros(number(value, 0, 60_000_000)?),
             "work" => self.work = switch(value)?,
+            "reuse_builds" => self.reuse_builds = switch(value)?,
             "init" => self.init = result_code(value)?,
             "report" => self.report = Some(value.into()),
             "device" => self.cards.push(Card { name: value.into(), ..template.clone() }),

@@ -44,6 +44,7 @@ functions! {
     clGetProgramBuildInfo(Raw, Raw, u32, usize, *mut u8, *mut usize) -> i32;
     clGetDeviceGlobalVariablePointerINTEL(Raw, Raw, *const c_char, *mut usize, *mut Raw) -> i32;
     clGetDeviceFunctionPointerINTEL(Raw, Raw, *const c_char, *mut Raw) -> i32;
+    clRetainProgram(Raw) -> i32;
     clReleaseProgram(Raw) -> i32;
     clCreateKernel(Raw, *const c_char, *mut i32) -> Raw;
     clGetKernelWorkGroupInfo(Raw, Raw, u32, usize, *mut usize, *mut usize) -> i32;
@@ -76,8 +77,13 @@ unsafe impl Sync for OpenCl {}
 /// Set when the process exits: the OpenCL driver then tears itself down, and must not be in use.
 static CLOSED: RwLock<bool> = RwLock::new(false);
 
+/// The process that has opened the driver. A fork of it lacks the thread that may hold the lock.
+static OPENER: OnceLock<u32> = OnceLock::new();
+
 extern "C" fn close() {
-    *CLOSED.write().unwrap_or_else(PoisonError::into_inner) = true;
+    if OPENER.get() == Some(&std::process::id()) {
+        *CLOSED.write().unwrap_or_else(PoisonError::into_inner) = true;
+    }
 }
 
 /// Calls `work` with the driver, unless the process is exiting.
@@ -116,6 +122,7 @@ fn open() -> Result<OpenCl> {
         let queue = created(|status| {
             (api.clCreateCommandQueueWithProperties)(context, device, null(), status)
         })?;
+        OPENER.get_or_init(std::process::id);
         libc::atexit(close);
         Ok(OpenCl { api, device, context, queue })
     }

@@ -1,11 +1,14 @@
 //! Building SPIR-V, and the driver's native format.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use crate::config::config;
 use crate::error::Result;
 use crate::interface::Interface;
+use crate::lock;
 use crate::opencl::{self, OpenCl, Owned, check, created};
 
 /// One SPIR-V module, with all that goes into its compilation.
@@ -61,6 +64,20 @@ impl Unit {
 
 /// Builds one executable program. The error's message is the compiler's log.
 pub fn build(units: &[Arc<Unit>]) -> Result<Owned> {
+    static BUILT: Mutex<BTreeMap<Vec<u8>, Result<Owned>>> = Mutex::new(BTreeMap::new());
+    if !config().reuse_builds {
+        return compile(units);
+    }
+    let mut built = lock(&BUILT);
+    let kept = built.entry(to_native(units, 0)).or_insert_with(|| compile(units));
+    let raw = kept.as_ref().map_err(Clone::clone)?.raw();
+    // SAFETY: the map keeps the program alive, and the new reference is ours to release.
+    opencl::with(|cl| unsafe {
+        check((cl.api.clRetainProgram)(raw)).map(|()| Owned::new(raw, cl.api.clReleaseProgram))
+    })
+}
+
+fn compile(units: &[Arc<Unit>]) -> Result<Owned> {
     opencl::with(|cl| {
         let finish = |status: i32, program: Owned| {
             ensure!(
