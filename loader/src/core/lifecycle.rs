@@ -4,8 +4,9 @@
 //! after it, and drivers do not survive being unloaded.
 
 use super::config::LoaderConfig;
-use super::{backends, entry, log, select, trace};
+use super::{backends, entry, fork, log, select, trace};
 use rur_adapter_common::lock;
+use std::ffi::OsStr;
 use std::sync::Mutex;
 use ur_api::layer::Layer;
 
@@ -15,6 +16,15 @@ struct Users {
     layers: Vec<&'static Layer>,
 }
 
+impl Users {
+    fn note_tracing(&self) {
+        fork::trace_children(self.layers.iter().any(|it| it.names == rur_tracing::CALLS.names));
+    }
+}
+
+/// Of a variable that names layers.
+const MAX_BYTES: usize = 4 << 10;
+
 static USERS: Mutex<Users> = Mutex::new(Users { count: 0, layers: Vec::new() });
 
 /// `RUR_LAYERS` reaches rur alone, where UR's variable would also start the layers of a loader
@@ -22,21 +32,35 @@ static USERS: Mutex<Users> = Mutex::new(Users { count: 0, layers: Vec::new() });
 fn add_layers_from_environment(enabled: &mut Vec<&'static str>) {
     for variable in ["UR_ENABLE_LAYERS", "RUR_LAYERS"] {
         let names = std::env::var_os(variable).unwrap_or_default();
-        for name in names.to_string_lossy().split([',', ';']).filter(|it| !it.trim().is_empty()) {
-            match rur_layers::find(name) {
+        for found in layers_named(&names) {
+            match found {
                 Ok(name) => enabled.push(name),
-                Err(error) => log::notice(&format!("{variable}: {}", error.message())),
+                Err(cause) => log::notice(&format!("{variable}: {cause}")),
             }
         }
     }
 }
 
+/// For each name in a variable's value, its proper spelling or what is wrong with it.
+pub fn layers_named(value: &OsStr) -> Vec<Result<&'static str, String>> {
+    let size = value.len();
+    if size > MAX_BYTES {
+        return vec![Err(format!("its {size} bytes are over the limit of {MAX_BYTES}"))];
+    }
+    let find = |name: &str| rur_layers::find(name).map_err(|error| error.message().to_owned());
+    value.to_string_lossy().split([',', ';']).filter(|it| !it.trim().is_empty()).map(find).collect()
+}
+
 /// Puts `layer` on top of a runtime that has started without it.
 pub(super) fn add_top_layer(layer: &'static Layer) {
+    if fork::is_child() {
+        return;
+    }
     let mut users = lock(&USERS);
     if users.count > 0 && !users.layers.iter().any(|other| other.names == layer.names) {
         users.layers.push(layer);
         entry::set_top((layer.wrap)(entry::top(), &Default::default()));
+        users.note_tracing();
     }
 }
 
@@ -50,6 +74,7 @@ pub mod calls {
     use ur_api::{Object, Result, ensure};
 
     pub unsafe fn urLoaderInit(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Result<()> {
+        fork::watch();
         // SAFETY: the ABI's rules.
         unsafe { trace::around_init(flags, config, || init(flags, config)) }
     }
@@ -63,11 +88,13 @@ pub mod calls {
             unsafe { FromRaw::from_raw(config, "hLoaderConfig") }?;
         let mut users = lock(&USERS);
         if users.count == 0 {
+            fork::trace_children(false);
             let mut setup = config.map(|config| lock(&config.0).clone()).unwrap_or_default();
             add_layers_from_environment(&mut setup.enabled);
             trace::prepare(&mut setup.enabled);
             users.layers = rur_layers::enabled(rur_layers::AVAILABLE, &setup);
             entry::set_top(rur_layers::stack(&users.layers, &setup, select::filtered()));
+            users.note_tracing();
             let version = env!("CARGO_PKG_VERSION");
             tracing::info!("rur {version} starts with the layers {:?}", setup.enabled);
         }

@@ -5,8 +5,11 @@ pub mod backends;
 mod config;
 mod dispatch;
 pub mod entry;
+mod fork;
 mod lifecycle;
 pub mod log;
 pub mod release;
 pub mod select;
 pub mod trace;
+
+pub use lifecycle::layers_named;

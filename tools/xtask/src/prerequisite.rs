@@ -40,6 +40,11 @@ pub const CC: Prerequisite = Prerequisite {
     name: "a C compiler and linker (cc)",
     remedy: "On Debian: apt-get install gcc libc6-dev",
 };
+pub const VALGRIND: Prerequisite = Prerequisite {
+    probe: &["valgrind", "--version"],
+    name: "valgrind",
+    remedy: "On Debian: apt-get install valgrind",
+};
 pub const CLANG: Prerequisite = Prerequisite {
     probe: &["clang-15", "--version"],
     name: "clang-15",

@@ -2,6 +2,7 @@
 
 use super::settings::{Output, Settings};
 use super::{notice, open};
+use crate::core::fork;
 use rur_adapter_common::lock;
 use std::io::Write;
 use std::sync::Mutex;
@@ -30,7 +31,9 @@ pub fn start(is_default: bool) -> bool {
 
 fn write(line: &str) {
     let line = ur_api::text::line(line) + "\n";
-    let mut slot = lock(&STREAM);
+    // A thread that held the lock at a fork never lets go of it in the child.
+    let slot = if fork::is_child() { STREAM.try_lock().ok() } else { Some(lock(&STREAM)) };
+    let Some(mut slot) = slot else { return };
     let Some(stream) = slot.as_mut() else { return };
     if let Err(cause) = stream.write_all(line.as_bytes()).and_then(|()| stream.flush()) {
         *slot = None;

@@ -2,6 +2,7 @@
 
 mod child;
 mod cpp;
+mod faults;
 mod layers;
 mod level_zero;
 mod level_zero_adapter;

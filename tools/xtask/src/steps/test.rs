@@ -1,6 +1,6 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step, cpp, layers, level_zero, level_zero_adapter, packages};
+use super::{Report, Run, Step, cpp, faults, layers, level_zero, level_zero_adapter, packages};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -24,6 +24,8 @@ const STEPS: &[Step] = &[
     Step { name: "cpp", minutes: 15, run: cpp::clients },
     Step { name: "packages", minutes: 10, run: packages::install },
     Step { name: "trace", minutes: 10, run: trace },
+    Step { name: "faults", minutes: 25, run: faults::abi },
+    Step { name: "dpnp-endings", minutes: 10, run: faults::dpnp },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
