@@ -4,11 +4,11 @@ use crate::hazards::History;
 use crate::record::Record;
 use crate::sync::{Link, slot_of};
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// What is read of a live allocation without the lock. Its range is empty after a free, until
-/// another allocation takes it over. A reader that races with that can only miss a finding.
+/// another allocation takes it over.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Slot {
@@ -62,20 +62,25 @@ impl Slot {
     pub(super) fn open(&'static self, start: usize, size: usize) {
         self.history.clear();
         self.lanes.store(0, Relaxed);
-        self.start.store(start, Relaxed);
-        self.end.store(start + size, Relaxed);
+        self.start.store(start, Release);
+        self.end.store(start + size, Release);
         RECENT[slot_of::<CACHED>(start)].set(Some(self));
         ALLOCATIONS.fetch_add(1, Relaxed);
     }
 
     pub(super) fn close(&self) {
         self.end.store(0, Relaxed);
-        self.generation.fetch_add(1, Relaxed);
+        self.generation.fetch_add(1, Release);
     }
 
+    /// Any thread may ask about any pointer, also while the slot changes hands. One allocation's
+    /// start and another's end would take in the memory between them.
     #[inline]
     fn has(&self, pointer: usize) -> bool {
-        self.start.load(Relaxed) <= pointer && pointer < self.end()
+        let generation = self.generation.load(Acquire);
+        pointer < self.end.load(Acquire)
+            && self.start.load(Acquire) <= pointer
+            && self.generation() == generation
     }
 
     #[inline]
@@ -146,4 +151,23 @@ fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Place {
     let mut newer = Some(known);
     nearby.iter().for_each(|older| newer = older.replace(newer));
     place
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_that_changes_hands_never_has_the_memory_between_its_allocations() {
+        let slot = Slot::new();
+        let mover = std::thread::spawn(|| {
+            for start in [0x1000, 0x3000].repeat(200_000) {
+                slot.open(start, 64);
+                slot.close();
+            }
+        });
+        while !mover.is_finished() {
+            assert!(!slot.has(0x2000));
+        }
+    }
 }
