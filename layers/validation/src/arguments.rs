@@ -66,15 +66,18 @@ impl Arguments {
     }
 }
 
+/// The end of a live allocation is a good pointer, whatever follows it.
+#[cold]
+fn is_an_end(pointer: usize) -> bool {
+    matches!(usm::place(pointer - 1), Place::Live(slot) if slot.end() == pointer)
+}
+
 impl Argument {
     #[inline(always)]
     pub fn pointer(pointer: usize) -> Self {
         match usm::place(pointer) {
             Place::Live(slot) => Self::Usm { pointer, slot, generation: slot.generation() },
-            // The end of a live allocation is a good pointer, whatever follows it.
-            Place::Freed if !matches!(usm::place(pointer - 1), Place::Live(_)) => {
-                Self::Freed(pointer)
-            }
+            Place::Freed if !is_an_end(pointer) => Self::Freed(pointer),
             _ => Self::Set,
         }
     }
@@ -84,9 +87,9 @@ impl Argument {
     pub fn is_sound(self, queue: Option<&Record>) -> bool {
         match self {
             Self::Set => true,
-            Self::Usm { slot, generation, .. } => {
+            Self::Usm { pointer, slot, generation } => {
                 slot.note_use(queue);
-                slot.generation() == generation
+                slot.generation() == generation || is_an_end(pointer)
             }
             Self::Object(_, life) => life.current().is_some_and(Record::is_usable),
             Self::Unset | Self::Freed(_) => false,

@@ -67,6 +67,25 @@ fn an_argument_stays_freed_when_other_memory_takes_its_place() {
     });
 }
 
+#[test]
+fn the_end_of_an_allocation_stays_a_good_argument_when_its_neighbour_is_freed() {
+    for (role, ids, offset) in [("end", &[][..], 0), ("beyond", &["arg-freed"], 4)] {
+        expect(role, ids, |t| unsafe {
+            let pool = output(|out| urUSMPoolCreate(t.context, &mut Default::default(), out));
+            let allocate = |out| urUSMSharedAlloc(t.context, t.device, null(), pool, 1024, out);
+            let (first, second) = (output(allocate), output(allocate));
+            assert_eq!(first.byte_add(1024), second);
+            t.with_kernel(|kernel| {
+                ok(urKernelSetArgPointer(kernel, 1, null(), second.byte_add(offset)));
+                ok(urUSMFree(t.context, second));
+                assert_eq!(t.launch(kernel, None) == Code::SUCCESS, ids.is_empty());
+            });
+            ok(urUSMFree(t.context, first));
+            ok(urUSMPoolRelease(pool));
+        });
+    }
+}
+
 /// OpenCL imports no memory, so a table stands in for an adapter that does.
 #[test]
 fn imported_external_memory_has_a_lifetime() {
