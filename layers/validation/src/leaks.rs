@@ -39,7 +39,7 @@ pub fn report(end: End) {
             add(type_of(record).name, site, record.address(), bytes);
         }
     }
-    for allocation in usm::live() {
+    for allocation in usm::not_freed() {
         if end == End::Teardown && allocation.is_surely_gone(None) {
             continue;
         }

@@ -32,6 +32,39 @@ fn memory_of_a_context_that_has_ended_has_no_bounds_but_is_a_leak() {
     });
 }
 
+/// A driver need not give an address out again, so a table does.
+#[test]
+fn a_leak_of_a_context_that_has_ended_is_named_though_its_address_is_used_again() {
+    extern "C" fn allocate(
+        _: ContextHandle,
+        _: *const UsmDesc,
+        _: UsmPoolHandle,
+        _: usize,
+        out: *mut *mut c_void,
+    ) -> Code {
+        unsafe { *out = 0x1000 as _ };
+        Code::SUCCESS
+    }
+    extern "C" fn free(_: ContextHandle, _: *mut c_void) -> Code {
+        Code::SUCCESS
+    }
+    for (role, ids) in [("left", &["leak"][..]), ("freed", &[])] {
+        expect(role, ids, |t| unsafe {
+            let table = Table { urUSMHostAlloc: allocate, urUSMFree: free, ..*t.adapters };
+            put_layer_over(Box::leak(Box::new(table)), "UR_LAYER_LEAK_CHECKING");
+            let new = |context| {
+                output(|out| urUSMHostAlloc(context, null(), UsmPoolHandle::NULL, 64, out))
+            };
+            let context = t.new_context();
+            let memory = new(context);
+            ids.is_empty().then(|| ok(urUSMFree(context, memory)));
+            ok(urContextRelease(context));
+            ok(urUSMFree(t.context, new(t.context)));
+            put_layer_over(t.adapters, FULL.1);
+        });
+    }
+}
+
 #[test]
 fn a_released_parent_is_good_while_any_child_that_has_lent_it_is() {
     expect("lenders", &["handle-released"], |t| unsafe {

@@ -30,9 +30,12 @@ pub struct Allocation {
 struct Index {
     by_start: BTreeMap<usize, Allocation>,
     spare: Vec<&'static Slot>,
+    /// Leaks that have ended with their context, and whose addresses are in use again.
+    lost: Vec<Allocation>,
 }
 
-static INDEX: RwLock<Index> = RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new() });
+static INDEX: RwLock<Index> =
+    RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new(), lost: Vec::new() });
 
 fn read() -> RwLockReadGuard<'static, Index> {
     INDEX.read().unwrap_or_else(PoisonError::into_inner)
@@ -128,10 +131,12 @@ pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: 
     // SAFETY: the caller's promise.
     let told_size = unsafe { ask_about(context, start, UsmAllocInfo::SIZE) };
     let mut index = write();
-    // Native code may have freed what was here.
-    while let Some(stale) = index.last_before(start + size).filter(|it| it.end() > start) {
-        let stale = stale.start;
-        index.remove(stale);
+    // Native code may have freed what was here, or the end of its context has.
+    while let Some(&stale) = index.last_before(start + size).filter(|it| it.end() > start) {
+        index.remove(stale.start);
+        if stale.freed.is_none() && stale.context.current().is_none_or(|it| it.count() == 0) {
+            index.lost.push(stale);
+        }
     }
     let (slot, context) = (index.spare.pop().unwrap_or_else(Slot::new), context.life());
     slot.open(start, size);
@@ -171,6 +176,7 @@ pub fn forget_freed(context: &Record) {
     }
 }
 
-pub fn live() -> Vec<Allocation> {
-    read().by_start.values().filter(|it| it.freed.is_none()).copied().collect()
+pub fn not_freed() -> Vec<Allocation> {
+    let index = read();
+    index.by_start.values().filter(|it| it.freed.is_none()).chain(&index.lost).copied().collect()
 }
