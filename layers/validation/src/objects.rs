@@ -145,7 +145,10 @@ impl Call {
                         queues::share(record);
                     }
                 }
-                Kind::Context => record.is_shared.store(false, Relaxed),
+                Kind::Context => {
+                    record.is_shared.store(false, Relaxed);
+                    record.native.store(0, Relaxed);
+                }
                 Kind::Mem => {
                     let size =
                         ask!(self.below(), urMemGetInfo(MemHandle(object), MemInfo::SIZE) -> usize);

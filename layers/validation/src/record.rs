@@ -50,6 +50,8 @@ pub struct Record {
     pub root: Link<Record>,
     pub offset: AtomicUsize,
     pub size: AtomicUsize,
+    /// The driver's handle of this context if native code has it, and else zero.
+    pub native: AtomicUsize,
     pub arguments: Arguments,
     pub history: History,
     /// The children whose queries gave this handle when the application had no reference to it.
@@ -148,6 +150,12 @@ impl Record {
         let mut lenders = lock(&self.lenders);
         lenders.clear();
         self.is_lent.store(false, Relaxed);
+    }
+
+    /// Whether the two contexts are one to the driver.
+    pub fn is_same_context(&self, other: &Self) -> bool {
+        let native = |it: &Self| (it.backend.load(Relaxed), it.native.load(Relaxed));
+        std::ptr::eq(self, other) || native(self).1 != 0 && native(self) == native(other)
     }
 
     #[inline]

@@ -66,6 +66,15 @@ fn a_leak_of_a_context_that_has_ended_is_named_though_its_address_is_used_again(
 }
 
 #[test]
+fn memory_may_be_freed_in_any_context_over_its_native_one() {
+    expect("imported", &[], |t| unsafe {
+        let (memory, imported) = (t.allocate(8), t.import_context());
+        ok(urUSMFree(imported, memory));
+        ok(urContextRelease(imported));
+    });
+}
+
+#[test]
 fn a_released_parent_is_good_while_any_child_that_has_lent_it_is() {
     expect("lenders", &["handle-released"], |t| unsafe {
         let queue = t.new_queue(QueueFlags::empty());

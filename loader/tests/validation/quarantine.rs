@@ -77,6 +77,10 @@ fn a_free_that_would_wait_for_queued_work_still_does() {
         output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
         free_during_a_fill(t);
     });
+    expect("imported context", &[], |t| unsafe {
+        ok(urContextRelease(t.import_context()));
+        free_during_a_fill(t);
+    });
     let ending =
         run("no pool", &[FULL, ("RUR_USM_POOL", "off")], |t| unsafe { free_during_a_fill(t) });
     ending.inspect(|it| assert_eq!(it.status, Some(0), "{}", it.stderr));

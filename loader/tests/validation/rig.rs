@@ -159,6 +159,17 @@ impl Rig {
         output(|out| urContextCreate(1, &self.device, null(), out))
     }
 
+    /// A second context over the native handle of the rig's.
+    pub unsafe fn import_context(&self) -> ContextHandle {
+        let native = output(|out| urContextGetNativeHandle(self.context, out));
+        let adapter = output(|out| urAdapterGet(1, out, null_mut()));
+        let import =
+            |out| urContextCreateWithNativeHandle(native, adapter, 1, &self.device, null(), out);
+        let context = output(import);
+        ok(urAdapterRelease(adapter));
+        context
+    }
+
     pub unsafe fn new_queue(&self, flags: QueueFlags) -> QueueHandle {
         let properties = QueueProperties { flags, ..Default::default() };
         output(|out| urQueueCreate(self.context, self.device, &properties, out))

@@ -55,7 +55,7 @@ fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option
         (Id::UsmFreedTwice, "was freed before".into())
     } else if found.start != pointer {
         (Id::FreeInterior, format!("is not its start, {:#x}", found.start))
-    } else if !found.context.current().is_some_and(|its| std::ptr::eq(its, context)) {
+    } else if !found.context.current().is_some_and(|its| its.is_same_context(context)) {
         let (its, ours) = (found.context.record.address(), context.address());
         (Id::FreeWrongContext, format!("belongs to the context {its:#x}, and not to {ours:#x}"))
     } else {

@@ -7,6 +7,7 @@ use crate::types::Typed;
 use crate::{forward, quarantine, registry};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
+use ur_api::object::Kind;
 use ur_api::sys::*;
 
 /// `get` is given the place for the number of handles, which the layer needs in any case.
@@ -165,6 +166,34 @@ pub unsafe fn urContextSetExtendedDeleter(
     unsafe { forward::urContextSetExtendedDeleter(call, context, deleter, data) }?;
     if call.first.is_some_and(|context| context.is_holdable.swap(false, Relaxed)) {
         quarantine::empty();
+    }
+    Ok(())
+}
+
+pub unsafe fn urContextGetNativeHandle(call: &mut Call, context: ContextHandle, out: *mut NativeHandle) -> Outcome {
+    // SAFETY: the caller's promise; a call that succeeds has written its output.
+    let native = unsafe { forward::urContextGetNativeHandle(call, context, out).map(|()| *out) }?;
+    call.first.inspect(|context| context.native.store(native, Relaxed));
+    Ok(())
+}
+
+/// A free in any context over the native one may now wait for the queues of all, and for those of
+/// native code. Only the adapter can do that, so none of them holds anything from now on.
+pub unsafe fn urContextCreateWithNativeHandle(
+    call: &mut Call,
+    native: NativeHandle,
+    adapter: AdapterHandle,
+    count: u32,
+    devices: *const DeviceHandle,
+    more: *const ContextNativeProperties,
+    out: *mut ContextHandle,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe { forward::urContextCreateWithNativeHandle(call, native, adapter, count, devices, more, out) }?;
+    let Some(made) = call.made else { return Ok(()) };
+    made.native.store(native, Relaxed);
+    for context in registry::all().iter().filter(|it| it.is(Kind::Context) && it.is_same_context(made)) {
+        context.is_holdable.store(false, Relaxed);
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ by_hand! {
     creation:
         urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition urProgramLink
         urMemBufferCreate urMemImageCreate urMemBufferPartition urPhysicalMemCreate
-        urContextSetExtendedDeleter;
+        urContextSetExtendedDeleter urContextGetNativeHandle urContextCreateWithNativeHandle;
     references:
         urAdapterRetain urAdapterRelease urDeviceRetain urDeviceRelease urContextRetain
         urContextRelease urMemRetain urMemRelease urSamplerRetain urSamplerRelease urProgramRetain
