@@ -62,6 +62,20 @@ unsafe fn two_fills(t: &Rig, bad: bool, order: impl FnOnce(EventHandle) -> Code)
     t.fill(t.queue, &[], null_mut())
 }
 
+/// Lends an image of four rows, each of four pixels of four bytes.
+unsafe fn with_image(t: &Rig, kind: MemType, body: impl FnOnce(MemHandle) -> Code) -> Code {
+    let format = ImageFormat {
+        channelOrder: ImageChannelOrder::RGBA,
+        channelType: ImageChannelType::UNSIGNED_INT8,
+    };
+    let desc = ImageDesc { r#type: kind, width: 4, height: 4, arraySize: 4, ..Default::default() };
+    let flags = MemFlags::READ_WRITE;
+    let image = output(|out| urMemImageCreate(t.context, flags, &format, &desc, null_mut(), out));
+    let code = body(image);
+    ok(urMemRelease(image));
+    code
+}
+
 twins! {
     a_null_queue: "null-handle" INVALID_NULL_HANDLE |t, bad| {
         urQueueFlush(either(bad, QueueHandle::NULL, t.queue))
@@ -105,6 +119,14 @@ twins! {
     a_last_row_past_the_end_and_not_just_its_pitch: "usm-overrun" INVALID_SIZE |t, bad| {
         enqueue!(urEnqueueUSMFill2D(t.queue, t.memory, 30, 1, BYTE, either(bad, 5, 4), 3))
     };
+    pixels_read_past_the_end: "usm-overrun" INVALID_SIZE |t, bad| with_image(t, MemType::IMAGE2D, |image| {
+        let (all, to) = (RectRegion { width: 4, height: 4, depth: 1 }, t.memory.byte_add(bad.into()));
+        enqueue!(urEnqueueMemImageRead(t.queue, image, Bool::TRUE, RectOffset::default(), all, 0, 0, to))
+    });
+    layers_written_from_past_the_end: "usm-overrun" INVALID_SIZE |t, bad| with_image(t, MemType::IMAGE1D_ARRAY, |image| {
+        let (two, slice) = (RectRegion { width: 4, height: 2, depth: 1 }, either(bad, 64, 48));
+        enqueue!(urEnqueueMemImageWrite(t.queue, image, Bool::TRUE, RectOffset::default(), two, 0, slice, t.memory))
+    });
     a_copy_onto_its_source: "copy-overlap" OVERLAPPING_REGIONS |t, bad| {
         copy(t, t.memory.byte_add(either(bad, 31, 32)), t.memory, 32)
     };

@@ -3,6 +3,7 @@
 use crate::call::{Call, Outcome};
 use crate::finding::{Finding, Id};
 use crate::hazards::{Access, Transfer};
+use crate::objects::ask;
 use crate::region::Region;
 use crate::{forward, registry, usm};
 use crate::usm::Place;
@@ -46,6 +47,28 @@ impl Call {
     #[inline(always)]
     fn bytes<T>(&self, name: &'static str, pointer: *const T, size: usize) -> Outcome<Option<Access>> {
         self.memory(name, pointer, Region::bytes(pointer.addr(), size))
+    }
+
+    /// Checks the host's side of a copy of `extent` pixels of `image`.
+    fn pixels(
+        &self,
+        name: &'static str,
+        pointer: *mut c_void,
+        image: MemHandle,
+        mut extent: RectRegion,
+        [row, slice]: [usize; 2],
+    ) -> Outcome<Option<Access>> {
+        if !registry::find(image.0.addr()).is_some_and(|it| it.is(Kind::Mem) && it.is_usable()) {
+            return Ok(None);
+        }
+        // SAFETY: it is a live memory object. A buffer gives zeros, and so no region.
+        let about = |query| unsafe { ask!(self.below(), urMemImageGetInfo(image, query) -> usize) };
+        extent.width = extent.width.saturating_mul(about(ImageInfo::ELEMENT_SIZE) as u64);
+        // In an array of rows, each row is a slice.
+        if about(ImageInfo::HEIGHT) == 0 {
+            (extent.height, extent.depth) = (extent.depth, extent.height);
+        }
+        self.memory(name, pointer, Region::rect(pointer.addr(), RectOffset::default(), extent, row, slice))
     }
 
     #[cold]
@@ -148,20 +171,19 @@ transfers! { call;
         writes: call.buffer("hBufferDst", to, Region::rect(0, to_origin, extent, to_row, to_slice))?,
         blocks: false,
     }
-    // The format decides how many bytes an image's row takes, so only the first is sure.
     urEnqueueMemImageRead(
         image: MemHandle, blocking: Bool, origin: RectOffset, extent: RectRegion, row: usize,
         slice: usize, to: *mut c_void
     ) {
         reads: None,
-        writes: call.bytes("pDst", to, 1)?,
+        writes: call.pixels("pDst", to, image, extent, [row, slice])?,
         blocks: blocking.get(),
     }
     urEnqueueMemImageWrite(
         image: MemHandle, blocking: Bool, origin: RectOffset, extent: RectRegion, row: usize,
         slice: usize, from: *mut c_void
     ) {
-        reads: call.bytes("pSrc", from, 1)?,
+        reads: call.pixels("pSrc", from, image, extent, [row, slice])?,
         writes: None,
         blocks: blocking.get(),
     }
