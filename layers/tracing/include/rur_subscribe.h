@@ -29,8 +29,8 @@ typedef struct rur_subscription_t rur_subscription_t;
 __attribute__((weak)) rur_subscription_t *rurSubscribe(rur_begin_t begin, rur_end_t end, void *data);
 
 /* Returns when no callback runs or will run, so that `data` may be freed. A call that has begun gets
- * its end first, unless it is still blocked after a second. Called from a callback it does not wait,
- * and calls that have begun get their ends later. Null is ignored. */
+ * its end first, unless it is still blocked after a second. In a callback or a forked child it does
+ * not wait, and calls that have begun get their ends later. Null is ignored. */
 __attribute__((weak)) void rurUnsubscribe(rur_subscription_t *subscription);
 
 #ifdef __cplusplus
