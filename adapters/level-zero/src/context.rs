@@ -11,7 +11,7 @@ use rur_adapter_common::{facts, lock};
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard};
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{ContextInfo, UsmAllocInfo};
+use ur_api::sys::{ContextInfo, UsmAllocInfo, UsmType};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
@@ -213,6 +213,11 @@ impl adapter::Context<LevelZero> for Context {
             Some(allocation) => allocation.answer(query),
             None => self.describe_foreign(memory, query),
         }
+    }
+
+    #[inline]
+    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType> {
+        self.pool.kind_at(memory as usize)
     }
 
     fn check_has_usm(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags, UsmAllocInfo};
+use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags, UsmAllocInfo, UsmType};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 
 pub struct Context {
@@ -208,6 +208,11 @@ impl adapter::Context<OpenCl> for Context {
             Some(allocation) => allocation.answer(query),
             None => self.describe_foreign(memory, query),
         }
+    }
+
+    #[inline]
+    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType> {
+        self.pool.kind_at(memory as usize)
     }
 
     fn check_has_usm(&self) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::object::Tagged;
 use crate::sys::{
     Backend, ContextInfo, DeviceInfo, DeviceType, EventInfo, EventStatus, ExecutionInfo,
     KernelGroupInfo, KernelInfo, KernelSubGroupInfo, MapFlags, MemFlags, PlatformInfo,
-    ProfilingInfo, ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo,
+    ProfilingInfo, ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo, UsmType,
 };
 use crate::{Answer, Error, Object, Ref, Result};
 use std::borrow::Cow;
@@ -100,6 +100,8 @@ pub trait Context<A: Adapter>: Tagged + Sized {
     unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()>;
     /// Memory that is not this context's has the type `UNKNOWN`.
     fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
+    /// The answer to the `TYPE` query, if that is known without the driver.
+    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType>;
     fn check_has_usm(&self) -> Result<()>;
     /// Gives back the memory of the [`UsmPool`] with this handle, at its last release.
     fn end_pool(&self, pool: usize);

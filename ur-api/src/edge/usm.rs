@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 
 /// # Safety
 /// The chain of `desc` must be valid.
-#[inline]
+#[inline(always)]
 unsafe fn allocate<A: Adapter>(
     context: &Object<A::Context>,
     (kind, device): (UsmType, Option<&Object<A::Device>>),
@@ -25,7 +25,8 @@ unsafe fn allocate<A: Adapter>(
     ensure!(size > 0, INVALID_USM_SIZE, "size is zero");
     let UsmDesc { pNext: next, hints, align, .. } = desc.copied().unwrap_or_default();
     args::known(hints, "pUSMDesc->hints")?;
-    ensure!(align.count_ones() <= 1, INVALID_VALUE, "the alignment {align} is no power of two");
+    let is_power = align & align.wrapping_sub(1) == 0;
+    ensure!(is_power, INVALID_VALUE, "the alignment {align} is no power of two");
     // SAFETY: the caller's promise.
     let (for_host, for_device) =
         unsafe { (args::chained::<UsmHostDesc>(next), args::chained::<UsmDeviceDesc>(next)) };
@@ -79,7 +80,24 @@ pub unsafe fn usm_free<A: Adapter>(
     unsafe { context.usm_free(memory.as_ptr()) }
 }
 
+#[inline]
 pub fn usm_get_mem_alloc_info<A: Adapter>(
+    context: &Object<A::Context>,
+    memory: NonNull<c_void>,
+    query: UsmAllocInfo,
+    reply: Reply,
+) -> Result<()> {
+    // libsycl asks this all the time, so it has a short way.
+    if query == UsmAllocInfo::TYPE
+        && let Some(kind) = context.known_usm_type(memory.as_ptr())
+    {
+        return reply.send(query, &kind.into());
+    }
+    describe_allocation::<A>(context, memory, query, reply)
+}
+
+#[inline(never)]
+fn describe_allocation<A: Adapter>(
     context: &Object<A::Context>,
     memory: NonNull<c_void>,
     query: UsmAllocInfo,

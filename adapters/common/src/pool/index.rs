@@ -58,8 +58,13 @@ impl Block {
             capacity: self.capacity.load(Relaxed),
             device: self.device.load(Relaxed),
             pool: self.pool.load(Relaxed),
-            traits: self.traits.load(Relaxed),
+            traits: self.traits(),
         }
+    }
+
+    #[inline]
+    pub fn traits(&self) -> u32 {
+        self.traits.load(Relaxed)
     }
 
     pub fn add_traits(&self, traits: u32) {

@@ -52,7 +52,7 @@ impl Pool {
             let (base, key) = (block.base(), block.key());
             match block.lent_size().filter(|size| address.wrapping_sub(base) < *size) {
                 Some(size) => Allocation {
-                    kind: kind_of(&key),
+                    kind: kind_of(key.traits),
                     base,
                     size,
                     device: key.device,
@@ -63,6 +63,18 @@ impl Pool {
         };
         let found = self.locate(source, address, read);
         found.or_else(|| self.is_in_slab(address).then_some(Allocation::NONE))
+    }
+
+    /// The kind of the allocation around `address`. With `None`, it takes [`Self::find`] to tell.
+    #[inline]
+    pub fn kind_at(&self, address: usize) -> Option<UsmType> {
+        if self.is_exposed.load(Relaxed) {
+            return None;
+        }
+        self.index.find(address, |_, block| {
+            let size = block.lent_size().filter(|size| address.wrapping_sub(block.base()) < *size);
+            size.map_or(UsmType::UNKNOWN, |_| kind_of(block.traits()))
+        })
     }
 
     #[inline]
@@ -85,7 +97,9 @@ impl Pool {
             (block.lent_size().is_some() && block.slab() == 0).then(|| (block.base(), block.key()))
         };
         while let Some((base, key)) = self.index.find(address, whole).flatten()
-            && source.allocation_at(base).is_ok_and(|it| it != Some((kind_of(&key), key.capacity)))
+            && source
+                .allocation_at(base)
+                .is_ok_and(|it| it != Some((kind_of(key.traits), key.capacity)))
             && self.forget(base)
         {}
     }

@@ -62,8 +62,8 @@ impl Want {
 }
 
 #[inline]
-pub(super) fn kind_of(key: &Key) -> UsmType {
-    UsmType(key.traits & 0xff)
+pub(super) fn kind_of(traits: u32) -> UsmType {
+    UsmType(traits & 0xff)
 }
 
 /// There are eight classes from one power of two to the next.

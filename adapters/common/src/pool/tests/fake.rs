@@ -136,7 +136,9 @@ impl Fake {
     }
 
     pub fn find(&self, address: usize) -> Allocation {
-        self.pool.find(self, address).unwrap_or(Allocation::NONE)
+        let found = self.pool.find(self, address).unwrap_or(Allocation::NONE);
+        assert!(self.pool.kind_at(address).is_none_or(|kind| kind == found.kind));
+        found
     }
 }
 
