@@ -45,9 +45,9 @@ fn take(index: &Index, base: usize) -> Option<u32> {
     block.take_back(base).then_some(id)
 }
 
-/// The start of a block whose entry has the same home as that of `base`.
+/// The start of a block whose cell has the same home in its table as that of `base`.
 fn rival_of(base: usize) -> usize {
-    let home = |base: usize| table::hash(base as u64) % 4;
+    let home = |base: usize| table::hash(base as u64 / 64) % 4;
     (base + 64..).step_by(64).find(|other| home(*other) == home(base)).unwrap()
 }
 
@@ -56,10 +56,10 @@ fn a_block_is_found_while_its_entry_moves_up() {
     check(|index| {
         let (first, base) = (lend(&index, 0x1000, 1), rival_of(0x1000));
         lend(&index, base, 2);
-        let writer = index.clone();
-        let writer = thread::spawn(move || writer.remove(first));
-        assert_eq!(describe(&index, base), Some((base, 2)));
-        writer.join().unwrap();
+        let reader = index.clone();
+        let reader = thread::spawn(move || describe(&reader, base + 1));
+        index.remove(first);
+        assert_eq!(reader.join().unwrap(), Some((base, 2)));
     });
 }
 
