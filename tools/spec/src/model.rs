@@ -157,6 +157,7 @@ pub struct Corrections {
     pub unsupported: Vec<String>,
     pub converted_params: Vec<String>,
     pub core_values: BTreeMap<String, u32>,
+    pub unused_slots: BTreeMap<String, String>,
     pub rust_names: BTreeMap<String, String>,
     pub union_members: BTreeMap<String, String>,
     pub refused_by_validation: Vec<String>,

@@ -240,3 +240,20 @@ pub unsafe fn kernel_get_suggested_local_work_size<A: Adapter>(
     unsafe { out.as_ptr().copy_from_nonoverlapping(local.as_ptr(), range.dimensions) };
     Ok(())
 }
+
+/// A driver's suggestion depends on the arguments, and oneAPI 2026.2 has no call that sets them.
+pub unsafe fn kernel_get_suggested_local_work_size_with_args<A: Adapter>(
+    kernel: &Object<A::Kernel>,
+    queue: &Object<A::Queue>,
+    dimensions: u32,
+    offset: NonNull<usize>,
+    global: NonNull<usize>,
+    List(args): List<ExpKernelArgProperties>,
+    out: NonNull<usize>,
+) -> Result<()> {
+    // SAFETY: the ABI asks for valid arguments, and its other rules are the same for both.
+    unsafe {
+        args.iter().try_for_each(|arg| kernel.set_arg(arg.index, kernel_arg::<A>(arg)?))?;
+        kernel_get_suggested_local_work_size::<A>(kernel, queue, dimensions, offset, global, out)
+    }
+}

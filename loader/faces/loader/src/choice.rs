@@ -12,6 +12,7 @@ use ur_api::{Result, ensure};
 
 pub struct Choice {
     pub face: &'static Face,
+    pub caller: Caller,
     /// The SYCL runtime or the loader that the program came with. Plug-ins lie beside it.
     pub library: Option<PathBuf>,
 }
@@ -37,7 +38,7 @@ fn choose(caller: Caller) -> Result<Choice> {
         Some(named) => named,
         None => common_release(&libraries)?,
     };
-    Ok(Choice { face: Face::of(release), library: libraries.into_iter().next() })
+    Ok(Choice { face: Face::of(release), caller, library: libraries.into_iter().next() })
 }
 
 /// The libraries whose release the program was built for.

@@ -9,15 +9,14 @@ use crate::{active, others};
 use rur::core::release::{self, FORCE_LOAD, MOST_OTHERS, OTHERS_STUB};
 use rur::core::{ask, entry, log};
 use rur_adapter_common::library::is_named;
-use rur_adapter_common::lock;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once};
-use ur_api::Result;
 use ur_api::edge::report;
 use ur_api::object::Tag;
 use ur_api::sys::{AdapterHandle, ApiVersion, Backend, Code, DeviceInitFlags, LoaderConfigHandle};
+use ur_api::{Result, lock};
 
 /// One count of `urLoaderInit`, on the other loader's behalf.
 struct Session {

@@ -91,7 +91,7 @@ impl AllowList {
         value.map_or(Ok(None), |(_, value)| Self::parse(value.trim(), Some(file)))
     }
 
-    fn parse(value: &str, file: Option<&Path>) -> Result<Option<Self>> {
+    pub fn parse(value: &str, file: Option<&Path>) -> Result<Option<Self>> {
         ensure!(
             value.len() <= MAX_BYTES,
             INVALID_VALUE,

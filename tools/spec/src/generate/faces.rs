@@ -39,7 +39,11 @@ pub fn list(core: &Core, spec: &Spec) -> Result<String> {
 fn face(core: &Core, spec: &Spec, name: &str) -> Result<String> {
     let mut text = String::from("        tables {\n");
     for table in &release(spec, name)?.tables {
-        let slots = table.functions.join(" ");
+        let slots = table.functions.iter().flat_map(|function| {
+            let gap = core.corrections.unused_slots.get(&format!("{name}.{function}"));
+            gap.into_iter().chain([function]).map(String::as_str)
+        });
+        let slots = slots.collect::<Vec<_>>().join(" ");
         text += &format!("            urGet{}ProcAddrTable [{slots}]\n", table.name);
     }
     let numbers = numbers(core, spec, name);

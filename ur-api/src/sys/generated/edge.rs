@@ -144,6 +144,8 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => kernel_create_with_native_handle(hNativeKernel = hNativeKernel, hContext = hContext, hProgram = hProgram, pProperties = pProperties, phKernel = phKernel);
     urKernelGetSuggestedLocalWorkSize(hKernel: KernelHandle, hQueue: QueueHandle, numWorkDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, pSuggestedLocalWorkSize: *mut usize)
         => kernel_get_suggested_local_work_size(hKernel = hKernel, hQueue = hQueue, numWorkDim = numWorkDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pSuggestedLocalWorkSize = pSuggestedLocalWorkSize);
+    urKernelGetSuggestedLocalWorkSizeWithArgs(hKernel: KernelHandle, hQueue: QueueHandle, numWorkDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, pSuggestedLocalWorkSize: *mut usize)
+        => kernel_get_suggested_local_work_size_with_args(hKernel = hKernel, hQueue = hQueue, numWorkDim = numWorkDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pArgs = (numArgs, pArgs), pSuggestedLocalWorkSize = pSuggestedLocalWorkSize);
     urKernelSetArgValue(hKernel: KernelHandle, argIndex: u32, argSize: usize, pProperties: *const KernelArgValueProperties, pArgValue: *const c_void)
         => kernel_set_arg_value(hKernel = hKernel, argIndex = argIndex, argSize = argSize, pProperties = pProperties, pArgValue = pArgValue);
     urKernelSetArgLocal(hKernel: KernelHandle, argIndex: u32, argSize: usize, pProperties: *const KernelArgLocalProperties)

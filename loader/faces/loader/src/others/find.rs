@@ -2,11 +2,12 @@
 
 use super::Other;
 use super::open::{Failure, open};
-use crate::choice::Choice;
+use crate::choice::{Caller, Choice};
 use crate::linker;
 use rur::core::log;
-use rur::core::release::{self, MOST_OTHERS, PLUG_INS};
+use rur::core::release::{self, FORCE_LOAD, MOST_OTHERS, PLUG_INS};
 use rur::core::select::{Selection, backend_name};
+use rur_adapter_common::library::is_named;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use ur_api::sys::{Backend, Enumerated};
@@ -31,17 +32,23 @@ pub fn load(choice: &Choice) -> Vec<Other> {
                 tracing::warn!("the adapter {path:?} is not loaded: {cause}");
             }
             Err(Failure::Unloadable(cause) | Failure::Refused(cause)) => {
+                let cause = ur_api::text::line(&cause);
                 log::notice(&format!("the adapter {path:?} is not loaded: {cause}"));
             }
         }
         false
     };
     let mut forced = release::forced_adapters();
-    forced.retain(|path| attempt(path, true));
+    // Another loader opens those in UR's variable itself, and would get them twice.
+    let taken = match choice.caller {
+        Caller::Loader => release::listed_paths(FORCE_LOAD),
+        Caller::Program => Vec::new(),
+    };
+    forced.retain(|path| taken.contains(path) || attempt(path, true));
     let folders = folders(choice);
     for backend in wanted_plug_ins() {
         let stem = format!("libur_adapter_{backend}.so");
-        if !forced.iter().any(|path| rur_adapter_common::library::is_named(path, &stem)) {
+        if !forced.iter().any(|path| is_named(path, &stem)) {
             let paths = folders.iter().map(|folder| folder.join(format!("{stem}.0")));
             paths.filter(|path| path.is_file()).any(|path| attempt(&path, false));
         }
