@@ -3,7 +3,7 @@
 use crate::rigs::intel_cpu;
 use crate::workspace::Workspace;
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Variables that choose drivers or devices. Without them `rur run` has to find the driver itself.
@@ -33,14 +33,23 @@ pub fn rur(workspace: &Workspace) -> Result<Command> {
 
 /// `rur run -- python`
 pub fn python(workspace: &Workspace) -> Result<Command> {
+    python_in(workspace, &intel_cpu::prefix()?)
+}
+
+fn python_in(workspace: &Workspace, prefix: &Path) -> Result<Command> {
     let mut python = rur(workspace)?;
-    python.args(["run", "--"]).arg(intel_cpu::python()?).env("PYTHONPATH", folder(workspace));
+    python.args(["run", "--"]).arg(prefix.join("bin/python")).env("PYTHONPATH", folder(workspace));
     Ok(python)
 }
 
 /// pytest on an installed module's tests. It fails unless rur served them.
 pub fn pytest(workspace: &Workspace, module: &str) -> Result<Command> {
-    let mut pytest = python(workspace)?;
+    pytest_in(workspace, &intel_cpu::prefix()?, module)
+}
+
+/// The same in the Python environment at `prefix`.
+pub fn pytest_in(workspace: &Workspace, prefix: &Path, module: &str) -> Result<Command> {
+    let mut pytest = python_in(workspace, prefix)?;
     pytest.args(["-m", "pytest", "--pyargs", module, "-p", "served_by_rur"]);
     pytest.arg(format!("--rur-folder={}", workspace.release().display()));
     // A test that hangs prints its stack long before the step's time is up.

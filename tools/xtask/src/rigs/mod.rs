@@ -4,6 +4,7 @@ pub mod icpx;
 pub mod intel_cpu;
 pub mod level_zero;
 mod pocl;
+pub mod releases;
 
 use crate::fetch::cache;
 use anyhow::{Context, Result, ensure};
@@ -25,6 +26,15 @@ pub enum Rig {
     ZeSoft,
     /// Intel's Level Zero driver on a simulated GPU of two tiles, which changes no memory
     ZeSim,
+    /// The SYCL runtime of oneAPI 2025.3 and dpctl, on intel-cpu's driver
+    #[value(name = "sycl-2025.3")]
+    Sycl2025_3,
+    /// The same of oneAPI 2026.0
+    #[value(name = "sycl-2026.0")]
+    Sycl2026_0,
+    /// The same of oneAPI 2026.2
+    #[value(name = "sycl-2026.2")]
+    Sycl2026_2,
 }
 
 impl Rig {
@@ -36,6 +46,9 @@ impl Rig {
             Self::PoclSvm => pocl::with_svm_only()?,
             Self::ZeSoft => level_zero::soft()?,
             Self::ZeSim => level_zero::simulated()?,
+            Self::Sycl2025_3 => releases::V2025_3.variables()?,
+            Self::Sycl2026_0 => releases::V2026_0.variables()?,
+            Self::Sycl2026_2 => releases::V2026_2.variables()?,
         };
         let name = self.to_possible_value().context("a rig has no name")?;
         Ok(variables.set("RUR_TEST_RIG", name.get_name()))

@@ -80,7 +80,11 @@ pub fn simulated(run: &mut Run) -> Result<()> {
 
 fn client(run: &mut Run, module: &str, chosen: &str, passes: u64) -> Result<()> {
     let mut pytest = clients::pytest(run.workspace, module)?;
-    let report = on_ze_soft(run, pytest.args(["-k", chosen]), "tiles=1")?;
+    suite_on_ze_soft(run, pytest.args(["-k", chosen]), passes)
+}
+
+pub fn suite_on_ze_soft(run: &mut Run, pytest: &mut Command, passes: u64) -> Result<()> {
+    let report = on_ze_soft(run, pytest, "tiles=1")?;
     // The clients keep their default context until exit, so only violations count.
     run.tests(pytest.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), passes)?;
     check_report(&std::fs::read_to_string(report)?, &["violations"])

@@ -8,6 +8,7 @@ mod level_zero;
 mod level_zero_adapter;
 pub mod lint;
 mod packages;
+mod releases;
 mod tally;
 pub mod test;
 

@@ -13,6 +13,7 @@ const BUILD: Step = Step { name: "build", minutes: 30, run: build };
 const STEPS: &[Step] = &[
     Step { name: "cargo", minutes: 40, run: cargo },
     Step { name: "loom", minutes: 10, run: loom },
+    Step { name: "faces", minutes: 10, run: super::releases::layouts },
     Step { name: "ze-sys", minutes: 5, run: level_zero::bindings },
     Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
@@ -31,11 +32,12 @@ const STEPS: &[Step] = &[
     Step { name: "dpnp", minutes: 30, run: dpnp },
     Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
     Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
+    Step { name: "releases", minutes: 45, run: super::releases::clients },
     Step { name: "layers", minutes: 60, run: layers::clients },
 ];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
-const BUILDING: &[&str] = &["cargo", "ze-soft", "ze-commands", "packages"];
+const BUILDING: &[&str] = &["cargo", "faces", "ze-soft", "ze-commands", "packages"];
 
 /// How many tests pass on a CPU. More do where the system has further devices.
 const DPCTL_PASSES: u64 = 1424;

@@ -1,0 +1,64 @@
+//! The SYCL runtimes of the other oneAPI releases, each with dpctl. They use intel-cpu's driver.
+
+use super::{Variables, intel_cpu};
+use crate::fetch::python;
+use anyhow::Result;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy)]
+pub struct Release {
+    pub name: &'static str,
+    wheels: &'static str,
+    dpctl: &'static str,
+    umf: &'static str,
+    headers: &'static str,
+}
+
+const HEADERS: &str = "include/unified-runtime";
+
+pub const V2025_3: Release = Release {
+    name: "2025.3",
+    wheels: "2025.3.3",
+    dpctl: "0.21.1",
+    umf: "1.0.3",
+    headers: "include",
+};
+pub const V2026_0: Release =
+    Release { name: "2026.0", wheels: "2026.0.0", dpctl: "0.22.1", umf: "1.1.0", headers: HEADERS };
+pub const V2026_2: Release =
+    Release { name: "2026.2", wheels: "2026.2.1", dpctl: "0.22.1", umf: "1.2.0", headers: HEADERS };
+pub const ALL: [Release; 3] = [V2025_3, V2026_0, V2026_2];
+
+/// The release of the intel-cpu rig.
+const BASE: &str = "2026.1";
+
+const OF_THE_RELEASE: [&str; 4] =
+    ["intel-cmplr-lib-rt", "intel-cmplr-lib-ur", "intel-cmplr-lic-rt", "intel-sycl-rt"];
+const OF_ALL: &str = "iniconfig==2.3.1 numpy==2.4.6 packaging==26.4 pluggy==1.7.0 \
+    Pygments==2.21.1 pytest==9.2.0 tcmlib==1.6.0";
+
+impl Release {
+    /// The Python environment, fetched if need be.
+    pub fn prefix(self) -> Result<PathBuf> {
+        let Self { name, wheels, dpctl, umf, .. } = self;
+        let runtime = OF_THE_RELEASE.map(|package| format!("{package}=={wheels}")).join(" ");
+        let arguments = format!("--no-compile dpctl=={dpctl} umf=={umf} {runtime} {OF_ALL}");
+        python::environment(&format!("sycl-{name}"), &arguments.replace(' ', "\n"))
+    }
+
+    pub(super) fn variables(self) -> Result<Variables> {
+        let prefix = self.prefix()?;
+        Ok(intel_cpu::variables()?
+            .set("RUR_TEST_PYTHON", prefix.join("bin/python"))
+            .set("RUR_TEST_UR_HEADERS", prefix.join(self.headers)))
+    }
+}
+
+/// `RUR_TEST_RELEASES`: a line of `RELEASE=PREFIX` for every release.
+pub fn prefixes() -> Result<Variables> {
+    let mut lines = format!("{BASE}={}", intel_cpu::prefix()?.display());
+    for release in ALL {
+        lines += &format!("\n{}={}", release.name, release.prefix()?.display());
+    }
+    Ok(Variables::default().set("RUR_TEST_RELEASES", lines))
+}
