@@ -29,10 +29,12 @@ def start(backend: str, folder: Path) -> str:
         "RUR_LAYERS": "UR_LAYER_TRACING",
         "UR_LOG_TRACING": f"level:info;output:file,{log}",
     }
+    # The clients keep their default context until exit, so the checker's table is only noise.
+    environment = {k: v for k, v in os.environ.items() if k != "ZEL_ENABLE_BASIC_LEAK_CHECKER"}
     rur = Path(os.environ["RUR_TEST_BUILD"], "rur")
     done = subprocess.run(
         [rur, "run", "--", sys.executable, "-c", SCRIPT],
-        env=os.environ | variables,
+        env=environment | variables,
         cwd=Path(__file__).parent,
         capture_output=True,
         text=True,

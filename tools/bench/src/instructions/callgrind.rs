@@ -58,28 +58,46 @@ pub struct Instructions {
     pub drivers: u64,
 }
 
+/// A function, and the file name of its library.
+type Function<'a> = (&'a str, &'a str);
+
+/// Each caller and callee, with the whole cost of those calls. A callee with no `cob=` line is in
+/// its caller's library.
+fn calls(text: &str) -> Vec<(Function<'_>, Function<'_>, u64)> {
+    let (mut all, mut lines) = (Vec::new(), text.lines());
+    let (mut caller, mut callee, mut library) = (("", ""), "", None);
+    while let Some(line) = lines.next() {
+        let (key, value) = line.split_once('=').unwrap_or_default();
+        let file_name = value.rsplit('/').next();
+        match key {
+            "ob" => caller.1 = file_name.unwrap_or_default(),
+            "fn" => caller.0 = value,
+            "cob" => library = file_name,
+            "cfn" => callee = value,
+            "calls" => {
+                let cost = lines.next().and_then(|line| line.split(' ').nth(1)?.parse().ok());
+                all.push((caller, (callee, library.take().unwrap_or(caller.1)), cost.unwrap_or(0)));
+            }
+            _ => {}
+        }
+    }
+    all
+}
+
 impl Instructions {
-    /// A `calls=` line is followed by the whole cost of those calls. They go from the object of the
-    /// last `ob=` line to that of the `cob=` line before them, if there is one.
     pub fn read(text: &str, program: &str) -> Self {
-        let file_name = |path: &'_ str| path.rsplit('/').next().unwrap_or_default().to_owned();
-        let (mut sum, mut lines) = (Self::default(), text.lines());
-        let (mut caller, mut callee) = (String::new(), String::new());
-        while let Some(line) = lines.next() {
-            match line.split_once('=') {
-                Some(("ob", path)) => caller = file_name(path),
-                Some(("cob", path)) => callee = file_name(path),
-                Some(("calls", _)) => {
-                    let cost = lines.next().and_then(|line| line.split(' ').nth(1)?.parse().ok());
-                    let callee = std::mem::take(&mut callee);
-                    let is_driver = DRIVERS.iter().any(|name| callee.starts_with(name));
-                    if caller == program && callee.starts_with(RUNTIME) {
-                        sum.all += cost.unwrap_or(0);
-                    } else if caller.starts_with(RUNTIME) && is_driver {
-                        sum.drivers += cost.unwrap_or(0);
-                    }
-                }
-                _ => {}
+        let (calls, mut sum) = (calls(text), Self::default());
+        let is_runtimes = |function: Function| function.1.starts_with(RUNTIME);
+        // Callgrind puts the stubs through which a library calls another in none.
+        let is_its_stub = |function: Function| {
+            function.1 == "???" && calls.iter().any(|it| is_runtimes(it.0) && it.1 == function)
+        };
+        for &(caller, callee, cost) in &calls {
+            let is_driver = DRIVERS.iter().any(|name| callee.1.starts_with(name));
+            if caller.1 == program && is_runtimes(callee) {
+                sum.all += cost;
+            } else if is_driver && (is_runtimes(caller) || is_its_stub(caller)) {
+                sum.drivers += cost;
             }
         }
         sum
@@ -94,7 +112,9 @@ mod tests {
     fn a_runtimes_share_takes_in_libc_and_leaves_out_the_driver() {
         let text = "ob=/b/bench\n0 7\ncob=/l/libur_loader.so\ncalls=2 0\n0 100\ncalls=1 0\n0 900\n\
             ob=/l/libur_loader.so\n0 30\ncob=/libc.so.6\ncalls=2 0\n0 10\n\
-            cob=/libze_loader.so.1\ncalls=2 0\n0 60\ncalls=1 0\n0 20\n\
+            cob=/libze_loader.so.1\ncalls=2 0\n0 55\ncalls=1 0\n0 20\n\
+            cob=???\ncfn=0x1\ncalls=1 0\n0 7\nob=???\nfn=0x1\ncob=/libze_loader.so.1\ncalls=1 0\n0 5\n\
+            fn=0x2\ncob=/libze_loader.so.1\ncalls=1 0\n0 9\n\
             ob=/libze_loader.so.1\ncob=/libze_soft.so\ncalls=2 0\n0 50\n";
         assert_eq!(Instructions::read(text, "bench"), Instructions { all: 100, drivers: 60 });
     }

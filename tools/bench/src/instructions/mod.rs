@@ -35,7 +35,10 @@ pub struct Options {
 /// Of one run of a case.
 #[derive(Clone, Copy)]
 struct Cost {
-    instructions: f64,
+    /// The runtime's own instructions.
+    own: f64,
+    /// With those of the driver calls that it makes.
+    all: f64,
     calls: f64,
 }
 
@@ -53,34 +56,41 @@ pub fn compare(options: &Options) -> Result<()> {
 }
 
 fn print(driver: Driver, ours: &[Cost], theirs: &[Vec<Cost>]) {
-    let names = ["rur", "intel", "intel v2"];
-    let header: String = names[..=theirs.len()].iter().map(|it| format!("{it:>10}")).collect();
-    let width = header.len();
-    println!("On {}, without the driver's own instructions:", driver.title());
-    println!("{:<34}{:>width$}{:>7}{:>width$}", "", "instructions", "", "driver calls");
-    println!("{:<34}{header}{:>7}{header}  goal", "case", "ratio");
+    let names = &["rur", "intel", "v2"][..=theirs.len()];
+    let header: String = names.iter().map(|name| format!("{name:>7}")).collect();
+    let (width, wide) = (header.len(), header.len() + 7);
+    println!("On {}. A ratio is to Intel's least.", driver.title());
+    println!(
+        "{:32}{:>wide$}{:>wide$}{:>width$}",
+        "", "own instructions", "with the driver's", "calls"
+    );
+    println!("{:32}{header}  ratio{header}  ratio{header}", "case");
     for (index, case) in CASES.iter().enumerate() {
         let (ours, theirs) = (ours[index], theirs.iter().map(|costs| costs[index]));
         let least = |part: fn(Cost) -> f64| theirs.clone().map(part).fold(f64::MAX, f64::min);
-        let ratio = ours.instructions / least(|cost| cost.instructions);
-        let mut goals = Vec::new();
-        if case.work.is_launch() {
-            goals.push((format!("ratio {LAUNCH_GOAL}"), ratio <= LAUNCH_GOAL));
-        }
-        if driver == Driver::LevelZero && case.work.is_queued() {
-            goals.push(("calls".into(), ours.calls <= least(|cost| cost.calls)));
-        }
-        let goals = goals.iter().map(|(goal, is_met)| match is_met {
-            true => format!("{goal}: met"),
-            false => format!("{goal}: MISSED"),
+        let columns = |part: fn(Cost) -> f64, digits: usize| -> String {
+            let all = std::iter::once(ours).chain(theirs.clone());
+            all.map(|cost| format!("{:>7.digits$}", part(cost))).collect()
+        };
+        let (own, all) = (ours.own / least(|it| it.own), ours.all / least(|it| it.all));
+        let goals = [
+            (case.work.is_launch(), "half of their own", own <= LAUNCH_GOAL),
+            (
+                driver == Driver::LevelZero && case.work.is_queued(),
+                "no more calls",
+                ours.calls <= least(|it| it.calls),
+            ),
+        ];
+        let verdicts = goals.iter().filter(|it| it.0).map(|(_, goal, is_met)| {
+            format!("  {goal}: {}", if *is_met { "met" } else { "MISSED" })
         });
-        let all = || std::iter::once(ours).chain(theirs.clone());
         println!(
-            "{:<34}{}{ratio:>7.2}{}  {}",
+            "{:32}{}{own:>7.2}{}{all:>7.2}{}{}",
             case.name.to_string_lossy(),
-            all().map(|cost| format!("{:>10.0}", cost.instructions)).collect::<String>(),
-            all().map(|cost| format!("{:>10.2}", cost.calls)).collect::<String>(),
-            goals.collect::<Vec<_>>().join(", "),
+            columns(|it| it.own, 0),
+            columns(|it| it.all, 0),
+            columns(|it| it.calls, 2),
+            verdicts.collect::<String>(),
         );
     }
     println!();
@@ -121,7 +131,7 @@ fn measure(driver: Driver, side: Side, v2: bool, folder: &Path) -> Result<Vec<Co
         let is_sound = all > drivers && (drivers > 0 || calls == 0.0);
         ensure!(is_sound, "{label}: {all} instructions, {drivers} in {calls} driver calls");
         let runs = RUNS as f64;
-        Ok(Cost { instructions: (all - drivers) as f64 / runs, calls: calls / runs })
+        Ok(Cost { own: (all - drivers) as f64 / runs, all: all as f64 / runs, calls: calls / runs })
     };
     let lines = String::from_utf8_lossy(&output.stdout);
     let costs = lines.lines().enumerate().map(cost).collect::<Result<Vec<_>>>()?;

@@ -24,7 +24,7 @@ const DPNP_PASSES: [(&str, u64); 4] =
 const NOT_THROUGH_UR: &str = "not (TestFft and (test_fft[ or test_fftn[ or test_rfftn[))";
 
 /// Puts `command` on ze-soft alone, and returns the file where each process leaves its counters.
-fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
+pub(super) fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
     let report = run.workspace.scratch()?.join("ze-soft-report");
     std::fs::write(&report, "")?;
     for (name, mut value) in Rig::ZeSoft.fetch()? {

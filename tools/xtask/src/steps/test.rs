@@ -20,6 +20,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
     Step { name: "conformance", minutes: 20, run: conformance },
     Step { name: "selectors", minutes: 15, run: selectors },
+    Step { name: "program-cache", minutes: 5, run: program_cache },
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "cpp", minutes: 15, run: cpp::clients },
@@ -76,7 +77,15 @@ fn build(run: &mut Run) -> Result<()> {
 
 fn cargo(run: &mut Run) -> Result<()> {
     let mut cargo = run.workspace.cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
-    run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 1)
+    let mut outcome = run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 1);
+    // Level Zero has one kind of events for a new driver, and another for an old one.
+    for settings in ["", ";api=1.3;extensions="] {
+        let arguments = ["test", "--release", "--workspace", "--test", "warm_launch"];
+        let mut cargo = run.workspace.cargo(&arguments);
+        level_zero_adapter::on_ze_soft(run, &mut cargo, &format!("work=off{settings}"))?;
+        outcome = outcome.and(run.tests(cargo.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), 1));
+    }
+    outcome
 }
 
 fn loom(run: &mut Run) -> Result<()> {
@@ -100,6 +109,10 @@ fn conformance(run: &mut Run) -> Result<()> {
 
 fn selectors(run: &mut Run) -> Result<()> {
     on_the_build(run, "test_selectors.py", Rig::ZeSoft)
+}
+
+fn program_cache(run: &mut Run) -> Result<()> {
+    on_the_build(run, "test_program_cache.py", Rig::ZeSoft)
 }
 
 fn trace(run: &mut Run) -> Result<()> {
