@@ -64,12 +64,16 @@ macro_rules! enumerated {
     ($name:ident $c_name:literal, flags: $is_flags:literal, |$this:ident| $is_known:expr;
      $($value:literal $c_value:literal $answer:expr, $optional:expr;)*) => {
         impl Enumerated for $name {
-            const ENUMERATION: &'static Enumeration = &Enumeration {
-                c_name: $c_name,
-                is_flags: $is_flags,
-                values: &[$(Enumerator {
-                    c_name: $c_value, value: $value, answer: $answer, optional: $optional
-                }),*],
+            const ENUMERATION: &'static Enumeration = {
+                // Each crate would copy a constant, and each copy's pointers slow the loading.
+                static ONE: Enumeration = Enumeration {
+                    c_name: $c_name,
+                    is_flags: $is_flags,
+                    values: &[$(Enumerator {
+                        c_name: $c_value, value: $value, answer: $answer, optional: $optional
+                    }),*],
+                };
+                &ONE
             };
 
             #[inline]
@@ -131,7 +135,7 @@ macro_rules! queries {
         impl QueryKey for $name {
             const ALL: &'static [Self] = &[$(Self::$constant),*];
 
-            #[inline]
+            #[inline(always)]
             fn index(self) -> Option<usize> {
                 #[allow(non_camel_case_types, clippy::upper_case_acronyms, clippy::enum_variant_names)]
                 enum Position { $($constant),* }
