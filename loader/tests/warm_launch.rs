@@ -133,9 +133,9 @@ fn a_warm_launch_allocates_nothing() {
         let rig = Rig::new(device, flags);
         assert!(ALLOCATIONS.get() > before, "rur's allocations are not counted");
         for (gives_event, waits) in [(false, 0), (true, 0), (false, WAIT_LIST), (true, WAIT_LIST)] {
-            let counts = [(); 4].map(|()| rig.allocations(gives_event, waits));
+            let counts = [(); 7].map(|()| rig.allocations(gives_event, waits));
             let what = format!("{flags:?}, an event: {gives_event}, a wait list of {waits}");
-            assert_eq!(counts[2..], [0, 0], "{what}: {counts:?}");
+            assert_eq!(counts[5..], [0, 0], "{what}: {counts:?}");
         }
     }
 }

@@ -73,6 +73,8 @@ struct State {
     synchronized: u64,
     /// Events that must not be reset until the command of that number has ended.
     held: VecDeque<(u64, Arc<Signal>)>,
+    /// How many may be held before it pays to ask the driver how far the lane has come.
+    next_look: usize,
     pool: Pool,
     /// Native code has the list too, and may be appending whenever the application is not.
     is_shared: bool,
@@ -116,8 +118,14 @@ impl Lane {
         let reached = context.pool.gauges.lease();
         let pool = Pool::new(events, reached.clone());
         let synchronized = reached.latest();
-        let state =
-            State { synchronized, last: None, held: VecDeque::new(), pool, is_shared: false };
+        let state = State {
+            synchronized,
+            last: None,
+            held: VecDeque::new(),
+            next_look: 0,
+            pool,
+            is_shared: false,
+        };
         Arc::new(Self { list, kind, is_in_order, reached, state: Mutex::new(state) })
     }
 
@@ -228,10 +236,15 @@ impl Lane {
     }
 
     fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
-        if state.pool.is_due() && !state.held.is_empty() {
+        // Other lanes' events must not stay here until our own run out, or both pools keep growing.
+        let is_due = state.pool.is_due() || state.held.len() >= state.next_look;
+        if is_due {
             self.look_ahead(&state.held);
         }
         while state.held.pop_front_if(|(number, _)| self.reached.covers(*number)).is_some() {}
+        if is_due {
+            state.next_look = (2 * state.held.len()).max(32);
+        }
         state.pool.take(number)
     }
 

@@ -137,7 +137,8 @@ impl Pool {
     pub fn take(&mut self, number: u64) -> Result<Arc<Signal>> {
         if self.is_due() {
             self.free.extend(self.lent.extract_if(.., |signal| Arc::get_mut(signal).is_some()));
-            self.next_sweep = (2 * self.lent.len()).max(8);
+            // In steps, and never back, so that the pool soon stops growing.
+            self.next_sweep = (2 * self.lent.len()).next_power_of_two().max(self.next_sweep).max(8);
         }
         let mut signal = match self.free.pop() {
             Some(signal) => signal,
@@ -168,6 +169,8 @@ impl Pool {
         // SAFETY: the pool is live and the index unused; the result is ours.
         let raw = unsafe { ZeEvent::adopt(create!(zeEventCreate(pool.raw(), &desc))?) };
         *index += 1;
+        // So that no sweep allocates.
+        self.free.reserve(self.lent.len() + 1);
         Ok(Arc::new(Signal {
             raw,
             _pool: Some(pool.clone()),
