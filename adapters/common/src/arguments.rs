@@ -1,6 +1,5 @@
 //! What a driver's kernel holds for each argument, so that only changes are passed on.
 
-use ur_api::Result;
 use ur_api::addresses::{self, Generation};
 
 #[derive(Clone, Copy)]
@@ -71,12 +70,12 @@ impl Given {
 
     /// Calls `give` unless the driver has `value` already, and returns whether it did.
     #[inline(always)]
-    pub fn set(
+    pub fn set<E>(
         &mut self,
         index: u32,
         value: Value,
-        give: impl FnOnce() -> Result<()>,
-    ) -> Result<bool> {
+        give: impl FnOnce() -> Result<(), E>,
+    ) -> Result<bool, E> {
         // The driver has the last word on an index that is out of range.
         let Some(slot) = self.slots.get_mut(index as usize) else { return give().map(|()| true) };
         let (kind, number) = match value {
@@ -100,7 +99,11 @@ impl Given {
 
 impl Slot {
     #[inline]
-    fn set_bytes(&mut self, bytes: &[u8], give: impl FnOnce() -> Result<()>) -> Result<bool> {
+    fn set_bytes<E>(
+        &mut self,
+        bytes: &[u8],
+        give: impl FnOnce() -> Result<(), E>,
+    ) -> Result<bool, E> {
         if self.kind == Kind::Bytes && self.bytes == bytes {
             return Ok(false);
         }
@@ -115,10 +118,9 @@ impl Slot {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ur_api::Error;
 
     fn is_passed_on(given: &mut Given, value: Value) -> bool {
-        given.set(0, value, || Ok(())).unwrap()
+        given.set(0, value, || Ok::<_, ()>(())).unwrap()
     }
 
     #[test]
@@ -149,7 +151,7 @@ mod tests {
             for next in [old, new] {
                 let mut given = Given::new(1);
                 assert!(is_passed_on(&mut given, Value::Bytes(old)));
-                assert!(given.set(0, Value::Bytes(new), || Err(Error::unanswered())).is_err());
+                assert!(given.set(0, Value::Bytes(new), || Err(())).is_err());
                 assert!(is_passed_on(&mut given, Value::Bytes(next)));
             }
         }

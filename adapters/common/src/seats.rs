@@ -70,11 +70,14 @@ impl<T> Seats<T> {
         may_move: impl FnOnce() -> bool,
         make: impl FnOnce() -> Option<T>,
     ) -> Seat<'_, T> {
-        let seat = self.main.try_take().unwrap_or_else(|| {
-            std::hint::cold_path();
-            let may_move = is_whole && self.main.is_replacing.load(Relaxed) && may_move();
-            may_move.then(|| self.spare(make)).flatten().unwrap_or_else(|| self.main())
-        });
+        let seat = match self.main.try_take() {
+            Some(seat) => seat,
+            None => {
+                std::hint::cold_path();
+                let may_move = is_whole && self.main.is_replacing.load(Relaxed) && may_move();
+                may_move.then(|| self.spare(make)).flatten().unwrap_or_else(|| self.main())
+            }
+        };
         seat.is_replacing.store(is_whole, Relaxed);
         seat
     }

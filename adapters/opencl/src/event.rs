@@ -207,12 +207,12 @@ impl adapter::Event<OpenCl> for Event {
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {
         let first = self.first.as_ref().unwrap_or(&self.raw);
         let has_children =
-            self.context().devices.iter().all(|device| device.version >= Version(2, 0));
+            || self.context().devices.iter().all(|device| device.version >= Version(2, 0));
         let (event, name) = match moment {
             ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),
             ProfilingInfo::COMMAND_SUBMIT => (first, CL_PROFILING_COMMAND_SUBMIT),
             ProfilingInfo::COMMAND_START => (first, CL_PROFILING_COMMAND_START),
-            ProfilingInfo::COMMAND_COMPLETE if has_children => {
+            ProfilingInfo::COMMAND_COMPLETE if has_children() => {
                 (&self.raw, CL_PROFILING_COMMAND_COMPLETE)
             }
             _ => (&self.raw, CL_PROFILING_COMMAND_END),

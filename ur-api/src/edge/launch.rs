@@ -33,8 +33,20 @@ impl<'a, A: Adapter> Args<'a, A> {
     #[inline(always)]
     pub fn each(&self, mut take: impl FnMut(u32, Arg<'a, A>) -> Result<()>) -> Result<()> {
         for arg in self.0 {
-            // SAFETY: only the launch below makes this type, and the ABI asks for valid arguments.
-            take(arg.index, unsafe { kernel_arg::<A>(arg) }?)?;
+            // SAFETY: only this module makes the type, and the ABI asks for valid arguments.
+            unsafe {
+                // The usual two are told apart once, and not again by `take`.
+                match arg.r#type {
+                    ExpKernelArgType::POINTER => take(arg.index, Arg::Pointer(arg.value.pointer))?,
+                    ExpKernelArgType::VALUE
+                        if arg.size as isize > 0 && !arg.value.value.is_null() =>
+                    {
+                        let bytes = std::slice::from_raw_parts(arg.value.value.cast(), arg.size);
+                        take(arg.index, Arg::Value(bytes))?
+                    }
+                    _ => take(arg.index, kernel_arg::<A>(arg)?)?,
+                }
+            }
         }
         Ok(())
     }
@@ -128,7 +140,7 @@ unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()>
 
 /// # Safety
 /// The member of the union that `arg` names must be valid for `'a`.
-#[inline(always)]
+#[inline(never)]
 unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg<'a, A>> {
     // SAFETY: the caller's promise.
     unsafe {

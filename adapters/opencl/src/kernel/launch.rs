@@ -14,7 +14,11 @@ use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
 
-const SET_POINTER: &str = "clSetKernelArgMemPointerINTEL";
+/// A bare status stays in a register, where an [`Error`] does not.
+#[inline]
+fn taken(status: cl_int) -> Result<(), cl_int> {
+    if status == CL_SUCCESS { Ok(()) } else { Err(status) }
+}
 
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
@@ -22,7 +26,8 @@ pub struct Bound {
     raw: usize,
     /// A spare seat owns its kernel.
     _copy: Option<ClKernel>,
-    /// The context's, which a launch would take four loads to reach.
+    /// The driver's functions, at hand for each argument.
+    set_value: cl_function_types::clSetKernelArg_t,
     set_pointer: Option<unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int>,
     given: Given,
     /// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
@@ -44,6 +49,7 @@ impl Bound {
         Self {
             raw: raw as usize,
             _copy: None,
+            set_value: api().clSetKernelArg,
             set_pointer,
             given,
             objects: Vec::new(),
@@ -84,12 +90,13 @@ impl Kernel {
     #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
         let (raw, given) = (bound.raw as cl_kernel, &mut bound.given);
+        let (set_value, set_pointer) = (&bound.set_value, &bound.set_pointer);
         // SAFETY: `bound` shows that the lock is held, and the driver copies `size` bytes.
-        let set = |size, value: *const c_void| unsafe {
-            call!(api(), clSetKernelArg(raw, index, size, value))
+        let set = move |size, value: *const c_void| unsafe {
+            taken(set_value.ok_or(CL_SUCCESS)?(raw, index, size, value))
         };
         let set_handle =
-            |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
+            move |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
         let is_new = match arg {
             Arg::Value(bytes) => {
                 given.set(index, Value::Bytes(bytes), || set(bytes.len(), bytes.as_ptr().cast()))
@@ -98,8 +105,7 @@ impl Kernel {
             Arg::Pointer(pointer) if !pointer.is_null() => {
                 // SAFETY: the lock is held, and the driver only notes the pointer.
                 given.set(index, Value::Pointer(pointer.addr()), || unsafe {
-                    let set = bound.set_pointer.ok_or_else(|| self.lacks_pointers())?;
-                    check(set(raw, index, pointer), SET_POINTER)
+                    taken(set_pointer.ok_or(CL_SUCCESS)?(raw, index, pointer))
                 })
             }
             Arg::Pointer(_) | Arg::Mem(None, _) => {
@@ -112,28 +118,40 @@ impl Kernel {
                 given.set(index, Value::Object(it.as_ptr().addr()), || set_handle(it.raw()))
             }
         };
-        if is_new.map_err(|error| self.not_set(error, index))? {
-            match arg {
-                Arg::Mem(Some(mem), _) => {
-                    bound.note_object(index, Some(Argument::Mem(mem.downgrade())))
-                }
-                Arg::Sampler(it) => {
-                    bound.note_object(index, Some(Argument::Sampler(it.downgrade())))
-                }
-                _ if !bound.objects.is_empty() => bound.note_object(index, None),
-                _ => {}
+        match (is_new, arg) {
+            (Err(status), _) => {
+                let is_pointer = matches!(arg, Arg::Pointer(pointer) if !pointer.is_null());
+                return Err(self.not_set(status, is_pointer, index));
             }
+            (Ok(true), Arg::Mem(Some(mem), _)) => {
+                bound.note_object(index, Some(Argument::Mem(mem.downgrade())))
+            }
+            (Ok(true), Arg::Sampler(it)) => {
+                bound.note_object(index, Some(Argument::Sampler(it.downgrade())))
+            }
+            (Ok(true), _) if !bound.objects.is_empty() => bound.note_object(index, None),
+            _ => {}
         }
         Ok(())
     }
 
-    #[cold]
-    fn lacks_pointers(&self) -> Error {
-        self.program.context.usm().err().unwrap_or_else(|| missing(SET_POINTER))
+    #[inline(never)]
+    fn bind_all(&self, bound: &mut Bound, args: &Args<OpenCl>) -> Result<()> {
+        bound.review();
+        args.each(
+            #[inline(always)]
+            |index, arg| self.bind(bound, index, arg),
+        )
     }
 
+    /// A `status` of success says that the driver lacks the function.
     #[cold]
-    fn not_set(&self, error: Error, index: u32) -> Error {
+    fn not_set(&self, status: cl_int, is_pointer: bool, index: u32) -> Error {
+        let function = if is_pointer { "clSetKernelArgMemPointerINTEL" } else { "clSetKernelArg" };
+        if is_pointer && let Err(no_usm) = self.program.context.usm() {
+            return no_usm;
+        }
+        let error = check(status, function).err().unwrap_or_else(|| missing(function));
         error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
     }
 
@@ -144,11 +162,7 @@ impl Kernel {
         let mut seat =
             self.seats.take(args.are_at_least(count), || args.cover(count), || self.spare());
         let bound = &mut *seat;
-        bound.review();
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )?;
+        self.bind_all(bound, &args)?;
         match bound.released() {
             Some(index) => Err(self.has_lost(index)),
             None => submit(Armed { kernel: self, raw: bound.raw as cl_kernel }),
