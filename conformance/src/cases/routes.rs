@@ -58,6 +58,17 @@ cases!(
     }
 
     #[needs(Results)]
+    fn a_large_fill_of_a_buffer_reaches_its_sub_buffer(t: &Rig) {
+        let (start, size) = (4096, 1 << 20);
+        let whole = t.buffer(&vec![0u8; start + size]);
+        let region = BufferRegion { origin: start, size, ..Default::default() };
+        let (flags, kind) = (MemFlags::READ_WRITE, BufferCreateType::REGION);
+        let part = create(|out| urMemBufferPartition(*whole, flags, kind, &region, out));
+        enqueue!(urEnqueueMemBufferFill(t.queue, *whole, source(&[7u8]), 1, 0, start + size)).ok();
+        assert_same(&t.read(*part), &vec![7u8; size], "the sub-buffer");
+    }
+
+    #[needs(Results)]
     fn a_2d_copy_of_many_rows_keeps_its_gaps(t: &Rig) {
         let height = 9000;
         for (offset, width, to_pitch, from_pitch) in

@@ -234,7 +234,7 @@ fn fill_buffer(
     let (buffer, start) = (dst.buffer.raw(), dst.offset);
     // SAFETY: the buffer is live. The driver copies a pattern, and `holding` keeps the plan's seed.
     unsafe {
-        if let Some(host) = Host::for_buffer(device, pattern, size, 1)? {
+        if let Some(host) = Host::for_buffer(device, pattern, size)? {
             return chain.only(|slot| host.fill_buffer(buffer, start, size, pattern, slot));
         }
         if pattern.len() <= LARGEST_PATTERN {

@@ -55,9 +55,9 @@ unsafe extern "C" fn run(arguments: *mut c_void) {
 }
 
 impl Host {
-    /// The host, if it is `device` and the faster way for this much of a buffer. A copy has no pattern.
+    /// The host, if it is `device` and the faster way for this much. A copy has no pattern.
     #[inline]
-    pub fn for_buffer(
+    fn for_work(
         device: &Device,
         pattern: &[u8],
         width: usize,
@@ -73,7 +73,16 @@ impl Host {
         Ok(Some(Self { cores: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size() }))
     }
 
-    /// The same for USM, which a CPU that shares the host's address space keeps in that.
+    /// For a buffer, on Intel's driver alone. PoCL 3.1 gives a native kernel the whole's address
+    /// for a sub-buffer, and 7.1 crashes on a buffer that has one.
+    #[inline]
+    pub fn for_buffer(device: &Device, pattern: &[u8], size: usize) -> Result<Option<Self>> {
+        let Some(host) = Self::for_work(device, pattern, size, 1)? else { return Ok(None) };
+        let vendor = ask!(api(), clGetPlatformInfo(device.platform.raw(), CL_PLATFORM_VENDOR))?;
+        Ok(vendor.text().starts_with("Intel").then_some(host))
+    }
+
+    /// For USM, which a CPU that shares the host's address space keeps in that.
     #[inline]
     pub fn for_usm(
         device: &Device,
@@ -81,7 +90,7 @@ impl Host {
         width: usize,
         height: usize,
     ) -> Result<Option<Self>> {
-        let Some(host) = Self::for_buffer(device, pattern, width, height)? else { return Ok(None) };
+        let Some(host) = Self::for_work(device, pattern, width, height)? else { return Ok(None) };
         let shares_addresses = device.version >= Version(2, 0)
             && device.ask(CL_DEVICE_SVM_CAPABILITIES)?.number() & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
                 != 0;
