@@ -122,6 +122,26 @@ impl Context {
         Ok(owner.filter(|owner| owner.root_id() != user.root_id()))
     }
 
+    /// Refuses bytes that start in an allocation and run past its end. Drivers do so for their own
+    /// commands, and cannot for a kernel that does the same work.
+    pub fn check_fits(&self, first: *const c_void, bytes: usize) -> Result<()> {
+        let end = match self.pool.find(self, first.addr()) {
+            Some(ours) => ours.base + ours.size,
+            None if self.ask_type(first)? == UsmType::UNKNOWN => return Ok(()),
+            None => {
+                let ask = |name| self.ask_usm::<usize>(first, name);
+                ask(CL_MEM_ALLOC_BASE_PTR_INTEL)? + ask(CL_MEM_ALLOC_SIZE_INTEL)?
+            }
+        };
+        let room = end.saturating_sub(first.addr());
+        ensure!(
+            bytes <= room,
+            INVALID_VALUE,
+            "the work takes {bytes} bytes at {first:p}, and {room} are allocated there"
+        );
+        Ok(())
+    }
+
     /// For memory that the pool does not know.
     pub(crate) fn describe_foreign(
         &self,

@@ -21,6 +21,11 @@ fn join_rows(pitches: &[usize], width: usize, height: usize) -> (usize, usize) {
     if pitches.iter().all(|pitch| *pitch == width) { (width * height, 1) } else { (width, height) }
 }
 
+/// The bytes from the start of the first row to the end of the last.
+fn span(pitch: usize, (width, height): (usize, usize)) -> usize {
+    pitch * (height - 1) + width
+}
+
 impl Queue {
     #[inline]
     unsafe fn memcpy(
@@ -74,6 +79,8 @@ impl Queue {
         chain: &mut Chain,
     ) -> Result<()> {
         self.context.usm()?;
+        self.context.check_fits(src.first, span(src.pitch, shape))?;
+        self.context.check_fits(dst.first, span(dst.pitch, shape))?;
         // SAFETY: passed on from the caller.
         unsafe {
             if let Some(host) = Host::for_usm(&self.device, &[], width, height)? {
@@ -163,6 +170,7 @@ impl Queue {
             if let Some(host) = Host::for_usm(&self.device, pattern, width, height)?
                 && self.context.foreign_owner(dst.first, &self.device)?.is_none()
             {
+                self.context.check_fits(dst.first, span(dst.pitch, (width, height)))?;
                 chain.step(|slot| host.fill(dst, pattern, (width, height), slot))?;
                 return chain.step(|slot| {
                     enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, 1, 1))
