@@ -47,14 +47,6 @@ unsafe fn with_samples(t: &Rig, test: impl FnOnce(&Samples)) {
     ]));
 }
 
-fn params(function: &str) -> &'static [ur_api::reflect::Field] {
-    SIGNATURES.iter().find(|it| it.c_name == function).expect("it has no signature").params
-}
-
-fn takes_a_handle_first(function: &str) -> bool {
-    params(function).first().is_some_and(|first| matches!(first.ty, Type::Opaque))
-}
-
 cases!(
     fn every_entry_point_is_exported() {
         assert_eq!(
@@ -166,7 +158,7 @@ cases!(
                     // There is no such handle to pass where nothing can make one.
                     let lacks_handle =
                         !["hContext", "hDevice", "hQueue", "hProgram", "hKernel", "commandDevice"]
-                            .contains(&params(name)[0].c_name());
+                            .contains(&params_of(name)[0].c_name());
                     if !(lacks_handle && status.code == Code::INVALID_NULL_HANDLE) {
                         status.is(Code::UNSUPPORTED_FEATURE);
                     }
@@ -178,42 +170,6 @@ cases!(
                         raw_info(t.device, *query).iter().all(|byte| *byte == 0),
                         "{name} is true"
                     );
-                }
-            }
-        });
-    }
-
-    #[needs(Checks)]
-    fn every_supported_entry_point_refuses_a_null_handle(t: &Rig) {
-        let supported: Vec<_> = unsupported::all_but_listed(&backend_name(t.backend())).collect();
-        for function in entry_points().filter(|it| supported.contains(&it.name)) {
-            if takes_a_handle_first(function.name) {
-                // The pointers are null too, and the specification gives the checks no order.
-                let status = (function.call_with)(&Samples(Vec::new()));
-                let is_pointers = status.code == Code::INVALID_NULL_POINTER;
-                status.is(if is_pointers { status.code } else { Code::INVALID_NULL_HANDLE });
-            }
-        }
-    }
-
-    #[needs(Rur)]
-    fn every_supported_entry_point_refuses_a_null_pointer_that_it_needs(t: &Rig) {
-        let supported: Vec<_> = unsupported::all_but_listed(&backend_name(t.backend())).collect();
-        let needs_pointer = |name| {
-            params(name).iter().any(|it| matches!(it.ty, Type::Pointer(_)) && !it.usage.optional)
-        };
-        with_samples(t, |samples| {
-            for function in entry_points().filter(|it| supported.contains(&it.name)) {
-                if needs_pointer(function.name) && takes_a_handle_first(function.name) {
-                    let status = (function.call_with)(samples);
-                    // So may a size, an enum or a handle be, which is zero in the same call.
-                    use Code as C;
-                    let others = [C::INVALID_SIZE, C::INVALID_ENUMERATION, C::INVALID_NULL_HANDLE];
-                    status.is(if others.contains(&status.code) {
-                        status.code
-                    } else {
-                        C::INVALID_NULL_POINTER
-                    });
                 }
             }
         });

@@ -14,11 +14,11 @@ unsafe fn largest_allocation(t: &Rig) -> usize {
 
 cases!(
     fn a_missing_kernel_name(t: &Rig) {
-        let program = t.built(spirv!("small"));
-        urKernelCreate(*program, c"absent".as_ptr(), unused())
+        let program = t.program(spirv!("small"));
+        urKernelCreate(program, c"absent".as_ptr(), unused())
             .is(Code::INVALID_KERNEL_NAME)
             .naming("absent");
-        still_runs(t, *program);
+        still_runs(t, program);
     }
 
     fn a_failed_build(t: &Rig) {
@@ -31,13 +31,13 @@ cases!(
         assert!(log.contains("square"), "the log is {log:?}");
         urKernelCreate(*program, c"squares".as_ptr(), unused())
             .fails(Code::INVALID_PROGRAM_EXECUTABLE);
-        still_runs(t, *t.built(spirv!("small")));
+        still_runs(t, t.program(spirv!("small")));
     }
 
     #[needs(Checks)]
     fn empty_spirv(t: &Rig) {
         t.try_program(&[], unused()).is(Code::INVALID_SIZE).naming("empty");
-        still_runs(t, *t.built(spirv!("small")));
+        still_runs(t, t.program(spirv!("small")));
     }
 
     #[needs(Rur)]
@@ -57,7 +57,7 @@ cases!(
         let mut il = spirv!("small").to_vec();
         il[4..8].copy_from_slice(&0x0001_0900u32.to_le_bytes());
         t.try_program(&il, unused()).is(Code::UNSUPPORTED_VERSION).naming("1.9");
-        still_runs(t, *t.built(spirv!("small")));
+        still_runs(t, t.program(spirv!("small")));
     }
 
     fn an_impossible_work_group_size(t: &Rig) {

@@ -32,7 +32,13 @@ unsafe fn alignment(t: &Rig) -> usize {
     (info(t.device, OfDevice::MEM_BASE_ADDR_ALIGN) as usize / 8).max(16)
 }
 
-unsafe fn map(t: &Rig, buffer: MemHandle, flags: MapFlags, offset: usize, size: usize) -> *mut u8 {
+pub unsafe fn map(
+    t: &Rig,
+    buffer: MemHandle,
+    flags: MapFlags,
+    offset: usize,
+    size: usize,
+) -> *mut u8 {
     let (block, none) = (Bool::TRUE, null_mut());
     output(|out| {
         urEnqueueMemBufferMap(t.queue, buffer, block, flags, offset, size, 0, null(), none, out)

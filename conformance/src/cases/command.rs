@@ -84,11 +84,11 @@ unsafe fn image_commands(t: &Rig, visit: Visit) {
 
 unsafe fn global_commands(t: &Rig, visit: Visit) {
     t.require(OfDevice::GLOBAL_VARIABLE_SUPPORT);
-    let (program, name) = (t.built(spirv!("globals")), c"table".as_ptr());
+    let (program, name) = (t.program(spirv!("globals")), c"table".as_ptr());
     let (q, no, host) = (t.queue, Bool::FALSE, unused());
     commands! { visit:
-        DEVICE_GLOBAL_VARIABLE_READ urEnqueueDeviceGlobalVariableRead(q, *program, name, no, 4, 0, host);
-        DEVICE_GLOBAL_VARIABLE_WRITE urEnqueueDeviceGlobalVariableWrite(q, *program, name, no, 4, 0, host);
+        DEVICE_GLOBAL_VARIABLE_READ urEnqueueDeviceGlobalVariableRead(q, program, name, no, 4, 0, host);
+        DEVICE_GLOBAL_VARIABLE_WRITE urEnqueueDeviceGlobalVariableWrite(q, program, name, no, 4, 0, host);
     }
     t.finish();
 }

@@ -32,22 +32,21 @@ cases!(
     #[needs(Results, Rur)]
     fn its_objects_are_released_in_any_order_and_then_it_ends(t: &Rig) {
         static ENDED: AtomicU32 = AtomicU32::new(0);
-        t.require_spirv();
+        let binary = program::binary_of(t.program(spirv!("small")));
+        // A layer cannot see the wait below, so no two rounds share their numbers.
+        let mut numbers = [[0u32; 2]; 12];
         // Each object is the first to go once and the last once, in either direction.
-        for round in 0..12 {
+        for (round, numbers) in numbers.iter_mut().enumerate() {
             let context = context_of(&[t.device]);
             let deleter = ContextExtendedDeleter(Some(count_call));
             urContextSetExtendedDeleter(*context, deleter, ENDED.as_ptr().cast()).ok();
             let queue = create(|out| urQueueCreate(*context, t.device, null(), out));
-            let il = spirv!("small");
-            let program =
-                create(|out| urProgramCreateWithIL(*context, source(il), il.len(), null(), out));
+            let program = create(|out| program::from_binary(*context, t.device, &binary, out));
             urProgramBuild(*context, *program, null()).ok();
             let kernel = kernel_of(*program, c"odds");
             let buffer =
                 create(|out| urMemBufferCreate(*context, MemFlags::READ_WRITE, 8, null(), out));
-            let mut numbers = [0u32; 2];
-            let to = target(&mut numbers);
+            let to = target(numbers);
             t.launch(*kernel, &[2], args![*buffer]).on(*queue).status().ok();
             let read = create(|out| {
                 urEnqueueMemBufferRead(*queue, *buffer, Bool::FALSE, 0, 8, to, 0, null(), out)

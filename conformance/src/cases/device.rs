@@ -148,11 +148,10 @@ cases!(
 
     #[needs(Results)]
     fn both_clocks_count_nanoseconds(t: &Rig) {
+        t.require_timer();
         let now = || {
             let mut times = [0; 2];
-            let status = urDeviceGetGlobalTimestamps(t.device, &mut times[0], &mut times[1]);
-            require(status.code != Code::UNSUPPORTED_FEATURE, "timer");
-            status.ok();
+            urDeviceGetGlobalTimestamps(t.device, &mut times[0], &mut times[1]).ok();
             times
         };
         let (started, before) = (Instant::now(), now());

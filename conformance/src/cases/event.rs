@@ -29,13 +29,9 @@ unsafe fn on<T: Send + 'static>(
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
-unsafe fn marker(queue: QueueHandle) -> Owned<EventHandle> {
-    create(|out| urEnqueueEventsWait(queue, 0, null(), out))
-}
-
 cases!(
     fn it_knows_its_context_and_counts_references(t: &Rig) {
-        let event = marker(t.queue);
+        let event = t.marker(t.queue);
         wait(&[*event]);
         assert_eq!(info(*event, OfEvent::CONTEXT), t.context);
         check_counting(*event);
@@ -52,7 +48,7 @@ cases!(
     #[needs(Results)]
     fn one_wait_covers_events_of_two_contexts(t: &Rig) {
         let (other, cell) = (Rig::new(&[t.device]), t.buffer(&[0u32]));
-        let (quick, busy) = (marker(other.queue), t.store_slowly(t.queue, *cell, 1));
+        let (quick, busy) = (t.marker(other.queue), t.store_slowly(t.queue, *cell, 1));
         wait(&[*quick, *busy]);
         assert!(is_complete(*quick) && is_complete(*busy));
     }
@@ -83,7 +79,7 @@ cases!(
     fn profiled_times_are_on_the_devices_clock(t: &Rig) {
         let (queue, cell) = (t.new_queue(QueueFlags::PROFILING_ENABLE), t.buffer(&[0u32]));
         let now = |out| urDeviceGetGlobalTimestamps(t.device, out, null_mut());
-        require(now(unused()).code != Code::UNSUPPORTED_FEATURE, "timer");
+        t.require_timer();
         let (before, event) = (output(now), t.store_slowly(*queue, *cell, 1));
         wait(&[*event]);
         let times = [before, info(*event, OfProfile::COMMAND_START), output(now)];
@@ -91,7 +87,7 @@ cases!(
     }
 
     fn there_are_no_times_without_profiling(t: &Rig) {
-        let event = marker(t.queue);
+        let event = t.marker(t.queue);
         wait(&[*event]);
         ProfilingInfo::COMMAND_END
             .ask(*event, 8, unused(), null_mut())
@@ -111,7 +107,7 @@ cases!(
     }
 
     fn callbacks_for_each_status_run_on_an_event_that_has_ended(t: &Rig) {
-        let (event, (sender, receiver)) = (marker(t.queue), channel());
+        let (event, (sender, receiver)) = (t.marker(t.queue), channel());
         wait(&[*event]);
         for status in [ExecutionInfo::SUBMITTED, ExecutionInfo::RUNNING, ExecutionInfo::COMPLETE] {
             on(*event, status, &sender, |event, status| (event, status));
@@ -134,7 +130,7 @@ cases!(
 
     #[needs(Checks)]
     fn a_callback_needs_a_function_and_a_status_to_come(t: &Rig) {
-        let event = marker(t.queue);
+        let event = t.marker(t.queue);
         let set = |status, function| {
             urEventSetCallback(*event, status, EventCallback(function), null_mut())
         };

@@ -126,10 +126,10 @@ cases!(
         let pixels = noise(4 * 8 * 6, 1);
         let expected: Vec<_> = pixels.chunks(4).flat_map(|it| it.iter().rev().copied()).collect();
         let from = t.image(RGBA8, image_2d(8, 6), &pixels);
-        let program = t.built(spirv!("images"));
+        let program = t.program(spirv!("images"));
         for style in STYLES {
             let (to, kernel) =
-                (t.image::<u8>(RGBA8, image_2d(8, 6), &[]), kernel_of(*program, c"swap_channels"));
+                (t.image::<u8>(RGBA8, image_2d(8, 6), &[]), kernel_of(program, c"swap_channels"));
             t.launch(*kernel, &[8, 6], args![*from, *to]).style(style).run();
             assert_same(&t.read_image(*to, [8, 6, 1]), &expected, &format!("{style:?}"));
         }
@@ -156,7 +156,7 @@ cases!(
         let pixels = [10.0f32, 20.0, 30.0, 40.0].map(|red| [red; 4]);
         let format = ImageFormat { channelType: ImageChannelType::FLOAT, ..RGBA8 };
         let image = t.image(format, image_2d(4, 1), &pixels);
-        let program = t.built(spirv!("images"));
+        let program = t.program(spirv!("images"));
         for (normalized, addressing, filter, x, expected) in [
             (false, Address::NONE, Filter::NEAREST, 2.5f32, 30.0),
             (false, Address::CLAMP_TO_EDGE, Filter::NEAREST, 9.5, 40.0),
@@ -167,7 +167,7 @@ cases!(
         ] {
             for style in STYLES {
                 let (sampler, cell) = (t.sampler(normalized, addressing, filter), t.buffer(&[x]));
-                t.launch(*kernel_of(*program, c"sample"), &[1], args![*image, *sampler, *cell])
+                t.launch(*kernel_of(program, c"sample"), &[1], args![*image, *sampler, *cell])
                     .style(style)
                     .run();
                 let red = t.read::<f32>(*cell)[0];

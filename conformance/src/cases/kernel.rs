@@ -241,6 +241,10 @@ cases!(
         enqueue!(urEnqueueKernelLaunch(t.queue, *kernel, 1, null(), &1, &1, &properties))
             .is(Code::UNSUPPORTED_FEATURE)
             .naming("cooperative");
+        let (q, list, none) = (t.queue, &raw const properties, null());
+        enqueue!(urEnqueueKernelLaunchWithArgsExp(q, *kernel, 1, null(), &1, &1, 0, none, list))
+            .is(Code::UNSUPPORTED_FEATURE)
+            .naming("cooperative");
     }
 
     fn an_argument_needs_its_index_and_its_size(t: &Rig) {

@@ -22,11 +22,6 @@ unsafe extern "C" fn append(level: LoggerLevel, message: *const c_char, log: *mu
     (*log.cast::<Log>()).lock().unwrap().push((level, message));
 }
 
-unsafe extern "C" fn locate(_: *mut c_void) -> CodeLocation {
-    let (function, file) = (c"main".as_ptr(), c"main.cpp".as_ptr());
-    CodeLocation { functionName: function, sourceFile: file, lineNumber: 1, columnNumber: 1 }
-}
-
 cases!(
     fn a_config_works_before_init_and_counts_references() {
         let config = new_config();
@@ -46,13 +41,7 @@ cases!(
     }
 
     fn init_takes_a_config_that_is_then_released() {
-        let config = new_config();
-        urLoaderConfigSetCodeLocationCallback(
-            *config,
-            CodeLocationCallback(Some(locate)),
-            null_mut(),
-        )
-        .ok();
+        let config = located_config();
         urLoaderConfigSetMockingEnabled(*config, Bool::FALSE).ok();
         let runtime = Runtime::with(*config);
         drop(config);

@@ -3,6 +3,17 @@
 use super::*;
 use VirtualMemAccessFlags as Access;
 
+pub unsafe fn page_size(t: &Rig) -> usize {
+    let granularity = |query| {
+        output(|out: *mut usize| {
+            urVirtualMemGranularityGetInfo(t.context, t.device, 1, query, 8, out.cast(), null_mut())
+        })
+    };
+    let page = granularity(VirtualMemGranularityInfo::MINIMUM);
+    assert!(granularity(VirtualMemGranularityInfo::RECOMMENDED).is_multiple_of(page));
+    page
+}
+
 /// Addresses that are freed at the end of their scope.
 struct Reservation<'a> {
     t: &'a Rig,
@@ -14,21 +25,7 @@ struct Reservation<'a> {
 impl<'a> Reservation<'a> {
     unsafe fn new(t: &'a Rig, pages: usize) -> Self {
         t.require(OfDevice::VIRTUAL_MEMORY_SUPPORT);
-        let granularity = |query| {
-            output(|out: *mut usize| {
-                urVirtualMemGranularityGetInfo(
-                    t.context,
-                    t.device,
-                    1,
-                    query,
-                    8,
-                    out.cast(),
-                    null_mut(),
-                )
-            })
-        };
-        let page = granularity(VirtualMemGranularityInfo::MINIMUM);
-        assert!(granularity(VirtualMemGranularityInfo::RECOMMENDED).is_multiple_of(page));
+        let page = page_size(t);
         Self {
             t,
             start: output(|out| urVirtualMemReserve(t.context, null(), pages * page, out)),
@@ -137,17 +134,10 @@ cases!(
     fn physical_memory_knows_its_origin_and_counts_references(t: &Rig) {
         let range = Reservation::new(t, 1);
         let physical = range.physical(3);
-        let ask = |query, size| {
-            output(|out: *mut usize| {
-                urPhysicalMemGetInfo(physical, query, size, out.cast(), null_mut())
-            })
-        };
-        assert_eq!(ask(PhysicalMemInfo::CONTEXT, 8), t.context.0 as usize);
-        assert_eq!(ask(PhysicalMemInfo::DEVICE, 8), t.device.0 as usize);
-        assert_eq!(ask(PhysicalMemInfo::SIZE, 8), 3 * range.page);
-        urPhysicalMemRetain(physical).ok();
-        assert_eq!(ask(PhysicalMemInfo::REFERENCE_COUNT, 4), 2);
-        (0..2).for_each(|_| urPhysicalMemRelease(physical).ok());
+        assert_eq!(info(physical, OfPhysical::CONTEXT), t.context);
+        assert_eq!(info(physical, OfPhysical::DEVICE), t.device);
+        assert_eq!(info(physical, OfPhysical::SIZE), 3 * range.page);
+        check_counting(*Owned::new(physical));
     }
 
     #[needs(Rur)]

@@ -21,9 +21,12 @@ mod buffer;
 mod command;
 mod context;
 mod device;
+pub mod errors;
 mod event;
 mod image;
 mod kernel;
+mod lacking;
+mod layers;
 mod level_zero;
 mod loader;
 mod memory;
@@ -47,6 +50,7 @@ use crate::harness::api::*;
 use crate::harness::*;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 use ur_api::sys::*;
 
 const FILES: &[&[Case]] = &[
@@ -72,6 +76,8 @@ const FILES: &[&[Case]] = &[
     level_zero::CASES,
     query::CASES,
     bad_input::CASES,
+    lacking::CASES,
+    layers::CASES,
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
     ze_soft_lanes::CASES,
@@ -80,7 +86,8 @@ const FILES: &[&[Case]] = &[
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
-    FILES.iter().copied().flatten()
+    static ERRORS: LazyLock<Vec<Case>> = LazyLock::new(|| errors::cases().collect());
+    FILES.iter().copied().flatten().chain(&*ERRORS)
 }
 
 pub struct Case {
@@ -109,4 +116,6 @@ pub enum Need {
 pub enum Body {
     OnDevice(unsafe fn(&Rig)),
     Alone(unsafe fn()),
+    /// Provokes each error of this entry point.
+    Errors(&'static EntryPoint),
 }

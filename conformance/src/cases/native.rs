@@ -18,7 +18,7 @@ macro_rules! ownership {
 }
 
 /// Exports `handle`'s driver object and imports it as a second object, owned or not.
-trait Exchanged: Counted {
+pub trait Exchanged: Counted {
     /// OpenCL's name for the type, and its query for the count of references.
     const OPENCL: (&str, u32);
 
@@ -191,7 +191,7 @@ cases!(
         let format = ImageFormat { channelType: ImageChannelType::FLOAT, ..RGBA8 };
         let (image, x) =
             (t.image(format, image_2d(2, 1), &[[1f32; 4], [2.0; 4]]), t.buffer(&[1.25f32]));
-        let kernel = kernel_of(*t.built(spirv!("images")), c"sample");
+        let kernel = kernel_of(t.program(spirv!("images")), c"sample");
         t.launch(*kernel, &[1], args![*image, *sampler.import(t, false), *x]).run();
         assert_eq!(t.read::<f32>(*x), [1.0]);
     }
@@ -224,6 +224,23 @@ cases!(
 
     fn an_opencl_sampler_is_released_only_if_owned(t: &Rig) {
         check_opencl_ownership(t, *t.any_sampler());
+    }
+
+    #[needs(Checks)]
+    fn an_optional_handle_is_done_without_or_asked_for(t: &Rig) {
+        let (buffer, mut native) = (t.buffer(&[0u32]), 0);
+        match urMemGetNativeHandle(*buffer, DeviceHandle::NULL, &mut native) {
+            status if status.code == Code::SUCCESS => assert_eq!(native, buffer.export(t)),
+            status => status.is(Code::INVALID_NULL_HANDLE).naming("device"),
+        }
+        let (kernel, none, mut twin) =
+            (t.kernel(c"scale"), ProgramHandle::NULL, KernelHandle::NULL);
+        match urKernelCreateWithNativeHandle(kernel.export(t), t.context, none, null(), &mut twin) {
+            status if status.code == Code::SUCCESS => {
+                assert_eq!(info(*Owned::new(twin), OfKernel::FUNCTION_NAME), "scale")
+            }
+            status => status.is(Code::INVALID_NULL_HANDLE).naming("rogram"),
+        }
     }
 
     #[needs(Rur)]

@@ -37,7 +37,7 @@ unsafe fn supports(t: &Rig, kind: DevicePartition) -> bool {
 }
 
 /// A way that gives at least two sub-devices.
-unsafe fn any_way(t: &Rig) -> DevicePartitionProperty {
+pub unsafe fn any_way(t: &Rig) -> DevicePartitionProperty {
     use DevicePartition as By;
     let next = DeviceAffinityDomainFlags::NEXT_PARTITIONABLE.bits();
     let ways =

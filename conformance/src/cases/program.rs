@@ -1,6 +1,6 @@
 use super::*;
 
-unsafe fn compiled(t: &Rig, il: &[u8]) -> Owned<ProgramHandle> {
+pub unsafe fn compiled(t: &Rig, il: &[u8]) -> Owned<ProgramHandle> {
     let program = t.unbuilt(il);
     urProgramCompile(t.context, *program, null()).ok();
     program
@@ -14,7 +14,7 @@ unsafe fn state(t: &Rig, program: ProgramHandle) -> (ProgramBuildStatus, Program
     (info((program, t.device), OfBuild::STATUS), info((program, t.device), OfBuild::BINARY_TYPE))
 }
 
-unsafe fn binary_of(program: ProgramHandle) -> Vec<u8> {
+pub unsafe fn binary_of(program: ProgramHandle) -> Vec<u8> {
     let [size] = info(program, OfProgram::BINARY_SIZES)[..] else {
         panic!("it has several binaries")
     };
@@ -26,12 +26,17 @@ unsafe fn binary_of(program: ProgramHandle) -> Vec<u8> {
     binary
 }
 
-unsafe fn from_binary(t: &Rig, binary: &[u8], out: *mut ProgramHandle) -> Status {
-    let (mut device, mut size, mut start) = (t.device, binary.len(), binary.as_ptr());
-    urProgramCreateWithBinary(t.context, 1, &mut device, &mut size, &mut start, null(), out)
+pub unsafe fn from_binary(
+    context: ContextHandle,
+    mut device: DeviceHandle,
+    binary: &[u8],
+    out: *mut ProgramHandle,
+) -> Status {
+    let (mut size, mut start) = (binary.len(), binary.as_ptr());
+    urProgramCreateWithBinary(context, 1, &mut device, &mut size, &mut start, null(), out)
 }
 
-unsafe fn specialize(program: ProgramHandle, constants: &[(u32, &[u8])]) -> Status {
+pub unsafe fn specialize(program: ProgramHandle, constants: &[(u32, &[u8])]) -> Status {
     let describe = |&(id, value): &(u32, &[u8])| SpecializationConstantInfo {
         id,
         size: value.len(),
@@ -44,6 +49,13 @@ unsafe fn specialize(program: ProgramHandle, constants: &[(u32, &[u8])]) -> Stat
 unsafe fn with_globals(t: &Rig) -> Owned<ProgramHandle> {
     t.require(OfDevice::GLOBAL_VARIABLE_SUPPORT);
     t.built(spirv!("globals"))
+}
+
+/// No query tells of this capability: these two codes do.
+pub unsafe fn require_addresses(t: &Rig, program: ProgramHandle, kernel: &CStr) {
+    let lacks = [Code::UNSUPPORTED_FEATURE, Code::FUNCTION_ADDRESS_NOT_AVAILABLE];
+    let code = urProgramGetFunctionPointer(t.device, program, kernel.as_ptr(), unused()).code;
+    require(!lacks.contains(&code), "function pointers");
 }
 
 cases!(
@@ -86,7 +98,7 @@ cases!(
     #[needs(Results)]
     fn its_binary_makes_a_program_that_computes_the_same(t: &Rig) {
         let binary = binary_of(*t.built(spirv!("small")));
-        let program = create(|out| from_binary(t, &binary, out));
+        let program = create(|out| from_binary(t.context, t.device, &binary, out));
         drop(binary);
         urProgramBuild(t.context, *program, null()).ok();
         assert_eq!(t.results(*program, c"odds", 3), [1, 3, 5]);
@@ -95,9 +107,9 @@ cases!(
     #[needs(Rur)]
     fn bytes_that_are_no_binary_are_refused(t: &Rig) {
         t.require_spirv();
-        from_binary(t, &[], unused()).is(Code::INVALID_SIZE);
+        from_binary(t.context, t.device, &[], unused()).is(Code::INVALID_SIZE);
         let mut program = ProgramHandle::NULL;
-        let mut status = from_binary(t, &noise(256, 1), &mut program);
+        let mut status = from_binary(t.context, t.device, &noise(256, 1), &mut program);
         // A driver may look at the bytes only when it builds.
         if status.code == Code::SUCCESS {
             status = urProgramBuild(t.context, *Owned::new(program), null());
@@ -215,9 +227,7 @@ cases!(
         let program = t.built(spirv!("small"));
         let find =
             |name: &CStr, out| urProgramGetFunctionPointer(t.device, *program, name.as_ptr(), out);
-        // No query tells of this capability: these two codes do.
-        let lacks = [Code::UNSUPPORTED_FEATURE, Code::FUNCTION_ADDRESS_NOT_AVAILABLE];
-        require(!lacks.contains(&find(c"odds", unused()).code), "function pointers");
+        require_addresses(t, *program, c"odds");
         let [odds, evens] = [c"odds", c"evens"].map(|name| output(|out| find(name, out)));
         assert!(!odds.is_null() && !evens.is_null() && odds != evens, "{odds:?} and {evens:?}");
         find(c"absent", unused()).is(Code::INVALID_KERNEL_NAME).naming("absent");

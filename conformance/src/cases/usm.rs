@@ -69,6 +69,19 @@ cases!(
         }
     }
 
+    fn an_alignment_over_the_largest_type_is_kept_or_refused(t: &Rig) {
+        for (kind, align) in USM_KINDS.iter().flat_map(|it| [(*it, 1 << 12), (*it, 1 << 24)]) {
+            let (desc, mut start) = (UsmDesc { align, ..Default::default() }, null_mut());
+            let status = t.try_alloc(kind, &desc, 64, &mut start);
+            if status.code == Code::SUCCESS {
+                assert_eq!(start.addr() % align as usize, 0, "{kind:?}, {align}");
+                urUSMFree(t.context, start).ok();
+            } else {
+                status.is(Code::INVALID_VALUE);
+            }
+        }
+    }
+
     #[needs(Results)]
     fn allocations_take_placement_flags(t: &Rig) {
         let flags = UsmDeviceMemFlags::INITIAL_PLACEMENT;

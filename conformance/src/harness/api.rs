@@ -29,28 +29,37 @@ pub unsafe fn symbol<F: Copy>(name: &str) -> F {
     }
 }
 
+/// Holds an argument of any type, in its first bytes.
+pub type Slot = [u64; 3];
+
 pub struct EntryPoint {
     pub name: &'static str,
     /// Calls it with the handles in the samples, and with zero or null for all else.
     pub call_with: unsafe fn(&Samples) -> Status,
-    succeeded: &'static AtomicBool,
+    pub call_raw: unsafe fn(&[Slot]) -> Status,
+    seen: &'static Seen,
+}
+
+/// What an entry point has answered.
+struct Seen {
+    success: AtomicBool,
+    refusal: AtomicBool,
 }
 
 macro_rules! entry_points {
     ($($name:ident $id:ident [$($route:tt)*] ($($param:ident: $ty:ty = $usage:expr),*);)*) => {
         #[allow(non_upper_case_globals)]
-        mod succeeded {
-            use super::AtomicBool;
-            $(pub static $name: AtomicBool = AtomicBool::new(false);)*
+        mod seen {
+            use super::{AtomicBool, Seen};
+            $(pub static $name: Seen =
+                Seen { success: AtomicBool::new(false), refusal: AtomicBool::new(false) };)*
         }
 
         $(pub unsafe fn $name($($param: $ty),*) -> Status {
             static FUNCTION: OnceLock<unsafe extern "C" fn($($ty),*) -> Code> = OnceLock::new();
             let code = FUNCTION.get_or_init(|| symbol(stringify!($name)))($($param),*);
-            // While a loader offers no layer, to say so is all that enabling one can do.
-if code == Code::SUCCESS || code == Code::LAYER_NOT_PRESENT {
-                succeeded::$name.store(true, Relaxed);
-            }
+            let Seen { success, refusal } = &seen::$name;
+            if code == Code::SUCCESS { success } else { refusal }.store(true, Relaxed);
             Status { call: stringify!($name), code }
         })*
 
@@ -58,7 +67,12 @@ if code == Code::SUCCESS || code == Code::LAYER_NOT_PRESENT {
             name: stringify!($name),
             // SAFETY: `call_with` is as unsafe as the entry point.
             call_with: |_samples| unsafe { $name($(_samples.get::<$ty>()),*) },
-            succeeded: &succeeded::$name,
+            call_raw: |slots| {
+                let mut _slots = slots.iter();
+                // SAFETY: so is `call_raw`, and any bytes are a value of the ABI's types.
+                unsafe { $name($(_slots.next().unwrap().as_ptr().cast::<$ty>().read()),*) }
+            },
+            seen: &seen::$name,
         }),*];
     };
 }
@@ -85,8 +99,15 @@ pub fn entry_points() -> impl Iterator<Item = &'static EntryPoint> {
     OF_EVERY_RELEASE.iter().filter(|function| FUNCTIONS.contains(&function.name))
 }
 
-/// The entry points that have succeeded since the last call.
-pub fn take_exercised() -> Vec<String> {
-    let succeeded = OF_EVERY_RELEASE.iter().filter(|it| it.succeeded.swap(false, Relaxed));
-    succeeded.map(|function| function.name.to_owned()).collect()
+pub fn params_of(function: &str) -> &'static [ur_api::reflect::Field] {
+    SIGNATURES.iter().find(|it| it.c_name == function).expect("it has no signature").params
+}
+
+/// The entry points that have succeeded since the last call, and those that have failed.
+pub fn take_seen() -> [Vec<String>; 2] {
+    let take = |flag: fn(&Seen) -> &AtomicBool| {
+        let seen = OF_EVERY_RELEASE.iter().filter(|it| flag(it.seen).swap(false, Relaxed));
+        seen.map(|function| function.name.to_owned()).collect()
+    };
+    [take(|seen| &seen.success), take(|seen| &seen.refusal)]
 }

@@ -97,6 +97,19 @@ pub fn image_2d(width: usize, height: usize) -> ImageDesc {
 }
 
 impl Rig {
+    pub unsafe fn has_usm(&self, kind: UsmType) -> bool {
+        let support = match kind {
+            UsmType::HOST => OfDevice::USM_HOST_SUPPORT,
+            UsmType::DEVICE => OfDevice::USM_DEVICE_SUPPORT,
+            _ => OfDevice::USM_SINGLE_SHARED_SUPPORT,
+        };
+        !info(self.device, support).is_empty()
+    }
+
+    pub unsafe fn require_usm(&self, kind: UsmType) {
+        require(self.has_usm(kind), &format!("{kind:?}"));
+    }
+
     pub unsafe fn try_alloc(
         &self,
         kind: UsmType,
@@ -104,12 +117,18 @@ impl Rig {
         size: usize,
         out: *mut *mut c_void,
     ) -> Status {
-        let support = match kind {
-            UsmType::HOST => OfDevice::USM_HOST_SUPPORT,
-            UsmType::DEVICE => OfDevice::USM_DEVICE_SUPPORT,
-            _ => OfDevice::USM_SINGLE_SHARED_SUPPORT,
-        };
-        require(!info(self.device, support).is_empty(), &format!("{kind:?}"));
+        self.require_usm(kind);
+        self.alloc_unasked(kind, desc, size, out)
+    }
+
+    /// Allocates, whatever the device says that it has.
+    pub unsafe fn alloc_unasked(
+        &self,
+        kind: UsmType,
+        desc: *const UsmDesc,
+        size: usize,
+        out: *mut *mut c_void,
+    ) -> Status {
         let pool = UsmPoolHandle::NULL;
         match kind {
             UsmType::HOST => urUSMHostAlloc(self.context, desc, pool, size, out),

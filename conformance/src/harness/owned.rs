@@ -37,6 +37,7 @@ counted! {
     ContextHandle ContextInfo urContextRetain urContextRelease;
     UsmPoolHandle UsmPoolInfo urUSMPoolRetain urUSMPoolRelease;
     MemHandle MemInfo urMemRetain urMemRelease;
+    PhysicalMemHandle PhysicalMemInfo urPhysicalMemRetain urPhysicalMemRelease;
     SamplerHandle SamplerInfo urSamplerRetain urSamplerRelease;
     ProgramHandle ProgramInfo urProgramRetain urProgramRelease;
     KernelHandle KernelInfo urKernelRetain urKernelRelease;

@@ -41,6 +41,7 @@ questions! {
     OfMem MemInfo urMemGetInfo(mem: MemHandle);
     OfImage ImageInfo urMemImageGetInfo(image: MemHandle);
     OfSampler SamplerInfo urSamplerGetInfo(sampler: SamplerHandle);
+    OfPhysical PhysicalMemInfo urPhysicalMemGetInfo(memory: PhysicalMemHandle);
     OfPointer UsmAllocInfo urUSMGetMemAllocInfo(context: ContextHandle, pointer: *mut c_void);
     OfProgram ProgramInfo urProgramGetInfo(program: ProgramHandle);
     OfBuild ProgramBuildInfo urProgramGetBuildInfo(program: ProgramHandle, device: DeviceHandle);

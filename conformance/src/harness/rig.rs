@@ -3,8 +3,8 @@
 use super::api::*;
 use super::*;
 use std::ffi::CStr;
-use std::ptr::null;
-use std::sync::OnceLock;
+use std::ptr::{null, null_mut};
+use std::sync::Mutex;
 use ur_api::query::Query;
 use ur_api::sys::*;
 
@@ -22,7 +22,7 @@ pub struct Rig {
     pub device: DeviceHandle,
     pub context: ContextHandle,
     pub queue: QueueHandle,
-    basic: OnceLock<Owned<ProgramHandle>>,
+    programs: Mutex<Vec<(&'static [u8], Owned<ProgramHandle>)>>,
     _owned: (Owned<QueueHandle>, Owned<ContextHandle>),
 }
 
@@ -41,7 +41,7 @@ impl Rig {
             device,
             context: *context,
             queue: *queue,
-            basic: OnceLock::new(),
+            programs: Mutex::default(),
             _owned: (queue, context),
         }
     }
@@ -70,6 +70,17 @@ impl Rig {
         create(|out| urQueueCreate(self.context, self.device, &properties, out))
     }
 
+    #[track_caller]
+    pub unsafe fn marker(&self, queue: QueueHandle) -> Owned<EventHandle> {
+        create(|out| urEnqueueEventsWait(queue, 0, null(), out))
+    }
+
+    /// No query tells of this capability: the code does.
+    pub unsafe fn require_timer(&self) {
+        let code = urDeviceGetGlobalTimestamps(self.device, unused(), null_mut()).code;
+        require(code != Code::UNSUPPORTED_FEATURE, "timer");
+    }
+
     pub unsafe fn require_spirv(&self) {
         require(!info(self.device, OfDevice::IL_VERSION).is_empty(), "SPIR-V");
     }
@@ -91,9 +102,18 @@ impl Rig {
         program
     }
 
-    /// `basic.cl`, built once.
+    /// A program that is built once for all cases, since builds take most of the suite's time.
+    pub unsafe fn program(&self, il: &'static [u8]) -> ProgramHandle {
+        self.require_spirv();
+        let mut programs = self.programs.lock().unwrap();
+        if let Some((_, program)) = programs.iter().find(|it| it.0 == il) {
+            return **program;
+        }
+        *programs.push_mut((il, self.built(il))).1
+    }
+
     pub unsafe fn basic(&self) -> ProgramHandle {
-        **self.basic.get_or_init(|| self.built(spirv!("basic")))
+        self.program(spirv!("basic"))
     }
 
     /// A new object for a kernel of `basic.cl`.
@@ -111,8 +131,7 @@ impl Rig {
         value: u32,
     ) -> Owned<EventHandle> {
         let kernel = self.kernel(c"store_slowly");
-        let event =
-            self.launch(*kernel, &[1], args![cell, value, 16_000_000u32]).on(queue).submit();
+        let event = self.launch(*kernel, &[1], args![cell, value, 6_000_000u32]).on(queue).submit();
         urQueueFlush(queue).ok();
         event
     }

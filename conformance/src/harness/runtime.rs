@@ -1,23 +1,51 @@
 //! An initialised library, and what the checks must know about it.
 
 use super::api::*;
-use super::{Owned, listed};
-use std::ffi::{CStr, c_void};
+use super::{Owned, create, listed};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use ur_api::sys::*;
 
-static IS_RUR: AtomicBool = AtomicBool::new(false);
+static SETTING: OnceLock<Setting> = OnceLock::new();
+static PLACE: AtomicPtr<c_char> = AtomicPtr::new(c"the rig".as_ptr().cast_mut());
 /// The adapter that is asked for sentences, if there is one.
 static REPORTER: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
-/// Turns on the checks that go beyond UR's specification.
-pub fn expect_rur(is_rur: bool) {
-    IS_RUR.store(is_rur, Relaxed);
+/// What a worker's cases run on.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Setting {
+    /// Turns on the checks that go beyond UR's specification.
+    pub is_rur: bool,
+    /// The runtime's validation is on.
+    pub has_layers: bool,
+    /// The driver changes no memory.
+    pub is_idle: bool,
+    /// That of the device under test.
+    pub backend: String,
+}
+
+impl Setting {
+    pub fn enter(self) {
+        SETTING.get_or_init(|| self);
+    }
 }
 
 pub fn is_rur() -> bool {
-    IS_RUR.load(Relaxed)
+    SETTING.get().is_some_and(|it| it.is_rur)
+}
+
+pub fn has_layers() -> bool {
+    SETTING.get().is_some_and(|it| it.has_layers)
+}
+
+pub fn is_idle() -> bool {
+    SETTING.get().is_some_and(|it| it.is_idle)
+}
+
+pub fn is_testing(backend: Backend) -> bool {
+    SETTING.get().is_some_and(|it| it.backend == backend_name(backend))
 }
 
 pub fn take_sentences_from(adapter: AdapterHandle) {
@@ -36,6 +64,23 @@ pub unsafe fn last_sentence() -> Option<String> {
 /// The name that `--backend` and SYCL's selectors use.
 pub fn backend_name(backend: Backend) -> String {
     format!("{backend:?}").trim_start_matches("UR_BACKEND_").to_lowercase()
+}
+
+/// Names the place of the calls that follow, as a layer reports it.
+pub fn locate_at(place: &str) {
+    PLACE.store(CString::new(place).unwrap().into_raw(), Relaxed);
+}
+
+/// A config that gives layers that place. Validation reports a finding once for each.
+pub unsafe fn located_config() -> Owned<LoaderConfigHandle> {
+    unsafe extern "C" fn locate(_: *mut c_void) -> CodeLocation {
+        let (function, file) = (PLACE.load(Relaxed), c"conformance".as_ptr());
+        CodeLocation { functionName: function, sourceFile: file, lineNumber: 1, columnNumber: 1 }
+    }
+    let config = create(|out| urLoaderConfigCreate(out));
+    urLoaderConfigSetCodeLocationCallback(*config, CodeLocationCallback(Some(locate)), null_mut())
+        .ok();
+    config
 }
 
 /// One init of the loader, which ends with this value.

@@ -40,6 +40,11 @@ impl Status {
     }
 }
 
+/// Whether a failure's text is that of a call with the wrong code, and not that of a wrong result.
+pub fn is_about_a_call(failure: &str) -> bool {
+    failure.contains(" gave UR_RESULT_") || failure.contains("`left == right` failed: ze")
+}
+
 pub struct Refusal {
     /// Only rur's: the specification asks for none.
     sentence: Option<String>,

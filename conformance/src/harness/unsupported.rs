@@ -27,3 +27,9 @@ pub fn all_but_listed(backend: &str) -> impl Iterator<Item = &'static str> + use
     let listed: Vec<_> = groups(backend).flat_map(|group| group.functions).collect();
     api::entry_points().map(|function| function.name).filter(move |name| !listed.contains(name))
 }
+
+/// The entry points that rur supports on some backend.
+pub fn on_any_backend() -> impl Iterator<Item = &'static api::EntryPoint> {
+    let names: Vec<_> = ["opencl", "level_zero"].into_iter().flat_map(all_but_listed).collect();
+    api::entry_points().filter(move |function| names.contains(&function.name))
+}

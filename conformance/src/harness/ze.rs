@@ -45,6 +45,10 @@ pub unsafe fn native_device(device: DeviceHandle) -> ze_device_handle_t {
     ze_device_handle_t(output(|out| urDeviceGetNativeHandle(device, out)) as _)
 }
 
+pub unsafe fn is_soft(t: &Rig) -> bool {
+    t.backend() == Backend::LEVEL_ZERO && std::env::var_os("RUR_ZE_SOFT").is_some()
+}
+
 /// A native event that holds work back until the host opens it.
 pub struct Gate {
     pool: ze_event_pool_handle_t,
@@ -98,6 +102,7 @@ impl Soft {
     /// Replaces the rig's settings, but for the first, which names the OpenCL driver.
     pub unsafe fn configure(settings: &str) {
         let rig = std::env::var("RUR_ZE_SOFT").unwrap_or_default();
+        only_if(is_testing(Backend::LEVEL_ZERO), "the backend is Level Zero");
         // A run of the suite for one version of the API would only repeat these cases.
         only_if(!rig.is_empty() && !rig.contains(";api="), "the driver is ze-soft, of any version");
         let opencl = rig.split(';').next().unwrap_or_default();

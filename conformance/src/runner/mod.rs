@@ -1,19 +1,24 @@
 //! Chooses the devices and cases, and has workers run them.
 
+#[allow(unsafe_op_in_unsafe_fn)]
+mod bypass;
+mod environment;
 mod junit;
 mod known;
 mod process;
 mod protocol;
 mod report;
+mod session;
 mod terminal;
 pub mod worker;
 
-use crate::cases::{self, Body, Case, Need};
-use crate::harness::unsupported;
+use crate::cases;
 use anyhow::{Context, Result, bail, ensure};
+use environment::Layers;
 use process::Worker;
 use protocol::{Device, Job, Message, Survey, Task};
-use report::{CaseReport, DeviceReport, Outcome, Report};
+use report::{Outcome, Report};
+use session::Session;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use terminal::Terminal;
@@ -29,6 +34,9 @@ pub struct Options {
     /// The devices are simulated and change no memory: skips the cases that need computed results
     #[arg(long)]
     simulated: bool,
+    /// Runs each case once, and not again under rur's validation and tracing
+    #[arg(long)]
+    no_layers: bool,
     /// Fails if a supported entry point did not succeed in any passing case
     #[arg(long, conflicts_with = "filter")]
     require_coverage: bool,
@@ -48,15 +56,17 @@ pub struct Options {
 pub fn run(loader: &Path, options: &Options) -> Result<bool> {
     let started = Instant::now();
     let filter = options.filter.as_deref().unwrap_or_default().trim().to_lowercase();
-    let cases: Vec<_> = cases::all().filter(|case| case.name().contains(&filter)).collect();
+    let cases: Vec<_> =
+        cases::all().filter(|case| case.name().to_lowercase().contains(&filter)).collect();
     ensure!(!cases.is_empty(), "no case has {filter:?} in its name");
 
     let loader = std::path::absolute(loader)?;
     let limit = Duration::from_secs(options.time_limit);
     let Survey { is_rur, devices } = survey(&loader, limit)?;
     let devices = choose(devices, options.backend.as_deref())?;
-    let terminal = Terminal::new(devices.len() * cases.len());
-    let session = Session { loader, is_rur, limit, options, terminal };
+    let session = Session { loader, is_rur, limit, options, terminal: Terminal::new() };
+    let twice = cases.iter().filter(|case| session.has_second_run(case)).count();
+    session.terminal.expect(devices.len() * (cases.len() + twice));
 
     let mut report = Report::new(&session.loader, is_rur);
     for (index, device) in devices {
@@ -78,7 +88,7 @@ fn write(path: Option<&Path>, text: String) -> Result<()> {
 
 fn survey(loader: &Path, limit: Duration) -> Result<Survey> {
     let job = Job { loader: loader.to_owned(), task: Task::Survey };
-    match Worker::start(&job, false)?.next(limit) {
+    match Worker::start(&job, Layers::Off)?.next(limit) {
         Ok(Message::Survey(survey)) => Ok(survey),
         Ok(Message::Case { detail, .. }) | Err(detail) => {
             bail!("cannot list the devices of {loader:?}: {}", terminal::printable(&detail))
@@ -97,99 +107,4 @@ fn choose(devices: Vec<Device>, backend: Option<&str>) -> Result<Vec<(usize, Dev
     }
     let is_wanted = |device: &Device| wanted.as_ref().is_none_or(|name| *name == device.backend);
     Ok(devices.into_iter().enumerate().filter(|(_, device)| is_wanted(device)).collect())
-}
-
-struct Session<'a> {
-    loader: PathBuf,
-    is_rur: bool,
-    limit: Duration,
-    options: &'a Options,
-    terminal: Terminal,
-}
-
-impl Session<'_> {
-    fn test(&self, index: usize, device: Device, cases: &[&Case]) -> Result<DeviceReport> {
-        let mut report = DeviceReport::new(device);
-        let (mut plain, mut validated, mut alone) = (Vec::new(), Vec::new(), Vec::new());
-        for &case in cases {
-            if let Some(reason) = self.exemption(case) {
-                self.record(&mut report, CaseReport::new(case.name(), Outcome::Skipped, reason));
-            } else if matches!(case.body, Body::Alone(_)) {
-                alone.push(case);
-            } else if case.needs.contains(&Need::Checks) && !self.is_rur {
-                validated.push(case);
-            } else {
-                plain.push(case);
-            }
-        }
-        for case in alone {
-            self.run_batch(index, &[case], false, &mut report)?;
-        }
-        self.run_batch(index, &plain, false, &mut report)?;
-        self.run_batch(index, &validated, true, &mut report)?;
-
-        let supported = unsupported::all_but_listed(&report.device.backend);
-        report.not_exercised = supported.filter(|it| !report.exercised.contains(*it)).collect();
-        if self.options.require_coverage {
-            let missing = report.not_exercised.join(", ");
-            let outcome = if missing.is_empty() { Outcome::Pass } else { Outcome::Fail };
-            let name = "suite::every_supported_entry_point_has_a_passing_case";
-            self.record(&mut report, CaseReport::new(name, outcome, missing));
-        }
-        Ok(report)
-    }
-
-    fn exemption(&self, case: &Case) -> Option<&'static str> {
-        case.needs.iter().find_map(|need| match need {
-            Need::Results if self.options.simulated => Some("it needs computed results"),
-            Need::Rur if !self.is_rur => Some("it goes beyond the specification"),
-            _ => None,
-        })
-    }
-
-    /// Runs `cases` in one worker, and after each failure the rest in a new one.
-    fn run_batch(
-        &self,
-        device: usize,
-        mut cases: &[&Case],
-        validated: bool,
-        report: &mut DeviceReport,
-    ) -> Result<()> {
-        'restart: while !cases.is_empty() {
-            let names = cases.iter().map(|case| case.name()).collect();
-            let task = Task::Run { device, is_rur: self.is_rur, cases: names };
-            let mut worker = Worker::start(&Job { loader: self.loader.clone(), task }, validated)?;
-            while let Some(case) = cases.split_off_first() {
-                self.terminal.running(&case.name());
-                let started = Instant::now();
-                let (mut outcome, mut detail) = match worker.next(self.limit) {
-                    Ok(Message::Case { outcome, detail, exercised }) => {
-                        report.exercised.extend(exercised);
-                        (outcome, detail)
-                    }
-                    Ok(Message::Survey(_)) => bail!("a worker answered another question"),
-                    Err(fate) => (Outcome::Fail, fate),
-                };
-                // A crash at exit counts too, against the worker's last case.
-                if cases.is_empty()
-                    && outcome != Outcome::Fail
-                    && let Err(fate) = worker.finish(self.limit)
-                {
-                    (outcome, detail) = (Outcome::Fail, format!("at exit, {fate}"));
-                }
-                let seconds = started.elapsed().as_secs_f64();
-                self.record(report, CaseReport { name: case.name(), outcome, detail, seconds });
-                if outcome == Outcome::Fail {
-                    continue 'restart;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn record(&self, report: &mut DeviceReport, mut case: CaseReport) {
-        known::apply(known::FAILURES, &report.device, &mut case);
-        self.terminal.show(&case);
-        report.cases.push(case);
-    }
 }

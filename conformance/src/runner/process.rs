@@ -1,9 +1,10 @@
 //! The runner's side of a worker process.
 
+use super::environment::{self, Layers};
 use super::protocol::{JOB_VARIABLE, Job, MARK, Message};
 use super::report::Outcome;
 use anyhow::{Context, Result};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -18,16 +19,15 @@ pub struct Worker {
     child: Child,
     lines: Receiver<String>,
     printed: VecDeque<String>,
+    /// The first line of each finding of rur's validation, by the function that it is about.
+    findings: BTreeMap<String, String>,
 }
 
 impl Worker {
-    /// `validated` turns on the layer in which UR's specification puts the checks of arguments.
-    pub fn start(job: &Job, validated: bool) -> Result<Self> {
+    pub fn start(job: &Job, layers: Layers) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.env(JOB_VARIABLE, serde_json::to_string(job)?);
-        if validated {
-            command.env("UR_ENABLE_LAYERS", "UR_LAYER_PARAMETER_VALIDATION");
-        }
+        environment::set(&mut command, &job.loader, layers);
         Self::spawn(command)
     }
 
@@ -44,7 +44,7 @@ impl Worker {
                 line.clear();
             }
         });
-        Ok(Self { child, lines, printed: VecDeque::new() })
+        Ok(Self { child, lines, printed: VecDeque::new(), findings: BTreeMap::new() })
     }
 
     /// The error says what became of the worker instead.
@@ -53,8 +53,16 @@ impl Worker {
         let Some(mut message) = self.read(deadline) else {
             return Err(self.wait(deadline, limit).err().unwrap_or("the process exited".into()));
         };
-        if let Message::Case { outcome: Outcome::Fail, detail, .. } = &mut message {
-            *detail = self.with_output(detail);
+        if let Message::Case { outcome, detail, refused, .. } = &mut message {
+            self.findings.retain(|function, _| !refused.contains(function));
+            if let Err(finding) = self.take_findings()
+                && *outcome != Outcome::Fail
+            {
+                (*outcome, *detail) = (Outcome::Fail, finding);
+            }
+            if *outcome == Outcome::Fail {
+                *detail = self.with_output(detail);
+            }
         }
         self.printed.clear();
         Ok(message)
@@ -65,8 +73,16 @@ impl Worker {
         let deadline = Instant::now() + limit;
         match self.read(deadline) {
             Some(Message::Case { detail, .. }) => Err(detail),
-            _ => self.wait(deadline, limit),
+            _ => {
+                self.wait(deadline, limit)?;
+                self.take_findings().map_err(|finding| self.with_output(&finding))
+            }
         }
+    }
+
+    fn take_findings(&mut self) -> Result<(), String> {
+        let first = std::mem::take(&mut self.findings).into_values().next();
+        first.map_or(Ok(()), |line| Err(format!("a valid call has a finding: {line}")))
     }
 
     /// `None` at the deadline, and at the end of the output.
@@ -81,6 +97,9 @@ impl Worker {
                 Some(message) => return Some(message),
                 None if line.is_empty() => {}
                 None => {
+                    if let Some(function) = subject_of_finding(&line) {
+                        self.findings.insert(function.to_owned(), line.clone());
+                    }
                     self.printed.drain(..(self.printed.len() + 1).saturating_sub(KEPT_LINES));
                     self.printed.push_back(line);
                 }
@@ -106,6 +125,12 @@ impl Worker {
     fn with_output(&self, detail: &str) -> String {
         self.printed.iter().fold(detail.to_owned(), |text, line| format!("{text}\n> {line}"))
     }
+}
+
+/// The function in a line such as `rur: error [leak] urQueueCreate: 1 queue`.
+fn subject_of_finding(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("rur: error [").or(line.strip_prefix("rur: warning ["))?;
+    Some(rest.split_once("] ")?.1.split_once(':')?.0)
 }
 
 impl Drop for Worker {
@@ -145,6 +170,16 @@ mod tests {
             assert!(fate.starts_with("it did not end within the time limit of 100ms"), "{fate}");
             assert!(fate.lines().count() <= KEPT_LINES + 1);
         }
+    }
+
+    #[test]
+    fn a_finding_fails_its_case_unless_that_function_refused_a_call() {
+        let finding = "echo 'rur: warning [hazard] urEnqueueUSMFill: x'";
+        let refusing = PASS.replace("[]", r#"[],"refused":["urEnqueueUSMFill"]"#);
+        let mut worker = shell(&format!("{finding}; {refusing}; {finding}; {PASS}; {finding}"));
+        assert!(matches!(worker.next(LONG), Ok(Message::Case { outcome: Outcome::Pass, .. })));
+        assert!(matches!(worker.next(LONG), Ok(Message::Case { outcome: Outcome::Fail, .. })));
+        assert!(worker.finish(LONG).unwrap_err().contains("[hazard]"));
     }
 
     #[test]

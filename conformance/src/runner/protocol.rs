@@ -1,6 +1,7 @@
 //! What the runner and its workers say to each other.
 
 use super::report::Outcome;
+use crate::harness::Setting;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -18,10 +19,14 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Survey,
+    /// Tries the Level Zero device of this name, and does not open the loader.
+    Bypass {
+        device: String,
+    },
     /// `device` is a place in the survey's list.
     Run {
         device: usize,
-        is_rur: bool,
+        setting: Setting,
         cases: Vec<String>,
     },
 }
@@ -34,6 +39,9 @@ pub enum Message {
         outcome: Outcome,
         detail: String,
         exercised: Vec<String>,
+        /// The entry points that have refused a call, about which a finding is no surprise.
+        #[serde(default)]
+        refused: Vec<String>,
     },
 }
 

@@ -42,7 +42,7 @@ pub struct DeviceReport {
     #[serde(flatten)]
     pub device: Device,
     pub cases: Vec<CaseReport>,
-    /// The entry points that succeeded in a passing case.
+    /// The entry points that succeeded in a passing case about results.
     pub exercised: BTreeSet<String>,
     /// The other ones that rur supports on this backend.
     pub not_exercised: Vec<&'static str>,
@@ -60,11 +60,13 @@ pub struct CaseReport {
     pub outcome: Outcome,
     pub detail: String,
     pub seconds: f64,
+    /// It ran a second time, under validation and tracing.
+    pub layers: bool,
 }
 
 impl CaseReport {
     pub fn new(name: impl Into<String>, outcome: Outcome, detail: impl Into<String>) -> Self {
-        Self { name: name.into(), outcome, detail: detail.into(), seconds: 0.0 }
+        Self { name: name.into(), outcome, detail: detail.into(), seconds: 0.0, layers: false }
     }
 
     pub fn object_and_behaviour(&self) -> (&str, &str) {

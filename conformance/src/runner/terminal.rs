@@ -1,5 +1,6 @@
 //! What the user sees.
 
+use super::known;
 use super::protocol::Device;
 use super::report::{CaseReport, Counts, DeviceReport, Outcome, Report};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -21,9 +22,17 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(cases: usize) -> Self {
+    pub fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
-        Self { bar: ProgressBar::new(cases as u64).with_style(style.expect("it is a constant")) }
+        Self { bar: ProgressBar::new(0).with_style(style.expect("it is a constant")) }
+    }
+
+    pub fn expect(&self, runs: usize) {
+        self.bar.inc_length(runs as u64);
+    }
+
+    pub fn leave_out(&self, runs: usize) {
+        self.bar.inc(runs as u64);
     }
 
     fn line(&self, text: &str) {
@@ -43,6 +52,8 @@ impl Terminal {
         self.bar.inc(1);
         let label = match case.outcome {
             Outcome::Pass | Outcome::Skipped => return,
+            // The driver's own case has said it for all of them.
+            Outcome::KnownFailure if case.detail == known::IDLE => return,
             Outcome::Fail => "FAILED",
             Outcome::Unsupported => "unsupported",
             Outcome::KnownFailure => "known failure",
@@ -57,10 +68,16 @@ impl Terminal {
         for case in &device.cases {
             objects.entry(case.object_and_behaviour().0).or_default().push(case);
         }
-        self.line(&format!("\n  {:<14}{:>7}{:>7}{:>8}", "object", "passed", "failed", "skipped"));
+        let heading = "passed failed skipped  (unsupported, known failures)";
+        self.line(&format!("\n  {:<15}{heading}", "object"));
         for (object, cases) in objects {
+            let count = |outcome| cases.iter().filter(|case| case.outcome == outcome).count();
+            let among = match [Outcome::Unsupported, Outcome::KnownFailure].map(count) {
+                [0, 0] => String::new(),
+                [unsupported, known] => format!("  ({unsupported}, {known})"),
+            };
             let Counts { passed, failed, skipped } = Counts::of(cases);
-            self.line(&format!("  {object:<14}{passed:>7}{failed:>7}{skipped:>8}"));
+            self.line(&format!("  {object:<14}{passed:>7}{failed:>7}{skipped:>8}{among}"));
         }
         self.line("");
     }

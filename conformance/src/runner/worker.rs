@@ -2,10 +2,15 @@
 
 use super::protocol::{Device, JOB_VARIABLE, Job, MARK, Message, Survey, Task};
 use super::report::Outcome;
-use crate::cases::{self, Body};
+use super::{bypass, environment, known};
+use crate::cases::{self, Body, Need};
 use crate::harness::{self, OfDevice, OfPlatform, Rig, Skip, api, info};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The case needs results from a driver that is known to give none. Its calls must still succeed.
+static RESULTS_ARE_WRONG: AtomicBool = AtomicBool::new(false);
 
 /// If [`run`](crate::run) started this process as a worker, does the work and exits.
 pub fn serve_if_worker() {
@@ -14,16 +19,33 @@ pub fn serve_if_worker() {
     panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(|at| format!(" ({}:{})", at.file(), at.line()));
         let text = panic.payload_as_str().unwrap_or("a panic");
-        fail(format!("{text}{}", place.unwrap_or_default()))
+        if !RESULTS_ARE_WRONG.load(Relaxed) || harness::is_about_a_call(text) {
+            fail(format!("{text}{}", place.unwrap_or_default()))
+        }
     }));
     let job: Job = serde_json::from_slice(job.as_encoded_bytes()).expect("the job is not valid");
     // SAFETY: the user vouches for the library, and this process exists to contain its faults.
     unsafe {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        api::open(&job.loader).unwrap_or_else(|reason| fail(reason));
+        let open = || api::open(&job.loader).unwrap_or_else(|reason| fail(reason));
         match job.task {
-            Task::Survey => send(&Message::Survey(survey())),
-            Task::Run { device, is_rur, cases } => run(device, is_rur, &cases),
+            Task::Survey => {
+                open();
+                let survey = survey();
+                if let Some(other) = environment::other_loader(&job.loader) {
+                    fail(format!("{other:?} is in the process too"));
+                }
+                send(&Message::Survey(survey));
+            }
+            Task::Bypass { device } => {
+                bypass::fill(&device);
+                end_case(Outcome::Pass, String::new());
+            }
+            Task::Run { device, setting, cases } => {
+                open();
+                setting.enter();
+                run(device, &cases);
+            }
         }
     }
     std::process::exit(0)
@@ -35,8 +57,13 @@ fn send(message: &Message) {
     let _ = std::io::stdout().write_all(format!("\n{MARK}{json}\n").as_bytes());
 }
 
+fn end_case(outcome: Outcome, detail: String) {
+    let [exercised, refused] = api::take_seen();
+    send(&Message::Case { outcome, detail, exercised, refused });
+}
+
 fn fail(detail: String) -> ! {
-    send(&Message::Case { outcome: Outcome::Fail, detail, exercised: Vec::new() });
+    end_case(Outcome::Fail, detail);
     // SAFETY: it takes no pointer, and does not return.
     unsafe { libc::_exit(1) }
 }
@@ -58,36 +85,36 @@ unsafe fn survey() -> Survey {
 }
 
 #[allow(unsafe_op_in_unsafe_fn)]
-unsafe fn run(device: usize, is_rur: bool, names: &[String]) {
-    harness::expect_rur(is_rur);
+unsafe fn run(device: usize, names: &[String]) {
     // The rig comes first, so that it is dropped first.
     let mut shared: Option<(Rig, harness::Runtime)> = None;
     for name in names {
         let case = cases::all().find(|case| case.name() == *name).expect("there is no such case");
+        if !matches!(case.body, Body::Alone(_)) && shared.is_none() {
+            let runtime = harness::Runtime::with(*harness::located_config());
+            let device = *runtime.devices().get(device).expect("the device is gone");
+            shared = Some((Rig::new(&[device]), runtime));
+        }
+        harness::locate_at(name);
+        let is_idle = harness::is_idle() && case.needs.contains(&Need::Results);
+        RESULTS_ARE_WRONG.store(is_idle, Relaxed);
+        let rig = shared.as_ref().map(|it| &it.0);
         let ended = panic::catch_unwind(AssertUnwindSafe(|| match case.body {
             Body::Alone(body) => body(),
-            Body::OnDevice(body) => {
-                let (rig, _) = shared.get_or_insert_with(|| {
-                    let runtime = harness::Runtime::start();
-                    let device = *runtime.devices().get(device).expect("the device is gone");
-                    (Rig::new(&[device]), runtime)
-                });
-                body(rig);
-                rig.finish();
-            }
+            Body::OnDevice(body) => body(rig.unwrap()),
+            Body::Errors(function) => cases::errors::check(rig.unwrap(), function),
         }));
-        let mut exercised = api::take_exercised();
+        rig.inspect(|rig| rig.finish());
         let (outcome, detail) = match ended.map_err(|payload| payload.downcast::<Skip>()) {
+            Ok(()) if is_idle => (Outcome::Skipped, "a pass means nothing on this driver".into()),
             Ok(()) => (Outcome::Pass, String::new()),
             Err(Ok(skip)) => match *skip {
                 Skip::Unsupported(reason) => (Outcome::Unsupported, reason),
                 Skip::NotApplicable(reason) => (Outcome::Skipped, reason),
             },
+            Err(Err(_)) if is_idle => (Outcome::KnownFailure, known::IDLE.into()),
             Err(Err(_)) => fail("the case unwound".into()),
         };
-        if outcome != Outcome::Pass {
-            exercised.clear();
-        }
-        send(&Message::Case { outcome, detail, exercised });
+        end_case(outcome, detail);
     }
 }
