@@ -108,6 +108,9 @@ pub fn mem_buffer_partition<A: Adapter>(
     out: Out<MemHandle>,
 ) -> Result<()> {
     ensure!(buffer.as_image().is_none(), INVALID_MEM_OBJECT, "an image has no sub-buffers");
+    let placing = MemFlags::USE_HOST_POINTER | MemFlags::ALLOC_COPY_HOST_POINTER;
+    ensure!(!flags.intersects(placing), INVALID_HOST_PTR, "a sub-buffer takes no host pointer");
+    check_mem_flags(flags, std::ptr::null_mut())?;
     at::<A>(buffer, origin, size)
         .map_err(|error| error!(INVALID_BUFFER_SIZE, "{}", error.message()))?;
     out.give(A::Mem::sub_buffer(buffer, flags, origin..origin + size)?)

@@ -9,7 +9,7 @@ use crate::sys::{
     KernelExecInfoProperties, KernelGroupInfo, KernelHandle, KernelInfo, KernelNativeProperties,
     KernelSubGroupInfo, MemFlags,
 };
-use crate::{Object, Result, error};
+use crate::{Object, Result, ensure, error};
 use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
 
@@ -115,6 +115,7 @@ pub fn kernel_set_arg_local<A: Adapter>(
     size: usize,
     _: Option<&KernelArgLocalProperties>,
 ) -> Result<()> {
+    ensure!(size > 0, INVALID_KERNEL_ARGUMENT_SIZE, "argument {index} is local memory of no bytes");
     kernel.set_arg(index, Arg::Local(size))
 }
 
