@@ -45,6 +45,7 @@ pub fn event_get_profiling_info<A: Adapter>(
     moment: ProfilingInfo,
     reply: Reply,
 ) -> Result<()> {
+    ensure!(!reply.has_empty_buffer(), INVALID_VALUE, "pPropValue is given, and propSize is zero");
     reply.send(moment, &event.profile(moment)?.into())
 }
 

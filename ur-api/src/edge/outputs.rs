@@ -113,6 +113,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub(super) fn has_empty_buffer(&self) -> bool {
+        self.room == 0 && !self.value.is_null()
+    }
+
+    #[inline]
     #[inline(always)]
     pub fn send<K: QueryKey>(self, query: K, answer: &Answer) -> Result<()> {
         debug_assert!(
