@@ -23,6 +23,10 @@ struct Run {
 impl Run {
     /// `settings` are the test driver's. It forwards to the rig's driver unless they say otherwise.
     fn of(settings: &str, arguments: &[&str]) -> Self {
+        Self::with_selector("opencl:*", settings, arguments)
+    }
+
+    fn with_selector(selector: &str, settings: &str, arguments: &[&str]) -> Self {
         let real = std::env::var("OCL_ICD_FILENAMES")
             .expect("there is no rig: run `eval \"$(cargo xtask env intel-cpu)\"` first");
         let folder = tempfile::tempdir().unwrap();
@@ -30,7 +34,7 @@ impl Run {
         suite.arg("--loader").arg(built("libur_loader.so")).args(arguments);
         suite.args(["--json", "report.json", "--junit", "report.xml"]).current_dir(&folder);
         suite.env("OCL_ICD_FILENAMES", built("librur_test_opencl.so"));
-        suite.env("OCL_ICD_VENDORS", folder.path()).env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
+        suite.env("OCL_ICD_VENDORS", folder.path()).env("ONEAPI_DEVICE_SELECTOR", selector);
         suite.env("RUR_TEST_OPENCL", format!("driver={real}; {settings}"));
         let output = suite.output().unwrap();
         let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap_or_default();
@@ -74,11 +78,11 @@ fn rur_is_recognised_and_so_held_to_its_own_checks() {
 
 #[test]
 fn a_crash_is_one_failure_and_the_later_cases_run() {
-    let run = Run::of("crash=clEnqueueCopyBufferRect", &["buffer::"]);
+    let run = Run::of("crash=clEnqueueCopyBufferRect", &["buffer::a_"]);
     assert_eq!(run.status, Some(1));
     let [failure] = run.with("fail")[..] else { panic!("{}", run.printed) };
     assert!(failure.contains("SIGSEGV"), "{failure}");
-    assert_eq!(run.with("pass").len() + 1, Run::of("", &["buffer::"]).with("pass").len());
+    assert_eq!(run.with("pass").len() + 1, Run::of("", &["buffer::a_"]).with("pass").len());
     assert_eq!(run.junit.matches("<failure").count(), 1);
 }
 
@@ -103,9 +107,50 @@ fn what_a_device_lacks_is_unsupported_and_leaves_entry_points_without_a_case() {
     let run = Run::of("hide=cl_intel_unified_shared_memory", &["usm::a_pointer_tells"]);
     assert_eq!(run.with("unsupported"), ["the device reports no UR_USM_TYPE_HOST"]);
 
-    let run = Run::of("answer.0x1016=u32:0", &["--require-coverage"]);
+    let run = Run::of("answer.0x1016=u32:0", &["--require-coverage", "--no-layers"]);
     let [missing] = run.with("fail")[..] else { panic!("{}", run.printed) };
     assert!(missing.contains("urMemImageCreate") && !missing.contains("urMemBufferCreate"));
+}
+
+#[test]
+fn a_case_runs_again_under_the_layers_unless_told_not_to() {
+    for (flags, has_layers) in
+        [(&["layers::only"][..], true), (&["layers::only", "--no-layers"], false)]
+    {
+        let run = Run::of("", flags);
+        let case = &run.report["devices"][0]["cases"][0];
+        assert_eq!((&case["outcome"], &case["layers"]), (&"pass".into(), &has_layers.into()));
+    }
+}
+
+#[test]
+fn an_object_that_the_driver_keeps_fails_the_run() {
+    // A release that fails leaves its object alive.
+    let run = Run::of("fail=clReleaseMemObject#1", &["buffer::it_knows", "--no-layers"]);
+    let [failure] = run.with("fail")[..] else { panic!("{}", run.printed) };
+    assert!(failure.contains("objects were released"), "{failure}");
+}
+
+#[test]
+fn intels_runtime_is_tested_free_of_a_preloaded_rur() {
+    let driver = PathBuf::from(std::env::var_os("OCL_ICD_FILENAMES").expect("there is no rig"));
+    let folder = tempfile::tempdir().unwrap();
+    let mut suite = Command::new(SUITE);
+    suite.args(["usm::a_kernel_computes", "--json", "report.json", "--loader"]);
+    suite.arg(driver.with_file_name("libur_loader.so.0")).current_dir(&folder);
+    suite.env("LD_PRELOAD", built("libur_loader.so")).env("RUR_LAYERS", "UR_LAYER_TRACING");
+    let output = suite.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let report = std::fs::read(folder.path().join("report.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&report).unwrap()["is_rur"], false);
+}
+
+#[test]
+fn the_selector_variables_choose_the_devices() {
+    let run =
+        Run::with_selector("opencl:gpu", "device=One; device=Two; type=gpu", &["queue::it_knows"]);
+    let devices = run.report["devices"].as_array().expect(&run.printed);
+    assert_eq!(Vec::from_iter(devices.iter().map(|it| &it["name"])), ["Two"]);
 }
 
 #[test]

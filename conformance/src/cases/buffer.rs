@@ -2,14 +2,20 @@ use super::*;
 
 const BOX: [usize; 3] = [5, 3, 2];
 const WIDE: Layout = Layout { origin: [3, 1, 1], row: 16, slice: 80 };
-const NARROW: Layout = Layout { origin: [1, 2, 0], row: 7, slice: 42 };
+const NARROW: Layout = Layout { origin: [1, 2, 2], row: 7, slice: 42 };
 
-unsafe fn write(t: &Rig, buffer: MemHandle, offset: usize, bytes: &[u8]) -> Status {
+pub unsafe fn write(t: &Rig, buffer: MemHandle, offset: usize, bytes: &[u8]) -> Status {
     let (size, from) = (bytes.len(), source(bytes));
     enqueue!(urEnqueueMemBufferWrite(t.queue, buffer, Bool::TRUE, offset, size, from))
 }
 
-unsafe fn fill(t: &Rig, buffer: MemHandle, pattern: &[u8], offset: usize, size: usize) -> Status {
+pub unsafe fn fill(
+    t: &Rig,
+    buffer: MemHandle,
+    pattern: &[u8],
+    offset: usize,
+    size: usize,
+) -> Status {
     enqueue!(urEnqueueMemBufferFill(t.queue, buffer, source(pattern), pattern.len(), offset, size))
 }
 
@@ -122,6 +128,15 @@ cases!(
             let expected = [&old[..length], &pattern.repeat(3), &old[4 * length..]].concat();
             assert_same(&t.read(*buffer), &expected, &format!("a fill with {length} bytes"));
         }
+    }
+
+    #[needs(Results)]
+    fn a_long_fill_with_a_long_pattern_keeps_to_its_range(t: &Rig) {
+        let (old, pattern) = (noise(256 * 1003, 1), noise(256, 2));
+        let buffer = t.buffer(&old);
+        fill(t, *buffer, &pattern, 512, 256 * 1000).ok();
+        let expected = [&old[..512], &pattern.repeat(1000), &old[256 * 1002..]].concat();
+        assert_same(&t.read(*buffer), &expected, "the buffer");
     }
 
     #[needs(Results)]

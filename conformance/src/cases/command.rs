@@ -70,6 +70,20 @@ unsafe fn usm_commands(t: &Rig, visit: Visit) {
     }
 }
 
+/// Copies so long that an adapter may give them to another engine.
+unsafe fn long_commands(t: &Rig, visit: Visit) {
+    const SIZE: usize = 1 << 18;
+    let mut bytes = vec![0u8; SIZE];
+    let (buffer, usm) = (t.buffer(&bytes), t.usm(&bytes));
+    let (q, no, host) = (t.queue, Bool::FALSE, target(&mut bytes));
+    commands! { visit:
+        MEM_BUFFER_READ urEnqueueMemBufferRead(q, *buffer, no, 0, SIZE, host);
+        MEM_BUFFER_WRITE urEnqueueMemBufferWrite(q, *buffer, no, 0, SIZE, host);
+        USM_MEMCPY urEnqueueUSMMemcpy(q, no, usm.start, host, SIZE);
+        USM_MEMCPY urEnqueueUSMMemcpy(q, no, host, usm.start, SIZE);
+    }
+}
+
 unsafe fn image_commands(t: &Rig, visit: Visit) {
     let [a, b] = [[0u32; 4]; 2].map(|pixels| t.image(RGBA8, image_2d(2, 2), &pixels));
     let (q, no, host, at, all) =
@@ -94,16 +108,12 @@ unsafe fn global_commands(t: &Rig, visit: Visit) {
 }
 
 unsafe fn check_waiting(t: &Rig, commands: unsafe fn(&Rig, Visit)) {
-    let (other, cell) = (t.new_queue(QueueFlags::empty()), t.buffer(&[0u32]));
+    only_if(!expects_no_result(), "the driver's commands wait for events");
+    let other = t.new_queue(QueueFlags::empty());
     commands(t, &|command, enqueue| {
-        let done = create(|out| urEnqueueEventsWait(*other, 0, null(), out));
-        let busy = t.store_slowly(*other, *cell, 1);
-        // A CPU driver may run queued work on the thread that waits. The slow kernel must have
-        // another thread by then, or it would hide a command that does not wait for it.
-        std::thread::sleep(std::time::Duration::from_millis(3));
-        let event = create(|out| enqueue(2, [*done, *busy].as_ptr(), out));
-        wait(&[*event]);
-        assert!(is_complete(*busy), "{command:?} ended before its wait list");
+        let done = t.marker(*other);
+        let after = |held| create(|out| enqueue(2, [*done, held].as_ptr(), out));
+        assert!(gate::waits(t, *other, after), "{command:?} ended before its wait list");
     });
 }
 
@@ -126,6 +136,32 @@ cases!(
     #[needs(Results)]
     fn usm_commands_wait_for_another_queue(t: &Rig) {
         check_waiting(t, usm_commands);
+    }
+
+    #[needs(Results)]
+    fn long_copies_wait_for_another_queue(t: &Rig) {
+        check_waiting(t, long_commands);
+    }
+
+    #[needs(Results)]
+    fn every_piece_of_an_odd_fill_or_a_2d_copy_waits_out_of_order(t: &Rig) {
+        require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
+        let queue = t.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let (from, to, pattern) = (t.usm(&[0u32; 3000]), t.usm(&[0u32; 4]), noise(12, 1));
+        let (start, size) = (from.start, from.size);
+        // The kernel writes the fill's last bytes, and later the copy's last row.
+        let busy = t.store_slowly(*queue, from.at(size - 4), 1);
+        let filled = create(|out| {
+            urEnqueueUSMFill(*queue, start, 12, source(&pattern), size, 1, &*busy, out)
+        });
+        wait(&[*filled]);
+        assert_same(&from.read(), &pattern.repeat(1000), "the filled memory");
+        let busy = t.store_slowly(*queue, from.at(3 * 12), 7);
+        let copied = create(|out| {
+            urEnqueueUSMMemcpy2D(*queue, Bool::FALSE, to.start, 4, start, 12, 4, 4, 1, &*busy, out)
+        });
+        wait(&[*copied]);
+        assert_eq!(to.read::<u32>()[3], 7);
     }
 
     #[needs(Results)]

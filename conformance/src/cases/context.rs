@@ -18,8 +18,14 @@ cases!(
         static CALLS: [AtomicU32; 2] = [const { AtomicU32::new(0) }; 2];
         let calls = || CALLS.each_ref().map(|calls| calls.load(SeqCst));
         let context = context_of(&[t.device]);
-        for counter in &CALLS {
-            let deleter = ContextExtendedDeleter(Some(count_call));
+        unsafe extern "C" fn count_second(_: *mut c_void) {
+            count_call(CALLS[1].as_ptr().cast());
+        }
+        // The specification does not say that one function may be set twice.
+        let second = if is_rur() { count_call } else { count_second };
+        let functions = [count_call, second];
+        for (counter, function) in CALLS.iter().zip(functions) {
+            let deleter = ContextExtendedDeleter(Some(function));
             urContextSetExtendedDeleter(*context, deleter, counter.as_ptr().cast()).ok();
         }
         check_counting(*context);

@@ -3,7 +3,7 @@
 use super::*;
 use std::time::{Duration, Instant};
 
-unsafe fn devices_of(platform: PlatformHandle, kind: DeviceType) -> Vec<DeviceHandle> {
+pub unsafe fn devices_of(platform: PlatformHandle, kind: DeviceType) -> Vec<DeviceHandle> {
     listed(|room, list, count| urDeviceGet(platform, kind, room, list, count))
 }
 

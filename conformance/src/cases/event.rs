@@ -15,6 +15,7 @@ unsafe fn on<T: Send + 'static>(
     sender: &Sender<T>,
     observe: impl FnOnce(EventHandle, ExecutionInfo) -> T + Send + 'static,
 ) {
+    only_if(!expects_no_result(), "the driver's work ends with no wait");
     let sender = sender.clone();
     let action: Action =
         Box::new(move |event, status| sender.send(observe(event, status)).unwrap());

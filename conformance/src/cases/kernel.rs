@@ -203,7 +203,7 @@ cases!(
         assert_eq!(t.read::<u32>(*number), [1]);
     }
 
-    #[needs(Results)]
+    #[needs(Results, Rur)]
     fn threads_launch_one_kernel_with_their_own_arguments(t: &Rig) {
         const LAUNCHES: u32 = 300;
         let kernel = t.kernel(c"scale");

@@ -23,6 +23,7 @@ mod context;
 mod device;
 pub mod errors;
 mod event;
+mod gate;
 mod image;
 mod kernel;
 mod lacking;

@@ -94,10 +94,15 @@ impl Exchanged for QueueHandle {
     }
 }
 
+/// The loader that the runtime has opened.
+pub unsafe fn opencl() -> Library {
+    Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap()
+}
+
 /// An import that owns the handle must release it once, and one that does not must leave it.
 unsafe fn check_opencl_ownership<H: Exchanged>(t: &Rig, handle: H) {
     only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
-    let opencl = Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap();
+    let opencl = opencl();
     let (name, query) = H::OPENCL;
     type Ask = unsafe extern "C" fn(usize, u32, usize, *mut u32, *mut usize) -> i32;
     let ask = opencl.get::<Ask>(format!("clGet{name}Info")).unwrap();

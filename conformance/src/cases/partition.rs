@@ -51,6 +51,20 @@ pub unsafe fn split(t: &Rig) -> Vec<Owned<DeviceHandle>> {
     split_by(t, &[any_way(t)])
 }
 
+unsafe fn check_2d_copy(near: DeviceHandle, far: DeviceHandle) {
+    let t = Rig::new(&[near, far]);
+    require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
+    let (old, new, pool) = (noise(100, 1), noise(100, 2), UsmPoolHandle::NULL);
+    let (from, mut seen) = (t.usm(&new), [0u8; 100]);
+    let to = output(|out| urUSMDeviceAlloc(t.context, far, null(), pool, 100, out));
+    t.copy(to, source(&old), 100);
+    enqueue!(urEnqueueUSMMemcpy2D(t.queue, Bool::TRUE, to, 13, from.start, 9, 7, 5)).ok();
+    t.copy(target(&mut seen), to, 100);
+    urUSMFree(t.context, to).ok();
+    let expected = with_box((&old, usm::rows(0, 13)), (&new, usm::rows(0, 9)), [7, 5, 1]);
+    assert_same(&seen, &expected, "the other device's memory");
+}
+
 cases!(
     fn equal_parts_have_the_units_asked_for(t: &Rig) {
         require(supports(t, DevicePartition::EQUALLY), "equal partition");
@@ -128,7 +142,10 @@ cases!(
         let (bytes, pool) = (noise(4096, 1), UsmPoolHandle::NULL);
         let (from, mut seen) = (first.usm(&bytes), [0u8; 4096]);
         let to = output(|out| urUSMDeviceAlloc(first.context, *parts[1], null(), pool, 4096, out));
-        assert_eq!(info((first.context, to), OfPointer::DEVICE), *parts[1]);
+        // The specification lets a query give another handle for the same device.
+        let owner = info((first.context, to), OfPointer::DEVICE);
+        let native = |device| output(|out| urDeviceGetNativeHandle(device, out));
+        assert!(owner == *parts[1] || (!is_rur() && native(owner) == native(*parts[1])));
         let second = create(|out| urQueueCreate(first.context, *parts[1], null(), out));
         let copied = create(|out| {
             urEnqueueUSMMemcpy(first.queue, Bool::FALSE, to, from.start, 4096, 0, null(), out)
@@ -137,6 +154,21 @@ cases!(
         urEnqueueUSMMemcpy(*second, Bool::TRUE, host, to, 4096, 1, &*copied, null_mut()).ok();
         urUSMFree(first.context, to).ok();
         assert_same(&seen, &bytes, "the second part's memory");
+    }
+
+    #[needs(Results)]
+    fn a_2d_copy_between_two_parts_keeps_each_sides_pitch(t: &Rig) {
+        let parts = split(t);
+        check_2d_copy(*parts[0], *parts[1]);
+    }
+
+    #[needs(Results)]
+    fn a_2d_copy_between_two_roots_keeps_each_sides_pitch(t: &Rig) {
+        let roots = device::devices_of(t.platform, DeviceType::ALL);
+        let is_root = roots.contains(&t.device);
+        let other = roots.into_iter().find(|it| is_root && *it != t.device);
+        only_if(other.is_some(), "the platform has another root device");
+        check_2d_copy(t.device, other.unwrap());
     }
 
     #[needs(Results)]

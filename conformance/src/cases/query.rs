@@ -45,7 +45,8 @@ unsafe fn check<K: Question>(subject: K::Subject, key: K) -> Result<(), String> 
     demand(written == size && rest == [UNTOUCHED; 16], format!("writes more than {size} bytes"))?;
     demand(is_value_of(&ty, answer), format!("answers {answer:x?}, which is not of its type"))?;
 
-    if size > 0 {
+    let function = key.ask(subject, 0, null_mut(), &mut 0).call;
+    if size > 0 && (is_rur() || errors::has_in_words(function, "INVALID_SIZE")) {
         room.fill(UNTOUCHED);
         let code = key.ask(subject, size - 1, room.as_mut_ptr(), null_mut()).code;
         demand(code == Code::INVALID_SIZE, format!("gives {code:?} for a short buffer"))?;

@@ -13,7 +13,7 @@ fn repeated(pattern: &[u8], size: usize) -> Vec<u8> {
     pattern.iter().copied().cycle().take(size).collect()
 }
 
-fn rows(offset: usize, pitch: usize) -> Layout {
+pub fn rows(offset: usize, pitch: usize) -> Layout {
     Layout { origin: [offset, 0, 0], row: pitch, slice: 0 }
 }
 

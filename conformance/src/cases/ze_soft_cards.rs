@@ -36,6 +36,31 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn a_card_that_has_read_a_buffer_sees_each_later_change_by_another() {
+        let soft = Soft::start(STRANGERS);
+        let t = soft.rig();
+        let (buffer, far) = (t.buffer(&[0u8; 4]), queue_on(&t, soft.devices[1]));
+        let expect = |byte: u8| {
+            let mut seen = [0u8; 4];
+            t.finish();
+            enqueue!(urEnqueueMemBufferRead(*far, *buffer, Bool::TRUE, 0, 4, target(&mut seen)))
+                .ok();
+            assert_eq!(seen, [byte; 4]);
+        };
+        expect(0);
+        buffer::fill(&t, *buffer, &[1], 0, 4).ok();
+        expect(1);
+        buffer::write(&t, *buffer, 0, &[2; 4]).ok();
+        expect(2);
+        enqueue!(urEnqueueMemBufferCopy(t.queue, *t.buffer(&[3u8; 4]), *buffer, 0, 0, 4)).ok();
+        expect(3);
+        let (other, at, all) = (t.buffer(&[4u8; 4]), origin([0; 3]), region([2, 2, 1]));
+        enqueue!(urEnqueueMemBufferCopyRect(t.queue, *other, *buffer, at, at, all, 0, 0, 0, 0))
+            .ok();
+        expect(4);
+    }
+
+    #[needs(Rur)]
     fn only_the_card_that_launches_is_given_a_pointer() {
         let soft = Soft::start(STRANGERS);
         let t = soft.rig();

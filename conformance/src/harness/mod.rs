@@ -46,7 +46,8 @@ pub fn only_if(holds: bool, condition: &str) {
 /// Waits for what the runtime does on a thread of its own.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(20);
+    // What waits for a result would wait in vain on a driver that gives none.
+    let deadline = Instant::now() + Duration::from_secs(if expects_no_result() { 0 } else { 20 });
     while !holds() {
         assert!(Instant::now() < deadline, "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(1));

@@ -98,7 +98,10 @@ impl Rig {
     #[track_caller]
     pub unsafe fn built(&self, il: &[u8]) -> Owned<ProgramHandle> {
         let program = self.unbuilt(il);
-        urProgramBuild(self.context, *program, null()).ok();
+        // SYCL marks the globals that the host may name, and OpenCL C cannot.
+        let names_globals = il == spirv!("globals") && self.backend() == Backend::LEVEL_ZERO;
+        let options = if names_globals { c"-ze-take-global-address".as_ptr() } else { null() };
+        urProgramBuild(self.context, *program, options).ok();
         program
     }
 

@@ -5,10 +5,11 @@ use super::{Owned, create, listed};
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use ur_api::sys::*;
 
 static SETTING: OnceLock<Setting> = OnceLock::new();
+static NO_RESULT: AtomicBool = AtomicBool::new(false);
 static PLACE: AtomicPtr<c_char> = AtomicPtr::new(c"the rig".as_ptr().cast_mut());
 /// The adapter that is asked for sentences, if there is one.
 static REPORTER: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
@@ -40,8 +41,15 @@ pub fn has_layers() -> bool {
     SETTING.get().is_some_and(|it| it.has_layers)
 }
 
-pub fn is_idle() -> bool {
-    SETTING.get().is_some_and(|it| it.is_idle)
+/// Begins a case, or with `false` ends it. Returns [`expects_no_result`].
+pub fn need_results(are_needed: bool) -> bool {
+    NO_RESULT.store(are_needed && SETTING.get().is_some_and(|it| it.is_idle), Relaxed);
+    expects_no_result()
+}
+
+/// The case needs results from a driver that is known to give none. Its calls must still succeed.
+pub fn expects_no_result() -> bool {
+    NO_RESULT.load(Relaxed)
 }
 
 pub fn is_testing(backend: Backend) -> bool {

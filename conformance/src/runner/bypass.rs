@@ -6,9 +6,20 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use ze_sys::*;
 
-/// Its name in a report.
-pub const CASE: &str = "driver::a_fill_changes_memory_with_no_runtime_in_the_process";
-pub const SYMPTOM: &str = "the memory is unchanged";
+/// The proofs' names in a report.
+pub const FILL: &str = "driver::a_fill_changes_memory_with_no_runtime_in_the_process";
+pub const TIMER: &str = "driver::the_timer_answers_with_no_runtime_in_the_process";
+pub const PROFILE: &str = "driver::ended_work_has_times_with_no_runtime_in_the_process";
+pub const PROOFS: [&str; 3] = [FILL, TIMER, PROFILE];
+
+/// Panics if the device of this name fails the proof.
+pub unsafe fn run(proof: &str, device: &str) {
+    let (driver, device) = find(device).expect("the Level Zero loader lists no such device");
+    match proof {
+        TIMER => ze!(zeDeviceGetGlobalTimestamps(device, &mut 0, &mut 0)),
+        _ => fill(driver, device, proof == PROFILE),
+    }
+}
 
 /// What a call lists, given the place for the count and the array.
 fn listed<T: Default + Clone>(call: impl Fn(*mut u32, *mut T)) -> Vec<T> {
@@ -31,27 +42,37 @@ unsafe fn find(name: &str) -> Option<(ze_driver_handle_t, ze_device_handle_t)> {
     })
 }
 
-/// Panics unless a fill on the device of this name reaches the host.
-pub unsafe fn fill(device: &str) {
+unsafe fn fill(driver: ze_driver_handle_t, device: ze_device_handle_t, is_timed: bool) {
     const BEFORE: u32 = 1;
     const AFTER: u32 = 2;
-    let (driver, device) = find(device).expect("the Level Zero loader lists no such device");
     let context: ze_context_handle_t = ze!(zeContextCreate(driver, &Default::default(); ..));
     let memory: *mut c_void = ze!(zeMemAllocHost(context, &Default::default(), 4, 4; ..));
     memory.cast::<u32>().write(BEFORE);
     let queue: ze_command_queue_handle_t =
         ze!(zeCommandQueueCreate(context, device, &Default::default(); ..));
     let mut list = ze!(zeCommandListCreate(context, device, &Default::default(); ..));
-    let (pattern, none) = (std::ptr::from_ref(&AFTER).cast(), ze_event_handle_t::NULL);
-    ze!(zeCommandListAppendMemoryFill(list, memory, pattern, 4, 4, none, 0, null_mut()));
+    let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    let desc = ze_event_pool_desc_t { flags, count: 1, ..Default::default() };
+    let pool = ze!(zeEventPoolCreate(context, &desc, 0, null_mut(); ..));
+    let event: ze_event_handle_t = ze!(zeEventCreate(pool, &ze_event_desc_t::default(); ..));
+    let pattern = std::ptr::from_ref(&AFTER).cast();
+    ze!(zeCommandListAppendMemoryFill(list, memory, pattern, 4, 4, event, 0, null_mut()));
     ze!(zeCommandListClose(list));
     ze!(zeCommandQueueExecuteCommandLists(queue, 1, &mut list, ze_fence_handle_t::NULL));
     ze!(zeCommandQueueSynchronize(queue, u64::MAX));
     let seen = memory.cast::<u32>().read_volatile();
+    if is_timed {
+        ze!(zeEventQueryKernelTimestamp(event, &mut Default::default()));
+    }
     ze!(zeCommandListDestroy(list));
+    ze!(zeEventDestroy(event));
+    ze!(zeEventPoolDestroy(pool));
     ze!(zeCommandQueueDestroy(queue));
     ze!(zeMemFree(context, memory));
     ze!(zeContextDestroy(context));
-    assert!(seen != BEFORE, "zeCommandListAppendMemoryFill ended well, and {SYMPTOM}");
+    assert!(
+        seen != BEFORE,
+        "zeCommandListAppendMemoryFill ended well, and the memory is unchanged"
+    );
     assert_eq!(seen, AFTER, "what zeCommandListAppendMemoryFill wrote");
 }

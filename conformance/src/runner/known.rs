@@ -2,60 +2,105 @@
 
 use super::bypass;
 use super::protocol::Device;
-use super::report::{CaseReport, Outcome};
+use super::report::{CaseReport, DeviceReport, Outcome};
 
 pub struct KnownFailure {
-    case: &'static str,
-    /// The platform's whole name.
-    platform: &'static str,
+    cases: &'static [&'static str],
+    /// Part of the platform's name, or of the device's.
+    driver: &'static str,
     /// The beginning of the driver's version.
     version: &'static str,
     /// Part of the failure's text, so that the case still fails for any other cause.
     symptom: &'static str,
+    /// The call without any runtime that must have failed in the same run.
+    proof: Option<&'static str>,
     /// What the driver does wrong, and the call that shows it without rur.
     reason: &'static str,
 }
 
-/// For each case that needs results, once [`bypass::CASE`] is a known failure on its device.
-pub const IDLE: &str = "its calls succeed, and the driver's own case shows why its results do not";
+/// For each case that needs results, once [`bypass::FILL`] is a known failure on its device.
+pub const IDLE: &str = "its calls succeed, and the driver changes no memory: see its own fill";
+
+const SIMULATED: KnownFailure = KnownFailure {
+    cases: &[bypass::FILL],
+    driver: "Intel(R) Graphics [0x0bd5]",
+    version: "1.3.24595",
+    symptom: "the memory is unchanged",
+    proof: None,
+    reason: "the GPU is simulated: zeCommandListAppendMemoryFill succeeds and changes no memory. \
+             So each case whose results are wrong here is a known failure",
+};
+const NO_TIMER: &str = "the GPU is simulated: zeDeviceGetGlobalTimestamps says that it is lost";
+const NO_TIMES: &str = "the GPU is simulated: zeEventQueryKernelTimestamp is never ready";
 
 pub const FAILURES: &[KnownFailure] = &[
+    SIMULATED,
+    KnownFailure { cases: &[bypass::TIMER], symptom: "DEVICE_LOST", reason: NO_TIMER, ..SIMULATED },
     KnownFailure {
-        case: bypass::CASE,
-        platform: "Intel(R) oneAPI Unified Runtime over Level-Zero",
-        version: "1.3.24595",
-        symptom: bypass::SYMPTOM,
-        reason: "the GPU is simulated: zeCommandListAppendMemoryFill succeeds and changes no \
-                 memory. So each case whose results are wrong here is a known failure",
+        cases: &[
+            "device::both_clocks_count_nanoseconds",
+            "device::urDeviceGetGlobalTimestamps_gives_each_error",
+            "event::profiled_times_are_on_the_devices_clock",
+        ],
+        symptom: "urDeviceGetGlobalTimestamps gave UR_RESULT_ERROR_DEVICE_LOST",
+        proof: Some(bypass::TIMER),
+        reason: NO_TIMER,
+        ..SIMULATED
+    },
+    KnownFailure { cases: &[bypass::PROFILE], symptom: "NOT_READY", reason: NO_TIMES, ..SIMULATED },
+    KnownFailure {
+        cases: &[
+            "event::profiled_times_are_in_order_and_in_nanoseconds",
+            "event::urEventGetProfilingInfo_gives_each_error",
+        ],
+        symptom: "gave UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE",
+        proof: Some(bypass::PROFILE),
+        reason: NO_TIMES,
+        ..SIMULATED
     },
     KnownFailure {
-        case: "program::a_failed_link_names_the_missing_function",
-        platform: "Portable Computing Language",
+        cases: &["program::a_failed_link_names_the_missing_function"],
+        driver: "Portable Computing Language",
         version: "7.1",
         symptom: "does not name \"square\"",
+        proof: None,
         reason: "a clLinkProgram that fails returns no program, and so there is no log",
     },
     KnownFailure {
-        case: "query::a_kernel_tells_the_sub_group_size_that_it_requires",
-        platform: "Portable Computing Language",
+        cases: &["query::a_kernel_tells_the_sub_group_size_that_it_requires"],
+        driver: "Portable Computing Language",
         version: "7.1",
         symptom: "gives UR_RESULT_ERROR_INVALID_VALUE",
+        proof: None,
         reason: "the device lists cl_intel_required_subgroup_size, but clGetKernelSubGroupInfo \
                  answers that extension's query with CL_INVALID_VALUE",
     },
 ];
 
-/// Changes the outcome of a case that `list` has for this device.
-pub fn apply(list: &[KnownFailure], device: &Device, case: &mut CaseReport) {
-    let Some(known) = list.iter().find(|known| {
-        known.case == case.name
-            && known.platform == device.platform
+/// The entries of `list` for this case on this device.
+fn entries<'a>(
+    list: &'a [KnownFailure],
+    device: &'a Device,
+    case: &'a str,
+) -> impl Iterator<Item = &'a KnownFailure> {
+    list.iter().filter(move |known| {
+        known.cases.contains(&case)
+            && (device.platform.contains(known.driver) || device.name.contains(known.driver))
             && device.driver_version.starts_with(known.version)
-    }) else {
-        return;
-    };
+    })
+}
+
+pub fn rests_on(proof: &str, device: &Device, case: &str) -> bool {
+    entries(FAILURES, device, case).any(|known| known.proof == Some(proof))
+}
+
+/// Changes the outcome of a case that `list` has for the report's device.
+pub fn apply(list: &[KnownFailure], report: &DeviceReport, case: &mut CaseReport) {
+    let name = case.name.clone();
+    let Some(known) = entries(list, &report.device, &name).next() else { return };
+    let is_proven = known.proof.is_none_or(|proof| report.had(proof, Outcome::KnownFailure));
     case.outcome = match case.outcome {
-        Outcome::Fail if case.detail.contains(known.symptom) => Outcome::KnownFailure,
+        Outcome::Fail if is_proven && case.detail.contains(known.symptom) => Outcome::KnownFailure,
         Outcome::Pass => Outcome::UnexpectedPass,
         _ => return,
     };
@@ -66,37 +111,44 @@ pub fn apply(list: &[KnownFailure], device: &Device, case: &mut CaseReport) {
 mod tests {
     use super::*;
 
-    fn outcome(version: &str, outcome: Outcome, detail: &str) -> Outcome {
-        let list = [KnownFailure {
-            case: "a::b",
-            platform: "P",
-            version: "7.1",
-            symptom: "X",
-            reason: "",
-        }];
+    const ENTRY: KnownFailure = KnownFailure {
+        cases: &["a::b"],
+        driver: "P",
+        version: "7.1",
+        symptom: "X",
+        proof: Some("proof"),
+        reason: "",
+    };
+
+    fn judged(version: &str, proof: Outcome, outcome: Outcome, detail: &str) -> Outcome {
         let device =
             Device { platform: "P".into(), driver_version: version.into(), ..Device::default() };
+        let mut report = DeviceReport::new(device);
+        report.cases.push(CaseReport::new("proof", proof, ""));
         let mut case = CaseReport::new("a::b", outcome, detail);
-        apply(&list, &device, &mut case);
+        apply(&[ENTRY], &report, &mut case);
         case.outcome
     }
 
     #[test]
-    fn a_failure_is_known_only_with_its_version_and_symptom() {
-        assert_eq!(outcome("7.1.0", Outcome::Fail, "got X"), Outcome::KnownFailure);
-        assert_eq!(outcome("7.2.0", Outcome::Fail, "got X"), Outcome::Fail);
-        assert_eq!(outcome("7.1.0", Outcome::Fail, "got Y"), Outcome::Fail);
+    fn a_failure_is_known_only_with_its_version_symptom_and_proof() {
+        use Outcome::*;
+        assert_eq!(judged("7.1.0", KnownFailure, Fail, "got X"), KnownFailure);
+        assert_eq!(judged("7.2.0", KnownFailure, Fail, "got X"), Fail);
+        assert_eq!(judged("7.1.0", KnownFailure, Fail, "got Y"), Fail);
+        assert_eq!(judged("7.1.0", UnexpectedPass, Fail, "got X"), Fail);
     }
 
     #[test]
     fn a_known_failure_that_passes_is_reported() {
-        assert_eq!(outcome("7.1.0", Outcome::Pass, ""), Outcome::UnexpectedPass);
+        assert_eq!(judged("7.1.0", Outcome::Pass, Outcome::Pass, ""), Outcome::UnexpectedPass);
     }
 
     #[test]
     fn every_known_failure_names_a_case() {
-        for known in FAILURES.iter().filter(|known| known.case != bypass::CASE) {
-            assert!(crate::cases::all().any(|case| case.name() == known.case), "{}", known.case);
+        for name in FAILURES.iter().flat_map(|known| known.cases) {
+            let is_proof = bypass::PROOFS.contains(name);
+            assert!(is_proof || crate::cases::all().any(|case| case.name() == *name), "{name}");
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Chooses the devices and cases, and has workers run them.
 
 #[allow(unsafe_op_in_unsafe_fn)]
+mod audit;
+#[allow(unsafe_op_in_unsafe_fn)]
 mod bypass;
 mod environment;
 mod junit;

@@ -21,6 +21,7 @@ pub enum Task {
     Survey,
     /// Tries the Level Zero device of this name, and does not open the loader.
     Bypass {
+        proof: String,
         device: String,
     },
     /// `device` is a place in the survey's list.

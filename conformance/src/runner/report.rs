@@ -52,6 +52,10 @@ impl DeviceReport {
     pub fn new(device: Device) -> Self {
         Self { device, cases: vec![], exercised: BTreeSet::new(), not_exercised: vec![] }
     }
+
+    pub fn had(&self, case: &str, outcome: Outcome) -> bool {
+        self.cases.iter().any(|it| it.outcome == outcome && it.name == case)
+    }
 }
 
 #[derive(Serialize)]

@@ -25,8 +25,6 @@ struct Trial<'a> {
     session: &'a Session<'a>,
     /// The device's place in the survey's list.
     index: usize,
-    /// The driver has been shown to change no memory, and is known for that.
-    is_idle: bool,
     report: DeviceReport,
 }
 
@@ -37,10 +35,8 @@ impl Session<'_> {
 
     pub fn test(&self, index: usize, device: Device, cases: &[&Case]) -> Result<DeviceReport> {
         let report = DeviceReport::new(device);
-        let mut trial = Trial { session: self, index, is_idle: false, report };
-        if cases.iter().any(|case| case.needs.contains(&Need::Results)) {
-            trial.ask_the_driver()?;
-        }
+        let mut trial = Trial { session: self, index, report };
+        trial.ask_the_driver(cases)?;
         trial.first_run(cases)?;
         trial.second_run(cases)?;
         trial.check_coverage();
@@ -61,16 +57,28 @@ impl Session<'_> {
 }
 
 impl Trial<'_> {
-    fn ask_the_driver(&mut self) -> Result<()> {
-        let (session, device) = (self.session, &self.report.device);
-        if device.backend != "level_zero" || session.options.simulated {
-            return Ok(());
+    /// Runs the proofs that the outcomes of `cases` may rest on.
+    fn ask_the_driver(&mut self, cases: &[&Case]) -> Result<()> {
+        let session = self.session;
+        for proof in bypass::PROOFS {
+            let device = &self.report.device;
+            let is_for_results = proof == bypass::FILL && device.backend == "level_zero";
+            let rests_on_it = |case: &&Case| {
+                (is_for_results && case.needs.contains(&Need::Results))
+                    || known::rests_on(proof, device, &case.name())
+            };
+            if cases
+                .iter()
+                .filter(|case| session.exemption(case).is_none())
+                .any(|it| rests_on_it(it))
+            {
+                let task = Task::Bypass { proof: proof.into(), device: device.name.clone() };
+                session.terminal.expect(1);
+                let mut worker = session.start(task, Layers::Off)?;
+                let (case, _) = self.end_of(proof.into(), &mut worker, true)?;
+                self.record(case);
+            }
         }
-        let mut worker =
-            session.start(Task::Bypass { device: device.name.clone() }, Layers::Off)?;
-        session.terminal.expect(1);
-        let (case, _) = self.end_of(bypass::CASE.into(), &mut worker, true)?;
-        self.is_idle = self.record(case) == Outcome::KnownFailure;
         Ok(())
     }
 
@@ -94,9 +102,7 @@ impl Trial<'_> {
 
     /// What has passed must pass under rur's layers too.
     fn second_run(&mut self, cases: &[&Case]) -> Result<()> {
-        let has_passed = |case: &&Case| {
-            self.report.cases.iter().any(|it| it.outcome == Outcome::Pass && it.name == case.name())
-        };
+        let has_passed = |case: &&Case| self.report.had(&case.name(), Outcome::Pass);
         let cases = cases.iter().copied().filter(|case| self.session.has_second_run(case));
         let (passed, others): (Vec<_>, Vec<_>) = cases.partition(has_passed);
         self.session.terminal.leave_out(others.len());
@@ -126,7 +132,7 @@ impl Trial<'_> {
             let setting = Setting {
                 is_rur: self.session.is_rur,
                 has_layers: !matches!(layers, Layers::Off),
-                is_idle: self.is_idle,
+                is_idle: self.report.had(bypass::FILL, Outcome::KnownFailure),
                 backend: self.report.device.backend.clone(),
             };
             let names = cases.iter().map(|case| case.name()).collect();
@@ -141,7 +147,7 @@ impl Trial<'_> {
                 }
                 match layers {
                     Layers::All(_) => self.revise(ended),
-                    _ => _ = self.record(ended),
+                    _ => self.record(ended),
                 }
                 if has_failed {
                     continue 'restart;
@@ -178,10 +184,10 @@ impl Trial<'_> {
         Ok((case, exercised))
     }
 
-    fn record(&mut self, mut case: CaseReport) -> Outcome {
-        known::apply(known::FAILURES, &self.report.device, &mut case);
+    fn record(&mut self, mut case: CaseReport) {
+        known::apply(known::FAILURES, &self.report, &mut case);
         self.session.terminal.show(&case);
-        self.report.cases.push_mut(case).outcome
+        self.report.cases.push(case);
     }
 
     /// Joins a case's second run to its first.

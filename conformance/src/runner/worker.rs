@@ -2,15 +2,11 @@
 
 use super::protocol::{Device, JOB_VARIABLE, Job, MARK, Message, Survey, Task};
 use super::report::Outcome;
-use super::{bypass, environment, known};
+use super::{audit, bypass, environment, known};
 use crate::cases::{self, Body, Need};
 use crate::harness::{self, OfDevice, OfPlatform, Rig, Skip, api, info};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// The case needs results from a driver that is known to give none. Its calls must still succeed.
-static RESULTS_ARE_WRONG: AtomicBool = AtomicBool::new(false);
 
 /// If [`run`](crate::run) started this process as a worker, does the work and exits.
 pub fn serve_if_worker() {
@@ -19,7 +15,7 @@ pub fn serve_if_worker() {
     panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(|at| format!(" ({}:{})", at.file(), at.line()));
         let text = panic.payload_as_str().unwrap_or("a panic");
-        if !RESULTS_ARE_WRONG.load(Relaxed) || harness::is_about_a_call(text) {
+        if !harness::expects_no_result() || harness::is_about_a_call(text) {
             fail(format!("{text}{}", place.unwrap_or_default()))
         }
     }));
@@ -37,8 +33,8 @@ pub fn serve_if_worker() {
                 }
                 send(&Message::Survey(survey));
             }
-            Task::Bypass { device } => {
-                bypass::fill(&device);
+            Task::Bypass { proof, device } => {
+                bypass::run(&proof, &device);
                 end_case(Outcome::Pass, String::new());
             }
             Task::Run { device, setting, cases } => {
@@ -96,15 +92,18 @@ unsafe fn run(device: usize, names: &[String]) {
             shared = Some((Rig::new(&[device]), runtime));
         }
         harness::locate_at(name);
-        let is_idle = harness::is_idle() && case.needs.contains(&Need::Results);
-        RESULTS_ARE_WRONG.store(is_idle, Relaxed);
+        let is_idle = harness::need_results(case.needs.contains(&Need::Results));
         let rig = shared.as_ref().map(|it| &it.0);
         let ended = panic::catch_unwind(AssertUnwindSafe(|| match case.body {
             Body::Alone(body) => body(),
             Body::OnDevice(body) => body(rig.unwrap()),
             Body::Errors(function) => cases::errors::check(rig.unwrap(), function),
         }));
-        rig.inspect(|rig| rig.finish());
+        harness::need_results(false);
+        if let Some(rig) = rig {
+            rig.finish();
+            audit::check_no_violation();
+        }
         let (outcome, detail) = match ended.map_err(|payload| payload.downcast::<Skip>()) {
             Ok(()) if is_idle => (Outcome::Skipped, "a pass means nothing on this driver".into()),
             Ok(()) => (Outcome::Pass, String::new()),
@@ -116,5 +115,8 @@ unsafe fn run(device: usize, names: &[String]) {
             Err(Err(_)) => fail("the case unwound".into()),
         };
         end_case(outcome, detail);
+    }
+    if shared.take().is_some() {
+        audit::check_nothing_is_left();
     }
 }

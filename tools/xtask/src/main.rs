@@ -2,6 +2,7 @@
 
 mod bench;
 mod clients;
+mod conformance_table;
 mod demo;
 mod dist;
 mod fetch;
@@ -60,6 +61,12 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Runs the conformance suite on rur and on Intel's runtime, and rewrites the manual's table
+    ConformanceTable {
+        /// Takes the reports that an earlier run has left in target/tmp/conformance-table
+        #[arg(long)]
+        resume: bool,
+    },
     /// Prints the shell exports for a driver rig, and fetches it first where needed
     Env {
         #[arg(ignore_case = true)]
@@ -82,6 +89,7 @@ fn run(task: Task) -> Result<bool> {
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,
         Task::Kernels { check } => return kernels::run(&workspace, check),
+        Task::ConformanceTable { resume } => conformance_table::write(&workspace, resume)?,
         Task::Env { rig } => print!("{}", rig.fetch()?.exports()?),
     }
     Ok(true)

@@ -117,7 +117,6 @@ impl Reply {
         self.room == 0 && !self.value.is_null()
     }
 
-    #[inline]
     #[inline(always)]
     pub fn send<K: QueryKey>(self, query: K, answer: &Answer) -> Result<()> {
         debug_assert!(

@@ -72,6 +72,10 @@ pub unsafe fn check(t: &Rig, function: &'static EntryPoint) {
     undo(&call);
 }
 
+pub fn has_in_words(function: &str, code: &str) -> bool {
+    spec::errors_of(function).iter().any(|error| error.code == code && error.in_words > 0)
+}
+
 fn code_named(name: &str) -> Code {
     let name = format!("UR_RESULT_ERROR_{name}");
     Code(Code::ENUMERATION.values.iter().find(|it| it.c_name == name).expect(&name).value)

@@ -9,12 +9,12 @@ use std::process::Command;
 
 /// ze-soft's settings, the suite's flags, and how many cases must pass.
 const DRIVERS: [(&str, &[&str], u64); 3] = [
-    ("tiles=2;slices=2", &["--require-coverage"], 242),
+    ("tiles=2;slices=2", &["--require-coverage"], 380),
     // In-order lists, but plain events.
-    ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &[], 196),
-    ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &[], 196),
+    ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 330),
+    ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 330),
 ];
-const SIMULATED_PASSES: u64 = 103;
+const SIMULATED_PASSES: u64 = 240;
 
 const DPCTL_PASSES: u64 = 1541;
 const DPNP_PASSES: [(&str, u64); 4] =
@@ -49,10 +49,8 @@ fn check_report(report: &str, counters: &[&str]) -> Result<()> {
 }
 
 fn suite(run: &Run) -> Result<Command> {
-    let release = run.workspace.release();
-    let mut suite = Command::new(release.join("rur-conformance"));
-    suite.args(["--backend", "level_zero", "--loader"]).arg(release.join("libur_loader.so"));
-    suite.current_dir(run.workspace.scratch()?);
+    let mut suite = super::conformance::suite(run)?;
+    suite.args(["--backend", "level_zero"]);
     Ok(suite)
 }
 
@@ -69,8 +67,7 @@ pub fn conformance(run: &mut Run) -> Result<()> {
 }
 
 pub fn simulated(run: &mut Run) -> Result<()> {
-    let passed =
-        run.tests(suite(run)?.arg("--simulated").envs(Rig::ZeSim.fetch()?), SIMULATED_PASSES);
+    let passed = run.tests(suite(run)?.envs(Rig::ZeSim.fetch()?), SIMULATED_PASSES);
     let mut pytest = Command::new(intel_cpu::python()?);
     pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_queries_on_ze_sim.py"]);
     pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");

@@ -1,6 +1,7 @@
 //! Named steps with time limits, and the report on them. `test` and `lint` hold the tables.
 
 mod child;
+mod conformance;
 mod cpp;
 mod faults;
 mod layers;

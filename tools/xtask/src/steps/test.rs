@@ -1,6 +1,8 @@
 //! `cargo xtask test`
 
-use super::{Report, Run, Step, cpp, faults, layers, level_zero, level_zero_adapter, packages};
+use super::{
+    Report, Run, Step, conformance, cpp, faults, layers, level_zero, level_zero_adapter, packages,
+};
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
@@ -18,7 +20,8 @@ const STEPS: &[Step] = &[
     Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
     Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
-    Step { name: "conformance", minutes: 20, run: conformance },
+    Step { name: "conformance", minutes: 20, run: conformance::on_real_drivers },
+    Step { name: "disguises", minutes: 30, run: conformance::in_disguise },
     Step { name: "selectors", minutes: 15, run: selectors },
     Step { name: "program-cache", minutes: 5, run: program_cache },
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
@@ -92,19 +95,6 @@ fn loom(run: &mut Run) -> Result<()> {
     let manifest = "--manifest-path=adapters/common/loom/Cargo.toml";
     let mut cargo = run.workspace.cargo(&["test", "--locked", manifest, "--target-dir"]);
     run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 3)
-}
-
-fn conformance(run: &mut Run) -> Result<()> {
-    let release = run.workspace.release();
-    let mut outcome = Ok(());
-    // Only Intel's driver has every capability.
-    for (rig, flags) in [(Rig::IntelCpu, &["--require-coverage"][..]), (Rig::Pocl, &[])] {
-        let mut suite = Command::new(release.join("rur-conformance"));
-        suite.args(flags).arg("--loader").arg(release.join("libur_loader.so"));
-        suite.envs(rig.fetch()?).current_dir(run.workspace.scratch()?);
-        outcome = outcome.and(run.tests(&mut suite, 1));
-    }
-    outcome
 }
 
 fn selectors(run: &mut Run) -> Result<()> {

@@ -1,0 +1,91 @@
+//! The steps that run the conformance suite on OpenCL: on real drivers, and on one in disguise.
+
+use super::Run;
+use crate::rigs::Rig;
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// `rur conformance`, as a user runs it.
+pub fn suite(run: &Run) -> Result<Command> {
+    let mut suite = Command::new(run.workspace.release().join("rur"));
+    suite.arg("conformance").current_dir(run.workspace.scratch()?);
+    Ok(suite)
+}
+
+pub fn on_real_drivers(run: &mut Run) -> Result<()> {
+    let mut outcome = Ok(());
+    for (rig, flags, passes) in [
+        // Only Intel's driver has every capability.
+        (Rig::IntelCpu, &["--require-coverage"][..], 320),
+        (Rig::Pocl, &["--no-layers"], 290),
+        (Rig::PoclSvm, &["--no-layers"], 150),
+    ] {
+        outcome = outcome.and(run.tests(suite(run)?.args(flags).envs(rig.fetch()?), passes));
+    }
+    outcome
+}
+
+pub fn in_disguise(run: &mut Run) -> Result<()> {
+    let source = text_under(&run.workspace.root.join("adapters/opencl/src"))?;
+    let (read, unread): (Vec<_>, Vec<_>) =
+        extensions(run)?.into_iter().partition(|name| source.contains(name));
+    ensure!(!read.is_empty(), "the adapter reads none of the driver's extensions");
+
+    let hide = |name: &String| format!("hide={name}");
+    let versions = ["1.2", "2.1", "3.0"].map(|version| format!("version={version}"));
+    // An extension that the adapter never names can change only a device's answers. To be sure of
+    // that, the whole suite runs once without all of them.
+    let others = [hide(&unread.join(",")), NO_IMAGES.into(), NO_SPIRV.into()];
+    let whole = versions.into_iter().chain(read.iter().map(hide)).chain(others);
+    let whole = whole.map(|settings| (settings, "", 150));
+    let brief = unread.iter().map(|name| (hide(name), "query::a_devices", 1));
+    let brief = brief.chain([("device=First;device=Second".into(), "between_two_roots", 2)]);
+
+    let mut outcome = Ok(());
+    for (settings, filter, passes) in whole.chain(brief) {
+        let mut suite = suite(run)?;
+        disguise(run, suite.args(["--no-layers", filter]), &settings)?;
+        outcome = outcome.and(run.tests(&mut suite, passes).context(settings));
+    }
+    outcome
+}
+
+/// `CL_DEVICE_IMAGE_SUPPORT` is false.
+const NO_IMAGES: &str = "answer.0x1016=u32:0";
+const NO_SPIRV: &str = "version=2.0;hide=cl_khr_il_program";
+
+/// Puts the test driver between `command` and Intel's CPU driver.
+fn disguise(run: &Run, command: &mut Command, settings: &str) -> Result<()> {
+    for (name, value) in Rig::IntelCpu.fetch()? {
+        if name == "OCL_ICD_FILENAMES" {
+            // The suite prints the platform's name, which tells the runs apart.
+            let (driver, label) = (value.display(), settings.replace(';', ", "));
+            command.env("RUR_TEST_OPENCL", format!("driver={driver};platform={label};{settings}"));
+            command.env(name, run.workspace.release().join("librur_test_opencl.so"));
+        } else {
+            command.env(name, value);
+        }
+    }
+    command.env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
+    Ok(())
+}
+
+fn extensions(run: &Run) -> Result<Vec<String>> {
+    let mut list = Command::new(run.workspace.release().join("rur"));
+    disguise(run, list.args(["ls", "--json"]), "version=3.0")?;
+    let listing: Value = serde_json::from_slice(&list.output()?.stdout)?;
+    let names = listing["devices"][0]["queries"]["UR_DEVICE_INFO_EXTENSIONS"].as_str();
+    let names = names.context("`rur ls` gives no extensions")?.split_whitespace();
+    // No loader lists a platform without cl_khr_icd.
+    Ok(names.filter(|it| it.starts_with("cl_") && *it != "cl_khr_icd").map(From::from).collect())
+}
+
+fn text_under(path: &Path) -> Result<String> {
+    if path.is_file() {
+        return Ok(fs::read_to_string(path)?);
+    }
+    fs::read_dir(path)?.map(|entry| text_under(&entry?.path())).collect()
+}
