@@ -95,6 +95,7 @@ cases!(
             .naming(limit);
     }
 
+    #[needs(Rur)]
     fn a_buffer_over_the_limit(t: &Rig) {
         let limit = largest_allocation(t);
         for size in [limit + 1, usize::MAX] {

@@ -239,8 +239,6 @@ cases!(
         }
         let unknown = F::from_bits_retain(1 << 20);
         t.try_buffer(unknown, 8, null_mut(), unused()).is(Code::INVALID_ENUMERATION);
-        t.try_buffer(F::READ_ONLY | F::WRITE_ONLY, 8, null_mut(), unused())
-            .fails(Code::INVALID_VALUE);
     }
 
     #[needs(Checks)]

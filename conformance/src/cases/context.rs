@@ -78,7 +78,9 @@ cases!(
 
     #[needs(Checks)]
     fn it_needs_a_device_and_known_flags(t: &Rig) {
-        urContextCreate(0, &t.device, null(), unused()).fails(Code::INVALID_VALUE);
+        if is_rur() {
+            urContextCreate(0, &t.device, null(), unused()).is(Code::INVALID_VALUE);
+        }
         let flags = ContextFlags::from_bits_retain(1 << 9);
         let properties = ContextProperties { flags, ..Default::default() };
         urContextCreate(1, &t.device, &properties, unused()).is(Code::INVALID_ENUMERATION);

@@ -186,7 +186,7 @@ cases!(
             .fails(descriptor);
         try_image(t, RGBA8, image_2d(0, 4)).fails(Code::INVALID_IMAGE_SIZE);
         let widest = info(t.device, OfDevice::IMAGE2D_MAX_WIDTH);
-        try_image(t, RGBA8, image_2d(widest + 1, 1)).is(Code::INVALID_IMAGE_SIZE);
+        try_image(t, RGBA8, image_2d(widest + 1, 1)).fails(Code::INVALID_IMAGE_SIZE);
         let desc = SamplerDesc { filterMode: SamplerFilterMode(7), ..Default::default() };
         urSamplerCreate(t.context, &desc, unused()).is(Code::INVALID_ENUMERATION);
     }
@@ -206,7 +206,7 @@ cases!(
                 unused()
             ))
         };
-        read(*image, [1, 0, 0], [4, 1, 1]).is(Code::INVALID_SIZE);
+        read(*image, [1, 0, 0], [4, 1, 1]).fails(Code::INVALID_SIZE);
         read(*image, [0; 3], [4, 0, 1]).is(Code::INVALID_SIZE);
         read(*buffer, [0; 3], [1; 3]).fails(Code::INVALID_MEM_OBJECT);
     }

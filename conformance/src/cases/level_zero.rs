@@ -67,7 +67,7 @@ cases!(
         assert_eq!(*cell.start.cast::<u32>(), 2);
     }
 
-    #[needs(Results)]
+    #[needs(Results, Rur)]
     fn an_imported_list_that_is_not_in_order_keeps_the_queues_order(t: &Rig) {
         only_on_level_zero(t);
         let own = Rig::new(&[t.device]);

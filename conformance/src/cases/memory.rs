@@ -88,7 +88,10 @@ cases!(
             range.map(page, physical, page).ok();
             t.store_slowly(t.queue, range.at(page), 10 + page as u32);
         }
-        // The second kernel is still queued.
+        // rur waits for the second kernel, which is still queued.
+        if !is_rur() {
+            t.finish();
+        }
         [0, 1].into_iter().for_each(|page| range.unmap(page).ok());
         [0, 1].into_iter().for_each(|page| range.map(page, physical, 1 - page).ok());
         assert_eq!([range.first_number(0), range.first_number(1)], [11, 10]);

@@ -175,7 +175,10 @@ cases!(
     fn an_imported_buffer_has_the_contents(t: &Rig) {
         let bytes = noise(4096, 1);
         let buffer = t.buffer(&bytes);
-        assert_same(&t.read(*buffer.import(t, false)), &bytes, "the imported buffer");
+        let mut imported = t.read(*buffer.import(t, false));
+        // It has the size of the driver's allocation, which the specification lets be larger.
+        imported.truncate(if is_rur() { usize::MAX } else { bytes.len() });
+        assert_same(&imported, &bytes, "the imported buffer");
         assert_same(&t.read(*buffer), &bytes, "the original");
     }
 

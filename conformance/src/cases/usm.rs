@@ -44,8 +44,11 @@ cases!(
             let usm = t.alloc_with(kind, null(), 4096);
             for pointer in [0, 1, 4095].map(|offset| (t.context, usm.at(offset))) {
                 assert_eq!(info(pointer, OfPointer::TYPE), kind);
-                assert_eq!(info(pointer, OfPointer::BASE_PTR), usm.start);
-                assert_eq!(info(pointer, OfPointer::SIZE), 4096);
+                let (base, size) =
+                    (info(pointer, OfPointer::BASE_PTR), info(pointer, OfPointer::SIZE));
+                // The specification lets an allocation be larger than was asked for.
+                assert!(base <= usm.start && usm.at(4096) <= base.wrapping_byte_add(size));
+                assert!(!is_rur() || (base, size) == (usm.start, 4096), "{size} bytes at {base:?}");
                 if kind != UsmType::HOST {
                     assert_eq!(info(pointer, OfPointer::DEVICE), t.device);
                 }
@@ -141,7 +144,7 @@ cases!(
         }
     }
 
-    #[needs(Results)]
+    #[needs(Results, Rur)]
     fn a_fills_pattern_may_change_as_soon_as_the_call_returns(t: &Rig) {
         for length in [4, 5, 300] {
             let (cell, usm) = (t.usm(&[0u32]), t.usm(&[0u8; 600]));

@@ -1,6 +1,6 @@
 //! Checks what a call returned.
 
-use super::{api, is_rur, last_sentence};
+use super::{api, is_rur, last_sentence, only_if};
 use std::cell::UnsafeCell;
 use ur_api::sys::Code;
 
@@ -14,6 +14,9 @@ pub struct Status {
 impl Status {
     #[track_caller]
     pub unsafe fn ok(self) {
+        let is_optional = self.call.contains("NativeHandle") || self.call.ends_with("Deleter");
+        let is_declined = is_optional && self.code == Code::UNSUPPORTED_FEATURE && !is_rur();
+        only_if(!is_declined, "the adapter has a call that the specification lets it decline");
         self.is(Code::SUCCESS);
     }
 

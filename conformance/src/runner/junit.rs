@@ -1,7 +1,6 @@
 //! A report as JUnit XML: one suite for each device.
 
 use super::report::{CaseReport, Counts, DeviceReport, Outcome, Report};
-use super::terminal::printable;
 
 pub fn render(report: &Report) -> String {
     let suites: String = report.devices.iter().map(suite).collect();
@@ -30,7 +29,7 @@ fn case(case: &CaseReport) -> String {
 
 fn attribute(text: &str) -> String {
     let escapes = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\n', "&#10;")];
-    escapes.iter().fold(printable(text), |text, (raw, escape)| text.replace(*raw, escape))
+    escapes.iter().fold(ur_api::text::lines(text), |text, (raw, escape)| text.replace(*raw, escape))
 }
 
 #[cfg(test)]

@@ -93,7 +93,7 @@ fn survey(loader: &Path, limit: Duration) -> Result<Survey> {
     match Worker::start(&job, Layers::Off)?.next(limit) {
         Ok(Message::Survey(survey)) => Ok(survey),
         Ok(Message::Case { detail, .. }) | Err(detail) => {
-            bail!("cannot list the devices of {loader:?}: {}", terminal::printable(&detail))
+            bail!("cannot list the devices of {loader:?}: {}", ur_api::text::lines(&detail))
         }
     }
 }

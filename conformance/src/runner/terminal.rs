@@ -8,14 +8,6 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
-/// Shows a driver's control characters as escapes, so that its text stays text.
-pub fn printable(text: &str) -> String {
-    let is_plain = |c: char| c == '\n' || !(c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'));
-    text.chars()
-        .map(|c| if is_plain(c) { c.into() } else { c.escape_debug().to_string() })
-        .collect()
-}
-
 pub struct Terminal {
     /// It draws only if standard error is a terminal.
     bar: ProgressBar,
@@ -37,7 +29,7 @@ impl Terminal {
 
     fn line(&self, text: &str) {
         // A reader that has left does not change the outcome.
-        let _ = self.bar.suspend(|| writeln!(std::io::stdout(), "{}", printable(text)));
+        let _ = self.bar.suspend(|| writeln!(std::io::stdout(), "{}", ur_api::text::lines(text)));
     }
 
     pub fn begin(&self, Device { name, backend, platform, driver_version }: &Device) {

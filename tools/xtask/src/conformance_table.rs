@@ -28,7 +28,7 @@ const GROUPS: [(&str, &str); 17] = [
     ("device", "Platforms, devices"),
     ("partition", "Sub-devices"),
     ("context", "Contexts"),
-    ("usm", "USM"),
+    ("usm pool", "USM, pools"),
     ("memory", "Virtual, peer and imported memory"),
     ("buffer", "Buffers"),
     ("image", "Images, samplers"),

@@ -9,13 +9,14 @@ use call::{Call, Kept};
 use ur_api::reflect::Type;
 
 /// An entry point's case stands with the first object that is named by a part of its name.
-const OBJECTS: [(&str, &[&str]); 14] = [
+const OBJECTS: [(&str, &[&str]); 15] = [
     ("native", &["NativeHandle"]),
     ("loader", &["urLoader", "urAdapter"]),
     ("partition", &["urDevicePartition"]),
     ("device", &["urDevice", "urPlatform"]),
     ("context", &["urContext"]),
     ("memory", &["VirtualMem", "PhysicalMem", "P2P", "Bindless"]),
+    ("pool", &["USMPool"]),
     ("usm", &["USM"]),
     ("kernel", &["Kernel"]),
     ("image", &["Image", "Sampler"]),
@@ -106,6 +107,7 @@ unsafe fn undo(call: &Call) {
             "phQueue" => QueueHandle(made).release(),
             "phEvent" => EventHandle(made).release(),
             "phPhysicalMem" => PhysicalMemHandle(made).release(),
+            "ppPool" => UsmPoolHandle(made).release(),
             "ppMem" => urUSMFree(t.context, made),
             "ppStart" => urVirtualMemFree(t.context, made, call.get("size")),
             "ppRetMap" => enqueue!(urEnqueueMemUnmap(t.queue, call.get("hBuffer"), made)),

@@ -34,6 +34,7 @@ impl Call<'_, '_> {
         for (part, capability) in [
             ("VirtualMem", OfDevice::VIRTUAL_MEMORY_SUPPORT),
             ("PhysicalMem", OfDevice::VIRTUAL_MEMORY_SUPPORT),
+            ("USMPool", OfDevice::USM_POOL_SUPPORT),
             ("P2P", OfDevice::USM_P2P_SUPPORT_EXP),
             ("Bindless", OfDevice::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP),
             ("MemImage", OfDevice::IMAGE_SUPPORT),
@@ -92,9 +93,7 @@ impl Call<'_, '_> {
             "hLoaderConfig" => self.own(create(|out| urLoaderConfigCreate(out))),
             "hAdapter" => self.shared(t.adapter),
             "hPlatform" => t.platform.0,
-            "hDevice" | "commandDevice" | "peerDevice" if self.is("urDevice") => {
-                self.shared(t.device)
-            }
+            "hDevice" if self.is("urDevice") => self.shared(t.device),
             "hDevice" | "commandDevice" | "peerDevice" => t.device.0,
             "hContext" if self.is("urContext") => self.own(context_of(&[t.device])),
             "hContext" => t.context.0,
@@ -114,6 +113,9 @@ impl Call<'_, '_> {
             "hPhysicalMem" => {
                 let page = memory::page_size(t);
                 self.own(create(|out| urPhysicalMemCreate(t.context, t.device, page, null(), out)))
+            }
+            "hPool" | "pPool" => {
+                self.own(create(|out| urUSMPoolCreate(t.context, &mut Default::default(), out)))
             }
             "hExternalMem" => self.external().0,
             "hProgram" => match self.function.name {
@@ -142,7 +144,8 @@ impl Call<'_, '_> {
     }
 
     unsafe fn file(&self) -> ExpExternalMemDesc {
-        only_if(ze::is_soft(self.t), "the driver is ze-soft, which takes any file for a dma-buf");
+        let takes_any_file = is_rur() && ze::is_soft(self.t);
+        only_if(takes_any_file, "rur is on ze-soft, where any file serves as a dma-buf");
         let fd = libc::memfd_create(c"memory".as_ptr(), 0);
         assert_eq!(libc::ftruncate(fd, BYTES as i64), 0);
         self.at_end(move || _ = libc::close(fd));
@@ -256,6 +259,7 @@ impl Call<'_, '_> {
                     DevicePartitionProperties { pProperties: way, PropCount: 1, ..none },
                 )
             }
+            "pPoolDesc" => self.point(name, UsmPoolDesc::default()),
             "pRegion" => self.point(name, BufferRegion { size: 16, ..Default::default() }),
             "pImageFormat" => self.point(name, RGBA8),
             "pImageDesc" => self.point(name, image_2d(4, 4)),
