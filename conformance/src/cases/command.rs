@@ -59,8 +59,10 @@ unsafe fn usm_commands(t: &Rig, visit: Visit) {
     commands! { visit:
         USM_MEMCPY urEnqueueUSMMemcpy(q, no, a, b, 4);
         USM_FILL urEnqueueUSMFill(q, a, 4, host, 8);
-        USM_FILL urEnqueueUSMFill(q, a, 3, source(&[1u8, 2, 3]), 9);
         USM_PREFETCH urEnqueueUSMPrefetch(q, a, 4, UsmMigrationFlags::HOST_TO_DEVICE);
+    }
+    if is_rur() {
+        commands! { visit: USM_FILL urEnqueueUSMFill(q, a, 3, source(&[1u8, 2, 3]), 9); }
     }
     if t.fills_2d() {
         commands! { visit: USM_FILL_2D urEnqueueUSMFill2D(q, a, 8, 2, host, 4, 3); }
@@ -143,7 +145,7 @@ cases!(
         check_waiting(t, long_commands);
     }
 
-    #[needs(Results)]
+    #[needs(Results, Rur)]
     fn every_piece_of_an_odd_fill_or_a_2d_copy_waits_out_of_order(t: &Rig) {
         require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
         let queue = t.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);

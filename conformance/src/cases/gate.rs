@@ -11,17 +11,15 @@ const CLOSED: Duration = Duration::from_millis(15);
 const CLOSED_IF_BLOCKING: Duration = Duration::from_millis(200);
 
 /// Calls `work` with an event that has not ended, and what opens it.
-unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle, &(dyn Fn() + Sync))) {
+pub unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle, &(dyn Fn() + Sync))) {
     if t.backend() == Backend::LEVEL_ZERO {
         let gate = ze::Gate::new(t);
         return work(gate.event()[0], &|| gate.open());
     }
     only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL or Level Zero");
-    let opencl = native::opencl();
-    let new = opencl.get::<unsafe extern "C" fn(usize, *mut i32) -> usize>("clCreateUserEvent");
-    let set =
-        *opencl.get::<unsafe extern "C" fn(usize, i32) -> i32>("clSetUserEventStatus").unwrap();
-    let raw = new.unwrap()(output(|out| urContextGetNativeHandle(t.context, out)), null_mut());
+    let new: unsafe extern "C" fn(usize, *mut i32) -> usize = native::opencl("clCreateUserEvent");
+    let set: unsafe extern "C" fn(usize, i32) -> i32 = native::opencl("clSetUserEventStatus");
+    let raw = new(output(|out| urContextGetNativeHandle(t.context, out)), null_mut());
     let owned = EventNativeProperties { isNativeHandleOwned: Bool::TRUE, ..Default::default() };
     let event = create(|out| urEventCreateWithNativeHandle(raw, t.context, &owned, out));
     work(*event, &|| assert_eq!(set(raw, 0), 0, "clSetUserEventStatus"));

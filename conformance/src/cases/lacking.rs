@@ -17,7 +17,11 @@ cases!(
         let lacking: Vec<_> = USM_KINDS.into_iter().filter(|kind| !t.has_usm(*kind)).collect();
         only_if(!lacking.is_empty(), "the device lacks a kind of USM");
         for kind in lacking {
-            t.alloc_unasked(kind, null(), 64, unused()).is(Code::INVALID_OPERATION);
+            let status = t.alloc_unasked(kind, null(), 64, unused());
+            // The specification has a second code for a device without pools.
+            let has_no_pools = !info(t.device, OfDevice::USM_POOL_SUPPORT).get();
+            let is_second = has_no_pools && status.code == Code::UNSUPPORTED_FEATURE;
+            status.is(if is_second { status.code } else { Code::INVALID_OPERATION });
         }
     }
 

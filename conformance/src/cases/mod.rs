@@ -112,6 +112,8 @@ pub enum Need {
     Checks,
     /// rur itself: the case goes beyond UR's specification.
     Rur,
+    /// No second run: the case watches what a layer changes, such as when memory is used again.
+    NoLayers,
 }
 
 pub enum Body {

@@ -94,20 +94,19 @@ impl Exchanged for QueueHandle {
     }
 }
 
-/// The loader that the runtime has opened.
-pub unsafe fn opencl() -> Library {
-    Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap()
+/// A function of the OpenCL loader that the runtime has opened.
+pub unsafe fn opencl<F: Copy>(name: &str) -> F {
+    let opencl = Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap();
+    *opencl.get::<F>(name).unwrap()
 }
 
 /// An import that owns the handle must release it once, and one that does not must leave it.
 unsafe fn check_opencl_ownership<H: Exchanged>(t: &Rig, handle: H) {
     only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
-    let opencl = opencl();
     let (name, query) = H::OPENCL;
     type Ask = unsafe extern "C" fn(usize, u32, usize, *mut u32, *mut usize) -> i32;
-    let ask = opencl.get::<Ask>(format!("clGet{name}Info")).unwrap();
-    let retain =
-        opencl.get::<unsafe extern "C" fn(usize) -> i32>(format!("clRetain{name}")).unwrap();
+    let ask = opencl::<Ask>(&format!("clGet{name}Info"));
+    let retain = opencl::<unsafe extern "C" fn(usize) -> i32>(&format!("clRetain{name}"));
 
     let native = handle.export(t);
     let references = || {

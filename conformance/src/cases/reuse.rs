@@ -1,9 +1,9 @@
 //! When rur hands freed USM out again. Each case has a context of its own, since what native code
 //! has seen of one changes its pool for good.
 
+use super::native::opencl;
 use super::*;
 use crate::harness::ze::{Soft, native_context, ze};
-use libloading::os::unix::Library;
 
 const SIZE: usize = 1 << 20;
 
@@ -25,11 +25,6 @@ unsafe fn free(t: &Rig, memory: *mut c_void) {
     urUSMFree(t.context, memory).ok();
 }
 
-unsafe fn opencl<F: Copy>(name: &str) -> F {
-    let opencl = Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap();
-    *opencl.get::<F>(name).unwrap()
-}
-
 unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
     let find: unsafe extern "C" fn(usize, *const c_char) -> Option<unsafe extern "C" fn()> =
         opencl("clGetExtensionFunctionAddressForPlatform");
@@ -39,20 +34,11 @@ unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
 
 /// Runs `work` with an event that ends only after it, and `then` while that event still exists.
 unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle), then: impl FnOnce()) {
-    if t.backend() == Backend::LEVEL_ZERO {
-        let gate = ze::Gate::new(t);
-        work(gate.event()[0]);
-        gate.open();
-        return then();
-    }
-    let make: unsafe extern "C" fn(usize, *mut i32) -> usize = opencl("clCreateUserEvent");
-    let set: unsafe extern "C" fn(usize, i32) -> i32 = opencl("clSetUserEventStatus");
-    let native = make(native_context(t).0 as usize, null_mut());
-    let owned = EventNativeProperties { isNativeHandleOwned: Bool::TRUE, ..Default::default() };
-    let gate = create(|out| urEventCreateWithNativeHandle(native, t.context, &owned, out));
-    work(*gate);
-    assert_eq!(set(native, 0), 0);
-    then();
+    gate::with_gate(t, |gate, open| {
+        work(gate);
+        open();
+        then();
+    });
 }
 
 /// Frees memory that `queue` is still to fill. It must come back only after that, and then it
@@ -115,7 +101,7 @@ unsafe fn native_free(t: &Rig, memory: *mut c_void) {
 }
 
 cases!(
-    #[needs(Rur)]
+    #[needs(Rur, NoLayers)]
     fn a_freed_block_is_unknown_until_it_serves_an_allocation_of_its_kind(t: &Rig) {
         let t = &pooled_rig(t);
         for (kind, size) in USM_KINDS.into_iter().flat_map(|it| [(it, 1000), (it, SIZE)]) {
@@ -130,25 +116,25 @@ cases!(
         }
     }
 
-    #[needs(Results, Rur)]
+    #[needs(Results, Rur, NoLayers)]
     fn a_block_waits_for_a_blocked_queue(t: &Rig) {
         let t = &pooled_rig(t);
         check_waits_for(t, t.new_queue(QueueFlags::empty()), false);
     }
 
-    #[needs(Results, Rur)]
+    #[needs(Results, Rur, NoLayers)]
     fn a_block_waits_for_a_blocked_queue_that_reorders(t: &Rig) {
         let t = &pooled_rig(t);
         check_waits_for(t, t.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE), false);
     }
 
-    #[needs(Results, Rur)]
+    #[needs(Results, Rur, NoLayers)]
     fn a_block_waits_for_the_work_of_a_released_queue(t: &Rig) {
         let t = &pooled_rig(t);
         check_waits_for(t, t.new_queue(QueueFlags::empty()), true);
     }
 
-    #[needs(Results, Rur)]
+    #[needs(Results, Rur, NoLayers)]
     fn a_free_waits_for_the_work_once_native_code_has_a_queue(t: &Rig) {
         let t = &Rig::new(&[t.device]);
         let (memory, result) = (take(t, UsmType::SHARED, 4), t.usm_of(UsmType::HOST, &[0u32]));
@@ -161,7 +147,7 @@ cases!(
         assert_eq!(result.start.cast::<u32>().read(), 5);
     }
 
-    #[needs(Rur)]
+    #[needs(Rur, NoLayers)]
     fn native_code_sees_a_reused_block_as_an_allocation_and_may_free_it(t: &Rig) {
         let t = &Rig::new(&[t.device]);
         free(t, take(t, UsmType::DEVICE, 1000));

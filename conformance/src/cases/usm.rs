@@ -9,6 +9,11 @@ unsafe fn fill_2d(t: &Rig, to: *mut c_void, pattern: &[u8], shape: [usize; 3]) -
     enqueue!(urEnqueueUSMFill2D(t.queue, to, pitch, size, source(pattern), width, height))
 }
 
+/// The specification asks only for lengths that are a power of two.
+fn patterns<const N: usize>(lengths: [usize; N]) -> impl Iterator<Item = usize> {
+    lengths.into_iter().filter(|length| is_rur() || length.is_power_of_two())
+}
+
 fn repeated(pattern: &[u8], size: usize) -> Vec<u8> {
     pattern.iter().copied().cycle().take(size).collect()
 }
@@ -120,7 +125,7 @@ cases!(
     #[needs(Results)]
     fn a_fill_takes_any_pattern_size_at_any_alignment(t: &Rig) {
         for kind in USM_KINDS {
-            for length in [1, 2, 3, 4, 7, 8, 12, 16, 64, 128, 129, 256, 1000] {
+            for length in patterns([1, 2, 3, 4, 7, 8, 12, 16, 64, 128, 129, 256, 1000]) {
                 for (offset, repeats) in [(0, 1), (0, 37), (1, 37), (6, 2), (128, 5)] {
                     let (pattern, size) = (noise(length, 1), length * repeats);
                     let mut expected = noise(offset + size + 9, 2);
@@ -136,7 +141,7 @@ cases!(
 
     #[needs(Results)]
     fn a_large_fill_reaches_its_last_byte(t: &Rig) {
-        for pattern in [noise(3, 1), noise(4, 2)] {
+        for pattern in patterns([3, 4]).map(|length| noise(length, 1)) {
             let size = 12 * 100_003;
             let usm = t.usm(&vec![0u8; size + 1]);
             fill(t, usm.start, &pattern, size).ok();

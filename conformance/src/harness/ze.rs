@@ -65,8 +65,9 @@ impl Gate {
         };
         let pool = ze!(zeEventPoolCreate(native_context(t), &desc, 0, null_mut(); ..));
         let raw: ze_event_handle_t = ze!(zeEventCreate(pool, &ze_event_desc_t::default(); ..));
+        let borrowed = &EventNativeProperties::default();
         let event =
-            create(|out| urEventCreateWithNativeHandle(raw.0 as usize, t.context, null(), out));
+            create(|out| urEventCreateWithNativeHandle(raw.0 as usize, t.context, borrowed, out));
         Self { pool, raw, event: Some(event) }
     }
 

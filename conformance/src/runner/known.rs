@@ -33,6 +33,15 @@ const SIMULATED: KnownFailure = KnownFailure {
 const NO_TIMER: &str = "the GPU is simulated: zeDeviceGetGlobalTimestamps says that it is lost";
 const NO_TIMES: &str = "the GPU is simulated: zeEventQueryKernelTimestamp is never ready";
 
+const POCL_FORMATS: KnownFailure = KnownFailure {
+    cases: &["image::urMemImageCreate_gives_each_error"],
+    driver: "Portable Computing Language",
+    version: "7.1",
+    symptom: "gives UR_RESULT_ERROR_INVALID_OPERATION, not UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT",
+    proof: None,
+    reason: "clCreateImage answers a format that it lacks with CL_INVALID_OPERATION",
+};
+
 pub const FAILURES: &[KnownFailure] = &[
     SIMULATED,
     KnownFailure { cases: &[bypass::TIMER], symptom: "DEVICE_LOST", reason: NO_TIMER, ..SIMULATED },
@@ -58,6 +67,8 @@ pub const FAILURES: &[KnownFailure] = &[
         reason: NO_TIMES,
         ..SIMULATED
     },
+    POCL_FORMATS,
+    KnownFailure { version: "3.1", ..POCL_FORMATS },
     KnownFailure {
         cases: &["program::a_failed_link_names_the_missing_function"],
         driver: "Portable Computing Language",

@@ -30,7 +30,8 @@ struct Trial<'a> {
 
 impl Session<'_> {
     pub fn has_second_run(&self, case: &Case) -> bool {
-        self.is_rur && !self.options.no_layers && !matches!(case.body, Body::Alone(_))
+        let is_exempt = case.needs.contains(&Need::NoLayers) || matches!(case.body, Body::Alone(_));
+        self.is_rur && !self.options.no_layers && !is_exempt
     }
 
     pub fn test(&self, index: usize, device: Device, cases: &[&Case]) -> Result<DeviceReport> {

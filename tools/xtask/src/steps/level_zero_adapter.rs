@@ -14,7 +14,7 @@ const DRIVERS: [(&str, &[&str], u64); 3] = [
     ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 330),
     ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 330),
 ];
-const SIMULATED_PASSES: u64 = 240;
+const SIMULATED_PASSES: u64 = 230;
 
 const DPCTL_PASSES: u64 = 1541;
 const DPNP_PASSES: [(&str, u64); 4] =
