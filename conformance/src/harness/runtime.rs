@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use ur_api::sys::*;
 
+static IS_RUR: AtomicBool = AtomicBool::new(false);
 static SETTING: OnceLock<Setting> = OnceLock::new();
 static NO_RESULT: AtomicBool = AtomicBool::new(false);
 static PLACE: AtomicPtr<c_char> = AtomicPtr::new(c"the rig".as_ptr().cast_mut());
@@ -17,7 +18,6 @@ static REPORTER: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 /// What a worker's cases run on.
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Setting {
-    /// Turns on the checks that go beyond UR's specification.
     pub is_rur: bool,
     /// The runtime's validation is on.
     pub has_layers: bool,
@@ -29,12 +29,18 @@ pub struct Setting {
 
 impl Setting {
     pub fn enter(self) {
+        expect_rur(self.is_rur);
         SETTING.get_or_init(|| self);
     }
 }
 
+/// Turns on the checks that go beyond UR's specification.
+pub fn expect_rur(is_rur: bool) {
+    IS_RUR.store(is_rur, Relaxed);
+}
+
 pub fn is_rur() -> bool {
-    SETTING.get().is_some_and(|it| it.is_rur)
+    IS_RUR.load(Relaxed)
 }
 
 pub fn has_layers() -> bool {
@@ -53,7 +59,7 @@ pub fn expects_no_result() -> bool {
 }
 
 pub fn is_testing(backend: Backend) -> bool {
-    SETTING.get().is_some_and(|it| it.backend == backend_name(backend))
+    SETTING.get().is_none_or(|it| it.backend == backend_name(backend))
 }
 
 pub fn take_sentences_from(adapter: AdapterHandle) {
