@@ -107,7 +107,10 @@ fn what_a_device_lacks_is_unsupported_and_leaves_entry_points_without_a_case() {
     let run = Run::of("hide=cl_intel_unified_shared_memory", &["usm::a_pointer_tells"]);
     assert_eq!(run.with("unsupported"), ["the device reports no UR_USM_TYPE_HOST"]);
 
-    let run = Run::of("answer.0x1016=u32:0", &["--require-coverage", "--no-layers"]);
+    let run = Run::of(
+        "answer.0x1016=u32:0; fail=clCreateSampler:-59",
+        &["--require-coverage", "--no-layers"],
+    );
     let [missing] = run.with("fail")[..] else { panic!("{}", run.printed) };
     assert!(missing.contains("urMemImageCreate") && !missing.contains("urMemBufferCreate"));
 }

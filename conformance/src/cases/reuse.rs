@@ -136,6 +136,7 @@ cases!(
 
     #[needs(Results, Rur, NoLayers)]
     fn a_free_waits_for_the_work_once_native_code_has_a_queue(t: &Rig) {
+        t.require_spirv();
         let t = &Rig::new(&[t.device]);
         let (memory, result) = (take(t, UsmType::SHARED, 4), t.usm_of(UsmType::HOST, &[0u32]));
         let has_policies = std::env::var("RUR_ZE_SOFT").is_ok_and(|it| !it.contains("without"));

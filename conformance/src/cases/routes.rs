@@ -1,5 +1,6 @@
 //! Fills and 2D copies of the sizes at which a runtime changes its way of doing them.
 
+use super::usm::rows;
 use super::*;
 
 const LARGE: usize = 6 << 20;
@@ -13,10 +14,6 @@ unsafe fn copy_rows(
     require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
     enqueue!(urEnqueueUSMMemcpy2D(t.queue, Bool::FALSE, to.0, to.1, from.0, from.1, width, height))
         .ok();
-}
-
-fn rows(offset: usize, pitch: usize) -> Layout {
-    Layout { origin: [offset, 0, 0], row: pitch, slice: 0 }
 }
 
 cases!(
@@ -131,6 +128,7 @@ cases!(
     // The allocations are large enough to be unmapped, so work that ran late would crash.
     #[needs(Results, Rur)]
     fn memory_may_be_freed_while_its_fill_and_its_2d_copy_wait(t: &Rig) {
+        t.require_spirv();
         let (size, cell) = (40 << 20, t.usm(&[0u32]));
         let allocate = || output(|out| t.try_alloc(UsmType::DEVICE, null(), size, out));
         let [filled, to, from] = [(); 3].map(|()| allocate());

@@ -244,6 +244,7 @@ cases!(
 
     #[needs(Results, Rur)]
     fn memory_freed_under_queued_work_is_not_reused_before_that_ends(t: &Rig) {
+        t.require_spirv();
         let cell = output(|out| t.try_alloc(UsmType::SHARED, null(), 4, out));
         let busy = t.store_slowly(t.queue, cell, 1);
         urUSMFree(t.context, cell).ok();

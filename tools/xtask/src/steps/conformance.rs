@@ -53,8 +53,8 @@ pub fn in_disguise(run: &mut Run) -> Result<()> {
     outcome
 }
 
-/// `CL_DEVICE_IMAGE_SUPPORT` is false.
-const NO_IMAGES: &str = "answer.0x1016=u32:0";
+/// `CL_DEVICE_IMAGE_SUPPORT` is false, and such a driver refuses samplers with `CL_INVALID_OPERATION`.
+const NO_IMAGES: &str = "answer.0x1016=u32:0;fail=clCreateSampler:-59";
 /// Fills and 2D copies take other routes on a device that is no CPU.
 const GPU: &str = "device=GPU;type=gpu";
 const NO_SPIRV: &str = "version=2.0;hide=cl_khr_il_program";
