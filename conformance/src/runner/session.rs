@@ -68,11 +68,7 @@ impl Trial<'_> {
                 (is_for_results && case.needs.contains(&Need::Results))
                     || known::rests_on(proof, device, &case.name())
             };
-            if cases
-                .iter()
-                .filter(|case| session.exemption(case).is_none())
-                .any(|it| rests_on_it(it))
-            {
+            if cases.iter().filter(|case| session.exemption(case).is_none()).any(rests_on_it) {
                 let task = Task::Bypass { proof: proof.into(), device: device.name.clone() };
                 session.terminal.expect(1);
                 let mut worker = session.start(task, Layers::Off)?;

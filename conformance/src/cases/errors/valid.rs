@@ -317,7 +317,7 @@ impl Call<'_, '_> {
         self.set("propName", first.unwrap_or(ProfilingInfo::COMMAND_END.0));
         let mut size = 1usize;
         if !self.is("SetExecInfo") {
-            self.set("pPropSizeRet", &raw mut size);
+            self.set("pPropSizeRet", std::ptr::from_mut(&mut size));
             self.send().ok();
             self.point("pPropSizeRet", 0);
         }
