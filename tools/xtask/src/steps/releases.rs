@@ -17,7 +17,7 @@ const OF_DPCTL_0_21: [&str; 3] = [
 
 /// Each release, dpctl's further arguments, and how many tests pass on OpenCL and on Level Zero.
 const SUITES: [(Release, &[&str], [u64; 2]); 3] = [
-    (releases::V2025_3, &OF_DPCTL_0_21, [1424, 1569]),
+    (releases::V2025_3, &OF_DPCTL_0_21, [1453, 1569]),
     (releases::V2026_0, &[], [1424, 1541]),
     (releases::V2026_2, &[], [1424, 1541]),
 ];
