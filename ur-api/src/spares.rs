@@ -81,7 +81,7 @@ mod tests {
         assert_eq!(Arc::strong_count(&held), 1);
 
         let second = Ref::new_in(spares.take(), Event(Arc::new(2)));
-        assert_eq!((second.as_ptr(), *(**second).0, second.reference_count()), (handle, 2, 0));
+        assert_eq!((second.as_ptr(), *(*second).0, second.reference_count()), (handle, 2, 0));
         // SAFETY: `second` is alive.
         assert!(unsafe { Tag::of(handle) } == Event::TAG);
     }
