@@ -81,7 +81,7 @@ extern "C" fn in_child() {
 pub fn hook_exit() {
     extern "C" fn at_exit() {
         if has_writer() && !IS_EXITING.swap(true, AcqRel) {
-            GENERATION.fetch_add(1, Relaxed);
+            GENERATION.fetch_add(1, Release);
             if ask(Writer::exit).is_none() && is_stuck() {
                 fail(STUCK);
             }
@@ -94,7 +94,7 @@ pub fn hook_exit() {
 /// Changes at a fork and at exit, after which no ring that was made before is read in time.
 #[inline]
 pub fn generation() -> u32 {
-    GENERATION.load(Relaxed)
+    GENERATION.load(Acquire)
 }
 
 #[inline]

@@ -56,10 +56,12 @@ fn record_slowly<T: Copy>(
     alone: fn(T, i32) -> Message,
 ) {
     let Some(inbox) = process::inbox() else { return };
+    // Before the look at the exit, or rings that are made during it would pass for current.
+    let generation = generation();
     let pushed = RINGS.try_with(|rings| {
         let mut rings = rings.try_borrow_mut().ok().filter(|_| !process::is_exiting())?;
-        rings.take_if(|rings| rings.generation != generation());
-        let ring = ring(rings.get_or_insert_with(|| Rings::new(inbox)));
+        rings.take_if(|rings| rings.generation != generation);
+        let ring = ring(rings.get_or_insert_with(|| Rings::new(inbox, generation)));
         if ring.until_wake == 0 {
             ring.until_wake = ring.producer.buffer().capacity() / 4;
             let _ = inbox.send(Message::Wake);
@@ -82,14 +84,14 @@ fn this_thread() -> i32 {
 }
 
 impl Rings {
-    fn new(inbox: &Sender<Message>) -> Self {
+    fn new(inbox: &Sender<Message>, generation: u32) -> Self {
         let (calls, their_calls) = RingBuffer::new(CALLS_IN_A_RING);
         let (notes, their_notes) = RingBuffer::new(NOTES_IN_A_RING);
         let source = Source { thread: this_thread(), calls: their_calls, notes: their_notes };
         let name = std::fs::read("/proc/thread-self/comm").unwrap_or_default();
         let _ = inbox.send(Message::Thread(source, name));
         Self {
-            generation: generation(),
+            generation,
             calls: Ring { producer: calls, until_wake: CALLS_IN_A_RING / 4 },
             notes: Ring { producer: notes, until_wake: NOTES_IN_A_RING / 4 },
         }
