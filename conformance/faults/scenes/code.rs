@@ -26,7 +26,7 @@ unsafe fn binary_of(stage: &Stage, program: ProgramHandle) -> Vec<u8> {
 unsafe fn launch(
     queue: QueueHandle,
     kernel: KernelHandle,
-    args: &[Arg],
+    args: Vec<Arg>,
     after: &[EventHandle],
 ) -> Owned<EventHandle> {
     let (none, size, waits) = (null(), &16usize, after.len() as u32);
@@ -55,7 +55,7 @@ unsafe fn launch(
 /// Records what a kernel whose only argument is its output computes.
 unsafe fn run(stage: &Stage, set: &Set, program: ProgramHandle, name: &CStr) {
     let (kernel, out) = (made!(urKernelCreate(program, name.as_ptr())), buffer(stage, set));
-    launch(set.far, *kernel, &args![*out], &[]);
+    launch(set.far, *kernel, args![*out], &[]);
     stage.read("the output", |to| {
         queued!(urEnqueueMemBufferRead(set.far, *out, Bool::TRUE, 0, SIZE, to))
     });
@@ -73,13 +73,13 @@ pub(super) unsafe fn launches(stage: &Stage) {
     must!(urProgramBuild(set.context, *program, null()));
     let kernel = made!(urKernelCreate(*program, c"scale".as_ptr()));
     let (numbers, none) = (buffer(stage, &set), null());
-    let first = launch(set.near, *kernel, &args![*numbers, 3, 1], &[]);
-    let second = launch(set.far, *kernel, &args![*numbers, 5, 1], &[*first]);
+    let first = launch(set.near, *kernel, args![*numbers, 3, 1], &[]);
+    let second = launch(set.far, *kernel, args![*numbers, 5, 1], &[*first]);
     for (arg, index) in args![*numbers, 5, 2].iter().zip(0..) {
         must!(arg.set(*kernel, index));
     }
     must!(urKernelGetSuggestedLocalWorkSize(*kernel, set.near, 1, &0, &16, &mut 0));
-    launch(set.near, *kernel, &[], &[*second]);
+    launch(set.near, *kernel, Vec::new(), &[*second]);
     stage.read("the buffer", |to| {
         queued!(urEnqueueMemBufferRead(set.near, *numbers, Bool::TRUE, 0, SIZE, to))
     });
@@ -87,8 +87,8 @@ pub(super) unsafe fn launches(stage: &Stage) {
     let mirror = made!(urKernelCreate(*program, c"mirror_groups".as_ptr()));
     let indirect = KernelExecInfo::USM_INDIRECT_ACCESS;
     must!(urKernelSetExecInfo(*mirror, indirect, 1, none, source(&[true])));
-    launch(set.near, *mirror, &args![usm.1, Arg::Local(32), Arg::Local(32)], &[]);
-    launch(set.near, *kernel, &args![usm.1, 7, 2], &[]);
+    launch(set.near, *mirror, args![usm.1, Arg::Local(32), Arg::Local(32)], &[]);
+    launch(set.near, *kernel, args![usm.1, 7, 2], &[]);
     stage.read("the USM", |to| queued!(urEnqueueUSMMemcpy(set.near, Bool::TRUE, to, usm.1, SIZE)));
 }
 
