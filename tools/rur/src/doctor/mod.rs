@@ -5,6 +5,7 @@ mod backend;
 mod devices;
 mod gpus;
 mod icd;
+mod icd_text;
 mod level_zero;
 mod opencl;
 pub mod probe;
