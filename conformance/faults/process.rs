@@ -15,7 +15,8 @@ const DONE: &str = "the test has reached its end\n";
 const SECONDS: u32 = 600;
 const SECONDS_OF_A_FORK: u32 = 60;
 
-const VALGRIND: [&str; 5] = [
+const VALGRIND: [&str; 6] = [
+    concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/faults/valgrind.supp"),
     "--quiet",
     "--error-exitcode=97",
     "--leak-check=full",
