@@ -89,6 +89,7 @@ pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<E
             if (byte, nesting.depth) == (b'{', 2)
                 && count > 0
                 && !is_closed
+                && !nesting.in_string
                 && let Some((event, after)) = whole_event(rest)
             {
                 take(&event);
