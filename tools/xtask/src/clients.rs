@@ -3,6 +3,7 @@
 use crate::rigs::intel_cpu;
 use crate::workspace::Workspace;
 use anyhow::Result;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -29,6 +30,13 @@ pub fn rur(workspace: &Workspace) -> Result<Command> {
     }
     rur.env("VIRTUAL_ENV", intel_cpu::prefix()?).current_dir(workspace.scratch()?);
     Ok(rur)
+}
+
+/// Turns libsycl's cache of built programs on, for a suite that another step runs without it.
+/// The compiler takes most of dpnp's time.
+pub fn kept_programs(workspace: &Workspace) -> Result<Vec<(&'static str, OsString)>> {
+    let folder = workspace.in_corner("programs").scratch()?;
+    Ok(vec![("SYCL_CACHE_PERSISTENT", "1".into()), ("SYCL_CACHE_DIR", folder.into())])
 }
 
 /// `rur run -- python`

@@ -20,6 +20,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
         ("RUR_TRACE", folder.join("trace.json").into()),
         ("RUR_VALIDATION", format!("log={}", log.display()).into()),
     ];
+    run.variables.extend(clients::kept_programs(run.workspace)?);
     let suites = [test::dpctl, test::dpnp, level_zero_adapter::dpctl, level_zero_adapter::dpnp];
     let passed = suites.map(|suite| suite(run));
     let (found, known) =

@@ -38,6 +38,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
     Step { name: "releases", minutes: 45, run: super::releases::clients },
     Step { name: "layers", minutes: 60, run: layers::clients },
+    Step { name: "pool-off", minutes: 60, run: super::pool::switched_off },
 ];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
