@@ -16,7 +16,7 @@ const BYTES_FOR_A_THREAD: usize = 2 << 20;
 const MOST_THREADS: usize = 32;
 
 /// The work's size, and how many cores it may use.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Extent {
     pub width: usize,
     pub height: usize,

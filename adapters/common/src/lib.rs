@@ -14,6 +14,7 @@ pub mod progress;
 pub mod seats;
 pub mod spirv;
 pub mod spirv_types;
+pub mod staging;
 
 pub use ur_api::lock;
 

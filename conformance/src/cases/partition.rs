@@ -51,17 +51,32 @@ pub unsafe fn split(t: &Rig) -> Vec<Owned<DeviceHandle>> {
     split_by(t, &[any_way(t)])
 }
 
-unsafe fn check_2d_copy(near: DeviceHandle, far: DeviceHandle) {
+pub unsafe fn check_2d_copy(near: DeviceHandle, far: DeviceHandle, [width, height]: [usize; 2]) {
     let t = Rig::new(&[near, far]);
     require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
-    let (old, new, pool) = (noise(100, 1), noise(100, 2), UsmPoolHandle::NULL);
-    let (from, mut seen) = (t.usm(&new), [0u8; 100]);
-    let to = output(|out| urUSMDeviceAlloc(t.context, far, null(), pool, 100, out));
-    t.copy(to, source(&old), 100);
-    enqueue!(urEnqueueUSMMemcpy2D(t.queue, Bool::TRUE, to, 13, from.start, 9, 7, 5)).ok();
-    t.copy(target(&mut seen), to, 100);
+    let (to_pitch, from_pitch, size) = (width + 6, width + 2, (width + 9) * height);
+    let (old, new, pool) = (noise(size, 1), noise(size, 2), UsmPoolHandle::NULL);
+    let (from, mut seen) = (t.usm(&new), vec![0u8; size]);
+    let to = output(|out| urUSMDeviceAlloc(t.context, far, null(), pool, size, out));
+    t.copy(to, source(&old), size);
+    enqueue!(urEnqueueUSMMemcpy2D(
+        t.queue,
+        Bool::TRUE,
+        to,
+        to_pitch,
+        from.start,
+        from_pitch,
+        width,
+        height
+    ))
+    .ok();
+    t.copy(target(&mut seen), to, size);
     urUSMFree(t.context, to).ok();
-    let expected = with_box((&old, usm::rows(0, 13)), (&new, usm::rows(0, 9)), [7, 5, 1]);
+    let expected = with_box(
+        (&old, usm::rows(0, to_pitch)),
+        (&new, usm::rows(0, from_pitch)),
+        [width, height, 1],
+    );
     assert_same(&seen, &expected, "the other device's memory");
 }
 
@@ -159,7 +174,7 @@ cases!(
     #[needs(Results)]
     fn a_2d_copy_between_two_parts_keeps_each_sides_pitch(t: &Rig) {
         let parts = split(t);
-        check_2d_copy(*parts[0], *parts[1]);
+        check_2d_copy(*parts[0], *parts[1], [7, 5]);
     }
 
     #[needs(Results)]
@@ -168,7 +183,9 @@ cases!(
         let is_root = roots.contains(&t.device);
         let other = roots.into_iter().find(|it| is_root && *it != t.device);
         only_if(other.is_some(), "the platform has another root device");
-        check_2d_copy(t.device, other.unwrap());
+        for shape in [[7, 5], [3 << 20, 3]] {
+            check_2d_copy(t.device, other.unwrap(), shape);
+        }
     }
 
     #[needs(Results)]

@@ -16,6 +16,12 @@ unsafe fn residents_of_an_allocation(settings: &str) -> i64 {
 
 cases!(
     #[needs(Rur)]
+    fn a_copy_of_many_megabytes_reaches_a_card_that_is_no_peer() {
+        let soft = Soft::start(STRANGERS);
+        partition::check_2d_copy(soft.devices[0], soft.devices[1], [3 << 20, 3]);
+    }
+
+    #[needs(Rur)]
     fn device_memory_is_made_resident_on_its_card_and_its_peers() {
         assert_eq!(residents_of_an_allocation(PEERS), 2);
     }

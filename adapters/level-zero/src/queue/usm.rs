@@ -4,6 +4,7 @@ use super::Chain;
 use crate::driver::narrow;
 use crate::lane::Slot;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
+use rur_adapter_common::staging;
 use std::ffi::c_void;
 use ur_api::Result;
 use ze_sys::*;
@@ -111,18 +112,21 @@ impl Chain<'_> {
             // SAFETY: the caller's promise.
             return unsafe { self.copy(src, dst, region) };
         }
-        self.staged(region.iter().product(), |chain, staging| {
-            let staging = Span::packed(staging, region);
-            owners.iter().zip([(src, staging), (staging, dst)]).try_for_each(
-                |(owner, (from, to))| {
-                    // SAFETY: the caller's promise, and the staging memory has the region's size.
-                    let copy = |chain: &mut Chain| unsafe { chain.copy(from, to, region) };
+        self.staged(staging::largest(region).iter().product(), |chain, on_host| {
+            for ([x, y, z], part) in staging::parts(region) {
+                let [src, dst] =
+                    [src, dst].map(|side| Span { address: side.row(y, z) + x, ..side });
+                let on_host = Span::packed(on_host, part);
+                for (owner, (from, to)) in owners.iter().zip([(src, on_host), (on_host, dst)]) {
+                    // SAFETY: the caller's promise, and the staging memory has room for each part.
+                    let copy = |chain: &mut Chain| unsafe { chain.copy(from, to, part) };
                     match owner {
-                        Some(owner) => chain.detour(owner, copy),
-                        None => copy(chain),
+                        Some(owner) => chain.detour(owner, copy)?,
+                        None => copy(chain)?,
                     }
-                },
-            )
+                }
+            }
+            Ok(())
         })
     }
 

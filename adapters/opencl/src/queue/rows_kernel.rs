@@ -29,7 +29,7 @@ enum State {
     RowsSoFar(usize),
     /// For bytes and for vectors. They keep their program alive.
     Built([ClKernel; 2]),
-    /// The driver has no compiler, or that failed.
+    /// Another thread is building, or the driver has no compiler, or that failed.
     Absent,
 }
 
@@ -69,7 +69,12 @@ impl RowsKernel {
         if let State::RowsSoFar(rows) = &mut *state {
             *rows += height;
             if *rows > ROWS_WORTH_A_BUILD && height >= LEAST_ROWS_TO_BUILD {
-                *state = build(context).map_or(State::Absent, State::Built);
+                // Other queues go on row by row meanwhile.
+                *state = State::Absent;
+                drop(state);
+                let built = build(context).map_or(State::Absent, State::Built);
+                state = lock(&context.rows_kernel.0);
+                *state = built;
             }
         }
         let State::Built([for_bytes, for_vectors]) = &*state else { return Ok(false) };

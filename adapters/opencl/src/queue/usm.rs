@@ -11,6 +11,7 @@ use crate::Device;
 use crate::driver::api;
 use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
+use rur_adapter_common::staging;
 use std::ffi::c_void;
 use ur_api::adapter::Rows;
 use ur_api::sys::UsmMigrationFlags;
@@ -118,13 +119,14 @@ impl Queue {
         &self,
         (src, reader): (Rows<*const c_void>, Option<Ref<Device>>),
         (dst, writer): (Rows<*mut c_void>, Option<Ref<Device>>),
-        shape @ (width, height): (usize, usize),
+        (width, height): (usize, usize),
         chain: &mut Chain,
     ) -> Result<()> {
         let queue_of = |owner: Option<Ref<Device>>| {
             owner.map_or(Ok(self.raw()), |it| self.context.service_queue(&it))
         };
-        let (reader, writer, size) = (queue_of(reader)?, queue_of(writer)?, width * height);
+        let (reader, writer, region) = (queue_of(reader)?, queue_of(writer)?, [width, height, 1]);
+        let size = staging::largest(region).iter().product();
         let mut staging = Vec::<u8>::new();
         staging
             .try_reserve_exact(size)
@@ -136,13 +138,15 @@ impl Queue {
             // next waits for it.
             let marker = |slot: Slot| enqueue!(api(), slot, clEnqueueMarkerWithWaitList());
             chain.step(marker).and_then(|()| flush(self.raw()))?;
-            let copied = (self.copy_rows(reader, src, Rows { first, pitch: width }, shape, chain))
-                .and_then(|()| flush(reader))
-                .and_then(|()| {
-                    self.copy_rows(writer, Rows { first, pitch: width }, dst, shape, chain)
-                })
-                .and_then(|()| flush(writer))
-                .inspect_err(|_| _ = [reader, writer].map(flush));
+            let copied = staging::parts(region).try_for_each(|([x, y, _], [width, height, _])| {
+                let from = Rows { first: src.first.wrapping_byte_add(y * src.pitch + x), ..src };
+                let to = Rows { first: dst.first.wrapping_byte_add(y * dst.pitch + x), ..dst };
+                self.copy_rows(reader, from, Rows { first, pitch: width }, (width, height), chain)?;
+                flush(reader)?;
+                self.copy_rows(writer, Rows { first, pitch: width }, to, (width, height), chain)?;
+                flush(writer)
+            });
+            let copied = copied.inspect_err(|_| _ = [reader, writer].map(flush));
             // After a failure too: whoever has waited for this queue may free the memory.
             copied.and(chain.step(marker).or_else(|_| chain.step(marker)))
         })
