@@ -37,7 +37,6 @@ pub unsafe fn waits(
         let pattern = source(&[1u8]);
         let held =
             create(|out| urEnqueueMemBufferFill(other, *cell, pattern, 1, 0, 1, 1, &gate, out));
-        urQueueFlush(other).ok();
         let (enqueued, is_enqueued) = channel();
         std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -45,6 +44,8 @@ pub unsafe fn waits(
                 std::thread::sleep(CLOSED);
                 is_open.store(true, SeqCst);
                 open();
+                // Only now, since the flush of Intel's OpenCL adapter waits for the work.
+                urQueueFlush(other).ok();
             });
             let event = enqueue(*held);
             _ = enqueued.send(());

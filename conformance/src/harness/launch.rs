@@ -34,7 +34,7 @@ into_arg! {
 }
 
 macro_rules! args {
-    ($($arg:expr),* $(,)?) => { vec![$(Into::<$crate::harness::Arg>::into($arg)),*] };
+    ($($arg:expr),* $(,)?) => { Vec::<$crate::harness::Arg>::from([$(Into::<$crate::harness::Arg>::into($arg)),*]) };
 }
 pub(crate) use args;
 
