@@ -73,7 +73,7 @@ def test_the_header_has_the_names_values_layouts_and_signatures_of_intels(prefix
     for record, body in re.findall(r"(?:struct|union) (\w+) {(.*?)}", ours, flags=re.DOTALL):
         shown.append(f"VALUE(sizeof({record}))")
         for member in re.findall(r"(\w+)(?:\[\d+])?;", body):
-            shown += [f"VALUE(offsetof({record}, {member}))", f"TYPE({record}::{member})"]
+            shown += [f"VALUE(offsetof({record}, {member}))", f"TYPE(decltype({record}::{member}))"]
     source = tmp_path / "show.cpp"
     source.write_text(
         "#include HEADER\n#include <cstdio>\n#include <typeinfo>\n"
@@ -87,7 +87,9 @@ def test_the_header_has_the_names_values_layouts_and_signatures_of_intels(prefix
         return set(run(tmp_path / "show").splitlines())
 
     intels = facts("unified-runtime/ur_print.h", INTELS_HEADERS.parent)
-    assert facts("ur_api.h", prefix / "include") ^ intels == set()
+    differing = {fact.split()[0] for fact in facts("ur_api.h", prefix / "include") ^ intels}
+    # Intel's lets three bits through that have no name.
+    assert differing == {"UR_KERNEL_LAUNCH_PROPERTIES_FLAGS_MASK"}
     assert len(intels) > 4000
 
 
