@@ -1,6 +1,5 @@
 """A dpnp program that forks, or ends with work queued. Its argument names the way."""
 
-import ctypes
 import os
 import subprocess
 import sys
@@ -17,12 +16,13 @@ def compute() -> None:
 
 
 def in_child(body: Callable[[], object]) -> None:
-    """The child ends as a program does, through Python's and the C library's exit handlers."""
+    """The child ends as multiprocessing's do: libsycl's exit handler joins a thread it lacks."""
     sys.stdout.flush()
     child = os.fork()
     if child == 0:
         body()
-        sys.exit(7)
+        sys.stdout.flush()
+        os._exit(7)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
 
@@ -51,4 +51,4 @@ if sys.argv[1] == "fork":
 queue_work()
 print("queued", flush=True)
 if sys.argv[1] == "exit":
-    ctypes.CDLL(None).exit(0)
+    sys.exit(0)

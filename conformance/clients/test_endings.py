@@ -19,5 +19,5 @@ def test_a_child_is_refused_and_the_parent_goes_on_and_ends_with_work_queued():
     assert message.startswith("rur: ") and "fork" in message
 
 
-def test_c_exit_with_work_queued_is_clean():
+def test_an_exit_with_work_queued_is_clean():
     assert run("exit") == ("queued\n", "")

@@ -162,6 +162,8 @@ impl Shared<'_> {
 }
 
 pub unsafe fn a_million_operations_are_right_and_leave_nothing() {
+    // Up to its limit the pool may keep what it likes, and the default is far away.
+    std::env::set_var("RUR_USM_POOL", "256K");
     let runtime = Runtime::start();
     {
         let t = &Rig::new(&runtime.devices()[..1]);
