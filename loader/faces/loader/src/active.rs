@@ -3,7 +3,7 @@
 
 use crate::choice::{self, Caller};
 use crate::face::Face;
-use crate::slots::{self, ENTRIES, Slot, Slots};
+use crate::slots::{CORE, Slot, Slots};
 use crate::{exports, hosted, others};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,7 +30,6 @@ pub fn get(caller: Caller) -> Result<&'static Active> {
         let slots = hosted::with_counted_adapters(exported);
         let whole: Vec<Slot> = face.order().map(|at| slots[at]).collect();
         ur_api::object::FACE_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
-        static CORE: Slots = slots::of(ENTRIES);
         if exported == CORE {
             exports::lead_to_core();
         } else {

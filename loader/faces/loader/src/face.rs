@@ -1,7 +1,7 @@
 //! The faces, as the spec gives them. One converts a release's calls to the core's, and no more.
 
 use crate::conversions;
-use crate::slots::{self, ENTRIES, Slot, Slots};
+use crate::slots::{CORE, Slot, Slots};
 use ur_api::reflect::{Reflect, Type};
 
 /// A release's numbers that are not the core's, each with the core's.
@@ -32,7 +32,7 @@ impl Face {
 
     /// The functions as this release calls them.
     pub fn slots(&self) -> Slots {
-        let mut slots = slots::of(ENTRIES);
+        let mut slots = CORE;
         let changed = self.changed.iter().map(|function| (function.at, function.convert));
         let answers = conversions::ANSWERS.iter().filter(|it| it.0 == self.release);
         let answers = answers.map(|it| (it.1, it.2));

@@ -40,6 +40,9 @@ macro_rules! entries {
 
 ur_api::for_each_function!(entries);
 
+/// A static, since each use of [`ENTRIES`] may get copies of the functions at other addresses.
+pub static CORE: Slots = of(ENTRIES);
+
 pub const fn of(table: Table) -> Slots {
     // SAFETY: a table is that many pointers to functions.
     unsafe { std::mem::transmute(table) }
