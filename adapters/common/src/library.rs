@@ -17,7 +17,12 @@ pub fn is_named(path: &Path, prefix: &str) -> bool {
 pub fn is_sycl(path: &Path) -> bool {
     // A script for gdb lies beside the library.
     let is_script = path.extension().is_some_and(|extension| extension == "py");
-    (is_named(path, "libsycl.so") || is_named(path, "libsycl-preview.so")) && !is_script
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some((stem, _)) = name.split_once(".so") else { return false };
+    // auditwheel adds a hash to the name of a library that it copies into a wheel.
+    let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    let stem = stem.rsplit_once('-').filter(|it| is_hash(it.1)).map_or(stem, |it| it.0);
+    matches!(stem, "libsycl" | "libsycl-preview") && !is_script
 }
 
 /// The libraries of this process, in the order of loading. The program comes first, with no path.

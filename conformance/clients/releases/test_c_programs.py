@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -28,6 +29,7 @@ ONLY_THERE = {
     "2026.2": {"local_size_divides": 1, "UR_DEVICE_INFO_MAX_WORK_GROUPS": 8},
 }
 CPU, MCA, CUSTOM = 4, 6, 8
+UNSUPPORTED_VERSION = 43
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +105,37 @@ def test_init_fails_for_a_loader_of_an_unknown_release_unless_one_is_named(built
     assert done.returncode == 1
     assert f"is of oneAPI 2025.2; {SUPPORTED}\nurLoaderInit(0, NULL) fails" in done.stderr
     assert printed(rur_run("--abi", "2025.3", *program))["tables"] == TABLES["2025.3"]
+
+
+def test_a_renamed_libsycl_still_decides(built, tmp_path):
+    vendored = marked_library(tmp_path / "libsycl-0a1b2c3d.so.8.0.0", "2025.3.2")
+    done = rur_run(built("2025.3"), LD_PRELOAD=vendored)
+    assert printed(done)["tables"] == TABLES["2025.3"]
+
+
+def test_a_loader_in_an_unknown_file_gets_no_table_unless_its_release_is_named():
+    host = (
+        "import ctypes, sys\n"
+        "table = (ctypes.c_void_p * 64)()\n"
+        "code = ctypes.CDLL(sys.argv[1]).urGetKernelProcAddrTable(12, table)\n"
+        "print([code, sum(map(bool, table))])"
+    )
+    command = [sys.executable, "-c", host, BUILD / "libur_adapter_opencl.so"]
+    done = run(*command)
+    assert printed(done) == [UNSUPPORTED_VERSION, 0]
+    assert f"must name its release; {SUPPORTED}" in done.stderr
+    assert printed(run(*command, RUR_ABI="2026.2")) == [0, TABLES["2026.2"][0]]
+
+
+def test_a_refused_program_can_print_the_code_of_its_refusal():
+    program = (
+        "import ctypes, sys\n"
+        "ur, text = ctypes.CDLL(sys.argv[1]), ctypes.create_string_buffer(64)\n"
+        "ur.urPrintResult(ur.urLoaderInit(0, None), text, ctypes.c_size_t(64), None)\n"
+        "print(text.value.decode())"
+    )
+    done = run(sys.executable, "-c", program, BUILD / "libur_loader.so", RUR_ABI="2024.2")
+    assert done.stdout == "UR_RESULT_ERROR_UNSUPPORTED_VERSION\n", done.stderr
 
 
 @pytest.mark.parametrize(("release", "kind"), [("2025.3", MCA), ("2026.0", CUSTOM)])

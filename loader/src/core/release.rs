@@ -95,7 +95,8 @@ fn supported(release: &str) -> Option<&'static str> {
     RELEASES.iter().copied().find(|known| *known == release)
 }
 
-fn refusal(found: std::fmt::Arguments) -> Error {
+/// Says what was `found`, and what is supported.
+pub fn refusal(found: std::fmt::Arguments) -> Error {
     error!(UNSUPPORTED_VERSION, "{found}; rur supports oneAPI {}", RELEASES.join(", "))
 }
 

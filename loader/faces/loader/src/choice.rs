@@ -36,6 +36,12 @@ fn choose(caller: Caller) -> Result<Choice> {
     let libraries = witnesses(caller);
     let release = match release::from_environment()? {
         Some(named) => named,
+        None if libraries.is_empty() && caller == Caller::Loader => {
+            return Err(release::refusal(format_args!(
+                "the loader that opens rur's adapters is in no libsycl or libur_loader.so, so \
+                 `rur run --abi RELEASE` must name its release"
+            )));
+        }
         None => common_release(&libraries)?,
     };
     Ok(Choice { face: Face::of(release), caller, library: libraries.into_iter().next() })

@@ -1,7 +1,7 @@
 //! The `urPrint*` functions. Each needs its pointers to be null or valid.
 
 use crate::choice::{self, Caller};
-use crate::face::renumber;
+use crate::face::{FACES, renumber};
 use std::ffi::{c_char, c_void};
 use ur_api::edge::{args, report};
 use ur_api::reflect::Reflect;
@@ -37,7 +37,10 @@ pub unsafe extern "C" fn value<T: Reflect>(
 ) -> Code {
     // SAFETY: passed on from the caller; an enum is a `u32`.
     report::guard(Backend::UNKNOWN, "urPrint", || unsafe {
-        if let Some(numbers) = choice::get(Caller::Program)?.face.numbers_of(&T::SHAPE) {
+        // The others need no release, so a program can print the code with which it was refused.
+        if FACES.iter().any(|face| face.numbers_of(&T::SHAPE).is_some())
+            && let Some(numbers) = choice::get(Caller::Program)?.face.numbers_of(&T::SHAPE)
+        {
             let number = (&raw mut value).cast::<u32>();
             *number = renumber(numbers, *number);
         }
