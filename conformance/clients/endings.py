@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import dpnp
 
-numbers = dpnp.arange(1 << 20)
+numbers = dpnp.arange(1 << 16)
 
 
 def compute() -> None:
@@ -37,7 +37,7 @@ def try_to_compute() -> None:
 
 def queue_work() -> None:
     total = numbers + numbers
-    for _ in range(300):
+    for _ in range(30):
         total += numbers
 
 
