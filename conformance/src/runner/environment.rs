@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const LOADER: &str = "libur_loader.so";
+/// Of the libraries in rur's folder, the one that Intel's runtime has no namesake of.
+const ONLY_RURS: &str = "libur_adapter_others.so";
 
 #[derive(Clone, Copy)]
 pub enum Layers<'a> {
@@ -31,21 +33,17 @@ pub fn set(worker: &mut Command, loader: &Path, layers: Layers) {
     };
 
     // What `rur run` and `rur env` add. A preloaded loader would take over another's own calls.
-    let ours = own_folders(loader);
-    let is_ours = |folder: &Path| folder.canonicalize().is_ok_and(|it| ours.contains(&it));
+    let is_ours = |folder: &Path| holds_an_untested_rur(folder, loader);
     let is_in_ours = |file: &Path| file.parent().is_some_and(is_ours);
     remove(worker, "LD_PRELOAD", b": ", |file| is_loader(file) || is_in_ours(file));
     remove(worker, "LD_LIBRARY_PATH", b":", is_ours);
     remove(worker, "UR_ADAPTERS_FORCE_LOAD", b",", is_in_ours);
 }
 
-/// Where this program's rur has its libraries, unless they are what is tested.
-fn own_folders(loader: &Path) -> Vec<PathBuf> {
-    let program = std::env::current_exe().unwrap_or_default();
-    let beside = program.parent().unwrap_or(&program);
-    let tested = loader.parent().and_then(|folder| folder.canonicalize().ok());
-    let folders = [beside.to_owned(), beside.with_file_name("lib")].into_iter();
-    folders.filter(|it| it.join(LOADER).exists() && Some(it) != tested.as_ref()).collect()
+/// A folder's place does not tell: a Python environment has Intel's in `lib`, and rur in `lib/rur`.
+fn holds_an_untested_rur(folder: &Path, tested: &Path) -> bool {
+    let tested = tested.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.canonicalize().is_ok_and(|it| it.join(ONLY_RURS).exists() && Some(it) != tested)
 }
 
 fn is_loader(file: &Path) -> bool {
@@ -75,4 +73,24 @@ pub fn other_loader(tested: &Path) -> Option<PathBuf> {
     // A library may be a face in front of a loader of its own package.
     let mut loaders = files.filter(|file| is_loader(file));
     loaders.find(|file| file.parent() != tested.parent()).map(Path::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_a_python_environment_only_rurs_folder_goes_and_only_for_another_runtime() {
+        let prefix = tempfile::tempdir().unwrap();
+        let (intels, rurs) = (prefix.path(), &*prefix.path().join("rur"));
+        std::fs::create_dir(rurs).unwrap();
+        for file in [intels.join(LOADER), rurs.join(LOADER), rurs.join(ONLY_RURS)] {
+            std::fs::write(file, "").unwrap();
+        }
+        let going = |tested: &Path| {
+            [intels, rurs].map(|folder| holds_an_untested_rur(folder, &tested.join(LOADER)))
+        };
+        assert_eq!(going(intels), [false, true]);
+        assert_eq!(going(rurs), [false, false]);
+    }
 }
