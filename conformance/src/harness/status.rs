@@ -43,9 +43,10 @@ impl Status {
     }
 }
 
-/// Whether a failure's text is that of a call with the wrong code, and not that of a wrong result.
+/// Whether a failure's text is that of a call's wrong code or sentence, and not of a wrong result.
 pub fn is_about_a_call(failure: &str) -> bool {
-    failure.contains(" gave UR_RESULT_") || failure.contains("`left == right` failed: ze")
+    let marks = [" gave UR_RESULT_", "\" does not name \"", "`left == right` failed: ze"];
+    marks.iter().any(|mark| failure.contains(mark))
 }
 
 pub struct Refusal {
@@ -100,4 +101,26 @@ pub(crate) use enqueue;
 #[track_caller]
 pub unsafe fn wait(events: &[ur_api::sys::EventHandle]) {
     api::urEventWait(events.len() as u32, events.as_ptr()).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_excused_on_an_idle_driver(check: fn()) -> bool {
+        let panic = std::panic::catch_unwind(check).unwrap_err();
+        !is_about_a_call(panic.downcast_ref::<String>().unwrap())
+    }
+
+    #[test]
+    fn a_driver_that_does_no_work_excuses_a_wrong_result_and_no_wrong_answer() {
+        assert!(is_excused_on_an_idle_driver(|| crate::harness::assert_same(&[0], &[1], "it")));
+        assert!(!is_excused_on_an_idle_driver(|| {
+            // SAFETY: a success has no sentence to ask the library for.
+            unsafe { Status { call: "urQueueFlush", code: Code::SUCCESS }.is(Code::UNKNOWN) };
+        }));
+        assert!(!is_excused_on_an_idle_driver(|| {
+            Refusal { sentence: Some("urQueueFlush: no".into()) }.naming("hQueue")
+        }));
+    }
 }
