@@ -84,7 +84,7 @@ fn main() {
     });
     if let Some(chosen) = process::chosen_test() {
         let (_, body, _) = all.clone().find(|test| test.0 == chosen).expect("no such test");
-        return process::serve(body);
+        return process::serve(&chosen, body);
     }
     let trials = all
         .filter(|test| test.2.fits_rig())

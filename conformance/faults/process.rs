@@ -5,6 +5,7 @@ use crate::harness::{self, api};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const TEST_VARIABLE: &str = "RUR_TEST_FAULT";
 
@@ -54,7 +55,11 @@ pub fn run(name: &str, setup: Setup) -> Result<(), String> {
     }
 }
 
-pub fn serve(body: unsafe fn()) {
+/// Until this is set, an `exit` is not the test's own, though it runs the same handlers.
+static MAY_END: AtomicBool = AtomicBool::new(false);
+
+pub fn serve(name: &str, body: unsafe fn()) {
+    MAY_END.store(name.starts_with("exit::"), Relaxed);
     // A failed test may leave work in flight on its memory, so nothing unwinds.
     std::panic::set_hook(Box::new(|panic| {
         let _ = writeln!(std::io::stdout(), "{panic}\n{}", crate::attempt::situation());
@@ -70,6 +75,7 @@ pub fn serve(body: unsafe fn()) {
         harness::expect_rur(true);
         body();
     }
+    MAY_END.store(true, Relaxed);
 }
 
 /// Neither setting passes through a fork.
@@ -79,8 +85,10 @@ unsafe fn limit_life(seconds: u32) {
 }
 
 extern "C" fn say_done() {
-    // SAFETY: the text has this length.
-    unsafe { libc::write(libc::STDOUT_FILENO, DONE.as_ptr().cast(), DONE.len()) };
+    if MAY_END.load(Relaxed) {
+        // SAFETY: the text has this length.
+        unsafe { libc::write(libc::STDOUT_FILENO, DONE.as_ptr().cast(), DONE.len()) };
+    }
 }
 
 /// A fork of this process.
@@ -117,6 +125,6 @@ impl Fork {
         let (text, mut status) = (std::io::read_to_string(self.output).unwrap(), 0);
         libc::waitpid(self.pid, &mut status, 0);
         assert_eq!(status, code << 8, "the child's wait status; it said: {text}");
-        text.replace(DONE, "")
+        text
     }
 }

@@ -10,7 +10,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 #[track_caller]
-fn assert_same_transcript(got: &Transcript, expected: &Transcript) {
+fn assert_same_transcript(got: &Transcript, expected: &Transcript, is_whole: bool) {
+    // A scene ends early where it is told that the device lacks something.
+    assert!(!is_whole || got.len() == expected.len(), "the scene has taken another course");
     for ((name, bytes), (expected_name, expected)) in got.iter().zip(expected) {
         assert_eq!(name, expected_name);
         assert_same(bytes, expected, name);
@@ -27,9 +29,10 @@ unsafe fn sweep(scene: &Scene, stage: &Stage, reaction: Reaction) -> (u32, u32) 
         attempt::expect_failure(reaction, format!("in {name}, at call {call}, with {reaction:?}"));
         let has_failed = DRIVER.fail(call);
         let ending = catch_unwind(AssertUnwindSafe(|| (scene.play)(stage)));
+        let is_whole = ending.is_ok();
         assert!(ending.err().is_none_or(|it| it.is::<GaveUp>()));
         told += u32::from(attempt::take_failure());
-        assert_same_transcript(&stage.transcript.take(), &expected);
+        assert_same_transcript(&stage.transcript.take(), &expected, is_whole);
         // Nothing tells whether a driver that refuses a release still has the object.
         let is_release = |name: &str| name.contains("Release") || name.contains("Free");
         let refused = || i64::from(DRIVER.failed_function().is_some_and(is_release));
