@@ -118,11 +118,8 @@ impl Shared<'_> {
             130..132 => self.scale(cell, queue, *t.kernel(c"scale"), number),
             132..134 => self.check(cell, *t.new_queue(QueueFlags::empty())),
             134..136 => assert_eq!(t.read::<u32>(*t.buffer(&[number])), [number]),
-            // Intel's CPU driver hangs if threads finish a busy out-of-order queue, also without rur.
-            136..138 if !(DRIVER.is_opencl && queue == *self.queues[2]) => {
-                urQueueFinish(queue).ok()
-            }
-            136..150 => urQueueFlush(queue).ok(),
+            136..138 => urQueueFinish(queue).ok(),
+            138..150 => urQueueFlush(queue).ok(),
             150..170 => {
                 let (kind, size) = (USM_KINDS[number as usize % 3], 1 + (number >> 20) as usize);
                 let memory = output(|out| t.try_alloc(kind, null(), size, out));

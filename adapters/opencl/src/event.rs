@@ -69,6 +69,20 @@ impl ClEvent {
         unsafe { call!(api(), clWaitForEvents(1, &self.raw())) }
     }
 
+    /// Waits outside the driver. The command's queue must have been flushed.
+    #[cold]
+    pub fn wait_aside(&self) -> Result<()> {
+        let (running, ended) = std::sync::mpsc::channel::<()>();
+        self.notify(CL_COMPLETE, running, drop).map_err(|(error, _)| error)?;
+        _ = ended.recv();
+        // The driver may call back just before it shows the status.
+        while self.status()? > CL_COMPLETE {
+            std::thread::yield_now();
+        }
+        // A command that has failed gets the driver's own error.
+        if self.status()? == CL_COMPLETE { Ok(()) } else { self.wait() }
+    }
+
     /// Has the driver call `act` with `value` at `status`. On failure the value comes back.
     pub fn notify<T: Send>(&self, status: cl_int, value: T, act: fn(T)) -> Result<(), (Error, T)> {
         unsafe extern "C" fn run<T>(_: cl_event, _: cl_int, data: *mut c_void) {
@@ -157,7 +171,11 @@ impl Event {
         if self.is_known_complete() {
             return Ok(());
         }
-        self.raw.wait().map(|()| self.note_complete())
+        let waited = match self.queue().filter(|queue| queue.submitters.must_wait_aside()) {
+            Some(queue) => queue.start_work().and_then(|()| self.raw.wait_aside()),
+            None => self.raw.wait(),
+        };
+        waited.map(|()| self.note_complete())
     }
 
     /// One at a time, since OpenCL takes one context's events only. All end before a failure is

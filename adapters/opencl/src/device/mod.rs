@@ -109,6 +109,12 @@ impl Device {
         self.parent.as_ref().map_or(self.raw(), |parent| parent.root_id())
     }
 
+    /// The CPU's vendor is not the driver's.
+    pub fn has_intels_driver(&self) -> bool {
+        let vendor = ask!(api(), clGetPlatformInfo(self.platform.raw(), CL_PLATFORM_VENDOR));
+        vendor.is_ok_and(|vendor| vendor.text().contains("Intel"))
+    }
+
     /// For messages.
     pub fn name(&self) -> String {
         self.ask(CL_DEVICE_NAME)
@@ -156,11 +162,9 @@ impl adapter::Device<OpenCl> for Device {
     }
 
     fn native_binary_target(&self) -> Option<&'static CStr> {
-        // Ahead-of-time binaries are for Intel's drivers alone. The CPU's vendor is not the driver's.
-        let vendor =
-            ask!(api(), clGetPlatformInfo(self.platform.raw(), CL_PLATFORM_VENDOR)).ok()?;
+        // Ahead-of-time binaries are for Intel's drivers alone.
         match self.kind {
-            _ if !vendor.text().contains("Intel") => None,
+            _ if !self.has_intels_driver() => None,
             DeviceType::CPU => Some(c"spir64_x86_64"),
             DeviceType::GPU => Some(c"spir64_gen"),
             DeviceType::FPGA => Some(c"spir64_fpga"),

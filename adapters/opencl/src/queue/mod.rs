@@ -7,6 +7,7 @@ mod commands;
 mod launch;
 mod on_host;
 mod rows_kernel;
+mod submitters;
 mod usm;
 mod watch;
 
@@ -15,6 +16,7 @@ pub use rows_kernel::RowsKernel;
 pub use watch::Watches;
 
 use self::chain::Chain;
+use self::submitters::Submitters;
 use crate::driver::{ClEvent, ClQueue, Version, api};
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
@@ -47,6 +49,7 @@ pub struct Queue {
     pub spare_events: Spares<Event>,
     flags: QueueFlags,
     in_order: bool,
+    pub submitters: Submitters,
     progress: Mutex<Progress>,
     /// There are commands that no flush has covered.
     unflushed: AtomicBool,
@@ -94,14 +97,16 @@ impl Queue {
         taken: QueueFlags,
     ) -> Ref<Self> {
         let gauge = context.watches.add(raw.raw(), &context.pool.gauges);
+        let in_order = !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         Ref::new(Self {
+            submitters: Submitters::new(&device, in_order),
             probe: Mutex::default(),
             raw,
             context: context.share(),
             device,
             spare_events: Spares::default(),
             flags,
-            in_order: !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE),
+            in_order,
             progress: Progress::new(gauge).into(),
             unflushed: false.into(),
             is_shared: false.into(),
@@ -154,6 +159,7 @@ impl Queue {
         self.gather(order.after, &mut after)?;
         let mut chain = Chain::new(self.raw(), &after, order.wants_event || order.blocking);
         let mut progress = lock(&self.progress);
+        self.submitters.note_this_thread();
         let recorded = record(&mut chain);
         if !chain.is_empty() {
             progress.submit();
@@ -320,8 +326,11 @@ impl adapter::Queue<OpenCl> for Queue {
 
     fn finish(&self) -> Result<()> {
         let latest = lock(&self.progress).latest();
-        // SAFETY: the queue is live.
-        unsafe { call!(api(), clFinish(self.raw())) }?;
+        match self.submitters.must_wait_aside() {
+            true => marker_on(self.raw())?.wait_aside()?,
+            // SAFETY: the queue is live.
+            false => unsafe { call!(api(), clFinish(self.raw())) }?,
+        }
         lock(&self.progress).reached(latest);
         Ok(())
     }

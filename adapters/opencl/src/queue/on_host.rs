@@ -78,8 +78,7 @@ impl Host {
     #[inline]
     pub fn for_buffer(device: &Device, pattern: &[u8], size: usize) -> Result<Option<Self>> {
         let Some(host) = Self::for_work(device, pattern, size, 1)? else { return Ok(None) };
-        let vendor = ask!(api(), clGetPlatformInfo(device.platform.raw(), CL_PLATFORM_VENDOR))?;
-        Ok(vendor.text().starts_with("Intel").then_some(host))
+        Ok(device.has_intels_driver().then_some(host))
     }
 
     /// For USM, which a CPU that shares the host's address space keeps in that.
