@@ -56,7 +56,9 @@ fn a_forked_child_gets_a_file_of_its_own() {
             std::fs::rename(format!("trace.{child}.json"), "child.json").unwrap();
         }
     });
-    assert_eq!(run.trace().count("urQueueFinish"), 5);
+    let message = run.stderr();
+    assert!(message.lines().count() == 1 && message.contains("fork"), "{message}");
+    assert_eq!(Trace::read(&run.path()).count("urQueueFinish"), 5);
     let child = Trace::read(&run.path().with_file_name("child.json"));
     assert_eq!((child.count("urQueueFinish"), child.count("urQueueCreate")), (3, 0));
 }

@@ -28,12 +28,12 @@ const GROUPS: [(&str, &str); 17] = [
     ("device", "Platforms, devices"),
     ("partition", "Sub-devices"),
     ("context", "Contexts"),
-    ("usm pool", "USM, pools"),
+    ("usm pool reuse routes", "USM, pools"),
     ("memory", "Virtual, peer and imported memory"),
     ("buffer", "Buffers"),
     ("image", "Images, samplers"),
     ("program", "Programs"),
-    ("kernel", "Kernels, launches"),
+    ("kernel relaunch", "Kernels, launches"),
     ("queue", "Queues"),
     ("command", "Wait lists, barriers"),
     ("event", "Events"),
@@ -149,6 +149,6 @@ mod tests {
             case("usm::b", "skipped", "it goes beyond the specification"),
         ];
         let columns = [ours, theirs, vec![]].map(|cases| Column { heading: "x".into(), cases });
-        assert!(table(&columns).contains("| USM | 1 | 0 **1f** | no device |\n"));
+        assert!(table(&columns).contains("| USM, pools | 1 | 0 **1f** | no device |\n"));
     }
 }
