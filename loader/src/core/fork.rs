@@ -71,7 +71,7 @@ extern "C" fn limit_destructors() {
     }
 }
 
-pub(super) fn is_child() -> bool {
+pub fn is_child() -> bool {
     IS_CHILD.load(Relaxed)
 }
 

@@ -5,7 +5,7 @@ pub mod backends;
 mod config;
 mod dispatch;
 pub mod entry;
-mod fork;
+pub mod fork;
 mod lifecycle;
 pub mod log;
 pub mod release;

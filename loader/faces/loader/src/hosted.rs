@@ -7,7 +7,7 @@ use crate::choice::Caller;
 use crate::slots::{Slot, Slots};
 use crate::{active, others};
 use rur::core::release::{self, FORCE_LOAD, MOST_OTHERS, OTHERS_STUB};
-use rur::core::{ask, entry, log};
+use rur::core::{ask, entry, fork, log};
 use rur_adapter_common::library::is_named;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::AtomicUsize;
@@ -26,6 +26,7 @@ struct Session {
     references: usize,
 }
 
+/// A forked child must not lock it: a thread that the child lacks may have held it.
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 impl Session {
@@ -131,6 +132,10 @@ unsafe extern "C" fn get_own<const BACKEND: u32>(
     first: *mut AdapterHandle,
     count: *mut u32,
 ) -> Code {
+    if fork::is_child() {
+        // SAFETY: the caller keeps the ABI's rules, and the call is only refused.
+        return unsafe { entry::urAdapterGet(room, first, count) };
+    }
     report::guard(Backend::UNKNOWN, "urAdapterGet", || {
         let mut session = lock(&SESSION);
         let session = match &mut *session {
@@ -169,7 +174,10 @@ unsafe extern "C" fn retain(adapter: AdapterHandle) -> Code {
     }
     // SAFETY: as above.
     let code = unsafe { entry::urAdapterRetain(adapter) };
-    if let Some(session) = lock(&SESSION).as_mut().filter(|_| code == Code::SUCCESS) {
+    if code == Code::SUCCESS
+        && !fork::is_child()
+        && let Some(session) = lock(&SESSION).as_mut()
+    {
         session.references += 1;
     }
     code
@@ -182,6 +190,9 @@ unsafe extern "C" fn release(adapter: AdapterHandle) -> Code {
     }
     // SAFETY: as above.
     let code = unsafe { entry::urAdapterRelease(adapter) };
+    if fork::is_child() {
+        return code;
+    }
     let is_last = |session: &mut Session| {
         session.references = session.references.saturating_sub(1);
         session.references == 0
