@@ -1,10 +1,13 @@
 //! Where the checkout and its build products are.
 
 use crate::prerequisite::CC;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static BUILDS_ALL: AtomicBool = AtomicBool::new(false);
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -51,7 +54,19 @@ impl Workspace {
 
     pub fn release_build(&self) -> Result<Command> {
         CC.require()?;
+        BUILDS_ALL.store(true, Relaxed);
         Ok(self.cargo(&["build", "--release", "--workspace"]))
+    }
+
+    /// Builds a package of the release, unless this task builds them all. Alone it would get other
+    /// features, and so be built again each time, and under the steps that use it.
+    pub fn build_package(&self, name: &str) -> Result<()> {
+        if !BUILDS_ALL.load(Relaxed) {
+            let mut build = self.cargo(&["build", "--release", "--package", name]);
+            let status = build.stdout(std::io::stderr()).status().context("cannot start cargo")?;
+            ensure!(status.success(), "cannot build {name}: cargo ended with {status}");
+        }
+        Ok(())
     }
 
     /// Takes out of `LD_LIBRARY_PATH` what `cargo run` put there. It would show in a rig's exports,

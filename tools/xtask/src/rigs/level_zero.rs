@@ -5,7 +5,7 @@
 use super::{Variables, intel_cpu};
 use crate::fetch::{conda, debian, debian_13};
 use crate::workspace::Workspace;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -16,9 +16,7 @@ pub fn headers() -> Result<PathBuf> {
 
 pub fn soft() -> Result<Variables> {
     let workspace = Workspace::locate()?;
-    let mut build = workspace.cargo(&["build", "--release", "--package", "ze-soft"]);
-    let status = build.stdout(std::io::stderr()).status().context("cannot start cargo")?;
-    ensure!(status.success(), "cannot build ze-soft: cargo ended with {status}");
+    workspace.build_package("ze-soft")?;
 
     let mut settings = OsString::from("opencl=");
     settings.push(intel_cpu::prefix()?.join("lib/libintelocl.so"));

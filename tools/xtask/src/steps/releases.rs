@@ -50,5 +50,5 @@ fn checks(run: &mut Run) -> Result<()> {
     pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "releases"]);
     pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");
     pytest.env("RUR_TEST_BUILD", run.workspace.release());
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 1)
+    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 58)
 }
