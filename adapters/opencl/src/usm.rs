@@ -136,7 +136,7 @@ impl Context {
         let room = end.saturating_sub(first.addr());
         ensure!(
             bytes <= room,
-            INVALID_VALUE,
+            INVALID_SIZE,
             "the work takes {bytes} bytes at {first:p}, and {room} are allocated there"
         );
         Ok(())

@@ -39,8 +39,8 @@ cases!(
     fn its_objects_are_released_in_any_order_and_then_it_ends(t: &Rig) {
         static ENDED: AtomicU32 = AtomicU32::new(0);
         let binary = program::binary_of(t.program(spirv!("small")));
-        // A layer cannot see the wait below, so no two rounds share their numbers.
-        let mut numbers = [[0u32; 2]; 12];
+        // A layer cannot see the wait below, so no round and no later case shares the numbers.
+        let numbers = vec![[0u32; 2]; 12].leak();
         // Each object is the first to go once and the last once, in either direction.
         for (round, numbers) in numbers.iter_mut().enumerate() {
             let context = context_of(&[t.device]);

@@ -139,7 +139,8 @@ cases!(
         t.require_spirv();
         let t = &Rig::new(&[t.device]);
         let (memory, result) = (take(t, UsmType::SHARED, 4), t.usm_of(UsmType::HOST, &[0u32]));
-        let has_policies = std::env::var("RUR_ZE_SOFT").is_ok_and(|it| !it.contains("without"));
+        let lists_all = |it: String| !it.contains("without=") && !it.contains("extensions=");
+        let has_policies = std::env::var("RUR_ZE_SOFT").is_ok_and(lists_all);
         only_if(t.backend() == Backend::OPENCL || has_policies, "the driver has a blocking free");
         output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
         let _busy = t.store_slowly(t.queue, memory, 5);

@@ -65,18 +65,18 @@ cases!(
         assert_same(&t.read(*part), &vec![7u8; size], "the sub-buffer");
     }
 
-    #[needs(Results, Rur)]
+    #[needs(Results, Rur, NoLayers)]
     fn a_large_fill_or_a_2d_copy_past_an_allocations_end_is_refused(t: &Rig) {
         only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
         let (size, rows) = (256 << 10, 4);
         let [short, long] = [(1u8, size), (2, 2 * size)].map(|(byte, n)| t.usm(&vec![byte; n]));
         enqueue!(urEnqueueUSMFill(t.queue, short.at(1), 1, source(&[3u8]), size))
-            .is(Code::INVALID_VALUE)
+            .is(Code::INVALID_SIZE)
             .naming(size - 1);
         let (pitch, wait) = (size / (rows - 1), Bool::FALSE);
         for (to, from) in [(short.start, long.start), (long.start, short.start)] {
             enqueue!(urEnqueueUSMMemcpy2D(t.queue, wait, to, pitch, from, pitch, 8, rows))
-                .is(Code::INVALID_VALUE)
+                .is(Code::INVALID_SIZE)
                 .naming(size);
         }
         assert_same(&short.read(), &vec![1u8; size], "the short allocation");

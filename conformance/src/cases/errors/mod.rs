@@ -40,6 +40,9 @@ pub fn cases() -> impl Iterator<Item = Case> {
 /// Makes each mistake in turn, and then the valid call: so it was the mistake that was refused, and
 /// that has done no harm.
 pub unsafe fn check(t: &Rig, function: &'static EntryPoint) {
+    // Validation keeps no freed memory of a context that an earlier case has imported.
+    let own = (has_layers() && function.name.contains("USM")).then(|| Rig::new(&[t.device]));
+    let t = own.as_ref().unwrap_or(t);
     let kept = Kept::default();
     let mut call = Call::new(t, function, &kept);
     call.make_valid();
