@@ -181,9 +181,12 @@ impl Queue {
                 });
             }
             if driver_takes_it {
-                return chain.only(|slot| {
+                let filled = chain.only(|slot| {
                     enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, length, width))
                 });
+                // The driver's code does not say what is wrong.
+                return filled
+                    .or_else(|error| self.context.check_fits(dst.first, width).and(Err(error)));
             }
             // Rows that are all alike are copies of the first.
             let distinct = if width.is_multiple_of(length) { 1 } else { height };

@@ -322,6 +322,9 @@ impl Call<'_, '_> {
             self.point("pPropSizeRet", 0);
         }
         self.set("propSize", size);
-        self.point("pPropValue", 0);
+        // A driver's text has any length.
+        let mut answer = vec![0u64; size / 8 + 64];
+        self.set("pPropValue", answer.as_mut_ptr());
+        self.at_end(move || drop(answer));
     }
 }
