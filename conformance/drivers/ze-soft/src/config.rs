@@ -46,6 +46,7 @@ pub struct Config {
     pub latency: Duration,
     pub work: bool,
     pub reuse_builds: bool,
+    pub keep_builds: Option<PathBuf>,
     pub init: ze_result_t,
     pub report: Option<PathBuf>,
 }
@@ -85,6 +86,7 @@ impl Default for Config {
             latency: Duration::from_micros(500),
             work: true,
             reuse_builds: false,
+            keep_builds: None,
             init: ZE_RESULT_SUCCESS,
             report: None,
         }
@@ -190,6 +192,7 @@ impl Config {
             "latency_us" => self.latency = Duration::from_micros(number(value, 0, 60_000_000)?),
             "work" => self.work = switch(value)?,
             "reuse_builds" => self.reuse_builds = switch(value)?,
+            "keep_builds" => self.keep_builds = Some(value.into()),
             "init" => self.init = result_code(value)?,
             "report" => self.report = Some(value.into()),
             "device" => self.cards.push(Card { name: value.into(), ..template.clone() }),

@@ -21,6 +21,7 @@ mod engine;
 mod entry;
 mod faults;
 mod interface;
+mod kept_builds;
 mod opencl;
 mod program;
 

@@ -37,6 +37,8 @@ functions! {
     clCreateCommandQueueWithProperties(Raw, Raw, *const u64, *mut i32) -> Raw;
     clFinish(Raw) -> i32;
     clCreateProgramWithIL(Raw, *const u8, usize, *mut i32) -> Raw;
+    clCreateProgramWithBinary(Raw, u32, *const Raw, Size, *const *const u8, *mut i32, *mut i32) -> Raw;
+    clGetProgramInfo(Raw, u32, usize, *mut usize, *mut usize) -> i32;
     clSetProgramSpecializationConstant(Raw, u32, usize, *const u8) -> i32;
     clBuildProgram(Raw, u32, *const Raw, *const c_char, Raw, Raw) -> i32;
     clCompileProgram(Raw, u32, *const Raw, *const c_char, u32, Raw, Raw, Raw, Raw) -> i32;

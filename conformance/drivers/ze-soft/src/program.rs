@@ -65,6 +65,9 @@ impl Unit {
 /// Builds one executable program. The error's message is the compiler's log.
 pub fn build(units: &[Arc<Unit>]) -> Result<Owned> {
     static BUILT: Mutex<BTreeMap<Vec<u8>, Result<Owned>>> = Mutex::new(BTreeMap::new());
+    if let Some(folder) = &config().keep_builds {
+        return crate::kept_builds::get(folder, &to_native(units, 0), || compile(units));
+    }
     if !config().reuse_builds {
         return compile(units);
     }

@@ -81,7 +81,9 @@ fn client(run: &mut Run, module: &str, chosen: &str, passes: u64) -> Result<()> 
 }
 
 pub fn suite_on_ze_soft(run: &mut Run, pytest: &mut Command, passes: u64) -> Result<()> {
-    let report = on_ze_soft(run, pytest, "tiles=1")?;
+    // What is compiled behind the driver is none of rur's work, and would take minutes.
+    let builds = run.workspace.in_corner("ze-soft-builds").scratch()?;
+    let report = on_ze_soft(run, pytest, &format!("tiles=1;keep_builds={}", builds.display()))?;
     // The clients keep their default context until exit, so only violations count.
     run.tests(pytest.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), passes)?;
     check_report(&std::fs::read_to_string(report)?, &["violations"])
