@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ur_api::adapter::Rows;
 
 const LINE: usize = 64;
@@ -12,15 +13,50 @@ const STRETCH: usize = 4096;
 const AHEAD: usize = 2048;
 /// Less takes about as long as starting a thread for it does.
 const BYTES_FOR_A_THREAD: usize = 2 << 20;
+const SHARE: usize = 512 << 10;
 /// More do not get more out of the memory.
 const MOST_THREADS: usize = 32;
 
-/// The work's size, and how many cores it may use.
+/// The cores that a thread may run on, as Linux lists them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Affinity([u64; 16]);
+
+impl Affinity {
+    /// Stands for that of the thread that does the work.
+    pub const UNCHANGED: Self = Self([0; 16]);
+
+    /// This thread's, if work of `size` bytes is shared out.
+    pub fn for_work(size: usize) -> Self {
+        if size < 2 * BYTES_FOR_A_THREAD { Self::UNCHANGED } else { Self::current() }
+    }
+
+    fn current() -> Self {
+        let mut set = Self::UNCHANGED;
+        // SAFETY: the set has the size stated. A failure leaves it empty.
+        unsafe { libc::sched_getaffinity(0, size_of::<Self>(), (&raw mut set).cast()) };
+        set
+    }
+
+    /// Linux refuses an empty set, and the thread then stays as it is.
+    fn apply(&self) {
+        // SAFETY: the set has the size stated.
+        unsafe { libc::sched_setaffinity(0, size_of::<Self>(), std::ptr::from_ref(self).cast()) };
+    }
+
+    fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+}
+
+/// The work's size, and the cores that it may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
     pub width: usize,
     pub height: usize,
     pub cores: usize,
+    /// Drivers bind their own threads to one core each, which new threads would inherit.
+    pub affinity: Affinity,
 }
 
 /// A part of one row.
@@ -44,20 +80,25 @@ impl Extent {
     /// Runs `work` once on each piece, on as many threads as pay.
     fn share_out(self, work: impl Fn(Piece) + Sync) {
         let size = self.width * self.height;
-        let mut threads = (size / BYTES_FOR_A_THREAD).min(self.cores).min(MOST_THREADS);
-        if threads > 1 {
-            // This thread may be bound to fewer cores than the device has, and new ones would be too.
-            threads = threads.min(std::thread::available_parallelism().map_or(1, usize::from));
+        let threads = (size / BYTES_FOR_A_THREAD).min(self.cores).min(MOST_THREADS);
+        if threads < 2 {
+            return self.pieces(0..size).for_each(work);
         }
-        let share = size.div_ceil(threads.max(1)).next_multiple_of(LINE);
-        let run = &|start: usize| self.pieces(start..size.min(start + share)).for_each(&work);
+        // Shares are taken in turn, so a thread that starts late or not at all holds nothing up.
+        let taken = AtomicUsize::new(0);
+        let take = || Some(taken.fetch_add(SHARE, Relaxed)).filter(|start| *start < size);
+        let run = || {
+            let shares = std::iter::from_fn(take).map(|start| start..size.min(start + SHARE));
+            shares.flat_map(|share| self.pieces(share)).for_each(&work);
+        };
         std::thread::scope(|scope| {
-            for start in (share..size).step_by(share) {
-                if std::thread::Builder::new().spawn_scoped(scope, move || run(start)).is_err() {
-                    run(start);
-                }
+            let own = Affinity::current();
+            self.affinity.apply();
+            for _ in 1..threads.min(Affinity::current().count()) {
+                _ = std::thread::Builder::new().spawn_scoped(scope, run);
             }
-            run(0);
+            own.apply();
+            run();
         });
     }
 }
@@ -122,7 +163,31 @@ mod tests {
     /// Small ones, and ones that are shared out in the middle of a row.
     fn extents() -> impl Strategy<Value = Extent> {
         let shapes = prop_oneof![8 => (1..9000usize, 1..5usize), 1 => (1_400_000..1_500_000usize, 3..4usize)];
-        shapes.prop_map(|(width, height)| Extent { width, height, cores: 3 })
+        shapes.prop_map(|(width, height)| Extent {
+            width,
+            height,
+            cores: 3,
+            affinity: Affinity::UNCHANGED,
+        })
+    }
+
+    #[test]
+    fn a_bound_thread_is_bound_again_and_its_helpers_get_the_cores_of_the_work() {
+        let (all, mut one) = (Affinity::current(), Affinity::UNCHANGED);
+        let word = all.0.iter().position(|word| *word != 0).unwrap();
+        one.0[word] = 1 << all.0[word].trailing_zeros();
+        one.apply();
+        let (caller, helped) = (std::thread::current().id(), AtomicUsize::new(0));
+        Extent { width: 4 << 20, height: 1, cores: 2, affinity: all }.share_out(|_| {
+            if std::thread::current().id() != caller {
+                helped.store(Affinity::current().count(), Relaxed);
+            }
+            while all.count() > 1 && helped.load(Relaxed) == 0 {
+                std::thread::yield_now();
+            }
+        });
+        assert_eq!(Affinity::current().0, one.0);
+        assert!(all.count() == 1 || helped.into_inner() == all.count());
     }
 
     proptest! {

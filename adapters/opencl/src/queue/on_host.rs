@@ -5,7 +5,7 @@ use super::chain::Slot;
 use crate::Device;
 use crate::driver::{Version, api};
 use opencl_sys::*;
-use rur_adapter_common::host_rows::{self, Extent};
+use rur_adapter_common::host_rows::{self, Affinity, Extent};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use ur_api::Result;
@@ -21,6 +21,7 @@ const LEAST_ROWS: usize = 3;
 /// A device that runs native kernels on the host's cores.
 pub struct Host {
     cores: usize,
+    affinity: Affinity,
 }
 
 /// The arguments of a native kernel. A fill's pattern follows them.
@@ -37,6 +38,7 @@ struct Job {
     width: usize,
     height: usize,
     cores: usize,
+    affinity: Affinity,
 }
 
 unsafe extern "C" fn run(arguments: *mut c_void) {
@@ -45,7 +47,12 @@ unsafe extern "C" fn run(arguments: *mut c_void) {
     unsafe {
         let job = arguments.cast::<Job>().read_unaligned();
         let to = Rows { first: job.to.byte_add(job.offset), pitch: job.to_pitch };
-        let extent = Extent { width: job.width, height: job.height, cores: job.cores };
+        let extent = Extent {
+            width: job.width,
+            height: job.height,
+            cores: job.cores,
+            affinity: job.affinity,
+        };
         let pattern = arguments.cast::<u8>().add(size_of::<Job>());
         match std::slice::from_raw_parts(pattern, job.pattern_size) {
             [] => host_rows::copy(Rows { first: job.from, pitch: job.from_pitch }, to, extent),
@@ -70,7 +77,12 @@ impl Host {
         if device.ask(CL_DEVICE_EXECUTION_CAPABILITIES)?.number() & CL_EXEC_NATIVE_KERNEL == 0 {
             return Ok(None);
         }
-        Ok(Some(Self { cores: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size() }))
+        // A sub-device's work keeps to the cores that the driver gives it.
+        let affinity = match device.parent {
+            Some(_) => Affinity::UNCHANGED,
+            None => Affinity::for_work(width * height),
+        };
+        Ok(Some(Self { cores: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(), affinity }))
     }
 
     /// For a buffer, on Intel's driver alone. PoCL 3.1 gives a native kernel the whole's address
@@ -108,6 +120,7 @@ impl Host {
             width,
             height,
             cores,
+            affinity: self.affinity,
         }
     }
 
