@@ -18,7 +18,8 @@ The [suite](conformance.md)'s cases for each group of entry points, on rur and o
 Level Zero adapters are v1 and v2. Cases that go beyond the specification are left out, so all columns have the same.
 
 A cell gives the cases that pass, then those that **f**ail, are **k**nown failures of the driver, or are **u**nsupported by the
-device. `ze-soft` is a test driver, and `ze-sim` a simulated GPU that changes no memory.
+device. `ze-soft` is a test driver, and `ze-sim` a simulated GPU that changes no memory. Do not compare the runtimes
+on `ze-sim`: v2 makes no context on that old driver, and what the simulator causes is not always told apart for v1.
 
 ";
 
@@ -58,7 +59,7 @@ struct Column {
 pub fn write(workspace: &Workspace, resume: bool) -> Result<()> {
     ensure!(workspace.release_build()?.status()?.success(), "the build failed");
     let mut columns = Vec::new();
-    for &rig in Rig::value_variants() {
+    for rig in [Rig::IntelCpu, Rig::Pocl, Rig::PoclSvm, Rig::ZeSoft, Rig::ZeSim] {
         let is_level_zero = matches!(rig, Rig::ZeSoft | Rig::ZeSim);
         let (backend, runtimes) =
             if is_level_zero { ("level_zero", ON_LEVEL_ZERO) } else { ("opencl", ON_OPENCL) };
