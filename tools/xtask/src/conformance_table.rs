@@ -19,7 +19,7 @@ Level Zero adapters are v1 and v2. Cases that go beyond the specification are le
 
 A cell gives the cases that pass, then those that **f**ail, are **k**nown failures of the driver, or are **u**nsupported by the
 device. `ze-soft` is a test driver, and `ze-sim` a simulated GPU that changes no memory. Do not compare the runtimes
-on `ze-sim`: v2 makes no context on that old driver, and what the simulator causes is not always told apart for v1.
+on `ze-sim`: on that old driver v2 makes no context, and v1 cannot finish a queue.
 
 ";
 
