@@ -1,6 +1,6 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
 use crate::queue::{RowsKernel, Watches};
-use crate::{Device, OpenCl, queue};
+use crate::{Device, OpenCl, queue, quirks};
 use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
 use rur_adapter_common::pool::Pool;
@@ -31,6 +31,7 @@ pub struct Context {
 
 impl Context {
     fn new(raw: ClContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
+        devices.iter().for_each(|device| quirks::prepare_compiler(device));
         let context = Ref::new(Self {
             service_queues: Mutex::default(),
             watches: Watches::default(),

@@ -15,18 +15,26 @@ mod mem;
 mod platform;
 mod program;
 mod queue;
+mod quirks;
 mod sampler;
 mod usm;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, Discovery};
+use ur_api::adapter::{Adapter, Discovery, Platform as _};
 use ur_api::sys::Backend;
 
 pub struct OpenCl;
 
 ur_api::tag_objects!(OPENCL: Platform, Device, Context, Mem, Sampler, Program, Kernel, Queue, Event);
+
+/// What the table of quirks says of a root device's driver, given the device's native handle.
+pub fn quirks_of(native: usize) -> Vec<&'static str> {
+    let platforms = platform::discover().into_iter().flat_map(|found| &found.platforms);
+    let mut devices = platforms.flat_map(|platform| platform.devices());
+    devices.find(|it| it.raw() as usize == native).map_or(Vec::new(), |it| it.quirk_summaries())
+}
 
 impl Adapter for OpenCl {
     const BACKEND: Backend = Backend::OPENCL;

@@ -1,4 +1,5 @@
 use crate::driver::{self, Extensions, Raw, Version, api};
+use crate::quirks::Maker;
 use crate::{Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::discovery::Search;
@@ -14,6 +15,7 @@ pub struct Platform {
     /// A `cl_platform_id`.
     id: usize,
     pub version: Version,
+    pub maker: Maker,
     pub functions: Extensions,
     devices: OnceLock<Vec<Ref<Device>>>,
     /// By native handle, so that a sub-device has one object.
@@ -79,8 +81,11 @@ impl Platform {
             Some(find) => unsafe { Extensions::resolve(|name| find(id, name.as_ptr())) },
             None => Extensions::default(),
         };
+        let vendor = ask!(api(), clGetPlatformInfo(id, CL_PLATFORM_VENDOR));
+        let maker = vendor.map_or(Maker::Other, |vendor| Maker::of(&vendor.text()));
         let (devices, sub_devices) = Default::default();
-        let platform = Ref::new(Self { id: id as usize, version, functions, devices, sub_devices });
+        let platform =
+            Ref::new(Self { id: id as usize, version, maker, functions, devices, sub_devices });
         // `CL_DEVICE_TYPE_ALL` leaves out custom devices before OpenCL 3.0.
         let mut ids = platform.device_ids(CL_DEVICE_TYPE_ALL)?;
         let custom = driver::or_refused(platform.device_ids(CL_DEVICE_TYPE_CUSTOM))?;

@@ -191,7 +191,9 @@ impl Source for Context {
         // SAFETY: the memory is new and of that size, the pattern one byte, and the event ours.
         unsafe {
             enqueue!(self.usm()?, slot, clEnqueueMemFillINTEL(address as _, zero, 1, size))?;
-            ClEvent::adopt(event).wait().or_else(|_| call!(api(), clFinish(queue)))
+            ClEvent::adopt(event)
+                .wait_on_shared_queue(device)
+                .or_else(|_| call!(api(), clFinish(queue)))
         }
     }
 

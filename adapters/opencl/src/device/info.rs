@@ -2,6 +2,7 @@
 
 use super::Device;
 use crate::driver::{ClContext, Raw, Version, api, or_refused};
+use crate::quirks;
 use opencl_sys::*;
 use rur_adapter_common::facts::lacking;
 use std::ptr::{null, null_mut};
@@ -230,15 +231,18 @@ impl Device {
         Ok(Answer::text(format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")))
     }
 
+    /// As the driver has them.
+    pub fn listed_sub_group_sizes(&self) -> Result<Vec<usize>> {
+        Ok(match self.extensions.has("cl_intel_required_subgroup_size") {
+            true => self.ask(CL_DEVICE_SUB_GROUP_SIZES_INTEL)?.list(),
+            false => Vec::new(),
+        })
+    }
+
     /// Never empty: SYCL sees a device without sub-groups as one with sub-groups of one.
     pub fn sub_group_sizes(&self) -> Result<Vec<u32>> {
-        let mut sizes = if self.extensions.has("cl_intel_required_subgroup_size") {
-            self.ask(CL_DEVICE_SUB_GROUP_SIZES_INTEL)?.list::<usize>()
-        } else {
-            Vec::new()
-        };
-        // PoCL 7.1 lists every number from 0 to 4,095, and dpnp divides by the first.
-        sizes.retain(|size| size.is_power_of_two() && *size <= 128);
+        let mut sizes = self.listed_sub_group_sizes()?;
+        sizes.retain(quirks::is_sub_group_size);
         Ok(if sizes.is_empty() { vec![1] } else { sizes.iter().map(|size| *size as u32).collect() })
     }
 

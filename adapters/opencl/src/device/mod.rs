@@ -2,12 +2,14 @@ mod info;
 mod partition;
 
 use crate::driver::{ClDevice, Raw, Version, Words, api};
+use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
 use rur_adapter_common::facts::Facts;
 use rur_adapter_common::{lock, spirv};
 use std::borrow::Cow;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use ur_api::adapter::{self, Native, Partition, Platform as _};
 use ur_api::sys::{DeviceInfo, DeviceType};
 use ur_api::{Answer, Error, Object, Ref, Result, error};
@@ -22,7 +24,17 @@ pub struct Device {
     pub extensions: Words,
     pub has_usm: bool,
     pub max_allocation: u64,
+    pub quirks: Quirks,
+    native_kernels: OnceLock<Option<NativeKernels>>,
     facts: Facts,
+}
+
+/// How a CPU runs functions of the host's.
+#[derive(Clone, Copy)]
+pub struct NativeKernels {
+    pub cores: usize,
+    /// The device has the host's address space, and so keeps all USM in that.
+    pub shares_addresses: bool,
 }
 
 /// A device with several type bits is the first of these that it has.
@@ -59,6 +71,8 @@ impl Device {
             raw,
             parent,
             platform: platform.clone(),
+            quirks: Quirks::default(),
+            native_kernels: OnceLock::new(),
             facts: Facts::default(),
         });
         if device.parent.is_some() {
@@ -109,10 +123,30 @@ impl Device {
         self.parent.as_ref().map_or(self.raw(), |parent| parent.root_id())
     }
 
-    /// The CPU's vendor is not the driver's.
-    pub fn has_intels_driver(&self) -> bool {
-        let vendor = ask!(api(), clGetPlatformInfo(self.platform.raw(), CL_PLATFORM_VENDOR));
-        vendor.is_ok_and(|vendor| vendor.text().contains("Intel"))
+    /// `None` unless it is a CPU that has them.
+    pub fn native_kernels(&self) -> Result<Option<NativeKernels>> {
+        if let Some(known) = self.native_kernels.get() {
+            return Ok(*known);
+        }
+        let has = |query, bit| self.ask(query).map(|raw| raw.number() & bit != 0);
+        let mut found = None;
+        if self.kind == DeviceType::CPU
+            && has(CL_DEVICE_EXECUTION_CAPABILITIES, CL_EXEC_NATIVE_KERNEL)?
+        {
+            let shares_addresses = self.version >= Version(2, 0)
+                && has(CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)?;
+            let cores = self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size();
+            found = Some(NativeKernels { cores, shares_addresses });
+        }
+        Ok(*self.native_kernels.get_or_init(|| found))
+    }
+
+    /// The device's clock and the host's. It needs OpenCL 2.1.
+    pub fn read_timers(&self) -> Result<(u64, u64)> {
+        let (mut on_device, mut on_host) = (0, 0);
+        // SAFETY: the device is live, and both outputs are given.
+        unsafe { call!(api(), clGetDeviceAndHostTimer(self.raw(), &mut on_device, &mut on_host)) }?;
+        Ok((on_device, on_host))
     }
 
     /// For messages.
@@ -164,7 +198,7 @@ impl adapter::Device<OpenCl> for Device {
     fn native_binary_target(&self) -> Option<&'static CStr> {
         // Ahead-of-time binaries are for Intel's drivers alone.
         match self.kind {
-            _ if !self.has_intels_driver() => None,
+            _ if self.platform.maker != Maker::Intel => None,
             DeviceType::CPU => Some(c"spir64_x86_64"),
             DeviceType::GPU => Some(c"spir64_gen"),
             DeviceType::FPGA => Some(c"spir64_fpga"),
@@ -173,17 +207,9 @@ impl adapter::Device<OpenCl> for Device {
     }
 
     fn timestamps(&self) -> Result<(u64, u64)> {
-        let no_timer = || Error::unsupported("the device has no timer that the host can read");
-        if self.version < Version(2, 1) {
-            return Err(no_timer());
-        }
-        let (mut on_device, mut on_host) = (0, 0);
-        // SAFETY: the device is live, and both outputs are given.
-        match unsafe {
-            call!(api(), clGetDeviceAndHostTimer(self.raw(), &mut on_device, &mut on_host))
-        } {
-            Err(error) if error.driver_code() == CL_INVALID_OPERATION => Err(no_timer()),
-            other => other.map(|()| (on_device, on_host)),
+        match self.has(Quirk::NoTimer) {
+            true => Err(Error::unsupported("the device has no timer that the host can read")),
+            false => self.read_timers(),
         }
     }
 

@@ -95,7 +95,7 @@ impl<'a> Chain<'a> {
         let result = steps(self, &mut memory);
         if let Some(last) = &self.last
             && let Err((_, memory)) = last.notify(CL_COMPLETE, memory, drop)
-            && last.wait().is_err()
+            && last.poll().is_err()
         {
             // Nothing tells when the driver is done with it.
             std::mem::forget(memory);

@@ -3,14 +3,14 @@
 
 use super::chain::Slot;
 use crate::Device;
-use crate::driver::{Version, api};
+use crate::driver::api;
+use crate::quirks::Quirk;
 use opencl_sys::*;
 use rur_adapter_common::host_rows::{self, Affinity, Extent};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use ur_api::Result;
 use ur_api::adapter::Rows;
-use ur_api::sys::DeviceType;
 
 /// The driver copies a pattern with the arguments, and may do so to its stack.
 const LARGEST_PATTERN: usize = 4096;
@@ -71,26 +71,23 @@ impl Host {
         height: usize,
     ) -> Result<Option<Self>> {
         let is_large = height >= LEAST_ROWS || width >= LEAST_BYTES && !pattern.is_empty();
-        if !is_large || pattern.len() > LARGEST_PATTERN || device.kind != DeviceType::CPU {
+        if !is_large || pattern.len() > LARGEST_PATTERN {
             return Ok(None);
         }
-        if device.ask(CL_DEVICE_EXECUTION_CAPABILITIES)?.number() & CL_EXEC_NATIVE_KERNEL == 0 {
-            return Ok(None);
-        }
+        let Some(native) = device.native_kernels()? else { return Ok(None) };
         // A sub-device's work keeps to the cores that the driver gives it.
         let affinity = match device.parent {
             Some(_) => Affinity::UNCHANGED,
             None => Affinity::for_work(width * height),
         };
-        Ok(Some(Self { cores: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(), affinity }))
+        Ok(Some(Self { cores: native.cores, affinity }))
     }
 
-    /// For a buffer, on Intel's driver alone. PoCL 3.1 gives a native kernel the whole's address
-    /// for a sub-buffer, and 7.1 crashes on a buffer that has one.
+    /// For a buffer, only where it is needed, since there is [`Quirk::SubBuffersInNativeKernels`].
     #[inline]
     pub fn for_buffer(device: &Device, pattern: &[u8], size: usize) -> Result<Option<Self>> {
         let Some(host) = Self::for_work(device, pattern, size, 1)? else { return Ok(None) };
-        Ok(device.has_intels_driver().then_some(host))
+        Ok(device.has(Quirk::SlowFill).then_some(host))
     }
 
     /// For USM, which a CPU that shares the host's address space keeps in that.
@@ -102,10 +99,7 @@ impl Host {
         height: usize,
     ) -> Result<Option<Self>> {
         let Some(host) = Self::for_work(device, pattern, width, height)? else { return Ok(None) };
-        let shares_addresses = device.version >= Version(2, 0)
-            && device.ask(CL_DEVICE_SVM_CAPABILITIES)?.number() & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
-                != 0;
-        Ok(shares_addresses.then_some(host))
+        Ok(device.native_kernels()?.is_some_and(|it| it.shares_addresses).then_some(host))
     }
 
     fn job(&self, to: Rows<*mut c_void>, (width, height): (usize, usize)) -> Job {

@@ -1,13 +1,11 @@
-//! Keeps waiting threads out of Intel's CPU driver where it would lose them.
+//! Keeps waiting threads out of a driver with [`Quirk::LostWaiters`].
 //!
-//! There a thread that waits on an out-of-order queue helps with its work, and may sleep for ever
-//! if other threads add work meanwhile. A plain OpenCL program of eight threads hangs within a
-//! million commands, and did not when it waited for callbacks. That costs the waiting thread's
-//! core, so it is done only on a queue that several threads have used.
+//! That costs the waiting thread's core, so it is done only on a queue that several threads have
+//! used.
 
 use crate::Device;
+use crate::quirks::Quirk;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use ur_api::sys::DeviceType;
 
 const NOBODY: usize = 0;
 const SEVERAL: usize = 1;
@@ -19,7 +17,7 @@ pub struct Submitters(AtomicUsize);
 
 impl Submitters {
     pub fn new(device: &Device, in_order: bool) -> Self {
-        let has_fault = !in_order && device.kind == DeviceType::CPU && device.has_intels_driver();
+        let has_fault = !in_order && device.has(Quirk::LostWaiters);
         Self(if has_fault { NOBODY } else { ANYONE }.into())
     }
 

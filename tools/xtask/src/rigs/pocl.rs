@@ -8,8 +8,7 @@ use std::path::Path;
 
 pub fn with_usm() -> Result<Variables> {
     let prefix = conda::environment("pocl", &["pocl-cpu=7.1", "ocl-icd=2.3.4"])?;
-    // The default method takes a minute to compile some reductions.
-    variables(&prefix, &prefix.join("lib"), "cbs")
+    variables(&prefix, &prefix.join("lib"))
 }
 
 pub fn with_svm_only() -> Result<Variables> {
@@ -27,15 +26,14 @@ pub fn with_svm_only() -> Result<Variables> {
     ];
     let root = debian::unpack("pocl-svm", &packages)?;
     let libraries = root.join(debian::LIBRARIES);
-    variables(&root, &libraries, "loopvec")?.prepend("LD_LIBRARY_PATH", &libraries)
+    variables(&root, &libraries)?.prepend("LD_LIBRARY_PATH", &libraries)
 }
 
-fn variables(root: &Path, libraries: &Path, work_group_method: &str) -> Result<Variables> {
+fn variables(root: &Path, libraries: &Path) -> Result<Variables> {
     // PoCL links each kernel with the system's linker.
     CC.require()?;
     let driver = libraries.join("libpocl.so.2");
     // ocl-icd ignores OCL_ICD_FILENAMES. Khronos' loader reads both, and lists the driver once.
     Ok(Variables::opencl(&libraries.join("libOpenCL.so.1"), &driver, vendors(Some(&driver))?)?
-        .set("POCL_CACHE_DIR", root.join("compiled-kernels"))
-        .set("POCL_WORK_GROUP_METHOD", work_group_method))
+        .set("POCL_CACHE_DIR", root.join("compiled-kernels")))
 }

@@ -1,0 +1,48 @@
+//! The remedy for [`Quirk::SlowCompileMethod`].
+//!
+//! PoCL has no build option or call for the method. It reads a variable whenever it compiles, also
+//! on its own threads at a kernel's first launch, so the variable has to stay.
+
+use super::Quirk;
+use crate::Device;
+use std::ffi::{CStr, c_char};
+use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+pub(super) const VARIABLE: &str = "POCL_WORK_GROUP_METHOD";
+const SETTING: &CStr = c"POCL_WORK_GROUP_METHOD=cbs";
+
+/// Call it before anything is built for `device`. A process that only lists the device keeps its
+/// environment as it is.
+pub fn prepare_compiler(device: &Device) {
+    static DONE: Once = Once::new();
+    if device.has(Quirk::SlowCompileMethod) {
+        DONE.call_once(|| {
+            if std::env::var_os(VARIABLE).is_none() {
+                add_to_environment(SETTING);
+            }
+        });
+    }
+}
+
+/// `setenv` may free the list of variables while a driver's thread is in `getenv`. This publishes
+/// a longer copy with one store and frees nothing, so a reader has one whole list or the other.
+/// POSIX lets a program replace `environ`, and the C library copies such a list before it grows it.
+fn add_to_environment(setting: &'static CStr) {
+    unsafe extern "C" {
+        static environ: AtomicPtr<*mut c_char>;
+    }
+    let mut list = Vec::new();
+    // SAFETY: `environ` is null or ends with a null entry. We read it as `getenv` does, so only a
+    // `setenv` at the same moment could disturb that, as it would every driver.
+    unsafe {
+        let old = environ.load(Acquire);
+        while !old.is_null() && !old.add(list.len()).read().is_null() {
+            list.push(old.add(list.len()).read());
+        }
+        list.extend([setting.as_ptr().cast_mut(), null_mut()]);
+        environ.store(list.leak().as_mut_ptr(), Release);
+    }
+}

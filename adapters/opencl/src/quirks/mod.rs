@@ -1,0 +1,150 @@
+//! Where drivers go wrong: one table, decided once for each device.
+//!
+//! A row has its evidence as its comment, a test of its name in `tests.rs`, and a line in
+//! `docs/opencl.md`. Code asks [`Device::has`], and never for a driver's name. A remedy that costs
+//! nothing guards every driver, and its row then tells only who is known to need it.
+
+mod compile_method;
+#[cfg(test)]
+mod tests;
+mod waits;
+
+use crate::Device;
+use crate::driver::Version;
+use opencl_sys::{CL_DRIVER_VERSION, CL_INVALID_OPERATION};
+use std::sync::OnceLock;
+use ur_api::Result;
+use ur_api::sys::DeviceType;
+
+pub use compile_method::prepare_compiler;
+
+macro_rules! table {
+    ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$device:ident| $applies:expr;)*) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Quirk {
+            $($(#[$evidence])* $name,)*
+        }
+
+        impl Quirk {
+            const ALL: &[Self] = &[$(Self::$name),*];
+
+            fn summary(self) -> &'static str {
+                match self {
+                    $(Self::$name => $summary,)*
+                }
+            }
+
+            fn applies(self, device: &Device) -> Result<bool> {
+                Ok(match self {
+                    $(Self::$name => { let $device = device; $applies })*
+                })
+            }
+        }
+    };
+}
+
+table! {
+    /// PoCL 7.1 lists every number from 0 to 4,095, and dpnp divides by the first.
+    OddSubGroupSizes: "lists impossible sub-group sizes; rur leaves them out",
+        |it| !it.listed_sub_group_sizes()?.iter().all(is_sub_group_size);
+
+    /// PoCL's default method copies the code after each barrier that a branch may skip, and 7.1
+    /// takes a minute over some of dpnp's reductions. 3.1 does not know the other method.
+    SlowCompileMethod: "compiles barriers slowly; rur sets POCL_WORK_GROUP_METHOD=cbs unless it is set",
+        |it| it.is_cpu_of(Maker::Pocl) && it.driver_release()? >= 7;
+
+    /// A thread that waits on an out-of-order queue of Intel's CPU driver helps with its work, and
+    /// may sleep for ever if other threads add work meanwhile. A plain OpenCL program of eight
+    /// threads hangs within a million commands, and did not when it waited for callbacks.
+    LostWaiters: "may lose a thread that waits on a shared out-of-order queue; rur waits outside it",
+        |it| it.is_cpu_of(Maker::Intel);
+
+    /// Intel's CPU driver copies a pattern of several bytes one at a time, which is 20 times
+    /// slower than a kernel.
+    SlowFill: "fills slowly; rur fills large buffers itself",
+        |it| it.is_cpu_of(Maker::Intel);
+
+    /// NVIDIA's driver 580 refuses `clGetDeviceAndHostTimer`, as OpenCL 3.0 allows.
+    NoTimer: "has no timer that the host can read",
+        |it| it.version < Version(2, 1) || match it.read_timers() {
+            Err(error) if error.driver_code() == CL_INVALID_OPERATION => true,
+            other => other.map(|_| false)?,
+        };
+
+    // The remedies for the rest guard every driver.
+
+    /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.
+    SubBuffersInNativeKernels: "gives native kernels wrong sub-buffers; rur passes them no buffer",
+        |it| it.is_cpu_of(Maker::Pocl);
+
+    /// PoCL 7.1 passes an address inside an allocation to `free`, which ends the process.
+    FreesInteriorAddresses: "dies on a free inside an allocation; rur refuses that first",
+        |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_intel_unified_shared_memory");
+
+    /// Intel's CPU driver refuses `CL_MEM_ALLOC_INITIAL_PLACEMENT_*_INTEL`, which are only hints.
+    RefusesPlacementHints: "refuses hints about placement; rur then allocates without them",
+        |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
+
+    /// Intel's CPU driver knows only the devices that a context was made of.
+    NoSubDevicesInParentContext: "refuses a sub-device in its parent's context; rur uses the parent there",
+        |it| it.is_cpu_of(Maker::Intel);
+
+    /// NVIDIA's driver 580 makes a sub-buffer at any offset, against the specification.
+    UncheckedSubBufferOffsets: "takes misaligned sub-buffers; rur refuses them",
+        |it| it.platform.maker == Maker::Nvidia;
+
+    /// NVIDIA's driver 580 makes an image over its limits, and PoCL answers as if it had no images.
+    UncheckedImageSizes: "gives no proper error for an image over its limits; rur does",
+        |it| matches!(it.platform.maker, Maker::Nvidia | Maker::Pocl);
+}
+
+/// Who made a driver. The device's vendor does not tell, since PoCL names the CPU's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maker {
+    Intel,
+    Nvidia,
+    Pocl,
+    Other,
+}
+
+impl Maker {
+    pub fn of(platform_vendor: &str) -> Self {
+        let vendor = platform_vendor.to_lowercase();
+        let known = [("intel", Self::Intel), ("nvidia", Self::Nvidia), ("pocl", Self::Pocl)];
+        known.into_iter().find(|(name, _)| vendor.contains(name)).map_or(Self::Other, |it| it.1)
+    }
+}
+
+/// The rows that have been decided for a device.
+#[derive(Default)]
+pub struct Quirks([OnceLock<bool>; Quirk::ALL.len()]);
+
+pub fn is_sub_group_size(size: &usize) -> bool {
+    size.is_power_of_two() && *size <= 128
+}
+
+impl Device {
+    /// A row that the driver fails to answer for does not apply, and is decided again next time.
+    #[inline]
+    pub fn has(&self, quirk: Quirk) -> bool {
+        let kept = &self.quirks.0[quirk as usize];
+        let decide = || quirk.applies(self).is_ok_and(|applies| *kept.get_or_init(|| applies));
+        kept.get().copied().unwrap_or_else(decide)
+    }
+
+    /// A line for each row that applies.
+    pub fn quirk_summaries(&self) -> Vec<&'static str> {
+        Quirk::ALL.iter().filter(|quirk| self.has(**quirk)).map(|quirk| quirk.summary()).collect()
+    }
+
+    fn is_cpu_of(&self, maker: Maker) -> bool {
+        self.kind == DeviceType::CPU && self.platform.maker == maker
+    }
+
+    /// The first number of the driver's version.
+    fn driver_release(&self) -> Result<u32> {
+        let version = self.ask(CL_DRIVER_VERSION)?.text();
+        let mut numbers = version.trim_start().split(|next: char| !next.is_ascii_digit());
+        Ok(numbers.next().and_then(|first| first.parse().ok()).unwrap_or(0))
+    }
+}
