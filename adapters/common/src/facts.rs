@@ -89,7 +89,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::MIPMAP_ANISOTROPY_SUPPORT_EXP
         | Info::MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
         | Info::MIPMAP_SUPPORT_EXP
-        | Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP
         | Info::PER_EVENT_PROFILING_SUPPORT_EXP
         | Info::REUSABLE_EVENTS_SUPPORT_EXP
         | Info::TIMESTAMP_RECORDING_SUPPORT_EXP

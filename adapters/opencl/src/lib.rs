@@ -14,6 +14,7 @@ mod kernel;
 mod mem;
 mod platform;
 mod program;
+mod program_build;
 mod queue;
 mod quirks;
 mod sampler;

@@ -1,4 +1,4 @@
-use crate::driver::{self, ClProgram, Raw, Version, api, from_driver};
+use crate::driver::{ClProgram, Raw, Version, api, from_driver};
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::spirv;
@@ -31,7 +31,7 @@ pub struct Program {
 impl Program {
     /// # Safety
     /// `raw` must be a program of `context`, with a reference to give away.
-    unsafe fn adopt(raw: cl_program, context: &Object<Context>) -> Ref<Self> {
+    pub(crate) unsafe fn adopt(raw: cl_program, context: &Object<Context>) -> Ref<Self> {
         // SAFETY: the caller's promise.
         Ref::new(Self { raw: unsafe { ClProgram::adopt(raw) }, context: context.share() })
     }
@@ -44,7 +44,7 @@ impl Program {
         ask!(api(), clGetProgramInfo(self.raw(), query))
     }
 
-    fn ask_build(&self, device: &Device, query: cl_program_build_info) -> Result<Raw> {
+    pub(crate) fn ask_build(&self, device: &Device, query: cl_program_build_info) -> Result<Raw> {
         let id = self.context.program_device(device);
         ask!(api(), clGetProgramBuildInfo(self.raw(), id, query))
     }
@@ -54,7 +54,7 @@ impl Program {
     }
 
     /// Adds the compiler's words to its failure.
-    fn with_log(&self, error: Error) -> Error {
+    pub(crate) fn with_log(&self, error: Error) -> Error {
         let logs = self
             .context
             .devices
@@ -130,62 +130,32 @@ impl adapter::Program<OpenCl> for Program {
         })
     }
 
-    fn build(&self, options: &CStr) -> Result<()> {
-        // SAFETY: the program is live, and without a callback the call ends with the build.
-        unsafe {
-            call!(api(), clBuildProgram(self.raw(), 0, null(), options.as_ptr(), None, null_mut()))
-        }
-        .map_err(|error| self.with_log(error))
+    fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
+        let (raw, options) = (self.raw(), options.as_ptr());
+        // SAFETY: the handles are live, and without a callback the call ends with the build.
+        self.translate(devices, |count, ids| unsafe {
+            call!(api(), clBuildProgram(raw, count, ids, options, None, null_mut()))
+        })
     }
 
-    fn compile(&self, options: &CStr) -> Result<()> {
+    fn compile(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
         let (raw, options) = (self.raw(), options.as_ptr());
         // SAFETY: as for `build`; there are no headers.
-        unsafe {
+        self.translate(devices, |count, ids| unsafe {
             call!(
                 api(),
-                clCompileProgram(raw, 0, null(), options, 0, null(), null_mut(), None, null_mut())
+                clCompileProgram(raw, count, ids, options, 0, null(), null_mut(), None, null_mut())
             )
-        }
-        .map_err(|error| self.with_log(error))
+        })
     }
 
     fn link(
         context: &Object<Context>,
+        devices: &[&Object<Device>],
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
-        let link = api().clLinkProgram.ok_or_else(|| driver::missing("clLinkProgram"))?;
-        let inputs: Vec<_> = programs.iter().map(|program| program.raw()).collect();
-        let (count, mut status) = (inputs.len() as u32, 0);
-        // SAFETY: the programs are live. The result is ours, and may come with a failure.
-        let (raw, program) = unsafe {
-            let (options, inputs) = (options.as_ptr(), inputs.as_ptr());
-            let raw = link(
-                context.raw(),
-                0,
-                null(),
-                options,
-                count,
-                inputs,
-                None,
-                null_mut(),
-                &mut status,
-            );
-            (raw, (!raw.is_null()).then(|| Self::adopt(raw, context)))
-        };
-        match (driver::check_made(raw, status, "clLinkProgram"), program) {
-            (Ok(_), Some(program)) => Ok(program),
-            (Err(error), Some(program)) => {
-                Err(LinkFailure { error: program.with_log(error), program: Some(program) })
-            }
-            (Err(error), None) if status == CL_INVALID_OPERATION => Err(error
-                .explain(Code::INVALID_PROGRAM, "only compiled programs can be linked")
-                .into()),
-            (failure, None) => {
-                Err(failure.err().unwrap_or_else(|| driver::missing("linker")).into())
-            }
-        }
+        Self::link_for(context, devices, programs, options)
     }
 
     fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {

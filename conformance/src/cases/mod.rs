@@ -18,6 +18,7 @@ macro_rules! cases {
 mod abi;
 mod bad_input;
 mod buffer;
+mod chosen_devices;
 mod command;
 mod context;
 mod device;
@@ -68,6 +69,7 @@ const FILES: &[&[Case]] = &[
     buffer::CASES,
     image::CASES,
     program::CASES,
+    chosen_devices::CASES,
     kernel::CASES,
     queue::CASES,
     command::CASES,

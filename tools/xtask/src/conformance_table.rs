@@ -33,7 +33,7 @@ const GROUPS: [(&str, &str); 17] = [
     ("memory", "Virtual, peer and imported memory"),
     ("buffer", "Buffers"),
     ("image", "Images, samplers"),
-    ("program", "Programs"),
+    ("program chosen_devices", "Programs"),
     ("kernel relaunch", "Kernels, launches"),
     ("queue", "Queues"),
     ("command", "Wait lists, barriers"),

@@ -159,10 +159,13 @@ pub trait Program<A: Adapter>: Tagged + Sized {
         context: &Object<A::Context>,
         binaries: &[(&Object<A::Device>, &[u8])],
     ) -> Result<Ref<Self>>;
-    fn build(&self, options: &CStr) -> Result<()>;
-    fn compile(&self, options: &CStr) -> Result<()>;
+    /// With no `devices`, for all that the program has. Otherwise it must succeed on each of
+    /// them, and what it has built for others stays usable.
+    fn build(&self, devices: &[&Object<A::Device>], options: &CStr) -> Result<()>;
+    fn compile(&self, devices: &[&Object<A::Device>], options: &CStr) -> Result<()>;
     fn link(
         context: &Object<A::Context>,
+        devices: &[&Object<A::Device>],
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>>;

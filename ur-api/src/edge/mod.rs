@@ -9,6 +9,7 @@
 mod adapter;
 pub mod args;
 mod buffer;
+mod build;
 mod context;
 mod device;
 mod event;
@@ -28,6 +29,7 @@ mod usm;
 pub use adapter::adapter_object;
 pub use launch::Args;
 
+use self::build::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
 use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;

@@ -1,7 +1,7 @@
 use super::adapter::counted;
 use super::args::{self, List, Releasing};
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, Global, LinkFailure, Program, Work};
+use crate::adapter::{Adapter, Global, Program, Work};
 use crate::sys::{
     Command, ProgramBuildInfo, ProgramHandle, ProgramInfo, ProgramNativeProperties,
     ProgramProperties, SpecializationConstantInfo,
@@ -42,36 +42,6 @@ pub unsafe fn program_create_with_binary<A: Adapter>(
         binaries.push((*device, unsafe { args::slice(*start, *length, "an item of ppBinaries") }?));
     }
     out.give(A::Program::from_binaries(context, &binaries)?)
-}
-
-pub fn program_build<A: Adapter>(
-    _: &Object<A::Context>,
-    program: &Object<A::Program>,
-    options: Option<&CStr>,
-) -> Result<()> {
-    program.build(options.unwrap_or_default())
-}
-
-pub fn program_compile<A: Adapter>(
-    _: &Object<A::Context>,
-    program: &Object<A::Program>,
-    options: Option<&CStr>,
-) -> Result<()> {
-    program.compile(options.unwrap_or_default())
-}
-
-pub fn program_link<A: Adapter>(
-    context: &Object<A::Context>,
-    programs: &[&Object<A::Program>],
-    options: Option<&CStr>,
-    out: Out<ProgramHandle>,
-) -> Result<()> {
-    ensure!(!programs.is_empty(), INVALID_SIZE, "there is nothing to link: count is zero");
-    match A::Program::link(context, programs, options.unwrap_or_default()) {
-        Ok(program) => out.give(program),
-        Err(LinkFailure { error, program: Some(program) }) => out.give(program).and(Err(error)),
-        Err(LinkFailure { error, program: None }) => out.set(ProgramHandle::NULL).and(Err(error)),
-    }
 }
 
 pub fn program_get_function_pointer<A: Adapter>(

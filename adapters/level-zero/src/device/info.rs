@@ -156,6 +156,7 @@ impl Device {
             Info::GLOBAL_VARIABLE_SUPPORT => true.into(),
             // A card's module runs on its tiles.
             Info::BUILD_ON_SUBDEVICE => false.into(),
+ Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => true.into(),
             Info::USE_NATIVE_ASSERT => (core.vendorId == INTEL_VENDOR_ID).into(),
             Info::CLOCK_SUB_GROUP_SUPPORT_EXP | Info::CLOCK_WORK_GROUP_SUPPORT_EXP | Info::CLOCK_DEVICE_SUPPORT_EXP => false.into(),
 

@@ -36,11 +36,7 @@ impl Program {
         devices: Vec<Ref<Device>>,
         targets: Vec<Target>,
     ) -> Ref<Self> {
-        let (status, kind) = match targets.iter().all(|it| !it.modules.is_empty()) {
-            true => (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE),
-            false => (ProgramBuildStatus::NONE, ProgramBinaryType::NONE),
-        };
-        let state = Mutex::new(State { targets, status, kind, options: CString::default() });
+        let state = Mutex::new(State { targets });
         Ref::new(Self { state, context: context.share(), devices })
     }
 
@@ -139,65 +135,74 @@ impl adapter::Program<LevelZero> for Program {
         Ok(Self::new(context, binaries.iter().map(|(device, _)| device.share()).collect(), targets))
     }
 
-    fn build(&self, options: &CStr) -> Result<()> {
+    fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
         let mut state = lock(&self.state);
         // A native module is built already, and has no input to build again.
         if state.targets[0].units.is_empty() {
-            return Ok(());
+            return state.chosen(devices).map(drop);
         }
-        state.finish(&self.context, options, Code::PROGRAM_BUILD_FAILURE)
+        state.finish(&self.context, devices, options, Code::PROGRAM_BUILD_FAILURE)
     }
 
     /// The driver compiles when the program is linked, with these options.
-    fn compile(&self, options: &CStr) -> Result<()> {
+    fn compile(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
         let mut state = lock(&self.state);
         ensure!(
             !state.targets[0].units.is_empty(),
             INVALID_OPERATION,
             "a native module cannot be compiled again"
         );
-        self.context.retire(state.take_modules());
-        state
-            .targets
-            .iter_mut()
-            .flat_map(|it| &mut it.units)
-            .for_each(|unit| unit.options = options.into());
-        (state.status, state.kind, state.options) =
-            (ProgramBuildStatus::SUCCESS, ProgramBinaryType::COMPILED_OBJECT, options.into());
+        for target in state.chosen(devices)? {
+            self.context.retire(std::mem::take(&mut target.modules));
+            target.units.iter_mut().for_each(|unit| unit.options = options.into());
+            (target.status, target.kind, target.options) =
+                (ProgramBuildStatus::SUCCESS, ProgramBinaryType::COMPILED_OBJECT, options.into());
+        }
         Ok(())
     }
 
+    /// The result keeps the inputs of every device that has them all, and can be built for it later.
     fn link(
         context: &Object<Context>,
+        devices: &[&Object<Device>],
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
-        let devices_of_first = |program: &&Object<Self>| {
-            lock(&program.state)
-                .targets
-                .iter()
-                .map(|it| Target::new(&it.device, Vec::new()))
-                .collect()
+        let inputs = |device: &Device| {
+            let of = |program: &&Object<Self>| {
+                let state = lock(&program.state);
+                state.target(device).ok().filter(|it| it.is_input()).map(|it| it.units.clone())
+            };
+            programs.iter().map(of).collect::<Option<Vec<_>>>().map(|units| units.concat())
         };
-        let mut targets: Vec<_> = programs.first().map(devices_of_first).unwrap_or_default();
-        ensure!(!targets.is_empty(), INVALID_SIZE, "there is no program to link");
+        let mut state = State { targets: Vec::new() };
         for program in programs {
-            let state = lock(&program.state);
-            let is_native = state.targets[0]
-                .units
-                .first()
-                .is_some_and(|unit| unit.format == ZE_MODULE_FORMAT_NATIVE);
-            ensure!(
-                is_native || state.kind == ProgramBinaryType::COMPILED_OBJECT,
-                INVALID_PROGRAM,
-                "only compiled programs can be linked"
-            );
-            for target in &mut targets {
-                target.units.extend_from_slice(&state.target(&target.device)?.units);
+            let own: Vec<_> =
+                lock(&program.state).targets.iter().map(|it| it.device.clone()).collect();
+            for device in own {
+                if state.targets.iter().all(|it| it.device.raw != device.raw) {
+                    state.targets.extend(inputs(&device).map(|units| Target::new(&device, units)));
+                }
             }
         }
-        let linked = Self::new(context, programs[0].devices.clone(), targets);
-        let outcome = lock(&linked.state).finish(context, options, Code::PROGRAM_LINK_FAILURE);
+        for device in devices {
+            context.home_of(device)?;
+            ensure!(
+                state.target(device).is_ok(),
+                INVALID_PROGRAM,
+                "only programs that are compiled for {} can be linked for it",
+                device.name()
+            );
+        }
+        ensure!(!state.targets.is_empty(), INVALID_PROGRAM, "only compiled programs can be linked");
+        let mut served = Vec::<Ref<Device>>::new();
+        for device in programs.iter().flat_map(|program| &program.devices) {
+            if state.target(device).is_ok() && !served.iter().any(|it| it.is(device)) {
+                served.push(device.clone());
+            }
+        }
+        let outcome = state.finish(context, devices, options, Code::PROGRAM_LINK_FAILURE);
+        let linked = Self::new(context, served, state.targets);
         match outcome {
             Ok(()) => Ok(linked),
             Err(error) => Err(LinkFailure { error, program: Some(linked) }),
@@ -243,12 +248,12 @@ impl adapter::Program<LevelZero> for Program {
     fn binaries(&self) -> Result<Vec<Vec<u8>>> {
         let state = lock(&self.state);
         let binary = |device: &Ref<Device>| {
-            let Target { units, modules, .. } = state.target(device)?;
+            let Target { units, modules, kind, .. } = state.target(device)?;
             match units.as_slice() {
                 _ if !modules.is_empty() => module::binary(modules),
                 [unit]
                     if unit.format == ZE_MODULE_FORMAT_NATIVE
-                        || state.kind == ProgramBinaryType::COMPILED_OBJECT =>
+                        || *kind == ProgramBinaryType::COMPILED_OBJECT =>
                 {
                     Ok(unit.bytes.to_vec())
                 }
@@ -261,14 +266,11 @@ impl adapter::Program<LevelZero> for Program {
     fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
         let state = lock(&self.state);
         let target = state.target(device)?;
-        let is_rejected = state.rejection(device).is_some();
         Ok(match query {
-            ProgramBuildInfo::STATUS if is_rejected => ProgramBuildStatus::ERROR.into(),
-            ProgramBuildInfo::BINARY_TYPE if is_rejected => ProgramBinaryType::NONE.into(),
-            ProgramBuildInfo::STATUS => state.status.into(),
-            ProgramBuildInfo::OPTIONS => Answer::text(state.options.to_bytes()),
+            ProgramBuildInfo::STATUS => target.status.into(),
+            ProgramBuildInfo::OPTIONS => Answer::text(target.options.to_bytes()),
             ProgramBuildInfo::LOG => Answer::text(&target.log),
-            ProgramBuildInfo::BINARY_TYPE => state.kind.into(),
+            ProgramBuildInfo::BINARY_TYPE => target.kind.into(),
             _ => return Err(Error::unanswered()),
         })
     }
@@ -307,10 +309,8 @@ impl adapter::Program<LevelZero> for Program {
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
         let modules = vec![Arc::new(unsafe { ZeModule::import(native) })];
-        let target = |home: &Ref<Device>| Target {
-            modules: modules.clone(),
-            ..Target::new(home, Vec::new())
-        };
+        let target =
+            |home: &Ref<Device>| Target::new(home, Vec::new()).with_modules(modules.clone());
         Ok(Self::new(context, context.devices.clone(), context.homes.iter().map(target).collect()))
     }
 }

@@ -6,35 +6,86 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildStatus};
 use ur_api::{Error, Object, Ref, Result, error};
-use ze_sys::ZE_MODULE_FORMAT_IL_SPIRV;
+use ze_sys::{ZE_MODULE_FORMAT_IL_SPIRV, ZE_MODULE_FORMAT_NATIVE};
 
 pub struct State {
     /// None contains another, unless each was given a binary of its own.
     pub targets: Vec<Target>,
-    pub status: ProgramBuildStatus,
-    pub kind: ProgramBinaryType,
-    pub options: CString,
 }
 
 pub struct Target {
     pub device: Ref<Device>,
     pub units: Vec<Unit>,
-    /// Empty until the program is an executable, and then if this device alone has rejected it.
+    /// Empty unless the program is an executable for this device.
     pub modules: Modules,
+    pub status: ProgramBuildStatus,
+    pub kind: ProgramBinaryType,
+    pub options: CString,
     pub log: String,
 }
 
 impl Target {
     pub fn new(device: &Object<Device>, units: Vec<Unit>) -> Self {
-        Self { device: device.share(), units, modules: Vec::new(), log: String::new() }
+        Self {
+            device: device.share(),
+            units,
+            modules: Vec::new(),
+            status: ProgramBuildStatus::NONE,
+            kind: ProgramBinaryType::NONE,
+            options: CString::default(),
+            log: String::new(),
+        }
+    }
+
+    pub fn with_modules(self, modules: Modules) -> Self {
+        let (status, kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
+        Self { modules, status, kind, ..self }
+    }
+
+    /// Whether a link can take it.
+    pub fn is_input(&self) -> bool {
+        self.kind == ProgramBinaryType::COMPILED_OBJECT
+            || self.units.first().is_some_and(|unit| unit.format == ZE_MODULE_FORMAT_NATIVE)
+    }
+
+    /// Makes the executable. If the device rejects the program, the error has the code `failure`.
+    fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
+        context.retire(std::mem::take(&mut self.modules));
+        (self.status, self.kind, self.options) =
+            (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
+        self.log.clear();
+        let built = module::build(context, &self.device, &self.units, options, &mut self.log);
+        self.modules = built.map_err(|error| {
+            let is_rejected = matches!(
+                error.code(),
+                Code::PROGRAM_BUILD_FAILURE | Code::PROGRAM_LINK_FAILURE | Code::INVALID_ARGUMENT
+            );
+            let code = if is_rejected { failure } else { error.code() };
+            Error::new(code, format!("{}{}", error.message(), quoted(&self.log)))
+                .with_driver_code(error.driver_code())
+        })?;
+        (self.status, self.kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
+        Ok(())
     }
 }
 
 impl State {
-    pub fn target(&self, device: &Device) -> Result<&Target> {
-        let own = self.targets.iter().find(|it| it.device.raw == device.raw);
-        own.or_else(|| self.targets.iter().find(|it| it.device.contains(device)))
+    fn position(&self, device: &Device) -> Result<usize> {
+        let own = self.targets.iter().position(|it| it.device.raw == device.raw);
+        own.or_else(|| self.targets.iter().position(|it| it.device.contains(device)))
             .ok_or_else(|| error!(INVALID_DEVICE, "the program is not for {}", device.name()))
+    }
+
+    pub fn target(&self, device: &Device) -> Result<&Target> {
+        Ok(&self.targets[self.position(device)?])
+    }
+
+    /// The targets that serve `devices`, or with none of those all.
+    pub fn chosen(&mut self, devices: &[&Object<Device>]) -> Result<Vec<&mut Target>> {
+        let wanted = devices.iter().map(|it| self.position(it)).collect::<Result<Vec<_>>>()?;
+        let targets = self.targets.iter_mut().enumerate();
+        let chosen = targets.filter(|(at, _)| wanted.is_empty() || wanted.contains(at));
+        Ok(chosen.map(|(_, target)| target).collect())
     }
 
     pub fn first_modules(&self) -> Result<&Modules> {
@@ -42,11 +93,14 @@ impl State {
         built.ok_or_else(|| error!(INVALID_PROGRAM_EXECUTABLE, "the program is not built"))
     }
 
+    /// Why `device` has no executable.
     pub fn rejection(&self, device: &Device) -> Option<Error> {
-        let Target { modules, log, .. } = self.target(device).ok()?;
-        (self.kind == ProgramBinaryType::EXECUTABLE && modules.is_empty()).then(|| {
-            let name = device.name();
-            error!(INVALID_PROGRAM_EXECUTABLE, "{name} has rejected the program{}", quoted(log))
+        let Target { modules, status, log, .. } = self.target(device).ok()?;
+        modules.is_empty().then(|| match (device.name(), *status) {
+            (name, ProgramBuildStatus::ERROR) => {
+                error!(INVALID_PROGRAM_EXECUTABLE, "{name} has rejected the program{}", quoted(log))
+            }
+            (name, _) => error!(INVALID_PROGRAM_EXECUTABLE, "the program is not built for {name}"),
         })
     }
 
@@ -55,39 +109,25 @@ impl State {
         self.rejection(device).map_or_else(|| Ok(&self.target(device)?.modules), Err)
     }
 
-    /// Makes the executable. It fails with the code `failure` if every device rejects the program:
-    /// one that is meant for a card with fp64, say, must not fail for another card's sake.
-    pub fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
-        context.retire(self.take_modules());
-        (self.status, self.kind, self.options) =
-            (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
-        let (mut built, mut rejection) = (Vec::new(), None);
-        for Target { device, units, log, .. } in &mut self.targets {
-            log.clear();
-            let modules = module::build(context, device, units, options, log).or_else(|error| {
-                let is_rejected = matches!(
-                    error.code(),
-                    Code::PROGRAM_BUILD_FAILURE
-                        | Code::PROGRAM_LINK_FAILURE
-                        | Code::INVALID_ARGUMENT
-                );
-                let code = if is_rejected { failure } else { error.code() };
-                let error = Error::new(code, format!("{}{}", error.message(), quoted(log)))
-                    .with_driver_code(error.driver_code());
-                if !is_rejected {
-                    return Err(error);
-                }
-                rejection.get_or_insert(error);
-                Ok(Modules::new())
-            });
-            built.push(modules?);
+    /// Makes the executables. It fails with the code `failure` if one of `devices` rejects the
+    /// program, or with none chosen if every device does: a program that is meant for a card with
+    /// fp64, say, must not fail for another card's sake.
+    pub fn finish(
+        &mut self,
+        context: &Context,
+        devices: &[&Object<Device>],
+        options: &CStr,
+        failure: Code,
+    ) -> Result<()> {
+        let (mut is_accepted, mut rejection) = (false, None);
+        for target in self.chosen(devices)? {
+            match target.finish(context, options, failure) {
+                Ok(()) => is_accepted = true,
+                Err(error) if error.code() == failure => _ = rejection.get_or_insert(error),
+                Err(error) => return Err(error),
+            }
         }
-        if let Some(error) = rejection.filter(|_| built.iter().all(Vec::is_empty)) {
-            return Err(error);
-        }
-        self.targets.iter_mut().zip(built).for_each(|(target, modules)| target.modules = modules);
-        (self.status, self.kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
-        Ok(())
+        rejection.filter(|_| !is_accepted || !devices.is_empty()).map_or(Ok(()), Err)
     }
 
     pub fn take_modules(&mut self) -> Modules {

@@ -171,7 +171,7 @@ impl Device {
             Info::GLOBAL_VARIABLE_SUPPORT => Ok(self.has_globals().into()),
             Info::USE_NATIVE_ASSERT => has("cl_intel_devicelib_assert"),
             // OpenCL does not promise that a parent's program runs on a sub-device.
-            Info::BUILD_ON_SUBDEVICE => Ok(true.into()),
+            Info::BUILD_ON_SUBDEVICE | Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => Ok(true.into()),
             Info::CLOCK_SUB_GROUP_SUPPORT_EXP => clock(CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR),
             Info::CLOCK_WORK_GROUP_SUPPORT_EXP => clock(CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR),
             Info::CLOCK_DEVICE_SUPPORT_EXP => clock(CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR),

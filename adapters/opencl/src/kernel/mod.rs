@@ -86,7 +86,15 @@ impl Kernel {
 
     fn ask_group(&self, device: &Device, query: cl_kernel_work_group_info) -> Result<Raw> {
         let id = self.program.context.program_device(device);
-        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query))
+        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query)).map_err(|error| {
+            match error.driver_code() {
+                CL_INVALID_KERNEL => error.explain(
+                    Code::INVALID_PROGRAM_EXECUTABLE,
+                    format_args!("the program is not built for {}", device.name()),
+                ),
+                _ => error,
+            }
+        })
     }
 
     /// For messages.
@@ -151,7 +159,8 @@ impl Kernel {
             |device: &Ref<Device>| match device.extensions.has("cl_intel_required_subgroup_size") {
                 true => self
                     .ask_group(device, CL_KERNEL_SPILL_MEM_SIZE_INTEL)
-                    .map(|raw| raw.number() as u32),
+                    .map(|raw| raw.number() as u32)
+                    .or_else(|it| (it.driver_code() == CL_INVALID_KERNEL).then_some(0).ok_or(it)),
                 false => Err(Error::unanswered()),
             };
         let sizes: Result<Vec<_>> = self.program.devices()?.iter().map(size).collect();

@@ -41,6 +41,9 @@ impl Call<'_, '_> {
             ("Sampler", OfDevice::IMAGE_SUPPORT),
             ("GlobalVariable", OfDevice::GLOBAL_VARIABLE_SUPPORT),
             ("Specialization", OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS),
+            ("ProgramBuildExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
+            ("ProgramCompileExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
+            ("ProgramLinkExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
             ("ProgramLink", OfDevice::LINKER_AVAILABLE),
         ] {
             if self.is(part) {
@@ -119,7 +122,9 @@ impl Call<'_, '_> {
             }
             "hExternalMem" => self.external().0,
             "hProgram" => match self.function.name {
-                "urProgramBuild" | "urProgramCompile" => self.own(t.unbuilt(spirv!("small"))),
+                _ if self.is("ProgramBuild") || self.is("ProgramCompile") => {
+                    self.own(t.unbuilt(spirv!("small")))
+                }
                 _ if self.is("Specialization") => self.own(t.unbuilt(spirv!("constants"))),
                 _ if self.is("GlobalVariable") => t.program(spirv!("globals")).0,
                 _ => self.shared(t.basic()),
@@ -221,6 +226,7 @@ impl Call<'_, '_> {
             "memHandleType" => self.set(name, ExpExternalMemType::DMA_BUF),
             "flags" if self.is("urMem") => self.set(name, MemFlags::READ_WRITE),
             "flags" if self.is("Virtual") => self.set(name, VirtualMemAccessFlags::READ_WRITE),
+            "flags" if self.is("Program") => self.set(name, ExpProgramFlags::empty()),
             "flags" => self.set(name, UsmMigrationFlags::HOST_TO_DEVICE),
 
             "pLayerName" => self.set(name, c"UR_LAYER_PARAMETER_VALIDATION".as_ptr()),

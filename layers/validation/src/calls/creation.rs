@@ -55,6 +55,21 @@ lists! {
 }
 
 /// A link that fails may give a program too, which has the log.
+unsafe fn link(
+    call: &mut Call,
+    out: *mut ProgramHandle,
+    forward: impl FnOnce(&mut Call) -> Outcome,
+) -> Outcome {
+    // SAFETY: the caller's promise; the output is null, or the program that the link has left.
+    unsafe {
+        if !out.is_null() {
+            out.write(ProgramHandle::NULL);
+        }
+        let linked = forward(call);
+        linked.inspect_err(|_| _ = out.as_ref().inspect(|program| call.gave(**program, false)))
+    }
+}
+
 pub unsafe fn urProgramLink(
     call: &mut Call,
     context: ContextHandle,
@@ -63,13 +78,28 @@ pub unsafe fn urProgramLink(
     options: *const c_char,
     out: *mut ProgramHandle,
 ) -> Outcome {
-    // SAFETY: the caller's promise; the output is null, or the program that the link has left.
+    // SAFETY: the caller's promise.
     unsafe {
-        if !out.is_null() {
-            out.write(ProgramHandle::NULL);
-        }
-        let linked = forward::urProgramLink(call, context, count, programs, options, out);
-        linked.inspect_err(|_| _ = out.as_ref().inspect(|program| call.gave(**program, false)))
+        link(call, out, |call| forward::urProgramLink(call, context, count, programs, options, out))
+    }
+}
+
+pub unsafe fn urProgramLinkExp(
+    call: &mut Call,
+    context: ContextHandle,
+    device_count: u32,
+    devices: *mut DeviceHandle,
+    flags: ExpProgramFlags,
+    count: u32,
+    programs: *const ProgramHandle,
+    options: *const c_char,
+    out: *mut ProgramHandle,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe {
+        link(call, out, |call| {
+            forward::urProgramLinkExp(call, context, device_count, devices, flags, count, programs, options, out)
+        })
     }
 }
 

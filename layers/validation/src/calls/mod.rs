@@ -16,6 +16,7 @@ macro_rules! by_hand {
 by_hand! {
     creation:
         urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition urProgramLink
+        urProgramLinkExp
         urMemBufferCreate urMemImageCreate urMemBufferPartition urPhysicalMemCreate
         urContextSetExtendedDeleter urContextGetNativeHandle urContextCreateWithNativeHandle;
     references:

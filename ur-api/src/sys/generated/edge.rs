@@ -116,6 +116,12 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => event_set_callback(hEvent = hEvent, execStatus = execStatus, pfnNotify = pfnNotify, pUserData = pUserData);
     urEnqueueKernelLaunchWithArgsExp(hQueue: QueueHandle, hKernel: KernelHandle, workDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, pLocalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, launchPropList: *const KernelLaunchExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_kernel_launch_with_args_exp(hQueue = hQueue, hKernel = hKernel, workDim = workDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pLocalWorkSize = pLocalWorkSize, pArgs = (numArgs, pArgs), launchPropList = launchPropList, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urProgramBuildExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
+        => program_build_exp(hProgram = hProgram, phDevices = (numDevices, phDevices), flags = flags, pOptions = pOptions);
+    urProgramCompileExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
+        => program_compile_exp(hProgram = hProgram, phDevices = (numDevices, phDevices), flags = flags, pOptions = pOptions);
+    urProgramLinkExp(hContext: ContextHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, count: u32, phPrograms: *const ProgramHandle, pOptions: *const c_char, phProgram: *mut ProgramHandle)
+        => program_link_exp(hContext = hContext, phDevices = (numDevices, phDevices), flags = flags, phPrograms = (count, phPrograms), pOptions = pOptions, phProgram = phProgram);
     urUsmP2PEnablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
         => usm_p2p_enable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
     urUsmP2PDisablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
