@@ -28,8 +28,8 @@ pub fn generation() -> Option<Generation> {
 }
 
 #[inline]
-pub fn is_current(Generation(state): Generation) -> bool {
-    STATE.0.load(Acquire) == state.get()
+pub fn is_current(generation: Option<Generation>) -> bool {
+    STATE.0.load(Acquire) == generation.map_or(0, |Generation(state)| state.get())
 }
 
 /// Call it after a driver has allocated or mapped memory, and before it frees or unmaps any.

@@ -54,6 +54,11 @@ impl Tag {
         (self.0 & !0xffff == Self::MAGIC).then_some(Backend(self.0 & 0xff))
     }
 
+    #[inline]
+    pub fn is_of(self, backend: Backend) -> bool {
+        self.0 & !0xff00 == Self::MAGIC | backend.0
+    }
+
     pub fn kind_is(self, kind: Kind) -> bool {
         self.backend().is_some_and(|backend| self == Self::new(backend, kind))
     }

@@ -1,5 +1,6 @@
 //! What a driver's kernel holds for each argument, so that only changes are passed on.
 
+use ur_api::adapter::{Adapter, Arg, Args, PointerLabel, Unread, ValueLabel};
 use ur_api::addresses::{self, Generation};
 
 #[derive(Clone, Copy)]
@@ -13,9 +14,8 @@ pub enum Value<'a> {
     Object(usize),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    #[default]
     Unknown,
     Int,
     /// Eight bytes, which a driver may take for an address or a handle.
@@ -26,11 +26,19 @@ enum Kind {
     Object,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
+struct Structure(Vec<u8>);
+
+/// As large as an argument of the ABI, so that one counter steps through both lists.
 struct Slot {
+    /// At most one is not `NONE`. They say what `kind` and `index` do, in the caller's own terms.
+    pointer: PointerLabel,
+    int: ValueLabel,
+    word: ValueLabel,
+    index: u32,
     kind: Kind,
     number: u64,
-    bytes: Vec<u8>,
+    bytes: Option<Box<Structure>>,
 }
 
 pub struct Given {
@@ -41,31 +49,73 @@ pub struct Given {
 
 impl Given {
     pub fn new(count: usize) -> Self {
-        Self { slots: vec![Slot::default(); count].into(), generation: None }
+        Self { slots: (0..count as u32).map(Slot::new).collect(), generation: None }
     }
 
-    /// Forgets what may have changed behind our back. Call it whenever the kernel has been locked.
-    /// `is_shared` says that native code has the kernel too.
+    /// Forgets what may have changed behind our back. Call it before [`Self::set`] whenever the
+    /// kernel has been locked, and when `is_shared` becomes true: native code has the kernel too.
     #[inline(always)]
     pub fn review(&mut self, is_shared: bool) {
-        if is_shared || !self.generation.is_some_and(addresses::is_current) {
+        if is_shared || !addresses::is_current(self.generation) {
             self.forget_stale(is_shared);
         }
     }
 
     fn forget_stale(&mut self, is_shared: bool) {
-        self.generation = addresses::generation();
+        self.generation = addresses::generation().filter(|_| !is_shared);
         for slot in &mut self.slots {
             if is_shared || matches!(slot.kind, Kind::Word | Kind::Pointer) {
-                slot.kind = Kind::Unknown;
+                slot.mark(Kind::Unknown);
             }
         }
     }
 
     pub fn forget(&mut self, index: u32) {
         if let Some(slot) = self.slots.get_mut(index as usize) {
-            slot.kind = Kind::Unknown;
+            slot.mark(Kind::Unknown);
         }
+    }
+
+    /// The short way for a launch like the last: all arguments in order, each of the kind that it
+    /// was, and no object among them. `give` gets the pointers and numbers that have changed, and
+    /// returns zero if the driver took them. After `false`, all must go the long way, by [`Self::set`].
+    #[inline(always)]
+    pub fn update<A: Adapter>(&mut self, args: Args<A>, give: impl Fn(u32, Value) -> u32) -> bool {
+        if !addresses::is_current(self.generation) || args.count() != self.slots.len() {
+            return false;
+        }
+        let mut refusals = 0;
+        for (slot, arg) in self.slots.iter_mut().zip(args.unread()) {
+            if let Some(pointer) = arg.pointer(slot.pointer) {
+                if slot.changes_to(pointer as u64) {
+                    refusals |= give(arg.index(), Value::Pointer(pointer as usize));
+                }
+            } else if let Some(int) = arg.value(slot.int) {
+                if slot.changes_to(u32::from_ne_bytes(*int).into()) {
+                    refusals |= give(arg.index(), Value::Bytes(int));
+                }
+            } else if let Some(word) = arg.value(slot.word) {
+                if slot.changes_to(u64::from_ne_bytes(*word)) {
+                    refusals |= give(arg.index(), Value::Bytes(word));
+                }
+            } else if !slot.holds(arg) {
+                if refusals != 0 {
+                    break;
+                }
+                return false;
+            }
+        }
+        if refusals != 0 {
+            self.forget_all();
+        }
+        refusals == 0
+    }
+
+    /// It is not known which argument was refused, nor what the driver has in its place.
+    #[cold]
+    #[inline(never)]
+    fn forget_all(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.mark(Kind::Unknown));
     }
 
     /// Calls `give` unless the driver has `value` already, and returns whether it did.
@@ -91,26 +141,73 @@ impl Given {
         if slot.kind == kind && slot.number == number {
             return Ok(false);
         }
-        (slot.kind, slot.number) = (kind, number);
+        slot.number = number;
+        if slot.kind != kind {
+            slot.mark(kind);
+        }
         // A call that fails may have spoilt what the driver had.
-        give().inspect_err(|_| slot.kind = Kind::Unknown).map(|()| true)
+        give().inspect_err(|_| slot.mark(Kind::Unknown)).map(|()| true)
     }
 }
 
 impl Slot {
+    fn new(index: u32) -> Self {
+        let (pointer, int, word) = (PointerLabel::NONE, ValueLabel::NONE, ValueLabel::NONE);
+        Self { pointer, int, word, index, kind: Kind::Unknown, number: 0, bytes: None }
+    }
+
+    #[inline]
+    fn mark(&mut self, kind: Kind) {
+        (self.pointer, self.int, self.word) =
+            (PointerLabel::NONE, ValueLabel::NONE, ValueLabel::NONE);
+        self.kind = kind;
+        match kind {
+            Kind::Pointer => self.pointer = PointerLabel::at(self.index),
+            Kind::Int => self.int = ValueLabel::at(self.index),
+            Kind::Word => self.word = ValueLabel::at(self.index),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn changes_to(&mut self, number: u64) -> bool {
+        let differs = self.number != number;
+        if differs {
+            self.number = number;
+        }
+        differs
+    }
+
+    /// Whether `arg` is a structure or local memory that the driver has.
+    #[cold]
+    #[inline(never)]
+    fn holds<A: Adapter>(&self, arg: Unread<A>) -> bool {
+        arg.index() == self.index
+            && match (self.kind, arg.read()) {
+                (_, Ok(Arg::Value(bytes))) => self.has_bytes(bytes),
+                (Kind::Local, Ok(Arg::Local(size))) => self.number == size as u64,
+                _ => false,
+            }
+    }
+
+    #[inline]
+    fn has_bytes(&self, bytes: &[u8]) -> bool {
+        self.kind == Kind::Bytes && self.bytes.as_ref().is_some_and(|it| it.0 == bytes)
+    }
+
     #[inline]
     fn set_bytes<E>(
         &mut self,
         bytes: &[u8],
         give: impl FnOnce() -> Result<(), E>,
     ) -> Result<bool, E> {
-        if self.kind == Kind::Bytes && self.bytes == bytes {
+        if self.has_bytes(bytes) {
             return Ok(false);
         }
-        self.kind = Kind::Unknown;
+        self.mark(Kind::Unknown);
         give()?;
-        bytes.clone_into(&mut self.bytes);
-        self.kind = Kind::Bytes;
+        bytes.clone_into(&mut self.bytes.get_or_insert_default().0);
+        self.mark(Kind::Bytes);
         Ok(true)
     }
 }

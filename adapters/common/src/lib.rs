@@ -11,6 +11,7 @@ pub mod library;
 pub mod local_size;
 pub mod pool;
 pub mod progress;
+pub mod quick_lock;
 pub mod seats;
 pub mod spirv;
 pub mod spirv_types;

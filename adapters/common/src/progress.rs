@@ -2,7 +2,7 @@
 
 use crate::lock;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 /// Two numbers of a queue's commands, which any thread reads without a lock. Both only grow.
@@ -92,7 +92,6 @@ pub struct Ticket(u64);
 /// Keep it under the lock that orders the queue's submissions.
 pub struct Progress {
     gauge: Arc<Gauge>,
-    submitted: u64,
     /// Every command up to this one has ended.
     finished: u64,
     /// How many later ones have ended too.
@@ -102,7 +101,7 @@ pub struct Progress {
 impl Progress {
     pub fn new(gauge: Arc<Gauge>) -> Self {
         let latest = gauge.latest();
-        Self { gauge, submitted: latest, finished: latest, finished_later: 0 }
+        Self { gauge, finished: latest, finished_later: 0 }
     }
 
     pub fn gauge(&self) -> &Arc<Gauge> {
@@ -111,13 +110,14 @@ impl Progress {
 
     #[inline]
     pub fn submit(&mut self) -> Ticket {
-        self.submitted += 1;
-        self.gauge.submit(self.submitted);
-        self.latest()
+        let number = self.gauge.latest.load(Relaxed) + 1;
+        self.gauge.submit(number);
+        Ticket(number)
     }
 
+    #[inline]
     pub fn latest(&self) -> Ticket {
-        Ticket(self.submitted)
+        Ticket(self.gauge.latest())
     }
 
     /// Notes that this command and all before it have ended.
@@ -139,7 +139,7 @@ impl Progress {
 
     /// `false` means only that it is not known.
     pub fn is_idle(&self) -> bool {
-        self.finished + self.finished_later == self.submitted
+        self.finished + self.finished_later == self.gauge.latest()
     }
 }
 

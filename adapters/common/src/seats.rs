@@ -5,17 +5,17 @@
 //! and meets another such launch takes a spare seat. It counts as the earlier of the two, so the
 //! other one's arguments are those that stay.
 
+use crate::quick_lock::{Guard, QuickLock};
 use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
-use ur_api::lock;
 
 /// With more threads than these in one kernel's launches at one moment, the others wait.
 const SPARES: usize = 15;
 
 struct Place<T> {
-    kernel: Mutex<Option<T>>,
+    kernel: QuickLock<Option<T>>,
     /// The launch that holds it is replacing every argument.
     is_replacing: AtomicBool,
 }
@@ -30,23 +30,19 @@ pub struct Seats<T> {
 }
 
 pub struct Seat<'a, T> {
-    kernel: MutexGuard<'a, Option<T>>,
+    /// Never `None` outside this module.
+    kernel: Guard<'a, Option<T>>,
     is_replacing: &'a AtomicBool,
 }
 
 impl<T> Place<T> {
     fn new(kernel: Option<T>) -> Self {
-        Self { kernel: Mutex::new(kernel), is_replacing: false.into() }
+        Self { kernel: QuickLock::new(kernel), is_replacing: false.into() }
     }
 
     #[inline(always)]
     fn try_take(&self) -> Option<Seat<'_, T>> {
-        let kernel = match self.kernel.try_lock() {
-            Ok(kernel) => kernel,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => return None,
-        };
-        Some(Seat { kernel, is_replacing: &self.is_replacing })
+        Some(Seat { kernel: self.kernel.try_lock()?, is_replacing: &self.is_replacing })
     }
 }
 
@@ -58,7 +54,13 @@ impl<T> Seats<T> {
     /// The kernel whose arguments stay from one call to the next.
     #[inline]
     pub fn main(&self) -> Seat<'_, T> {
-        Seat { kernel: lock(&self.main.kernel), is_replacing: &self.main.is_replacing }
+        Seat { kernel: self.main.kernel.lock(), is_replacing: &self.main.is_replacing }
+    }
+
+    /// The main seat if it is free, for a launch that brings every argument or else changes none.
+    #[inline(always)]
+    pub fn try_main(&self) -> Option<Seat<'_, T>> {
+        self.main.try_take().inspect(|seat| seat.is_replacing.store(true, Relaxed))
     }
 
     /// A seat for a launch. `is_whole` says that it brings every argument, and `may_move` that it
@@ -96,7 +98,7 @@ impl<T> Seats<T> {
     /// own, so that a spare which is being made either sees the change or is found here.
     pub fn withdraw_spares(&self) -> Vec<T> {
         let spares = self.spares.get().into_iter().flatten();
-        spares.filter_map(|spare| lock(&spare.0.kernel).take()).collect()
+        spares.filter_map(|spare| spare.0.kernel.lock().take()).collect()
     }
 }
 
@@ -105,14 +107,16 @@ impl<T> Deref for Seat<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        self.kernel.as_ref().expect("a spare is made before it is taken")
+        // SAFETY: the main kernel is never taken away, and `spare` gives out no vacant seat.
+        unsafe { self.kernel.as_ref().unwrap_unchecked() }
     }
 }
 
 impl<T> DerefMut for Seat<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        self.kernel.as_mut().expect("a spare is made before it is taken")
+        // SAFETY: as in `deref`.
+        unsafe { self.kernel.as_mut().unwrap_unchecked() }
     }
 }
 

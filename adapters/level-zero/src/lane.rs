@@ -5,11 +5,11 @@
 use crate::driver::{Outcome, ZeList, is_lost};
 use crate::signal::{Pool, PoolKind, Signal};
 use crate::{Context, Device};
-use rur_adapter_common::lock;
 use rur_adapter_common::progress::Gauge;
+use rur_adapter_common::quick_lock::QuickLock;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use ur_api::Result;
 use ze_sys::*;
 
@@ -63,7 +63,7 @@ pub struct Lane {
     is_in_order: bool,
     /// Its latest command changes under the lock, in which the driver may block.
     reached: Arc<Gauge>,
-    state: Mutex<State>,
+    state: QuickLock<State>,
 }
 
 struct State {
@@ -126,13 +126,13 @@ impl Lane {
             pool,
             is_shared: false,
         };
-        Arc::new(Self { list, kind, is_in_order, reached, state: Mutex::new(state) })
+        Arc::new(Self { list, kind, is_in_order, reached, state: QuickLock::new(state) })
     }
 
     /// Gives the list to native code.
     pub fn share(&self) -> Result<ze_command_list_handle_t> {
         self.end()?;
-        lock(&self.state).is_shared = true;
+        self.state.lock().is_shared = true;
         Ok(self.list.raw())
     }
 
@@ -145,7 +145,7 @@ impl Lane {
     }
 
     pub fn is_shared(&self) -> bool {
-        lock(&self.state).is_shared
+        self.state.lock().is_shared
     }
 
     #[inline]
@@ -161,7 +161,7 @@ impl Lane {
         wants_signal: bool,
         command: impl FnOnce(Slot) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.is_shared && !self.is_in_order {
             let signal = self.append_between_barriers(&mut state, after, command)?;
             return Ok(signal.filter(|_| wants_signal));
@@ -267,7 +267,7 @@ impl Lane {
         if self.is_known_idle() {
             return Ok(None);
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.last.is_none() {
             self.append_locked(&mut state, &[], true, Slot::barrier)?;
         }
@@ -279,7 +279,7 @@ impl Lane {
         if !self.is_shared() {
             return self.end();
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         self.append_locked(&mut state, &[], true, Slot::barrier_after_all)?;
         Ok(state.last.clone())
     }
@@ -287,7 +287,7 @@ impl Lane {
     /// Lets the driver see a wait for the list, after the caller has waited for the lane's end.
     /// Only then does Intel's print the kernels' output, reuse fill patterns and flush some caches.
     pub fn synchronize(&self) -> Result<()> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let latest = self.reached.latest();
         if state.synchronized == latest {
             return Ok(());
@@ -302,7 +302,7 @@ impl Lane {
 
     /// Whether the list has run dry. `None` if the driver cannot tell.
     pub fn is_dry(&self) -> Result<Option<bool>> {
-        self.wait_for_list(&lock(&self.state), 0)
+        self.wait_for_list(&self.state.lock(), 0)
     }
 
     fn wait_for_list(&self, _locked: &State, nanoseconds: u64) -> Result<Option<bool>> {

@@ -5,6 +5,7 @@ use super::select::Selection;
 use rur_adapter_level_zero::LevelZero;
 use rur_adapter_opencl::OpenCl;
 use ur_api::adapter::Adapter;
+use ur_api::object::Tag;
 use ur_api::sys::{AdapterHandle, Backend, Table};
 use ur_api::{Error, Result, edge, error};
 
@@ -40,12 +41,12 @@ impl BuiltIn {
 pub static ALL: [BuiltIn; 2] = [BuiltIn::of::<LevelZero>(), BuiltIn::of::<OpenCl>()];
 
 #[inline]
-pub(super) fn table(backend: Backend) -> Option<&'static Table> {
+pub(super) fn table(tag: Tag) -> Option<&'static Table> {
     static LEVEL_ZERO: Table = edge::table::<LevelZero>();
     static OPENCL: Table = edge::table::<OpenCl>();
-    match backend {
-        Backend::LEVEL_ZERO => Some(&LEVEL_ZERO),
-        Backend::OPENCL => Some(&OPENCL),
+    match tag {
+        _ if tag.is_of(Backend::LEVEL_ZERO) => Some(&LEVEL_ZERO),
+        _ if tag.is_of(Backend::OPENCL) => Some(&OPENCL),
         _ => None,
     }
 }

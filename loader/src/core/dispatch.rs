@@ -3,8 +3,9 @@
 
 use super::backends;
 use super::{config::calls::*, lifecycle::calls::*, log::calls::*, select::calls::*};
+use rur_adapter_opencl::OpenCl;
 use std::ffi::{c_char, c_void};
-use ur_api::edge::report;
+use ur_api::edge::{report, shortcut};
 use ur_api::error;
 use ur_api::object::Tag;
 use ur_api::sys::*;
@@ -17,8 +18,10 @@ pub(super) unsafe fn backend_of(handle: *mut c_void) -> Option<Backend> {
     (!handle.is_null()).then(|| unsafe { Tag::of(handle) })?.backend()
 }
 
+/// A C function cannot unwind, so its callers need no frame and only jump.
 #[cold]
-fn no_adapter(call: &'static str, name: &str, handle: *mut c_void) -> Code {
+#[inline(never)]
+extern "C" fn no_adapter(&(call, name): &(&'static str, &str), handle: *mut c_void) -> Code {
     let error = match handle.is_null() {
         true => error!(INVALID_NULL_HANDLE, "{name} is null"),
         false => error!(INVALID_ARGUMENT, "{name} ({handle:p}) is no handle of an adapter"),
@@ -47,17 +50,18 @@ macro_rules! route {
         route!($name [adapter first] $params)
     }};
     ($name:ident [adapter $handle:ident] ($($param:ident),*)) => {
-        match backend_of($handle.0).and_then(backends::table) {
+        match (!$handle.0.is_null()).then(|| Tag::of($handle.0)).and_then(backends::table) {
             Some(table) => (table.$name)($($param),*),
-            None => no_adapter(stringify!($name), stringify!($handle), $handle.0),
+            None => no_adapter(&(stringify!($name), stringify!($handle)), $handle.0),
         }
     };
 }
 
 macro_rules! dispatch {
     ($($name:ident $id:ident $route:tt ($($param:ident: $ty:ty = $usage:expr),*);)*) => {
-        pub static DISPATCH: Table = Table {
+        const BY_HANDLE: Table = Table {
             $($name: {
+                #[inline(never)]
                 #[allow(unused_unsafe, clippy::redundant_closure)]
                 unsafe extern "C" fn send($($param: $ty),*) -> Code {
                     // SAFETY: the caller keeps the ABI's rules for this function.
@@ -70,3 +74,34 @@ macro_rules! dispatch {
 }
 
 ur_api::for_each_function!(dispatch);
+
+pub static DISPATCH: Table = Table { urEnqueueKernelLaunchWithArgsExp: launch, ..BY_HANDLE };
+
+/// A plain launch on OpenCL is short enough for the dispatch to count.
+unsafe extern "C" fn launch(
+    queue: QueueHandle,
+    kernel: KernelHandle,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    count: u32,
+    args: *const ExpKernelArgProperties,
+    properties: *const KernelLaunchExtProperties,
+    waits: u32,
+    after: *const EventHandle,
+    event: *mut EventHandle,
+) -> Code {
+    let (sizes, list, events) = ([offset, global, local], (count, args), (waits, event));
+    // SAFETY: the caller keeps the ABI's rules for this function.
+    unsafe {
+        match shortcut::launch::<OpenCl>(queue, kernel, dimensions, sizes, list, properties, events)
+        {
+            Some(code) => code,
+            None => (BY_HANDLE.urEnqueueKernelLaunchWithArgsExp)(
+                queue, kernel, dimensions, offset, global, local, count, args, properties, waits,
+                after, event,
+            ),
+        }
+    }
+}

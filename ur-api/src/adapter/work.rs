@@ -2,7 +2,7 @@
 
 use super::Adapter;
 use crate::Object;
-pub use crate::edge::Args;
+pub use crate::edge::{Args, PointerLabel, Unread, ValueLabel};
 use crate::sys::{Command, MemFlags, UsmAdviceFlags, UsmMigrationFlags};
 use std::ffi::{CStr, c_void};
 

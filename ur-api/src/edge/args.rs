@@ -179,13 +179,17 @@ pub unsafe fn bytes<'a>(first: NonNull<c_void>, size: usize, name: &str) -> Resu
 #[inline]
 pub unsafe fn object<'a, T: Tagged>(handle: impl Handle, name: &str) -> Result<&'a Object<T>> {
     let pointer = handle.as_ptr();
+    // SAFETY: the caller's promise.
+    unsafe { object_if_right(handle) }.ok_or_else(|| wrong_handle::<T>(pointer, name))
+}
+
+/// # Safety
+/// As for [`object`].
+#[inline(always)]
+pub(super) unsafe fn object_if_right<'a, T: Tagged>(handle: impl Handle) -> Option<&'a Object<T>> {
+    let pointer = handle.as_ptr();
     // SAFETY: it points to an object, whose tag says that it is an `Object<T>`.
-    unsafe {
-        if !pointer.is_null() && Tag::of(pointer) == T::TAG {
-            return Ok(&*pointer.cast());
-        }
-    }
-    Err(wrong_handle::<T>(pointer, name))
+    unsafe { (!pointer.is_null() && Tag::of(pointer) == T::TAG).then(|| &*pointer.cast()) }
 }
 
 #[cold]

@@ -1,56 +1,14 @@
-use super::args::{self, FromRaw, List};
+use super::args::{self, List};
+use super::kernel_args::Args;
 use super::outputs::Events;
-use crate::adapter::{Adapter, Arg, Kernel, NdRange, Work};
+use super::shortcut::Line;
+use crate::adapter::{Adapter, Kernel, NdRange, Work};
 use crate::sys::{
-    Command, ExpKernelArgProperties, ExpKernelArgType, KernelLaunchClusterProperty,
-    KernelLaunchExtProperties, KernelLaunchFlags, KernelLaunchWorkgroupProperty,
+    Command, ExpKernelArgProperties, KernelLaunchClusterProperty, KernelLaunchExtProperties,
+    KernelLaunchFlags, KernelLaunchWorkgroupProperty,
 };
-use crate::{Error, Object, Result, ensure, error};
-use std::marker::PhantomData;
-use std::ptr::NonNull;
-
-/// The arguments that a launch brings. Each is checked as it is read, so they need no copy.
-pub struct Args<'a, A: Adapter>(&'a [ExpKernelArgProperties], PhantomData<A>);
-
-impl<'a, A: Adapter> Args<'a, A> {
-    /// Whether there are enough for a kernel of `count` parameters.
-    #[inline]
-    pub fn are_at_least(&self, count: usize) -> bool {
-        self.0.len() >= count
-    }
-
-    /// Whether there is one for each of `count` parameters.
-    pub fn cover(&self, count: usize) -> bool {
-        let has = |index, args: &[ExpKernelArgProperties]| {
-            args.iter().any(|arg| arg.index as usize == index)
-        };
-        // They nearly always come in order.
-        self.are_at_least(count)
-            && (0..count).all(|index| has(index, &self.0[index..]) || has(index, self.0))
-    }
-
-    /// Hands `take` each with its index.
-    #[inline(always)]
-    pub fn each(&self, mut take: impl FnMut(u32, Arg<'a, A>) -> Result<()>) -> Result<()> {
-        for arg in self.0 {
-            // SAFETY: only this module makes the type, and the ABI asks for valid arguments.
-            unsafe {
-                // The usual two are told apart once, and not again by `take`.
-                match arg.r#type {
-                    ExpKernelArgType::POINTER => take(arg.index, Arg::Pointer(arg.value.pointer))?,
-                    ExpKernelArgType::VALUE
-                        if arg.size as isize > 0 && !arg.value.value.is_null() =>
-                    {
-                        let bytes = std::slice::from_raw_parts(arg.value.value.cast(), arg.size);
-                        take(arg.index, Arg::Value(bytes))?
-                    }
-                    _ => take(arg.index, kernel_arg::<A>(arg)?)?,
-                }
-            }
-        }
-        Ok(())
-    }
-}
+use crate::{Error, Object, Result, ensure};
+use std::ptr::{NonNull, null_mut};
 
 /// Reads exactly `dimensions` entries of each array. The global size may hold a zero.
 ///
@@ -88,30 +46,6 @@ unsafe fn nd_range(
     Ok(range)
 }
 
-/// The commonest range, which can break no rule: one dimension, no offset, and no size of zero.
-///
-/// # Safety
-/// As for [`nd_range`].
-#[inline(always)]
-unsafe fn plain_line(
-    dimensions: u32,
-    offset: Option<NonNull<usize>>,
-    global: NonNull<usize>,
-    local: Option<NonNull<usize>>,
-) -> Option<NdRange> {
-    if dimensions != 1 || offset.is_some() {
-        return None;
-    }
-    // SAFETY: the caller's promise.
-    let (global, local) = unsafe { (global.read(), local.map(|local| local.read())) };
-    (global != 0 && local != Some(0)).then(|| NdRange {
-        dimensions: 1,
-        offset: [0; 3],
-        global: [global, 1, 1],
-        local: local.map(|local| [local, 1, 1]),
-    })
-}
-
 /// Refuses the properties that change what a kernel may do; no device reports any of them.
 ///
 /// # Safety
@@ -138,32 +72,6 @@ unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()>
     Ok(())
 }
 
-/// # Safety
-/// The member of the union that `arg` names must be valid for `'a`.
-#[inline(never)]
-unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg<'a, A>> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        Ok(match arg.r#type {
-            ExpKernelArgType::VALUE => {
-                Arg::Value(args::slice(arg.value.value.cast(), arg.size, "a value in pArgs")?)
-            }
-            ExpKernelArgType::POINTER => Arg::Pointer(arg.value.pointer),
-            ExpKernelArgType::LOCAL => Arg::Local(arg.size),
-            ExpKernelArgType::MEM_OBJ => {
-                let tuple = arg.value.memObjTuple;
-                Arg::Mem(FromRaw::from_raw(tuple.hMem, "a memory object in pArgs")?, tuple.flags)
-            }
-            ExpKernelArgType::SAMPLER => {
-                Arg::Sampler(args::object(arg.value.sampler, "a sampler in pArgs")?)
-            }
-            other => {
-                return Err(error!(INVALID_ENUMERATION, "argument {} is a {other:?}", arg.index));
-            }
-        })
-    }
-}
-
 #[inline(always)]
 pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     queue: &Object<A::Queue>,
@@ -176,11 +84,13 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     properties: Option<&KernelLaunchExtProperties>,
     events: Events<A>,
 ) -> Result<()> {
-    let args = Args::<A>(raw_args, PhantomData);
-    // SAFETY: the ABI has `dimensions` entries in each array, and a valid chain. It leaves the
-    // kernel's soundness to the caller.
+    // SAFETY: the ABI has `dimensions` entries in each array, valid arguments and a valid chain.
+    // It leaves the kernel's soundness to the caller.
     unsafe {
-        let (line, other) = (plain_line(dimensions, offset, global, local), &mut None);
+        let args = Args::<A>::new(raw_args);
+        let raw = |array: Option<NonNull<usize>>| array.map_or(null_mut(), NonNull::as_ptr);
+        let line = Line::new(dimensions, raw(offset), global.as_ptr(), raw(local));
+        let (line, other) = (line.map(Line::range), &mut None);
         let range = match &line {
             Some(line) if properties.is_none() => line,
             _ => {
@@ -265,7 +175,7 @@ pub unsafe fn kernel_get_suggested_local_work_size_with_args<A: Adapter>(
 ) -> Result<()> {
     // SAFETY: the ABI asks for valid arguments, and its other rules are the same for both.
     unsafe {
-        args.iter().try_for_each(|arg| kernel.set_arg(arg.index, kernel_arg::<A>(arg)?))?;
+        Args::<A>::new(args).each(|index, arg| kernel.set_arg(index, arg))?;
         kernel_get_suggested_local_work_size::<A>(kernel, queue, dimensions, offset, global, out)
     }
 }

@@ -15,6 +15,7 @@ mod device;
 mod event;
 mod image;
 mod kernel;
+mod kernel_args;
 mod launch;
 mod memory;
 pub mod outputs;
@@ -24,10 +25,11 @@ mod program;
 mod queue;
 pub mod report;
 mod sampler;
+pub mod shortcut;
 mod usm;
 
 pub use adapter::adapter_object;
-pub use launch::Args;
+pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
 
 use self::build::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};

@@ -6,7 +6,7 @@ use crate::mem::Access;
 use crate::{LevelZero, Mem, Sampler};
 use rur_adapter_common::arguments::{Given, Value};
 use std::ptr::null;
-use ur_api::adapter::Arg;
+use ur_api::adapter::{Arg, Args};
 use ur_api::object::WeakRef;
 use ur_api::sys::MemFlags;
 use ur_api::{Error, Result, error};
@@ -103,25 +103,15 @@ impl Kernel {
     #[inline(always)]
     pub(super) fn set(&self, target: &mut Target, index: u32, value: Value) -> Result<bool> {
         let raw = target.raw;
-        // SAFETY: `target` shows that the lock is held, and the driver copies `size` bytes.
-        let set = |size, bytes: *const u8| unsafe {
-            call!(zeKernelSetArgumentValue(raw, index, size, bytes.cast()))
-                .map_err(|error| self.not_set(error, index))
-        };
-        // Level Zero spells a null pointer as no value, which for a number means zero too.
-        let set_bytes = |bytes: &[u8]| {
-            set(bytes.len(), if bytes == [0; size_of::<usize>()] { null() } else { bytes.as_ptr() })
-        };
         target.given.set(
             index,
             value,
             #[inline(always)]
-            || match value {
-                Value::Bytes(bytes) => {
-                    self.check_size(index, bytes.len()).and_then(|()| set_bytes(bytes))
+            || {
+                if let Value::Bytes(bytes) = value {
+                    self.check_size(index, bytes.len())?;
                 }
-                Value::Pointer(word) | Value::Object(word) => set_bytes(&word.to_ne_bytes()),
-                Value::Local(size) => set(size, null()),
+                pass_on(raw, index, value).map_err(|error| self.not_set(error, index))
             },
         )
     }
@@ -145,6 +135,30 @@ impl Kernel {
             )),
             _ => Ok(()),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn bind_all(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
+        // With one target, an argument that it has as a pointer or a number is `Plain`.
+        if let [Target { raw, given, .. }] = &mut bound.targets[..]
+            && given.update(
+                args,
+                #[inline(always)]
+                |index, value| pass_on(*raw, index, value).is_err().into(),
+            )
+        {
+            return Ok(());
+        }
+        self.bind_each(bound, args)
+    }
+
+    #[inline(never)]
+    fn bind_each(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
+        bound.review();
+        args.each(
+            #[inline(always)]
+            |index, arg| self.bind(bound, index, arg),
+        )
     }
 
     /// `bound` must have been reviewed since it was locked.
@@ -206,6 +220,24 @@ impl Kernel {
             bound.note(index, argument);
         }
         Ok(())
+    }
+}
+
+/// `raw` must be that of a [`Target`], which shows that the lock is held.
+#[inline(always)]
+fn pass_on(raw: ze_kernel_handle_t, index: u32, value: Value) -> Result<()> {
+    // SAFETY: the lock is held, and the driver copies `size` bytes.
+    let set = |size, bytes: *const u8| unsafe {
+        call!(zeKernelSetArgumentValue(raw, index, size, bytes.cast()))
+    };
+    // Level Zero spells a null pointer as no value, which for a number means zero too.
+    let set_bytes = |bytes: &[u8]| {
+        set(bytes.len(), if bytes == [0; size_of::<usize>()] { null() } else { bytes.as_ptr() })
+    };
+    match value {
+        Value::Bytes(bytes) => set_bytes(bytes),
+        Value::Pointer(word) | Value::Object(word) => set_bytes(&word.to_ne_bytes()),
+        Value::Local(size) => set(size, null()),
     }
 }
 

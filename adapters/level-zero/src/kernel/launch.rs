@@ -47,13 +47,9 @@ impl Kernel {
         let (number, instance) = self.instance(&queue.device)?;
         let count = instance.properties.numKernelArgs as usize;
         let mut seat =
-            self.seats.take(args.are_at_least(count), || args.cover(count), || self.spare());
+            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
         let bound = &mut *seat;
-        bound.review();
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )?;
+        self.bind_all(bound, args)?;
         let mut objects = None;
         let buffers = match bound.open {
             0 => &[][..],

@@ -120,6 +120,7 @@ impl Kernel {
     fn share_with_native_code(&self) {
         let mut bound = self.seats.main();
         bound.is_shared = true;
+        bound.review();
         self.change_recipe(None);
     }
 

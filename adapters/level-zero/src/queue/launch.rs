@@ -5,7 +5,7 @@ use crate::kernel::Armed;
 use crate::{Event, LevelZero};
 use ur_api::adapter::Order;
 use ur_api::sys::QueueFlags;
-use ur_api::{Object, Ref, Result, lock};
+use ur_api::{Object, Ref, Result};
 
 /// # Safety
 /// The kernel must be sound to run with its arguments.
@@ -17,7 +17,7 @@ pub(super) unsafe fn launch(
 ) -> Result<Option<Ref<Event>>> {
     let profiles = queue.flags.contains(QueueFlags::PROFILING_ENABLE);
     if !profiles && queue.imported.is_none() && !armed.has_buffers() {
-        let lanes = lock(&queue.lanes);
+        let lanes = queue.lanes.lock();
         if let Some(lane) = lanes.straight_ahead()
             && (order.after.iter())
                 .all(|event| lane.has_signalled(&event.signal) || event.signal.is_known_set())

@@ -17,10 +17,11 @@ use crate::event::Profile;
 use crate::lane::{Lane, LaneKind, Slot};
 use crate::{Context, Device, Event, LevelZero, Mem};
 use rur_adapter_common::lock;
+use rur_adapter_common::quick_lock::QuickLock;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use ur_api::adapter::{self, Native, Order, Work};
 use ur_api::spares::Spares;
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
@@ -32,7 +33,7 @@ const COMMAND_QUEUE: i32 = 0;
 const IMMEDIATE_LIST: i32 = 1;
 
 pub struct Queue {
-    lanes: Mutex<Lanes>,
+    lanes: QuickLock<Lanes>,
     /// An imported command queue. It takes no single commands, so our work runs beside it, each
     /// piece after the host has waited for it.
     imported: Option<ZeQueue>,
@@ -65,7 +66,7 @@ impl Queue {
     ) -> Ref<Self> {
         let lanes = Lanes::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
         Ref::new(Self {
-            lanes: Mutex::new(lanes),
+            lanes: QuickLock::new(lanes),
             imported,
             context: context.share(),
             device,
@@ -98,7 +99,7 @@ impl Queue {
         self.wait_for_imported(u64::MAX)?;
         let profiles = order.wants_event && self.flags.contains(QueueFlags::PROFILING_ENABLE);
         let queued = profiles.then(|| self.device.properties.clock.read().ok()).flatten();
-        let mut lanes = lock(&self.lanes);
+        let mut lanes = self.lanes.lock();
         let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lanes.needs_gate();
         let needs = match order.wants_event || order.blocking || is_gate {
             _ if profiles => Needs::StartAndEnd,
@@ -161,7 +162,7 @@ impl Queue {
     }
 
     fn is_empty(&self) -> Result<bool> {
-        for lane in lock(&self.lanes).all() {
+        for lane in self.lanes.lock().all() {
             let is_dry = match lane.is_shared() || !lane.is_known_idle() {
                 true => lane.is_dry()?,
                 false => Some(true),
@@ -247,7 +248,7 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let locked = lock(&self.lanes);
+        let locked = self.lanes.lock();
         let lanes: SmallVec<[_; 8]> = locked.all().cloned().collect();
         let ends = lanes.iter().filter_map(|lane| lane.end_of_all().transpose());
         let ends = ends.collect::<Result<Signals>>()?;
@@ -268,7 +269,7 @@ impl adapter::Queue<LevelZero> for Queue {
         if let Some(queue) = &self.imported {
             return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
         }
-        let (mut lanes, mut after) = (lock(&self.lanes), Signals::new());
+        let (mut lanes, mut after) = (self.lanes.lock(), Signals::new());
         if !lanes.is_shared() {
             let first = lanes.choose(&self.context, &self.device, Route::Join, &mut after)?;
             first.append(&after, false, Slot::barrier)?;
@@ -337,7 +338,7 @@ impl Drop for Queue {
             return;
         }
         let _ = self.wait_for_imported(u64::MAX);
-        for lane in lock(&self.lanes).all().filter(|lane| lane.is_shared() && lane.owns_list()) {
+        for lane in self.lanes.lock().all().filter(|lane| lane.is_shared() && lane.owns_list()) {
             let _ = lane.end_of_all();
         }
     }

@@ -10,6 +10,7 @@ use rur_adapter_common::lock;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use ur_api::adapter::{Arg, Args, NdRange};
+use ur_api::edge::shortcut::Line;
 use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
@@ -22,19 +23,95 @@ fn taken(status: cl_int) -> Result<(), cl_int> {
 
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
-    /// A `cl_kernel`.
-    raw: usize,
+    driver: Driver,
     /// A spare seat owns its kernel.
     _copy: Option<ClKernel>,
-    /// The driver's functions, at hand for each argument.
-    set_value: cl_function_types::clSetKernelArg_t,
-    set_pointer: Option<unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int>,
     given: Given,
     /// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
     /// one that is gone would crash. Meanwhile no other object gets the address of one.
     objects: Vec<(u32, Argument)>,
     /// Native code has the kernel too, and may change its arguments.
     pub is_shared: bool,
+    /// The kernel is known to require no local size.
+    takes_any_size: bool,
+}
+
+type SetValue = unsafe extern "C" fn(cl_kernel, cl_uint, usize, *const c_void) -> cl_int;
+type SetPointer = unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int;
+type Sizes = *const usize;
+#[rustfmt::skip]
+type Launch = unsafe extern "C" fn(
+    cl_command_queue, cl_kernel, cl_uint, Sizes, Sizes, Sizes, cl_uint, *const cl_event, *mut cl_event,
+) -> cl_int;
+
+/// The driver's kernel and functions, at hand for each argument.
+struct Driver {
+    /// A `cl_kernel`.
+    raw: usize,
+    set_value: SetValue,
+    set_pointer: SetPointer,
+    launch: Launch,
+}
+
+/// What the stand-in for a function that the driver lacks returns. OpenCL's errors are negative.
+const LACKING: cl_int = 1;
+
+extern "C" fn no_values(_: cl_kernel, _: cl_uint, _: usize, _: *const c_void) -> cl_int {
+    LACKING
+}
+
+extern "C" fn no_pointers(_: cl_kernel, _: cl_uint, _: *const c_void) -> cl_int {
+    LACKING
+}
+
+#[rustfmt::skip]
+extern "C" fn no_launches(
+    _: cl_command_queue, _: cl_kernel, _: cl_uint, _: Sizes, _: Sizes, _: Sizes,
+    _: cl_uint, _: *const cl_event, _: *mut cl_event,
+) -> cl_int {
+    LACKING
+}
+
+#[cold]
+fn refusal(status: cl_int, function: &'static str) -> Error {
+    check(status, function).err().filter(|_| status != LACKING).unwrap_or_else(|| missing(function))
+}
+
+impl Driver {
+    /// Only a [`Bound`] has one, and shows that the kernel's lock is held.
+    #[inline(always)]
+    fn set(&self, index: u32, value: Value) -> cl_int {
+        let raw = self.raw as cl_kernel;
+        // SAFETY: the lock is held. The driver copies `size` bytes, and only notes a pointer.
+        unsafe {
+            match value {
+                Value::Bytes(bytes) => {
+                    (self.set_value)(raw, index, bytes.len(), bytes.as_ptr().cast())
+                }
+                Value::Local(size) => (self.set_value)(raw, index, size, null()),
+                Value::Pointer(address) => (self.set_pointer)(raw, index, address as _),
+                Value::Object(handle) => {
+                    (self.set_value)(raw, index, size_of_val(&handle), (&raw const handle).cast())
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The arrays and the slot must be valid, and the kernel sound to run with its arguments.
+    #[inline(always)]
+    pub unsafe fn launch(
+        &self,
+        dimensions: u32,
+        [offset, global, local]: [Sizes; 3],
+        Slot { queue, count, after, event }: Slot,
+    ) -> Result<(), cl_int> {
+        let raw = self.raw as cl_kernel;
+        // SAFETY: the caller's promise, and the lock is held.
+        taken(unsafe {
+            (self.launch)(queue, raw, dimensions, offset, global, local, count, after, event)
+        })
+    }
 }
 
 enum Argument {
@@ -47,19 +124,32 @@ impl Bound {
         let set_pointer = context.usm().ok().and_then(|usm| usm.clSetKernelArgMemPointerINTEL);
         let given = Given::new(parameters);
         Self {
-            raw: raw as usize,
+            driver: Driver {
+                raw: raw as usize,
+                set_value: api().clSetKernelArg.unwrap_or(no_values),
+                set_pointer: set_pointer.unwrap_or(no_pointers),
+                launch: api().clEnqueueNDRangeKernel.unwrap_or(no_launches),
+            },
             _copy: None,
-            set_value: api().clSetKernelArg,
-            set_pointer,
             given,
             objects: Vec::new(),
             is_shared: false,
+            takes_any_size: false,
         }
     }
 
     #[inline]
     pub fn review(&mut self) {
         self.given.review(self.is_shared);
+    }
+
+    #[inline(always)]
+    fn update(&mut self, args: Args<OpenCl>) -> bool {
+        self.given.update(
+            args,
+            #[inline(always)]
+            |index, value| self.driver.set(index, value) as u32,
+        )
     }
 
     /// The index of an argument that has been released.
@@ -82,42 +172,28 @@ impl Bound {
 /// A kernel whose arguments no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
-    raw: cl_kernel,
+    driver: &'a Driver,
 }
 
 impl Kernel {
     /// `bound` must have been reviewed since it was locked.
     #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        let (raw, given) = (bound.raw as cl_kernel, &mut bound.given);
-        let (set_value, set_pointer) = (&bound.set_value, &bound.set_pointer);
-        // SAFETY: `bound` shows that the lock is held, and the driver copies `size` bytes.
-        let set = move |size, value: *const c_void| unsafe {
-            taken(set_value.ok_or(CL_SUCCESS)?(raw, index, size, value))
+        // An object is known by its own address, which no other gets while `objects` has it.
+        let object = |name: *mut c_void, raw: *mut c_void| {
+            (Value::Object(name.addr()), Value::Object(raw as usize))
         };
-        let set_handle =
-            move |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
-        let is_new = match arg {
-            Arg::Value(bytes) => {
-                given.set(index, Value::Bytes(bytes), || set(bytes.len(), bytes.as_ptr().cast()))
-            }
-            Arg::Local(size) => given.set(index, Value::Local(size), || set(size, null())),
-            Arg::Pointer(pointer) if !pointer.is_null() => {
-                // SAFETY: the lock is held, and the driver only notes the pointer.
-                given.set(index, Value::Pointer(pointer.addr()), || unsafe {
-                    taken(set_pointer.ok_or(CL_SUCCESS)?(raw, index, pointer))
-                })
-            }
-            Arg::Pointer(_) | Arg::Mem(None, _) => {
-                given.set(index, Value::Pointer(0), || set_handle(null_mut()))
-            }
-            Arg::Mem(Some(mem), _) => {
-                given.set(index, Value::Object(mem.as_ptr().addr()), || set_handle(mem.raw()))
-            }
-            Arg::Sampler(it) => {
-                given.set(index, Value::Object(it.as_ptr().addr()), || set_handle(it.raw()))
-            }
+        let same = |value| (value, value);
+        let (noted, value) = match arg {
+            Arg::Value(bytes) => same(Value::Bytes(bytes)),
+            Arg::Local(size) => same(Value::Local(size)),
+            Arg::Pointer(pointer) if !pointer.is_null() => same(Value::Pointer(pointer as usize)),
+            // This way needs no USM.
+            Arg::Pointer(_) | Arg::Mem(None, _) => (Value::Pointer(0), Value::Object(0)),
+            Arg::Mem(Some(mem), _) => object(mem.as_ptr(), mem.raw()),
+            Arg::Sampler(sampler) => object(sampler.as_ptr(), sampler.raw()),
         };
+        let is_new = bound.given.set(index, noted, || taken(bound.driver.set(index, value)));
         match (is_new, arg) {
             (Err(status), _) => {
                 let is_pointer = matches!(arg, Arg::Pointer(pointer) if !pointer.is_null());
@@ -136,22 +212,22 @@ impl Kernel {
     }
 
     #[inline(never)]
-    fn bind_all(&self, bound: &mut Bound, args: &Args<OpenCl>) -> Result<()> {
+    fn bind_all(&self, bound: &mut Bound, args: Args<OpenCl>) -> Result<()> {
         bound.review();
         args.each(
             #[inline(always)]
             |index, arg| self.bind(bound, index, arg),
-        )
+        )?;
+        bound.released().map_or(Ok(()), |index| Err(self.has_lost(index)))
     }
 
-    /// A `status` of success says that the driver lacks the function.
     #[cold]
     fn not_set(&self, status: cl_int, is_pointer: bool, index: u32) -> Error {
         let function = if is_pointer { "clSetKernelArgMemPointerINTEL" } else { "clSetKernelArg" };
         if is_pointer && let Err(no_usm) = self.program.context.usm() {
             return no_usm;
         }
-        let error = check(status, function).err().unwrap_or_else(|| missing(function));
+        let error = refusal(status, function);
         error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
     }
 
@@ -160,13 +236,34 @@ impl Kernel {
     pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
         let count = self.parameters;
         let mut seat =
-            self.seats.take(args.are_at_least(count), || args.cover(count), || self.spare());
+            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
         let bound = &mut *seat;
-        self.bind_all(bound, &args)?;
-        match bound.released() {
-            Some(index) => Err(self.has_lost(index)),
-            None => submit(Armed { kernel: self, raw: bound.raw as cl_kernel }),
+        if !bound.update(args) {
+            self.bind_all(bound, args)?;
         }
+        bound.takes_any_size = self.required_size.get() == Some(&None);
+        submit(Armed { kernel: self, driver: &bound.driver })
+    }
+
+    /// Like [`Self::arm`], if the launch can take the short way.
+    #[inline(always)]
+    pub fn rearm<T>(
+        &self,
+        line: Line,
+        args: Args<OpenCl>,
+        submit: impl FnOnce(Armed) -> T,
+    ) -> Option<T> {
+        let mut seat = self.seats.try_main()?;
+        if (seat.takes_any_size || line.local.is_some()) && seat.update(args) {
+            return Some(submit(Armed { kernel: self, driver: &seat.driver }));
+        }
+        None
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn refused(&self, status: cl_int, device: &Device, line: Line) -> Box<Error> {
+        self.explain(status, device, &line.range()).into()
     }
 
     #[cold]
@@ -193,15 +290,13 @@ impl Kernel {
 
     /// Names the limit that a refused launch broke.
     #[cold]
-    fn explain(
-        &self,
-        error: Error,
-        device: &Device,
-        range: &NdRange,
-        local: Option<[usize; 3]>,
-    ) -> Error {
-        let name = self.name();
-        let objection = || self.limits(device).ok()?.objection(range, local?);
+    #[inline(never)]
+    fn explain(&self, status: cl_int, device: &Device, range: &NdRange) -> Error {
+        let (name, error) = (self.name(), refusal(status, "clEnqueueNDRangeKernel"));
+        let objection = || {
+            let limits = self.limits(device).ok()?;
+            limits.objection(range, range.local.or(limits.required)?)
+        };
         match error.driver_code() {
             CL_INVALID_KERNEL_ARGS => {
                 error.about(format_args!("an argument of {name:?} is not set"))
@@ -226,23 +321,25 @@ impl Armed<'_> {
     /// The kernel must be sound to run with its arguments.
     #[inline(always)]
     pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
-        let kernel = self.kernel;
         // OpenCL refuses a launch that leaves out a required size.
         let local = match &range.local {
-            None => kernel.required_size(device)?,
+            None => self.kernel.required_size(device)?,
             given => given,
         };
-        let (offset, global) = (range.offset.as_ptr(), range.global.as_ptr());
-        let (dimensions, sizes) =
-            (range.dimensions as u32, local.as_ref().map_or(null(), |it| it.as_ptr()));
+        let local = local.as_ref().map_or(null(), |it| it.as_ptr());
+        let sizes = [range.offset.as_ptr(), range.global.as_ptr(), local];
         // SAFETY: each array has three entries, and the caller vouches for the kernel.
-        unsafe {
-            enqueue!(
-                api(),
-                slot,
-                clEnqueueNDRangeKernel(self.raw, dimensions, offset, global, sizes)
-            )
-        }
-        .map_err(|error| kernel.explain(error, device, range, *local))
+        unsafe { self.driver.launch(range.dimensions as u32, sizes, slot) }
+            .map_err(|status| self.kernel.explain(status, device, range))
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`], and `queue` must be live.
+    #[inline(always)]
+    pub unsafe fn launch_line(&self, queue: cl_command_queue, line: Line) -> Result<(), cl_int> {
+        let slot = Slot { queue, count: 0, after: null(), event: null_mut() };
+        let local = line.local.map_or(null(), std::ptr::from_ref);
+        // SAFETY: the caller's promise.
+        unsafe { self.driver.launch(1, [null(), line.global, local], slot) }
     }
 }

@@ -3,10 +3,12 @@
 use super::{Queue, Slot, WaitList};
 use crate::driver::ClEvent;
 use crate::{Event, Kernel, OpenCl};
+use rur_adapter_common::progress::Ticket;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Release;
 use ur_api::adapter::{Args, NdRange, Order};
-use ur_api::{Object, Ref, Result, lock};
+use ur_api::edge::shortcut::{Line, Repeated, Repeats};
+use ur_api::{Object, Ref, Result};
 
 /// # Safety
 /// The kernel must be sound to run with its arguments.
@@ -29,14 +31,46 @@ pub(super) unsafe fn launch(
         args,
         #[inline(always)]
         |armed| {
-            let mut progress = lock(&queue.progress);
             // SAFETY: the caller's promise.
-            unsafe { armed.launch(&queue.device, range, slot) }?;
-            queue.unflushed.store(true, Release);
-            Ok(progress.submit())
+            queue.count(|| unsafe { armed.launch(&queue.device, range, slot) })
         },
     )?;
     // SAFETY: the driver has just made it for us.
     let event = order.wants_event.then(|| unsafe { ClEvent::adopt(made) });
     Ok(event.map(|raw| Event::new(raw, None, queue.share(), ticket, order.command)))
+}
+
+impl Repeats for OpenCl {
+    #[inline(always)]
+    unsafe fn repeat(
+        queue: &Object<Queue>,
+        kernel: &Object<Kernel>,
+        line: Line,
+        args: Args<OpenCl>,
+    ) -> Repeated {
+        let outcome = kernel.rearm(
+            line,
+            args,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line) }),
+        );
+        match outcome {
+            Some(Ok(_)) => Repeated::Launched,
+            Some(Err(status)) => Repeated::Failed(kernel.refused(status, &queue.device, line)),
+            None => Repeated::Declined,
+        }
+    }
+}
+
+impl Queue {
+    /// Notes the one command that `enqueue` gives the driver.
+    #[inline(always)]
+    fn count<E>(&self, enqueue: impl FnOnce() -> Result<(), E>) -> Result<Ticket, E> {
+        let mut progress = self.progress.lock();
+        self.submitters.note_this_thread();
+        enqueue()?;
+        self.unflushed.store(true, Release);
+        Ok(progress.submit())
+    }
 }

@@ -22,6 +22,7 @@ use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::lock;
 use rur_adapter_common::progress::{Progress, Ticket};
+use rur_adapter_common::quick_lock::QuickLock;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
@@ -50,7 +51,7 @@ pub struct Queue {
     flags: QueueFlags,
     in_order: bool,
     pub submitters: Submitters,
-    progress: Mutex<Progress>,
+    progress: QuickLock<Progress>,
     /// There are commands that no flush has covered.
     unflushed: AtomicBool,
     /// Native code has the queue too, so `progress` does not know all of its work.
@@ -107,7 +108,7 @@ impl Queue {
             spare_events: Spares::default(),
             flags,
             in_order,
-            progress: Progress::new(gauge).into(),
+            progress: QuickLock::new(Progress::new(gauge)),
             unflushed: false.into(),
             is_shared: false.into(),
         })
@@ -130,8 +131,8 @@ impl Queue {
     /// Notes that a command has ended. Call it once for each.
     pub fn note_end(&self, ticket: Ticket) {
         match self.in_order {
-            true => lock(&self.progress).reached(ticket),
-            false => lock(&self.progress).ended(ticket),
+            true => self.progress.lock().reached(ticket),
+            false => self.progress.lock().ended(ticket),
         }
     }
 
@@ -158,7 +159,7 @@ impl Queue {
         let mut after = WaitList::new();
         self.gather(order.after, &mut after)?;
         let mut chain = Chain::new(self.raw(), &after, order.wants_event || order.blocking);
-        let mut progress = lock(&self.progress);
+        let mut progress = self.progress.lock();
         self.submitters.note_this_thread();
         let recorded = record(&mut chain);
         if !chain.is_empty() {
@@ -201,7 +202,7 @@ impl Queue {
     fn is_empty(&self) -> Result<bool> {
         let is_shared = self.is_shared.load(Relaxed);
         let mut probe = lock(&self.probe);
-        let progress = lock(&self.progress);
+        let progress = self.progress.lock();
         let latest = progress.latest();
         if progress.is_idle() && !is_shared {
             return Ok(true);
@@ -225,7 +226,7 @@ impl Queue {
             }
             std::thread::yield_now();
         }
-        lock(&self.progress).reached(latest);
+        self.progress.lock().reached(latest);
         Ok(true)
     }
 
@@ -237,7 +238,7 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.context.watches.remove(self.raw(), lock(&self.progress).gauge());
+        self.context.watches.remove(self.raw(), self.progress.lock().gauge());
     }
 }
 
@@ -325,13 +326,13 @@ impl adapter::Queue<OpenCl> for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let latest = lock(&self.progress).latest();
+        let latest = self.progress.lock().latest();
         match self.submitters.must_wait_aside() {
             true => marker_on(self.raw())?.wait_aside()?,
             // SAFETY: the queue is live.
             false => unsafe { call!(api(), clFinish(self.raw())) }?,
         }
-        lock(&self.progress).reached(latest);
+        self.progress.lock().reached(latest);
         Ok(())
     }
 

@@ -30,6 +30,7 @@ impl Submitters {
         }
     }
 
+    #[inline(never)]
     fn add_this_thread(&self, known: usize) {
         thread_local!(static PLACE: u8 = const { 0 });
         let this = PLACE.with(|place| std::ptr::from_ref(place).addr());
