@@ -113,6 +113,18 @@ def test_sycl_ls_lists_what_rur_ls_lists(selector, tmp_path):
     assert objections(BUILD, files) == []
 
 
+def test_sycls_selectors_pass_over_a_gpu_without_spirv():
+    variables = rig(
+        OCL_ICD_FILENAMES=f"{BUILD / 'librur_test_opencl.so'}:{os.environ['OCL_ICD_FILENAMES']}",
+        RUR_TEST_OPENCL="driver=none; answer.0x105B=text:; device=G; type=gpu",
+        RUR_LEVEL_ZERO_LIBRARY="/none",
+        SYCL_DEVICE_ALLOWLIST="BackendName:opencl",
+    )
+    listing = rur("run", "--", SYCL_LS, "--verbose", env=variables).stdout
+    assert re.search(r"^default_selector\(\) +: cpu", listing, re.M), listing
+    assert re.search(r"^gpu_selector\(\) +: No device", listing, re.M), listing
+
+
 def test_sycl_ls_verbose_has_the_details_of_rur_ls():
     done = rur("run", "--", SYCL_LS, "--verbose", env=rig())
     assert done.returncode == 0 and "SYCL Exception" not in done.stdout + done.stderr

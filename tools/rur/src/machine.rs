@@ -126,6 +126,10 @@ impl Device {
         allow_list.is_some_and(|list| list.hides(&self.root))
     }
 
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
     /// Whether the libsycl of oneAPI 2025.3 skips its platform.
     pub fn is_banned(&self) -> bool {
         sycl::is_banned(&self.root)

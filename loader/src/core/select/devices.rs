@@ -1,11 +1,14 @@
 //! Numbers the real devices, and applies a selection to the calls that list them.
 
 use super::sycl::is_banned_platform;
-use super::{Place, Selection, Variable, slices};
+use super::without_spirv::lacks_spirv;
+use super::{Place, Selection, Variable, hidden_from_sycl, slices};
 use crate::core::ask::{self, Counted};
 use crate::core::backends;
 use crate::core::dispatch::DISPATCH;
+use rur_adapter_common::library::sycl_folder;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use ur_api::edge::args::{self, FromRaw};
 use ur_api::edge::outputs::{Out, OutList};
 use ur_api::edge::report;
@@ -30,6 +33,17 @@ impl Root {
     pub fn device(&self) -> DeviceHandle {
         self.device
     }
+
+    /// What its driver is known to get wrong, and what rur does about each.
+    pub fn quirks(&self) -> Vec<&'static str> {
+        let mut native = 0;
+        // SAFETY: root devices live for ever.
+        let code = unsafe { (DISPATCH.urDeviceGetNativeHandle)(self.device, &mut native) };
+        match (self.place.backend, code) {
+            (Backend::OPENCL, Code::SUCCESS) => rur_adapter_opencl::quirks_of(native),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// A root device, or a sub-device with a reference that is released on drop.
@@ -52,7 +66,7 @@ pub fn roots(backend: Backend) -> Result<Vec<Root>> {
     Ok(roots)
 }
 
-/// Those that libsycl may hide come last, so that no other device's number depends on that.
+/// Those that libsycl may not see come last, so that no other device's number depends on that.
 fn platforms(backend: Backend) -> Result<Vec<PlatformHandle>> {
     let adapter = backends::find(backend)?.handle();
     // SAFETY: adapters and platforms live for ever, and `ask::list` passes room as it states.
@@ -60,7 +74,11 @@ fn platforms(backend: Backend) -> Result<Vec<PlatformHandle>> {
         let mut platforms =
             ask::list(|room, first, count| (DISPATCH.urPlatformGet)(adapter, room, first, count))?;
         if platforms.len() > 1 {
-            platforms.sort_by_cached_key(|platform| is_banned_platform(*platform));
+            platforms.sort_by_cached_key(|&platform| {
+                let all = devices(platform, DeviceType::ALL).unwrap_or_default();
+                let lacking = all.iter().filter(|device| lacks_spirv(**device)).count();
+                (is_banned_platform(platform), lacking > 0, lacking > 0 && lacking == all.len())
+            });
         }
         Ok(platforms)
     }
@@ -135,12 +153,14 @@ impl Chosen {
     }
 }
 
-/// Answers a call that lists a platform's devices with those that `selection` takes.
+/// Answers a call that lists a platform's devices with those that `selection` takes, and that are
+/// not `hidden`.
 ///
 /// # Safety
 /// The arguments must keep the ABI's rules for `urDeviceGet`.
 unsafe fn list_devices(
     selection: Option<Selection>,
+    hidden: &[usize],
     platform: PlatformHandle,
     kind: DeviceType,
     list: (u32, *mut DeviceHandle),
@@ -155,14 +175,18 @@ unsafe fn list_devices(
             Option::<Out<u32>>::from_raw(count, "pNumDevices")?,
         )
     };
+    let is_shown = |device: &DeviceHandle| !hidden.contains(&device.0.addr());
     let Some(selection) = selection else {
-        return list.fill(devices(platform, kind)?, |device| device.0, count);
+        let mut shown = devices(platform, kind)?;
+        shown.retain(is_shown);
+        return list.fill(shown, |device| device.0, count);
     };
     let any = matches!(args::known(kind, "DeviceType")?, DeviceType::ALL | DeviceType::DEFAULT);
     let mut chosen = Vec::new();
     for root in roots(backend)?
         .iter()
         .filter(|root| root.platform == platform && (any || root.place.kind == kind))
+        .filter(|root| is_shown(&root.device))
     {
         chosen.extend(selection.choose(root)?);
     }
@@ -184,7 +208,8 @@ fn filter() -> Result<Option<Selection>> {
 /// The dispatch table, with platforms in the order of their numbers. If `SYCL_DEVICE_FILTER` is
 /// set, platforms and devices are only those that it takes.
 pub fn filtered() -> &'static Table {
-    static ORDERED: Table = Table { urPlatformGet: platform_get, ..DISPATCH };
+    static ORDERED: Table =
+        Table { urPlatformGet: platform_get, urDeviceGet: unfiltered_device_get, ..DISPATCH };
     static FILTERED: Table = Table { urDeviceGet: device_get, ..ORDERED };
     static SLICED: Table = slices::as_a_domain(ORDERED);
     let names_slices = || matches!(Selection::read(), Ok(Some(it)) if it.terms.iter().any(|term| term.path.len() > 2));
@@ -231,6 +256,36 @@ unsafe extern "C" fn platform_get(
     }
 }
 
+/// The handles that `urDeviceGet` leaves out. Like libsycl's own choices, they are decided once.
+fn hidden() -> &'static [usize] {
+    static HIDDEN: OnceLock<Vec<usize>> = OnceLock::new();
+    HIDDEN.get_or_init(|| match sycl_folder() {
+        Some(_) => {
+            let selection = Selection::read().ok().flatten();
+            hidden_from_sycl(selection.as_ref()).iter().map(|device| device.0.addr()).collect()
+        }
+        None => Vec::new(),
+    })
+}
+
+unsafe extern "C" fn unfiltered_device_get(
+    platform: PlatformHandle,
+    kind: DeviceType,
+    room: u32,
+    first: *mut DeviceHandle,
+    count: *mut u32,
+) -> Code {
+    // SAFETY: the caller keeps the ABI's rules.
+    unsafe {
+        match hidden() {
+            [] => (DISPATCH.urDeviceGet)(platform, kind, room, first, count),
+            hidden => report::guard(Backend::UNKNOWN, "urDeviceGet", || {
+                list_devices(None, hidden, platform, kind, (room, first), count)
+            }),
+        }
+    }
+}
+
 unsafe extern "C" fn device_get(
     platform: PlatformHandle,
     kind: DeviceType,
@@ -240,7 +295,7 @@ unsafe extern "C" fn device_get(
 ) -> Code {
     // SAFETY: the caller keeps the ABI's rules.
     report::guard(Backend::UNKNOWN, "urDeviceGet", || unsafe {
-        list_devices(filter()?, platform, kind, (room, first), count)
+        list_devices(filter()?, hidden(), platform, kind, (room, first), count)
     })
 }
 
@@ -259,7 +314,7 @@ pub mod calls {
     ) -> Result<()> {
         // SAFETY: the ABI's rules are the same for both.
         unsafe {
-            list_devices(Selection::from_environment()?, platform, kind, (room, first), count)
+            list_devices(Selection::from_environment()?, &[], platform, kind, (room, first), count)
         }
     }
 }

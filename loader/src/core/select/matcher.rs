@@ -133,6 +133,20 @@ impl Selection {
         self.has_term(place, |depth| depth > place.path.len())
     }
 
+    /// Whether a term takes this root device, or a part of it, by its number.
+    pub(super) fn numbers(&self, place: &Place) -> bool {
+        self.takes_by(place, |term| term.path[0].is_some())
+    }
+
+    /// Whether a term that takes it has no `*` for the backend.
+    pub(super) fn names_backend_of(&self, place: &Place) -> bool {
+        self.takes_by(place, |term| term.backend.is_some())
+    }
+
+    fn takes_by(&self, place: &Place, is_wanted: impl Fn(&Term) -> bool) -> bool {
+        self.terms.iter().any(|term| !term.discards && is_wanted(term) && term.lies_along(place))
+    }
+
     /// `false` if no device of the backend could be taken, so that its driver need not be opened.
     pub fn may_match(&self, backend: Backend) -> bool {
         let kinds = TYPES.iter().map(|known| known.1);

@@ -10,10 +10,12 @@ mod matcher;
 mod parse;
 mod slices;
 pub mod sycl;
+mod without_spirv;
 
 pub use devices::{Chosen, Root, roots};
 pub(super) use devices::{calls, filtered};
 pub use matcher::{Place, Selection, Variable, backend_name, type_name};
+pub use without_spirv::hidden_from_sycl;
 
 use super::log;
 use std::ffi::OsString;

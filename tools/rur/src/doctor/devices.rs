@@ -79,8 +79,12 @@ fn try_kernel(
 ) -> Result<Option<Finding>> {
     if !has_spirv {
         return Ok(Some(Cause::NoSpirv.found(
-            format!("{label} takes no SPIR-V, the form in which SYCL programs carry their kernels"),
-            "Use a driver that does: Intel's, or a PoCL built with SPIR-V, such as conda-forge's.",
+            format!("{label} takes no SPIR-V, so compiled SYCL kernels cannot run on it"),
+            format!(
+                "Use a driver that does: Intel's, or a PoCL built with SPIR-V, such as \
+                 conda-forge's. For memory and for kernels in OpenCL C, a SYCL program gets the \
+                 device with ONEAPI_DEVICE_SELECTOR={label}."
+            ),
         )));
     }
     let only_this = [

@@ -24,6 +24,9 @@ const FILENAMES: &str = "OCL_ICD_FILENAMES";
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const VENDOR_PATH: &str = "OPENCL_VENDOR_PATH";
 const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
+/// NVIDIA's container runtime brings the library, and no `.icd` file.
+const NVIDIA: &str = "libnvidia-opencl.so.1";
+const LINKER: &str = "the library path";
 
 /// `has_wheel_driver` says that it was rur that set `OCL_ICD_FILENAMES`.
 pub fn examine(prober: &Prober, has_wheel_driver: bool) -> Result<report::Backend> {
@@ -41,13 +44,21 @@ pub fn examine(prober: &Prober, has_wheel_driver: bool) -> Result<report::Backen
     drivers.extend(habits.registered_drivers(&mut exam.report));
     let unregistered = unregistered_drivers(&drivers, has_wheel_driver, &habits);
     exam.report.findings.extend(unregistered);
-    for driver in drivers.iter().filter(|_| loader.is_some()) {
+    let nvidia = Candidate { is_guess: true, ..candidate(NVIDIA.into(), LINKER.into(), false) };
+    let guess = Some(&nvidia).filter(|it| !is_among(&it.library, &drivers));
+    for driver in drivers.iter().chain(guess).filter(|_| loader.is_some()) {
         let line = [driver.library.as_os_str().as_bytes(), b"\n"].concat();
         std::fs::write(scratch.path().join("only.icd"), line)?;
         exam.try_driver(driver, &[only_scratch, (FILENAMES, None)])?;
     }
     let mut report = exam.finish()?;
-    if drivers.is_empty() && report.devices.is_empty() {
+    if report.drivers.iter().any(|driver| driver.named_by == LINKER) {
+        let file = quoted(habits.vendors.join("nvidia.icd"));
+        report.findings.push(Cause::UnregisteredDriver.found(
+            format!("NVIDIA's driver {NVIDIA} is installed, but no .icd file names it"),
+            format!("echo {NVIDIA} | sudo install -D -m 644 /dev/stdin {file}"),
+        ));
+    } else if drivers.is_empty() && report.devices.is_empty() {
         let places = report.looked_in.join(" or ");
         report.findings.push(Cause::NoDriver.found(
             format!("no driver is registered: no usable .icd file or name is in {places}"),

@@ -93,7 +93,7 @@ fn devices(backend: Backend, driver: Option<OsString>) -> Devices {
             is_intel_gpu: root.place().kind == DeviceType::GPU
                 && root.get(OfDevice::VENDOR_ID) == Some(INTEL),
             pci_address: root.get(OfDevice::PCI_ADDRESS),
-            has_spirv: root.text(OfDevice::IL_VERSION).contains("SPIR-V"),
+            has_spirv: root.root().takes_spirv(),
             hidden_by_selector: selection.as_ref().is_some_and(is_hidden_by),
             hidden_by_allow_list: root.is_outside(allow_list.as_ref()),
             runs_kernel: false,

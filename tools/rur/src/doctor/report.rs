@@ -166,6 +166,9 @@ fn write_backend(page: &mut Page, backend: &Backend) {
         match (device.runs_kernel, device.is_usable()) {
             (true, true) => page.styled(Style::Green, "runs a kernel"),
             (true, false) => page.styled(Style::Yellow, "runs a kernel, but is hidden"),
+            (false, _) if !device.has_spirv => {
+                page.styled(Style::Yellow, "runs no compiled SYCL kernel")
+            }
             (false, _) => page.styled(Style::Red, "runs no kernel"),
         };
         page.line("");

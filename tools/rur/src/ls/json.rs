@@ -47,6 +47,7 @@ fn describe(listing: &Listing, device: &Device) -> Value {
             "aspects": sycl::aspects(device),
             "uuid": sycl::uuid(device),
             "hidden_from_sycl_by": listing.hidden_from_sycl(device),
+            "quirks": device.root().quirks(),
             "same_device_as": Vec::from_iter(listing.twins(device).map(label)),
             "platform_queries": answers(|query| device.platform_bytes(query), |query, _| {
     (query == PlatformInfo::ADAPTER).then(|| backend_name(device.place().backend).into())

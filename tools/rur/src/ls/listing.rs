@@ -4,9 +4,9 @@ use crate::machine::{self, Device, OfDevice};
 use crate::{selector, terminal};
 use anyhow::{Result, anyhow};
 use rur::core::backends;
-use rur::core::select::Selection;
 use rur::core::select::sycl::AllowList;
-use ur_api::sys::{Backend, DeviceType};
+use rur::core::select::{self, Selection};
+use ur_api::sys::{Backend, DeviceHandle, DeviceType};
 
 pub struct Listing {
     pub selection: Option<Selection>,
@@ -15,6 +15,8 @@ pub struct Listing {
     /// How many root devices of the opened backends the selection leaves out.
     pub hidden: usize,
     allow_list: Option<AllowList>,
+    /// The roots that rur keeps from SYCL programs.
+    withheld: Vec<DeviceHandle>,
 }
 
 pub enum State {
@@ -32,8 +34,9 @@ impl Listing {
         let allow_list = AllowList::find(&selector::sycl_folders(None));
         let allow_list = allow_list.inspect_err(|it| terminal::note(it.message())).ok().flatten();
         machine::start()?;
+        let withheld = select::hidden_from_sycl(selection.as_ref());
         let mut listing =
-            Self { selection, backends: vec![], devices: vec![], hidden: 0, allow_list };
+            Self { selection, backends: vec![], devices: vec![], hidden: 0, allow_list, withheld };
         for adapter in &backends::ALL {
             let state = match &listing.selection {
                 Some(selection) if !selection.may_match(adapter.backend) => State::NotOpened,
@@ -64,8 +67,13 @@ impl Listing {
     pub fn hidden_from_sycl(&self, device: &Device) -> Option<String> {
         match &self.allow_list {
             Some(list) if device.is_outside(Some(list)) => Some(machine::allow_list_source(list)),
+            _ if self.is_withheld(device) => Some("rur, since it takes no SPIR-V".into()),
             _ => device.is_banned().then(|| "the libsycl of oneAPI 2025.3".into()),
         }
+    }
+
+    pub fn is_withheld(&self, device: &Device) -> bool {
+        self.withheld.contains(&device.root().device())
     }
 
     /// The listed devices of other backends that are the same hardware.
@@ -109,7 +117,7 @@ impl Listing {
     fn best(&self, fits: impl Fn(&Device) -> bool) -> Option<&Device> {
         const ORDER: [DeviceType; 2] = [DeviceType::GPU, DeviceType::CPU];
         let seen = self.devices.iter().filter(|it| !it.is_outside(self.allow_list.as_ref()));
-        seen.filter(|device| fits(device)).min_by_key(|device| {
+        seen.filter(|device| fits(device) && !self.is_withheld(device)).min_by_key(|device| {
             let rank = ORDER.iter().position(|kind| *kind == device.place().kind);
             (rank.unwrap_or(ORDER.len()), device.place().backend != Backend::LEVEL_ZERO)
         })

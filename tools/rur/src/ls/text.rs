@@ -23,6 +23,9 @@ pub fn page(listing: &Listing, verbose: bool) -> Page {
                     page.line(&format!("  {name:<18}{value}"));
                 }
             }
+            for quirk in device.root().quirks() {
+                page.line(&format!("  {:<18}{quirk}", "Driver quirk"));
+            }
             tree(&mut page, device, "  ");
         }
         page.line("");
@@ -75,7 +78,15 @@ fn facts(listing: &Listing, device: &Device) -> Vec<(&'static str, Option<String
         ("Sub-group sizes", spaced(sizes.iter().map(u32::to_string).collect())),
         (
             "SPIR-V",
-            device.get(OfDevice::IL_VERSION).filter(|it| !it.is_empty()).or(Some("none".into())),
+            match device.root().takes_spirv() {
+                true => Some(device.text(OfDevice::IL_VERSION)),
+                false => Some("none: compiled SYCL kernels cannot run on this device".into()),
+            },
+        ),
+        (
+            "SYCL programs",
+            (listing.is_withheld(device))
+                .then(|| format!("see it only with ONEAPI_DEVICE_SELECTOR={}", device.place())),
         ),
         ("Aspects", Some(sycl::aspects(device).join(" "))),
         ("Sub-devices", Some(children.len().to_string())),

@@ -168,7 +168,21 @@ fn a_platform_that_fails_is_named() {
 fn a_device_without_spirv() {
     let ran = doctor().showing("version=1.2; hide=cl_khr_il_program").run();
     ran.assert_finds("no_spirv", "opencl:0 takes no SPIR-V", "PoCL");
+    ran.assert_finds("no_spirv", "compiled SYCL kernels cannot run", "SELECTOR=opencl:0");
     assert_eq!(ran.status, Some(1));
+}
+
+#[test]
+fn nvidias_driver_without_an_icd_file() {
+    let machine = doctor().set("RUR_TEST_OPENCL", "driver=none; platform=NVIDIA CUDA");
+    let folder = machine.path("");
+    std::os::unix::fs::symlink(test_driver(), folder.join("libnvidia-opencl.so.1")).unwrap();
+    let mut machine = machine.set("LD_LIBRARY_PATH", folder);
+    let fix = machine.run().assert_finds("unregistered_driver", "NVIDIA's driver", "nvidia.icd");
+    assert!(Command::new("sh").args(["-c", &fix.replace("sudo ", "")]).status().unwrap().success());
+    let ran = machine.run();
+    assert!(ran.findings("opencl", "unregistered_driver").is_empty(), "{ran:?}");
+    assert_eq!(ran.json()["backends"][0]["devices"][0]["label"], "opencl:0");
 }
 
 #[test]

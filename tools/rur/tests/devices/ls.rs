@@ -119,6 +119,32 @@ fn devices_that_libsycl_hides_are_marked() {
 }
 
 #[test]
+fn a_device_without_spirv_comes_last_says_so_and_is_no_pick() {
+    let settings = "platform=Old; version=1.2; hide=cl_khr_il_program; device=G; type=gpu;\
+        platform=New; device=C; type=cpu";
+    let ran = Machine::new(&["ls", "--verbose"]).showing(settings).run();
+    let gpu = ran.out.lines().nth(1).unwrap();
+    assert!(gpu.starts_with("[opencl:gpu][opencl:1] Old") && gpu.ends_with("takes no SPIR-V)"));
+    for text in [
+        "none: compiled SYCL kernels cannot run on this device\n",
+        "see it only with ONEAPI_DEVICE_SELECTOR=opencl:1\n",
+        "default_selector_v      opencl:0 C\n",
+        "gpu_selector_v          no device\n",
+    ] {
+        assert_eq!(ran.out.matches(text).count(), 1, "{text}{}", ran.out);
+    }
+}
+
+#[test]
+fn a_drivers_quirks_are_named() {
+    let listed = |settings| Machine::new(&["ls", "--verbose"]).showing(settings).run().out;
+    let odd = "add=cl_intel_required_subgroup_size; answer.0x4108=u64:0,1,2,3";
+    let quirk = "Driver quirk      lists impossible sub-group sizes";
+    assert!(listed(odd).contains(quirk) && listed(odd).contains("Sub-group sizes   1 2\n"));
+    assert!(!listed("").contains(quirk));
+}
+
+#[test]
 fn the_picks_and_aspects_are_those_of_libsycl() {
     let script = "import dpctl, json
 d = dpctl.select_default_device()

@@ -50,5 +50,8 @@ fn checks(run: &mut Run) -> Result<()> {
     pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "releases"]);
     pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");
     pytest.env("RUR_TEST_BUILD", run.workspace.release());
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 58)
+    let mut pocl = Rig::PoclSvm.fetch()?.into_iter();
+    let (_, driver) = pocl.find(|(name, _)| *name == "OCL_ICD_FILENAMES").context("no driver")?;
+    pytest.env("RUR_TEST_POCL_SVM", driver);
+    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 79)
 }
