@@ -75,6 +75,33 @@ pub fn check(module: &[u8], newest: Version, device: &str) -> Result<()> {
     walk(&words[HEADER_WORDS..], read).map_err(|place| cut(&place))
 }
 
+/// The sub-group size that a kernel requires, or 0. `None` if the module has no such kernel.
+pub fn required_sub_group_size(module: &[u8], kernel: &str) -> Option<u32> {
+    let is_swapped = module.starts_with(&MAGIC_NUMBER.to_be_bytes());
+    let read = if is_swapped { u32::from_be_bytes } else { u32::from_le_bytes };
+    let words: Vec<_> = module.as_chunks().0.iter().map(|word| read(*word)).collect();
+    let (mut rest, mut entry) = (words.get(HEADER_WORDS..)?, None);
+    while let Some(first) = rest.first() {
+        let (instruction, after) = rest.split_at_checked((first >> 16).max(1) as usize)?;
+        match (Op::from_u32(first & 0xffff), &instruction[1..]) {
+            (Some(Op::EntryPoint), [_, id, name @ ..]) => {
+                let name = name.iter().flat_map(|word| word.to_le_bytes());
+                if name.take_while(|byte| *byte != 0).eq(kernel.bytes()) {
+                    entry = Some(id);
+                }
+            }
+            (Some(Op::ExecutionMode), [id, mode, size])
+                if entry == Some(id) && *mode == spirv::ExecutionMode::SubgroupSize as u32 =>
+            {
+                return Some(*size);
+            }
+            _ => {}
+        }
+        rest = after;
+    }
+    entry.map(|_| 0)
+}
+
 /// The error says where the module ends too early.
 fn walk(mut words: &[[u8; 4]], read: fn([u8; 4]) -> u32) -> Result<(), String> {
     const LINKAGE_ATTRIBUTES: u32 = spirv::Decoration::LinkageAttributes as u32;
@@ -143,6 +170,19 @@ mod tests {
 
     fn bytes(words: &[u32]) -> Vec<u8> {
         words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn a_required_sub_group_size_is_that_of_the_named_kernel() {
+        let with_size_of = |id| {
+            let mut words = module(0x10400);
+            let mode = spirv::ExecutionMode::SubgroupSize as u32;
+            words.splice(14..14, [4 << 16 | Op::ExecutionMode as u32, id, mode, 8]);
+            bytes(&words)
+        };
+        assert_eq!(required_sub_group_size(&with_size_of(1), "k"), Some(8));
+        assert_eq!(required_sub_group_size(&with_size_of(2), "k"), Some(0));
+        assert_eq!(required_sub_group_size(&with_size_of(1), "kk"), None);
     }
 
     #[test]

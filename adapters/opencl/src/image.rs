@@ -6,7 +6,7 @@ use opencl_sys::*;
 use std::ffi::c_void;
 use ur_api::adapter::Image;
 use ur_api::sys::{
-    ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
+    Code, ImageChannelOrder as Order, ImageChannelType as Channel, ImageFormat, MemFlags, MemType,
 };
 use ur_api::{Error, Result, error};
 
@@ -88,10 +88,13 @@ pub unsafe fn create(
     };
     made.map_err(|error| {
         let ImageFormat { channelOrder: order, channelType: channel } = image.format;
-        error.about(format_args!(
-            "no image of {:?} pixels, {order:?} of {channel:?}",
-            image.extent()
-        ))
+        // The device has images, and so this is `Quirk::WrongCodeForImageFormats`.
+        let code = match error.driver_code() {
+            CL_INVALID_OPERATION => Code::UNSUPPORTED_IMAGE_FORMAT,
+            _ => error.code(),
+        };
+        let extent = image.extent();
+        error.explain(code, format_args!("no image of {extent:?} pixels, {order:?} of {channel:?}"))
     })
 }
 

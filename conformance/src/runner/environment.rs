@@ -63,16 +63,21 @@ fn remove(worker: &mut Command, name: &str, separators: &[u8], goes: impl Fn(&Pa
     };
 }
 
+pub fn mapped_files() -> Vec<PathBuf> {
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let file = |line: &[u8]| {
+        let start = line.iter().position(|byte| *byte == b'/')?;
+        Some(OsStr::from_bytes(&line[start..]).into())
+    };
+    maps.split(|byte| *byte == b'\n').filter_map(file).collect()
+}
+
 /// A loader in this process that is not the one under test, as `/etc/ld.so.preload` can bring.
 pub fn other_loader(tested: &Path) -> Option<PathBuf> {
-    let (maps, tested) = (std::fs::read("/proc/self/maps").ok()?, tested.canonicalize().ok()?);
-    let files = maps.split(|byte| *byte == b'\n').filter_map(|line| {
-        let start = line.iter().position(|byte| *byte == b'/')?;
-        Some(Path::new(OsStr::from_bytes(&line[start..])))
-    });
+    let tested = tested.canonicalize().ok()?;
     // A library may be a face in front of a loader of its own package.
-    let mut loaders = files.filter(|file| is_loader(file));
-    loaders.find(|file| file.parent() != tested.parent()).map(Path::to_owned)
+    let mut loaders = mapped_files().into_iter().filter(|file| is_loader(file));
+    loaders.find(|file| file.parent() != tested.parent())
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Failures that are a driver's own.
 
 use super::bypass;
+use super::bypass_opencl::LINK_LOG;
 use super::protocol::Device;
 use super::report::{CaseReport, DeviceReport, Outcome};
 
@@ -33,13 +34,13 @@ const SIMULATED: KnownFailure = KnownFailure {
 const NO_TIMER: &str = "the GPU is simulated: zeDeviceGetGlobalTimestamps says that it is lost";
 const NO_TIMES: &str = "the GPU is simulated: zeEventQueryKernelTimestamp is never ready";
 
-const POCL_FORMATS: KnownFailure = KnownFailure {
-    cases: &["image::urMemImageCreate_gives_each_error"],
+const POCL_LINK: KnownFailure = KnownFailure {
+    cases: &[LINK_LOG],
     driver: "Portable Computing Language",
     version: "7.1",
-    symptom: "gives UR_RESULT_ERROR_INVALID_OPERATION, not UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT",
+    symptom: "returns no program",
     proof: None,
-    reason: "clCreateImage answers a format that it lacks with CL_INVALID_OPERATION",
+    reason: "a clLinkProgram that fails returns no program, and so there is no log",
 };
 
 pub const FAILURES: &[KnownFailure] = &[
@@ -67,24 +68,12 @@ pub const FAILURES: &[KnownFailure] = &[
         reason: NO_TIMES,
         ..SIMULATED
     },
-    POCL_FORMATS,
-    KnownFailure { version: "3.1", ..POCL_FORMATS },
+    POCL_LINK,
     KnownFailure {
         cases: &["program::a_failed_link_names_the_missing_function"],
-        driver: "Portable Computing Language",
-        version: "7.1",
         symptom: "does not name \"square\"",
-        proof: None,
-        reason: "a clLinkProgram that fails returns no program, and so there is no log",
-    },
-    KnownFailure {
-        cases: &["query::a_kernel_tells_the_sub_group_size_that_it_requires"],
-        driver: "Portable Computing Language",
-        version: "7.1",
-        symptom: "gives UR_RESULT_ERROR_INVALID_VALUE",
-        proof: None,
-        reason: "the device lists cl_intel_required_subgroup_size, but clGetKernelSubGroupInfo \
-                 answers that extension's query with CL_INVALID_VALUE",
+        proof: Some(LINK_LOG),
+        ..POCL_LINK
     },
 ];
 
@@ -153,6 +142,14 @@ mod tests {
     #[test]
     fn a_known_failure_that_passes_is_reported() {
         assert_eq!(judged("7.1.0", Outcome::Pass, Outcome::Pass, ""), Outcome::UnexpectedPass);
+    }
+
+    #[test]
+    fn every_known_failure_is_a_proof_or_rests_on_one() {
+        for known in FAILURES {
+            let is_proof = known.cases.iter().all(|case| bypass::PROOFS.contains(case));
+            assert!(is_proof || known.proof.is_some(), "{:?}", known.cases);
+        }
     }
 
     #[test]

@@ -4,6 +4,8 @@
 mod audit;
 #[allow(unsafe_op_in_unsafe_fn)]
 mod bypass;
+#[allow(unsafe_op_in_unsafe_fn)]
+mod bypass_opencl;
 mod environment;
 mod junit;
 mod known;
@@ -64,9 +66,10 @@ pub fn run(loader: &Path, options: &Options) -> Result<bool> {
 
     let loader = std::path::absolute(loader)?;
     let limit = Duration::from_secs(options.time_limit);
-    let Survey { is_rur, devices } = survey(&loader, limit)?;
+    let Survey { is_rur, devices, opencl_loader } = survey(&loader, limit)?;
     let devices = choose(devices, options.backend.as_deref())?;
-    let session = Session { loader, is_rur, limit, options, terminal: Terminal::new() };
+    let session =
+        Session { loader, opencl_loader, is_rur, limit, options, terminal: Terminal::new() };
     let twice = cases.iter().filter(|case| session.has_second_run(case)).count();
     session.terminal.expect(devices.len() * (cases.len() + twice));
 

@@ -19,10 +19,12 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Survey,
-    /// Tries the Level Zero device of this name, and does not open the loader.
+    /// Tries the driver's device of this name, and does not open the loader.
     Bypass {
         proof: String,
         device: String,
+        /// Given for a device of OpenCL.
+        opencl_loader: Option<PathBuf>,
     },
     /// `device` is a place in the survey's list.
     Run {
@@ -50,6 +52,7 @@ pub enum Message {
 pub struct Survey {
     pub is_rur: bool,
     pub devices: Vec<Device>,
+    pub opencl_loader: Option<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

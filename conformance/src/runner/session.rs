@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub struct Session<'a> {
     pub loader: PathBuf,
+    pub opencl_loader: Option<PathBuf>,
     pub is_rur: bool,
     pub limit: Duration,
     pub options: &'a Options,
@@ -69,7 +70,14 @@ impl Trial<'_> {
                     || known::rests_on(proof, device, &case.name())
             };
             if cases.iter().filter(|case| session.exemption(case).is_none()).any(rests_on_it) {
-                let task = Task::Bypass { proof: proof.into(), device: device.name.clone() };
+                let task = Task::Bypass {
+                    proof: proof.into(),
+                    device: device.name.clone(),
+                    opencl_loader: session
+                        .opencl_loader
+                        .clone()
+                        .filter(|_| device.backend == "opencl"),
+                };
                 session.terminal.expect(1);
                 let mut worker = session.start(task, Layers::Off)?;
                 let (case, _) = self.end_of(proof.into(), &mut worker, true)?;

@@ -2,7 +2,7 @@
 
 use super::protocol::{Device, JOB_VARIABLE, Job, MARK, Message, Survey, Task};
 use super::report::Outcome;
-use super::{audit, bypass, environment, known};
+use super::{audit, bypass, bypass_opencl, environment, known};
 use crate::cases::{self, Body, Need};
 use crate::harness::{self, OfDevice, OfPlatform, Rig, Skip, api, info};
 use std::io::Write;
@@ -33,8 +33,11 @@ pub fn serve_if_worker() {
                 }
                 send(&Message::Survey(survey));
             }
-            Task::Bypass { proof, device } => {
-                bypass::run(&proof, &device);
+            Task::Bypass { proof, device, opencl_loader } => {
+                match opencl_loader {
+                    Some(loader) => bypass_opencl::run(&device, &loader),
+                    None => bypass::run(&proof, &device),
+                }
                 end_case(Outcome::Pass, String::new());
             }
             Task::Run { device, setting, cases } => {
@@ -77,7 +80,7 @@ unsafe fn survey() -> Survey {
         }
     };
     let devices = runtime.devices().into_iter().map(describe).collect();
-    Survey { is_rur: runtime.is_rur(), devices }
+    Survey { is_rur: runtime.is_rur(), devices, opencl_loader: bypass_opencl::loader_in_use() }
 }
 
 #[allow(unsafe_op_in_unsafe_fn)]

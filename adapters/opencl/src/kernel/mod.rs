@@ -2,6 +2,7 @@ mod launch;
 
 use self::launch::Bound;
 use crate::driver::{ClKernel, Raw, api, check};
+use crate::quirks;
 use crate::{Context, Device, OpenCl, Program, Queue};
 use opencl_sys::*;
 use rur_adapter_common::local_size::Limits;
@@ -287,8 +288,12 @@ impl adapter::Kernel<OpenCl> for Kernel {
             Info::SUB_GROUP_SIZE_INTEL
                 if device.extensions.has("cl_intel_required_subgroup_size") =>
             {
-                self.ask_sub_group(device, CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[])?
-                    .unwrap_or(0)
+                match self.ask_sub_group(device, CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[]) {
+                    Err(error) if device.has(quirks::Quirk::NoRequiredSubGroupSize) => {
+                        quirks::required_sub_group_size(self, &self.program).ok_or(error)?
+                    }
+                    answer => answer?.unwrap_or(0),
+                }
             }
             Info::SUB_GROUP_SIZE_INTEL => 0,
             _ => return Err(Error::unanswered()),

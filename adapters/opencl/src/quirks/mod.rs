@@ -1,10 +1,11 @@
 //! Where drivers go wrong: one table, decided once for each device.
 //!
-//! A row has its evidence as its comment, a test of its name in `tests.rs`, and a line in
+//! A row has its evidence as its comment, a test of its name in `tests/`, and a line in
 //! `docs/opencl.md`. Code asks [`Device::has`], and never for a driver's name. A remedy that costs
 //! nothing guards every driver, and its row then tells only who is known to need it.
 
 mod compile_method;
+mod sub_group_size;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -17,6 +18,7 @@ use ur_api::Result;
 use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
+pub use sub_group_size::required_sub_group_size;
 
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$device:ident| $applies:expr;)*) => {
@@ -53,6 +55,10 @@ table! {
     SlowCompileMethod: "compiles barriers slowly; rur sets POCL_WORK_GROUP_METHOD=cbs unless it is set",
         |it| it.is_cpu_of(Maker::Pocl) && it.driver_release()? >= 7;
 
+    /// PoCL 7.1 lists the extension and refuses its query for a kernel, which ends a dpctl program.
+    NoRequiredSubGroupSize: "does not tell a kernel's required sub-group size; rur reads it from the code",
+        |it| it.platform.maker == Maker::Pocl && it.extensions.has("cl_intel_required_subgroup_size");
+
     /// A thread that waits on an out-of-order queue of Intel's CPU driver helps with its work, and
     /// may sleep for ever if other threads add work meanwhile. A plain OpenCL program of eight
     /// threads hangs within a million commands, and did not when it waited for callbacks.
@@ -64,7 +70,7 @@ table! {
     SlowFill: "fills slowly; rur fills large buffers itself",
         |it| it.is_cpu_of(Maker::Intel);
 
-    /// NVIDIA's driver 580 refuses `clGetDeviceAndHostTimer`, as OpenCL 3.0 allows.
+    /// NVIDIA's driver 580 and PoCL 3.1 refuse `clGetDeviceAndHostTimer`, as OpenCL 3.0 allows.
     NoTimer: "has no timer that the host can read",
         |it| it.version < Version(2, 1) || match it.read_timers() {
             Err(error) if error.driver_code() == CL_INVALID_OPERATION => true,
@@ -96,6 +102,10 @@ table! {
     /// NVIDIA's driver 580 makes an image over its limits, and PoCL answers as if it had no images.
     UncheckedImageSizes: "gives no proper error for an image over its limits; rur does",
         |it| matches!(it.platform.maker, Maker::Nvidia | Maker::Pocl);
+
+    /// PoCL 3.1 and 7.1 answer a format that they lack with `CL_INVALID_OPERATION`.
+    WrongCodeForImageFormats: "gives no proper error for an image format that it lacks; rur does",
+        |it| it.platform.maker == Maker::Pocl;
 }
 
 /// Who made a driver. The device's vendor does not tell, since PoCL names the CPU's.

@@ -1,0 +1,134 @@
+//! The rig's driver with no adapter in the way.
+
+use crate::driver::{ClContext, ClEvent, ClMem, ClProgram, ClQueue, api};
+use crate::queue::Slot;
+use crate::{Device, platform};
+use opencl_sys::*;
+use std::process::Command;
+use std::ptr::{null, null_mut};
+use ur_api::adapter::Platform as _;
+use ur_api::{Ref, Result};
+
+pub fn device() -> &'static Ref<Device> {
+    let found = platform::discover().expect("no driver: eval \"$(cargo xtask env intel-cpu)\"");
+    &found.platforms[0].devices()[0]
+}
+
+/// Runs `body` in a new process with these variables, and returns whether that ended well.
+/// It runs the calling test again, up to its call with the same `name`.
+pub fn survives(name: &str, variables: &[(&str, Option<&str>)], body: impl FnOnce()) -> bool {
+    const CHILD: &str = "RUR_TEST_CHILD";
+    if let Some(wanted) = std::env::var_os(CHILD) {
+        if wanted == name {
+            body();
+            // SAFETY: it takes no pointer, and does not return.
+            unsafe { libc::_exit(0) }
+        }
+        return true;
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    for (variable, value) in variables {
+        match value {
+            Some(value) => child.env(variable, value),
+            None => child.env_remove(variable),
+        };
+    }
+    // A driver may be about to crash, and must leave no core file in the checkout.
+    child.current_dir(std::env::temp_dir()).env(CHILD, name);
+    let ended = child.output().unwrap();
+    eprint!("{}", String::from_utf8_lossy(&ended.stderr));
+    ended.status.success()
+}
+
+/// The driver's status, which is zero for success.
+pub fn status<T>(result: Result<T>) -> cl_int {
+    result.map_or_else(|error| error.driver_code(), |_| CL_SUCCESS)
+}
+
+pub struct Bare(ClContext);
+
+impl Bare {
+    pub fn new() -> Self {
+        // SAFETY: the device is live, and the result is ours.
+        unsafe {
+            let made =
+                create!(api(), clCreateContext(null(), 1, &device().raw(), None, null_mut()));
+            Self(ClContext::adopt(made.unwrap()))
+        }
+    }
+
+    pub fn raw(&self) -> cl_context {
+        self.0.raw()
+    }
+
+    pub fn queue(&self, device: &Device, flags: cl_command_queue_properties) -> Result<ClQueue> {
+        // SAFETY: the handles are live, and the result is ours.
+        unsafe {
+            create!(api(), clCreateCommandQueue(self.raw(), device.raw(), flags))
+                .map(|raw| ClQueue::adopt(raw))
+        }
+    }
+
+    /// It begins with `bytes`.
+    pub fn buffer(&self, bytes: &[u8]) -> ClMem {
+        let (flags, host) = (CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut().cast());
+        // SAFETY: the driver copies the bytes, and the result is ours.
+        unsafe {
+            let made = create!(api(), clCreateBuffer(self.raw(), flags, bytes.len(), host));
+            ClMem::adopt(made.unwrap())
+        }
+    }
+
+    /// Of one row.
+    pub fn image(&self, (order, channel): (u32, u32), width: usize) -> Result<ClMem> {
+        let format =
+            cl_image_format { image_channel_order: order, image_channel_data_type: channel };
+        // SAFETY: the description is plain data, there is no host memory, and the result is ours.
+        unsafe {
+            let desc = cl_image_desc {
+                image_type: CL_MEM_OBJECT_IMAGE2D,
+                image_width: width,
+                image_height: 1,
+                ..std::mem::zeroed()
+            };
+            create!(api(), clCreateImage(self.raw(), 0, &format, &desc, null_mut()))
+                .map(|raw| ClMem::adopt(raw))
+        }
+    }
+
+    pub fn build(&self, source: &str) -> ClProgram {
+        let (mut text, size) = (source.as_ptr().cast(), source.len());
+        // SAFETY: the text has that size, and the program is ours.
+        unsafe {
+            let made = create!(api(), clCreateProgramWithSource(self.raw(), 1, &mut text, &size));
+            let program = ClProgram::adopt(made.unwrap());
+            call!(api(), clBuildProgram(program.raw(), 0, null(), null(), None, null_mut()))
+                .unwrap();
+            program
+        }
+    }
+
+    /// The size of the code that the driver makes of `source`.
+    pub fn binary_size(&self, source: &str) -> usize {
+        let program = self.build(source);
+        ask!(api(), clGetProgramInfo(program.raw(), CL_PROGRAM_BINARY_SIZES)).unwrap().size()
+    }
+}
+
+pub fn sub_buffer(whole: &ClMem, origin: usize, size: usize) -> Result<ClMem> {
+    let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, cl_buffer_region { origin, size });
+    // SAFETY: the buffer is live, the region of the type stated, and the result ours.
+    unsafe {
+        create!(api(), clCreateSubBuffer(whole.raw(), 0, kind, (&raw const region).cast()))
+            .map(|raw| ClMem::adopt(raw))
+    }
+}
+
+/// The event of the one command that `enqueue` adds to `queue`.
+pub fn command(queue: &ClQueue, enqueue: impl FnOnce(Slot) -> Result<()>) -> ClEvent {
+    let mut event = null_mut();
+    enqueue(Slot { queue: queue.raw(), count: 0, after: null(), event: &raw mut event }).unwrap();
+    // SAFETY: the driver has just made it for us.
+    unsafe { ClEvent::adopt(event) }
+}
