@@ -9,6 +9,7 @@ mod level_zero;
 mod level_zero_adapter;
 pub mod lint;
 mod packages;
+mod pocl;
 mod pool;
 mod releases;
 mod tally;

@@ -34,6 +34,7 @@ const STEPS: &[Step] = &[
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
+    Step { name: "pocl", minutes: 20, run: super::pocl::clients },
     Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
     Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
     Step { name: "releases", minutes: 45, run: super::releases::clients },
@@ -88,6 +89,10 @@ fn cargo(run: &mut Run) -> Result<()> {
         let mut cargo = run.workspace.cargo(&arguments);
         level_zero_adapter::on_ze_soft(run, &mut cargo, &format!("work=off{settings}"))?;
         outcome = outcome.and(run.tests(cargo.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), 1));
+    }
+    for rig in [Rig::Pocl, Rig::PoclSvm] {
+        let arguments = ["test", "--release", "--workspace", "--lib", "quirks::"];
+        outcome = outcome.and(run.tests(run.workspace.cargo(&arguments).envs(rig.fetch()?), 13));
     }
     outcome
 }
