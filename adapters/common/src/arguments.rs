@@ -1,6 +1,7 @@
 //! What a driver's kernel holds for each argument, so that only changes are passed on.
 
-use ur_api::adapter::{Adapter, Arg, Args, PointerLabel, Unread, ValueLabel};
+use std::hint::cold_path;
+use ur_api::adapter::{Adapter, Args, PointerLabel, Unread, ValueLabel};
 use ur_api::addresses::{self, Generation};
 
 #[derive(Clone, Copy)]
@@ -78,44 +79,34 @@ impl Given {
 
     /// The short way for a launch like the last: all arguments in order, each of the kind that it
     /// was, and no object among them. `give` gets the pointers and numbers that have changed, and
-    /// returns zero if the driver took them. After `false`, all must go the long way, by [`Self::set`].
+    /// says whether the driver took them. After `false`, all must go the long way, by [`Self::set`].
     #[inline(always)]
-    pub fn update<A: Adapter>(&mut self, args: Args<A>, give: impl Fn(u32, Value) -> u32) -> bool {
+    pub fn update<A: Adapter>(&mut self, args: Args<A>, give: impl Fn(u32, Value) -> bool) -> bool {
         if !addresses::is_current(self.generation) || args.count() != self.slots.len() {
+            cold_path();
             return false;
         }
-        let mut refusals = 0;
         for (slot, arg) in self.slots.iter_mut().zip(args.unread()) {
-            if let Some(pointer) = arg.pointer(slot.pointer) {
-                if slot.changes_to(pointer as u64) {
-                    refusals |= give(arg.index(), Value::Pointer(pointer as usize));
-                }
+            let is_given = if let Some(pointer) = arg.pointer(slot.pointer) {
+                !slot.changes_to(pointer as u64)
+                    || give(arg.index(), Value::Pointer(pointer as usize))
             } else if let Some(int) = arg.value(slot.int) {
-                if slot.changes_to(u32::from_ne_bytes(*int).into()) {
-                    refusals |= give(arg.index(), Value::Bytes(int));
-                }
+                !slot.changes_to(u32::from_ne_bytes(*int).into())
+                    || give(arg.index(), Value::Bytes(int))
             } else if let Some(word) = arg.value(slot.word) {
-                if slot.changes_to(u64::from_ne_bytes(*word)) {
-                    refusals |= give(arg.index(), Value::Bytes(word));
-                }
-            } else if !slot.holds(arg) {
-                if refusals != 0 {
-                    break;
-                }
+                !slot.changes_to(u64::from_ne_bytes(*word)) || give(arg.index(), Value::Bytes(word))
+            } else if slot.holds(arg) {
+                true
+            } else {
+                return false;
+            };
+            if !is_given {
+                cold_path();
+                slot.mark(Kind::Unknown);
                 return false;
             }
         }
-        if refusals != 0 {
-            self.forget_all();
-        }
-        refusals == 0
-    }
-
-    /// It is not known which argument was refused, nor what the driver has in its place.
-    #[cold]
-    #[inline(never)]
-    fn forget_all(&mut self) {
-        self.slots.iter_mut().for_each(|slot| slot.mark(Kind::Unknown));
+        true
     }
 
     /// Calls `give` unless the driver has `value` already, and returns whether it did.
@@ -179,14 +170,12 @@ impl Slot {
     }
 
     /// Whether `arg` is a structure or local memory that the driver has.
-    #[cold]
     #[inline(never)]
-    fn holds<A: Adapter>(&self, arg: Unread<A>) -> bool {
+    extern "C" fn holds(&self, arg: Unread) -> bool {
         arg.index() == self.index
-            && match (self.kind, arg.read()) {
-                (_, Ok(Arg::Value(bytes))) => self.has_bytes(bytes),
-                (Kind::Local, Ok(Arg::Local(size))) => self.number == size as u64,
-                _ => false,
+            && match self.kind {
+                Kind::Local => arg.local_size() == Some(self.number as usize),
+                _ => arg.bytes().is_some_and(|bytes| self.has_bytes(bytes)),
             }
     }
 

@@ -38,40 +38,45 @@ impl<T> QuickLock<T> {
 
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        let is_ours = self.state.fetch_or(HELD, Acquire) & HELD == 0;
-        is_ours.then(|| Guard { lock: self, _value: PhantomData })
+        if self.state.fetch_or(HELD, Acquire) & HELD != 0 {
+            std::hint::cold_path();
+            return None;
+        }
+        Some(Guard { lock: self, _value: PhantomData })
     }
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
         if self.state.fetch_or(HELD, Acquire) & HELD != 0 {
-            wait_and_take(&self.state);
+            self.wait_and_take();
         }
         Guard { lock: self, _value: PhantomData }
     }
-}
 
-#[cold]
-#[inline(never)]
-extern "C" fn wait_and_take(state: &AtomicU32) {
-    for _ in 0..SPINS {
-        match state.load(Relaxed) {
-            0 if state.fetch_or(HELD, Acquire) & HELD == 0 => return,
-            0 | HELD => std::hint::spin_loop(),
-            _ => break,
+    /// A C function cannot unwind, which spares its callers the code for that.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn wait_and_take(&self) {
+        let state = &self.state;
+        for _ in 0..SPINS {
+            match state.load(Relaxed) {
+                0 if state.fetch_or(HELD, Acquire) & HELD == 0 => return,
+                0 | HELD => std::hint::spin_loop(),
+                _ => break,
+            }
+        }
+        // A thread that was woken cannot know that it was the last, so it sets the flag again.
+        while state.swap(HELD | AWAITED, Acquire) & HELD != 0 {
+            futex(state, libc::FUTEX_WAIT, HELD | AWAITED);
         }
     }
-    // A thread that was woken cannot know that it was the last, so it sets the flag again.
-    while state.swap(HELD | AWAITED, Acquire) & HELD != 0 {
-        futex(state, libc::FUTEX_WAIT, HELD | AWAITED);
-    }
-}
 
-#[cold]
-#[inline(never)]
-extern "C" fn wake_one(state: &AtomicU32) {
-    state.fetch_and(!AWAITED, Relaxed);
-    futex(state, libc::FUTEX_WAKE, 1);
+    #[cold]
+    #[inline(never)]
+    extern "C" fn wake_one(&self) {
+        self.state.fetch_and(!AWAITED, Relaxed);
+        futex(&self.state, libc::FUTEX_WAKE, 1);
+    }
 }
 
 /// A wait that ends early or not at all for a changed value only sends its caller round again.
@@ -85,7 +90,7 @@ impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.lock.state.fetch_sub(HELD, Release) != HELD {
-            wake_one(&self.lock.state);
+            self.lock.wake_one();
         }
     }
 }

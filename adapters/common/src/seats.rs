@@ -60,7 +60,9 @@ impl<T> Seats<T> {
     /// The main seat if it is free, for a launch that brings every argument or else changes none.
     #[inline(always)]
     pub fn try_main(&self) -> Option<Seat<'_, T>> {
-        self.main.try_take().inspect(|seat| seat.is_replacing.store(true, Relaxed))
+        let seat = self.main.try_take()?;
+        seat.is_replacing.store(true, Relaxed);
+        Some(seat)
     }
 
     /// A seat for a launch. `is_whole` says that it brings every argument, and `may_move` that it

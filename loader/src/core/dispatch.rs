@@ -92,16 +92,19 @@ unsafe extern "C" fn launch(
     after: *const EventHandle,
     event: *mut EventHandle,
 ) -> Code {
-    let (sizes, list, events) = ([offset, global, local], (count, args), (waits, event));
+    let (sizes, events) = ([offset, global, local], (waits, event));
     // SAFETY: the caller keeps the ABI's rules for this function.
     unsafe {
-        match shortcut::launch::<OpenCl>(queue, kernel, dimensions, sizes, list, properties, events)
-        {
-            Some(code) => code,
-            None => (BY_HANDLE.urEnqueueKernelLaunchWithArgsExp)(
-                queue, kernel, dimensions, offset, global, local, count, args, properties, waits,
-                after, event,
-            ),
-        }
+        // With one call for both, the arguments on the stack stay where they are.
+        let next = match shortcut::is_plain::<OpenCl>(
+            queue, kernel, dimensions, sizes, args, properties, events,
+        ) {
+            true => shortcut::launch::<OpenCl>,
+            false => BY_HANDLE.urEnqueueKernelLaunchWithArgsExp,
+        };
+        next(
+            queue, kernel, dimensions, offset, global, local, count, args, properties, waits,
+            after, event,
+        )
     }
 }

@@ -179,17 +179,31 @@ pub unsafe fn bytes<'a>(first: NonNull<c_void>, size: usize, name: &str) -> Resu
 #[inline]
 pub unsafe fn object<'a, T: Tagged>(handle: impl Handle, name: &str) -> Result<&'a Object<T>> {
     let pointer = handle.as_ptr();
-    // SAFETY: the caller's promise.
-    unsafe { object_if_right(handle) }.ok_or_else(|| wrong_handle::<T>(pointer, name))
+    // SAFETY: it points to an object, whose tag says that it is an `Object<T>`.
+    unsafe {
+        if is_object::<T>(handle) {
+            Ok(&*pointer.cast())
+        } else {
+            Err(wrong_handle::<T>(pointer, name))
+        }
+    }
 }
 
 /// # Safety
-/// As for [`object`].
+/// `handle` must be null, or point to a live object.
 #[inline(always)]
-pub(super) unsafe fn object_if_right<'a, T: Tagged>(handle: impl Handle) -> Option<&'a Object<T>> {
-    let pointer = handle.as_ptr();
-    // SAFETY: it points to an object, whose tag says that it is an `Object<T>`.
-    unsafe { (!pointer.is_null() && Tag::of(pointer) == T::TAG).then(|| &*pointer.cast()) }
+pub(super) unsafe fn is_object<T: Tagged>(handle: impl Handle) -> bool {
+    // SAFETY: the caller's promise.
+    likely(!handle.as_ptr().is_null()) && likely(unsafe { Tag::of(handle.as_ptr()) } == T::TAG)
+}
+
+/// Keeps a check a branch of its own, which takes fewer instructions than checks that are merged.
+#[inline(always)]
+pub(super) fn likely(holds: bool) -> bool {
+    if !holds {
+        std::hint::cold_path();
+    }
+    holds
 }
 
 #[cold]

@@ -1,6 +1,6 @@
 //! The arguments that a launch brings, where the caller has them.
 
-use super::args::{self, FromRaw};
+use super::args::{self, FromRaw, likely};
 use crate::adapter::{Adapter, Arg};
 use crate::sys::{ExpKernelArgProperties, ExpKernelArgType};
 use crate::{Result, error};
@@ -33,8 +33,8 @@ impl<'a, A: Adapter> Args<'a, A> {
     }
 
     #[inline(always)]
-    pub fn unread(&self) -> impl Iterator<Item = Unread<'a, A>> + use<'a, A> {
-        self.0.iter().map(|arg| Unread(arg, PhantomData))
+    pub fn unread(&self) -> impl Iterator<Item = Unread<'a>> + use<'a, A> {
+        self.0.iter().map(Unread)
     }
 
     /// Whether there is one for each of `count` parameters.
@@ -88,9 +88,10 @@ impl<const TYPE: u32> Label<TYPE> {
 }
 
 /// One argument, of which nothing has been checked.
-pub struct Unread<'a, A>(&'a ExpKernelArgProperties, PhantomData<A>);
+#[repr(transparent)]
+pub struct Unread<'a>(&'a ExpKernelArgProperties);
 
-impl<'a, A: Adapter> Unread<'a, A> {
+impl<'a> Unread<'a> {
     #[inline(always)]
     fn has<const TYPE: u32>(&self, label: Label<TYPE>) -> bool {
         const AT: usize = offset_of!(ExpKernelArgProperties, r#type);
@@ -112,14 +113,27 @@ impl<'a, A: Adapter> Unread<'a, A> {
 
     #[inline(always)]
     pub fn value<const SIZE: usize>(&self, label: ValueLabel) -> Option<&'a [u8; SIZE]> {
-        let fits = self.has(label) && self.0.size == SIZE;
+        if !self.has(label) || !likely(self.0.size == SIZE) {
+            return None;
+        }
         // SAFETY: the label's type names this member, which is null or has that many bytes.
-        fits.then(|| unsafe { self.0.value.value.cast::<[u8; SIZE]>().as_ref() })?
+        let bytes = unsafe { self.0.value.value.cast::<[u8; SIZE]>().as_ref() };
+        if likely(bytes.is_some()) { bytes } else { None }
     }
 
-    pub fn read(&self) -> Result<Arg<'a, A>> {
-        // SAFETY: it is one of an `Args`.
-        unsafe { kernel_arg(self.0) }
+    /// The value, of whatever size.
+    #[inline]
+    pub fn bytes(&self) -> Option<&'a [u8]> {
+        if self.0.r#type != ExpKernelArgType::VALUE || self.0.size as isize <= 0 {
+            return None;
+        }
+        // SAFETY: the type names this member, which is null or has that many bytes.
+        unsafe { std::ptr::slice_from_raw_parts(self.0.value.value.cast(), self.0.size).as_ref() }
+    }
+
+    #[inline]
+    pub fn local_size(&self) -> Option<usize> {
+        (self.0.r#type == ExpKernelArgType::LOCAL).then_some(self.0.size)
     }
 }
 

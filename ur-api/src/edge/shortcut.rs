@@ -1,13 +1,12 @@
 //! The commonest launch without the cost of the others: one dimension, no offset, no property and
 //! no events. It refuses nothing itself: whatever is unusual or wrong goes the usual way.
 
+use super::args::{self, likely};
 use super::kernel_args::Args;
-use super::outputs::Events;
-use super::{args, report};
-use crate::adapter::{Adapter, NdRange, Work};
+use crate::Object;
+use crate::adapter::{Adapter, NdRange};
 use crate::sys::*;
-use crate::{Error, Object};
-use std::ptr::NonNull;
+use std::ptr::{null, null_mut};
 
 /// A range of one dimension with no offset, where the caller has it. No size is zero.
 #[derive(Clone, Copy)]
@@ -28,12 +27,12 @@ impl<'a> Line<'a> {
         global: *const usize,
         local: *const usize,
     ) -> Option<Self> {
-        if dimensions != 1 || !offset.is_null() {
+        if !(likely(dimensions == 1) && likely(offset.is_null()) && likely(!global.is_null())) {
             return None;
         }
         // SAFETY: the caller's promise.
-        let (global, local) = unsafe { (global.as_ref()?, local.as_ref()) };
-        (*global != 0 && local != Some(&0)).then_some(Self { global, local })
+        let (global, local) = unsafe { (&*global, local.as_ref()) };
+        (likely(*global != 0) && likely(local != Some(&0))).then_some(Self { global, local })
     }
 
     #[inline(always)]
@@ -48,17 +47,10 @@ impl<'a> Line<'a> {
     }
 }
 
-pub enum Repeated {
-    Launched,
-    /// Nothing was launched, though some arguments may have been set.
-    Declined,
-    /// Boxed, so that the outcome stays in registers.
-    Failed(Box<Error>),
-}
-
 /// An adapter with a short way for a launch that is like its kernel's last.
 pub trait Repeats: Adapter {
-    /// It must not panic.
+    /// Whether it has launched. If not, it may have set arguments, and the usual way either
+    /// launches or says why the driver refuses. It must not panic.
     ///
     /// # Safety
     /// The kernel must be sound to run with its arguments.
@@ -67,84 +59,63 @@ pub trait Repeats: Adapter {
         kernel: &Object<Self::Kernel>,
         line: Line,
         args: Args<Self>,
-    ) -> Repeated;
+    ) -> bool;
 }
 
-const NAME: &str = "urEnqueueKernelLaunchWithArgsExp";
-
-/// `None` if the launch is not a plain one of this adapter. Nothing has happened then.
+/// Whether [`launch`] may take these arguments.
 ///
 /// # Safety
 /// As for `urEnqueueKernelLaunchWithArgsExp`.
 #[inline(always)]
-pub unsafe fn launch<A: Repeats>(
+pub unsafe fn is_plain<A: Adapter>(
     queue: QueueHandle,
     kernel: KernelHandle,
     dimensions: u32,
     [offset, global, local]: [*const usize; 3],
-    (count, first): (u32, *const ExpKernelArgProperties),
+    args: *const ExpKernelArgProperties,
     properties: *const KernelLaunchExtProperties,
     (waits, event): (u32, *mut EventHandle),
-) -> Option<Code> {
+) -> bool {
     // SAFETY: the caller keeps the ABI's rules.
     unsafe {
-        let queue = args::object_if_right(queue)?;
-        if event.addr() | properties.addr() | waits as usize != 0 {
-            return None;
-        }
-        let kernel = args::object_if_right(kernel)?;
-        let Line { global, local } = Line::new(dimensions, offset, global, local)?;
-        Some(repeat::<A>(queue, kernel, NonNull::new(first.cast_mut())?, count, global, local))
+        args::is_object::<A::Queue>(queue)
+            && likely(event.addr() | properties.addr() | offset.addr() | waits as usize == 0)
+            && likely(dimensions == 1)
+            && likely(!args.is_null())
+            && args::is_object::<A::Kernel>(kernel)
+            && Line::new(1, null(), global, local).is_some()
     }
 }
 
-/// These functions cannot unwind, and their parameters fit the registers, so a call is a jump.
-/// They are in the order in which the ABI's function has them there.
+/// It has the ABI's parameters, so that a call of it is a jump.
 ///
 /// # Safety
-/// `first` must have `count` valid arguments, with which the kernel is sound to run.
-#[inline(never)]
-unsafe extern "C" fn repeat<A: Repeats>(
-    queue: &Object<A::Queue>,
-    kernel: &Object<A::Kernel>,
-    first: NonNull<ExpKernelArgProperties>,
+/// As for `urEnqueueKernelLaunchWithArgsExp`, and the launch must be [plain](is_plain).
+pub unsafe extern "C" fn launch<A: Repeats>(
+    queue: QueueHandle,
+    kernel: KernelHandle,
+    _: u32,
+    _: *const usize,
+    global: *const usize,
+    local: *const usize,
     count: u32,
-    global: &usize,
-    local: Option<&usize>,
+    first: *const ExpKernelArgProperties,
+    _: *const KernelLaunchExtProperties,
+    _: u32,
+    _: *const EventHandle,
+    _: *mut EventHandle,
 ) -> Code {
     // SAFETY: the caller's promise.
     unsafe {
-        let args = Args::new(std::slice::from_raw_parts(first.as_ptr(), count as usize));
-        match A::repeat(queue, kernel, Line { global, local }, args) {
-            Repeated::Launched => Code::SUCCESS,
-            Repeated::Declined => enqueue::<A>(queue, kernel, first, count, global, local),
-            Repeated::Failed(error) => fail::<A>(error),
+        let line = Line { global: &*global, local: local.as_ref() };
+        let args = Args::new(std::slice::from_raw_parts(first, count as usize));
+        if A::repeat(&*queue.0.cast(), &*kernel.0.cast(), line, args) {
+            return Code::SUCCESS;
         }
+        std::hint::cold_path();
+        // Hidden, or it would be inlined, and its registers paid for here.
+        let usual =
+            std::hint::black_box(const { super::table::<A>().urEnqueueKernelLaunchWithArgsExp });
+        usual(queue, kernel, 1, null(), global, local, count, first, null(), 0, null(), null_mut())
     }
-}
-
-/// # Safety
-/// As for [`repeat`].
-#[cold]
-#[inline(never)]
-unsafe extern "C" fn enqueue<A: Adapter>(
-    queue: &Object<A::Queue>,
-    kernel: &Object<A::Kernel>,
-    first: NonNull<ExpKernelArgProperties>,
-    count: u32,
-    global: &usize,
-    local: Option<&usize>,
-) -> Code {
-    // SAFETY: the caller's promise.
-    report::guard(A::BACKEND, NAME, || unsafe {
-        let args = Args::new(std::slice::from_raw_parts(first.as_ptr(), count as usize));
-        let work = Work::Launch { kernel, range: &Line { global, local }.range(), args };
-        Events::<A> { after: &[], out: None }.enqueue(queue, Command::KERNEL_LAUNCH, false, work)
-    })
-}
-
-#[cold]
-#[inline(never)]
-extern "C" fn fail<A: Adapter>(error: Box<Error>) -> Code {
-    report::guard(A::BACKEND, NAME, || Err(*error))
 }

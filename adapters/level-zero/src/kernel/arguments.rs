@@ -144,7 +144,7 @@ impl Kernel {
             && given.update(
                 args,
                 #[inline(always)]
-                |index, value| pass_on(*raw, index, value).is_err().into(),
+                |index, value| pass_on(*raw, index, value).is_ok(),
             )
         {
             return Ok(());

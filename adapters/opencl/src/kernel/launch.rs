@@ -148,7 +148,7 @@ impl Bound {
         self.given.update(
             args,
             #[inline(always)]
-            |index, value| self.driver.set(index, value) as u32,
+            |index, value| self.driver.set(index, value) == CL_SUCCESS,
         )
     }
 
@@ -233,7 +233,12 @@ impl Kernel {
 
     /// Sets `args`, and keeps them so while `submit` runs.
     #[inline(always)]
-    pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
+    pub fn arm<T>(
+        &self,
+        device: &Device,
+        args: Args<OpenCl>,
+        submit: impl FnOnce(Armed) -> Result<T>,
+    ) -> Result<T> {
         let count = self.parameters;
         let mut seat =
             self.seats.take(args.count() == count, || args.cover(count), || self.spare());
@@ -241,29 +246,26 @@ impl Kernel {
         if !bound.update(args) {
             self.bind_all(bound, args)?;
         }
-        bound.takes_any_size = self.required_size.get() == Some(&None);
+        if !bound.takes_any_size {
+            bound.takes_any_size = self.required_size(device)?.is_none();
+        }
         submit(Armed { kernel: self, driver: &bound.driver })
     }
 
-    /// Like [`Self::arm`], if the launch can take the short way.
+    /// Like [`Self::arm`] if the launch can take the short way, and else `false`.
     #[inline(always)]
-    pub fn rearm<T>(
-        &self,
-        line: Line,
-        args: Args<OpenCl>,
-        submit: impl FnOnce(Armed) -> T,
-    ) -> Option<T> {
-        let mut seat = self.seats.try_main()?;
-        if (seat.takes_any_size || line.local.is_some()) && seat.update(args) {
-            return Some(submit(Armed { kernel: self, driver: &seat.driver }));
+    pub fn rearm(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> bool) -> bool {
+        let Some(mut seat) = self.seats.try_main() else { return false };
+        if seat.takes_any_size
+            && seat.update(args)
+            && submit(Armed { kernel: self, driver: &seat.driver })
+        {
+            // Apart from the failures' unlock, this one need not keep what the usual way needs.
+            drop(seat);
+            return true;
         }
-        None
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn refused(&self, status: cl_int, device: &Device, line: Line) -> Box<Error> {
-        self.explain(status, device, &line.range()).into()
+        std::hint::cold_path();
+        false
     }
 
     #[cold]

@@ -7,7 +7,7 @@ use rur_adapter_common::progress::Ticket;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Release;
 use ur_api::adapter::{Args, NdRange, Order};
-use ur_api::edge::shortcut::{Line, Repeated, Repeats};
+use ur_api::edge::shortcut::{Line, Repeats};
 use ur_api::{Object, Ref, Result};
 
 /// # Safety
@@ -28,6 +28,7 @@ pub(super) unsafe fn launch(
         (slot.count, slot.after) = (after.len() as u32, after.as_ptr());
     }
     let ticket = kernel.arm(
+        &queue.device,
         args,
         #[inline(always)]
         |armed| {
@@ -47,19 +48,13 @@ impl Repeats for OpenCl {
         kernel: &Object<Kernel>,
         line: Line,
         args: Args<OpenCl>,
-    ) -> Repeated {
-        let outcome = kernel.rearm(
-            line,
+    ) -> bool {
+        kernel.rearm(
             args,
             #[inline(always)]
             // SAFETY: the caller's promise.
-            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line) }),
-        );
-        match outcome {
-            Some(Ok(_)) => Repeated::Launched,
-            Some(Err(status)) => Repeated::Failed(kernel.refused(status, &queue.device, line)),
-            None => Repeated::Declined,
-        }
+            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line) }).is_ok(),
+        )
     }
 }
 
@@ -69,7 +64,7 @@ impl Queue {
     fn count<E>(&self, enqueue: impl FnOnce() -> Result<(), E>) -> Result<Ticket, E> {
         let mut progress = self.progress.lock();
         self.submitters.note_this_thread();
-        enqueue()?;
+        enqueue().inspect_err(|_| std::hint::cold_path())?;
         self.unflushed.store(true, Release);
         Ok(progress.submit())
     }
