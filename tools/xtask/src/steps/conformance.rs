@@ -20,7 +20,7 @@ pub fn on_real_drivers(run: &mut Run) -> Result<()> {
     for (rig, flags, passes) in [
         // Only Intel's driver has every capability.
         (Rig::IntelCpu, &["--require-coverage"][..], 320),
-        (Rig::Pocl, &["--no-layers"], 290),
+        (Rig::Pocl, &[], 340),
         (Rig::PoclSvm, &["--no-layers"], 150),
     ] {
         outcome = outcome.and(run.tests(suite(run)?.args(flags).envs(rig.fetch()?), passes));
