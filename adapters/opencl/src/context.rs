@@ -1,5 +1,6 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
 use crate::queue::{RowsKernel, Watches};
+use crate::svm::Svm;
 use crate::{Device, OpenCl, queue, quirks};
 use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
@@ -17,6 +18,8 @@ pub struct Context {
     service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
     pub watches: Watches,
     pub rows_kernel: RowsKernel,
+    /// Present if its USM is SVM.
+    pub svm: Option<Svm>,
     raw: ClContext,
     pub pool: Pool,
     /// Never empty.
@@ -26,25 +29,31 @@ pub struct Context {
     /// Whether its devices come from more than one root device.
     pub spans_roots: bool,
     pub has_usm: bool,
+    pub has_intels_usm: bool,
     deleters: Mutex<Vec<Callback>>,
 }
 
 impl Context {
     fn new(raw: ClContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
         devices.iter().for_each(|device| quirks::prepare_compiler(device));
+        let has_usm = devices.iter().any(|device| device.has_usm());
+        let needs_svm = devices.iter().any(|device| device.has_usm() && !device.has_intels_usm);
         let context = Ref::new(Self {
             service_queues: Mutex::default(),
             watches: Watches::default(),
             rows_kernel: RowsKernel::default(),
+            svm: needs_svm.then(|| Svm::new(raw.raw())),
             raw,
             pool,
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
-            has_usm: devices.iter().any(|device| device.has_usm),
+            has_usm,
+            has_intels_usm: has_usm && !needs_svm,
             devices,
             guests: Mutex::default(),
             deleters: Mutex::default(),
         });
         Pool::enrol(&context);
+        context.svm.iter().for_each(|svm| svm.enrol(&context));
         context
     }
 
@@ -83,6 +92,13 @@ impl Context {
         let mut lineage =
             std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
         lineage.find(|it| self.devices.iter().any(|member| member.raw() == it.raw()))
+    }
+
+    /// For calls in which the driver does not see the device.
+    pub fn check_has(&self, device: &Device) -> Result<()> {
+        let is_member = self.member(device).is_some();
+        ensure!(is_member, INVALID_DEVICE, "{} is not in the context", device.name());
+        Ok(())
     }
 
     /// The device for which this context's programs are built, when `device` runs them.
@@ -128,6 +144,7 @@ impl Drop for Context {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         deleters.into_iter().for_each(|deleter| deleter());
         self.pool.close(self);
+        self.svm.iter().for_each(|svm| svm.close(self));
     }
 }
 
@@ -216,8 +233,10 @@ impl adapter::Context<OpenCl> for Context {
         self.pool.kind_at(memory as usize)
     }
 
+    #[inline]
     fn check_has_usm(&self) -> Result<()> {
-        self.usm().map(drop)
+        let lack = "the driver has neither cl_intel_unified_shared_memory nor SVM";
+        self.has_usm.then_some(()).ok_or_else(|| Error::unsupported(lack))
     }
 
     fn end_pool(&self, pool: usize) {

@@ -18,7 +18,9 @@ mod program_build;
 mod queue;
 mod quirks;
 mod sampler;
+mod svm;
 mod usm;
+mod usm_commands;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};

@@ -1,29 +1,26 @@
-//! Allocations, over `cl_intel_unified_shared_memory`.
+//! Allocations, over `cl_intel_unified_shared_memory` or else [SVM](crate::svm).
 
-use crate::driver::{ClEvent, Extensions, api};
+use crate::driver::{ClEvent, api};
 use crate::queue::Slot;
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use ur_api::adapter::UsmRequest;
+use ur_api::adapter::{Context as _, UsmRequest};
 use ur_api::reflect::Plain;
-use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
+use ur_api::sys::{Code, DeviceType, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
 use ur_api::{Answer, Error, Ref, Result, addresses, ensure};
 
-impl Context {
-    #[inline]
-    pub fn usm(&self) -> Result<&Extensions> {
-        match self.has_usm {
-            true => Ok(self.functions()),
-            false => Err(Error::unsupported("the driver lacks cl_intel_unified_shared_memory")),
-        }
-    }
+/// Over SVM, blocks up to this size are cut from slabs, which the pool pads to a GPU's page of 2 MiB.
+const LARGEST_IN_SLAB: usize = 256 << 10;
+const SLAB: usize = (2 << 20) - 4096;
 
+impl Context {
     fn allocate(&self, request: &UsmRequest<OpenCl>, size: usize) -> Result<*mut c_void> {
         let UsmRequest { kind, device, align, .. } = *request;
-        let (usm, context) = (self.usm()?, self.raw());
+        let (usm, context) = (self.functions(), self.raw());
+        self.check_has_usm()?;
         let smallest =
             || self.devices.iter().map(|device| device.max_allocation).min().unwrap_or(0);
         let limit = device.map_or_else(smallest, |device| device.max_allocation);
@@ -32,6 +29,10 @@ impl Context {
             INVALID_USM_SIZE,
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
+        device.inspect(|device| self.keep(device));
+        if let Some(svm) = &self.svm {
+            return svm.allocate(self, request, size).map(|address| address as *mut c_void);
+        }
         let list = [CL_MEM_ALLOC_FLAGS_INTEL, allocation_flags(request), 0];
         // SAFETY: the context and the device are live, and the properties terminated.
         let allocate = |device, properties| unsafe {
@@ -50,7 +51,6 @@ impl Context {
             let hinted = (list[1] != 0).then(|| allocate(id, list.as_ptr()).ok()).flatten();
             hinted.map_or_else(|| allocate(id, null()), Ok)
         };
-        device.inspect(|device| self.keep(device));
         let made = device.map_or_else(|| on(null_mut()), |device| self.on_device(device, on));
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_BUFFER_SIZE => {
@@ -67,7 +67,7 @@ impl Context {
     /// Zero for memory that the driver does not know.
     fn ask_usm<T: Plain + Default>(&self, memory: *const c_void, name: cl_uint) -> Result<T> {
         let mut value = T::default();
-        if self.has_usm {
+        if self.has_intels_usm {
             let (size, place) = (size_of::<T>(), (&raw mut value).cast());
             // SAFETY: `place` has `size` bytes, and the driver only looks `memory` up.
             unsafe {
@@ -88,6 +88,9 @@ impl Context {
     }
 
     fn ask_type(&self, memory: *const c_void) -> Result<UsmType> {
+        if let Some(svm) = &self.svm {
+            return Ok(svm.find_foreign(self, memory.addr()).kind);
+        }
         Ok(match self.ask_usm(memory, CL_MEM_ALLOC_TYPE_INTEL)? {
             CL_MEM_TYPE_HOST_INTEL => UsmType::HOST,
             CL_MEM_TYPE_DEVICE_INTEL => UsmType::DEVICE,
@@ -102,13 +105,14 @@ impl Context {
     }
 
     /// The device that alone can reach `memory`, unless that is a part of the same GPU as `user`.
+    /// All of a context's devices reach its SVM.
     #[inline]
     pub fn foreign_owner(
         &self,
         memory: *const c_void,
         user: &Device,
     ) -> Result<Option<Ref<Device>>> {
-        if !self.spans_roots {
+        if !self.spans_roots || self.svm.is_some() {
             return Ok(None);
         }
         let owner = match self.pool.find(self, memory as usize) {
@@ -122,10 +126,12 @@ impl Context {
         Ok(owner.filter(|owner| owner.root_id() != user.root_id()))
     }
 
-    /// Refuses bytes that start in an allocation and run past its end. Drivers do so for their own
-    /// commands, and cannot for a kernel that does the same work.
+    /// Refuses bytes that start in an allocation and run past its end. Drivers do so only for the
+    /// commands of Intel's extension.
     pub fn check_fits(&self, first: *const c_void, bytes: usize) -> Result<()> {
-        let end = match self.pool.find(self, first.addr()) {
+        let foreign = || self.svm.as_ref().map(|svm| svm.find_foreign(self, first.addr()));
+        let known = self.pool.find(self, first.addr());
+        let end = match known.or_else(|| foreign().filter(|it| it.kind != UsmType::UNKNOWN)) {
             Some(ours) => ours.base + ours.size,
             None if self.ask_type(first)? == UsmType::UNKNOWN => return Ok(()),
             None => {
@@ -148,6 +154,9 @@ impl Context {
         memory: *const c_void,
         query: UsmAllocInfo,
     ) -> Result<Answer> {
+        if let Some(svm) = &self.svm {
+            return svm.find_foreign(self, memory.addr()).answer(query);
+        }
         Ok(match query {
             UsmAllocInfo::TYPE => self.ask_type(memory)?.into(),
             UsmAllocInfo::BASE_PTR => {
@@ -187,10 +196,9 @@ impl Source for Context {
         };
         let (queue, mut event) = (self.service_queue(&device.share())?, null_mut());
         let slot = Slot { queue, count: 0, after: null(), event: &raw mut event };
-        let zero = c"".as_ptr().cast();
         // SAFETY: the memory is new and of that size, the pattern one byte, and the event ours.
         unsafe {
-            enqueue!(self.usm()?, slot, clEnqueueMemFillINTEL(address as _, zero, 1, size))?;
+            self.enqueue_fill(address as _, &[0], size, slot)?;
             ClEvent::adopt(event)
                 .wait_on_shared_queue(device)
                 .or_else(|_| call!(api(), clFinish(queue)))
@@ -198,7 +206,11 @@ impl Source for Context {
     }
 
     unsafe fn give_back(&self, address: usize, is_in_use: bool) -> Result<()> {
-        let (usm, memory) = (self.usm()?, address as *mut c_void);
+        if let Some(svm) = &self.svm {
+            // SAFETY: the caller's promise.
+            return unsafe { svm.give_back(self, address, is_in_use) };
+        }
+        let (usm, memory) = (self.functions(), address as *mut c_void);
         // Intel's CPU driver waits only for the commands that it has seen name the memory.
         if is_in_use && self.pool.is_on() {
             self.watches.wait(&self.pool.gauges);
@@ -215,11 +227,17 @@ impl Source for Context {
 
     /// PoCL passes an address inside an allocation to `free`, which ends the process.
     fn check_foreign(&self, address: usize) -> Result<()> {
-        self.usm()?;
+        self.check_has_usm()?;
+        if let Some(svm) = &self.svm {
+            return svm.check_foreign(self, address);
+        }
         self.is_start(address)?.then_some(()).ok_or_else(|| not_a_start(address))
     }
 
     fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
+        if self.svm.is_some() {
+            return Err(Error::unsupported("OpenCL has no query about SVM"));
+        }
         if !self.is_start(address)? {
             return Ok(None);
         }
@@ -229,6 +247,16 @@ impl Source for Context {
 
     fn look_at_queues(&self) {
         self.watches.look();
+    }
+
+    fn settle(&self) -> bool {
+        self.svm.as_ref().is_some_and(|svm| svm.settle())
+    }
+
+    /// A GPU's driver may take a millisecond over any `clSVMAlloc`, and nothing shows where one ends.
+    fn slab_for(&self, size: usize) -> usize {
+        let pays = self.svm.is_some() && self.devices[0].kind != DeviceType::CPU;
+        if pays && size <= LARGEST_IN_SLAB { SLAB } else { 0 }
     }
 }
 

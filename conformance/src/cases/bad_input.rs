@@ -84,7 +84,7 @@ cases!(
 
     fn a_usm_allocation_over_the_limit(t: &Rig) {
         let limit = largest_allocation(t);
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             for size in [limit.saturating_mul(1024), usize::MAX] {
                 t.try_alloc(kind, null(), size, unused()).is(Code::INVALID_USM_SIZE).naming(limit);
             }

@@ -54,7 +54,7 @@ unsafe fn plain_commands(t: &Rig, visit: Visit) {
 }
 
 unsafe fn usm_commands(t: &Rig, visit: Visit) {
-    let usm = t.usm_of(UsmType::SHARED, &[0u8; 128]);
+    let usm = t.usm_of(t.preferring(UsmType::SHARED), &[0u8; 128]);
     let (q, no, host, a, b) = (t.queue, Bool::FALSE, unused(), usm.start, usm.at(64));
     commands! { visit:
         USM_MEMCPY urEnqueueUSMMemcpy(q, no, a, b, 4);

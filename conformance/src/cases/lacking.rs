@@ -38,7 +38,7 @@ cases!(
     fn specialization_constants_are_refused(t: &Rig) {
         let has_them = info(t.device, OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS).get();
         only_if(!has_them, "the device has no specialization constants");
-        program::specialize(*t.unbuilt(spirv!("constants")), &[(3, &[0; 4])])
+        program::specialize(*t.unbuilt(spirv!("small")), &[(3, &[0; 4])])
             .is(Code::UNSUPPORTED_FEATURE);
     }
 );

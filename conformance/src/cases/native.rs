@@ -1,7 +1,7 @@
 //! Handles of the driver, in both directions.
 
 use super::*;
-use libloading::os::unix::Library;
+pub use crate::harness::opencl;
 
 macro_rules! native {
     ($getter:ident($($argument:expr),*)) => {{
@@ -92,12 +92,6 @@ impl Exchanged for QueueHandle {
             QueueNativeProperties { pNext: next, ..*ownership!(QueueNativeProperties, owned) };
         create(|out| urQueueCreateWithNativeHandle(native, t.context, t.device, &properties, out))
     }
-}
-
-/// A function of the OpenCL loader that the runtime has opened.
-pub unsafe fn opencl<F: Copy>(name: &str) -> F {
-    let opencl = Library::open(Some("libOpenCL.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).unwrap();
-    *opencl.get::<F>(name).unwrap()
 }
 
 /// An import that owns the handle must release it once, and one that does not must leave it.

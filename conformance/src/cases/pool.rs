@@ -54,7 +54,7 @@ cases!(
     fn its_allocations_tell_their_extent_and_their_pool(t: &Rig) {
         let (pool, outside) = (plain_pool(t), t.usm(&[0u8]));
         assert_eq!(info((t.context, outside.start), OfPointer::POOL), UsmPoolHandle::NULL);
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             let shapes = [(1, 0), (100, 128), (100, 8), (70_000, 64)];
             let all = shapes.map(|(size, align)| take(t, *pool, kind, size, align));
             for (start, (size, align)) in all.into_iter().zip(shapes) {
@@ -74,7 +74,7 @@ cases!(
     #[needs(Results)]
     fn a_kernel_computes_on_its_allocations_and_leaves_their_neighbours(t: &Rig) {
         let (pool, kernel) = (plain_pool(t), t.kernel(c"scale"));
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             let all = [(); 3].map(|()| take(t, *pool, kind, 64, 0));
             all.iter().for_each(|it| t.copy(*it, source(&[3u32; 16]), 64));
             t.launch(*kernel, &[16], args![all[1], 10, 1]).run();
@@ -88,10 +88,10 @@ cases!(
     }
 
     fn allocations_of_two_pools_share_no_page(t: &Rig) {
+        let kind = t.preferring(UsmType::HOST);
         for limits in [None, Some([0, 0])] {
             let pools = [(); 2].map(|()| pool_with(t, UsmPoolFlags::empty(), limits));
-            let pairs =
-                [(); 40].map(|()| pools.each_ref().map(|it| take(t, **it, UsmType::HOST, 64, 0)));
+            let pairs = [(); 40].map(|()| pools.each_ref().map(|it| take(t, **it, kind, 64, 0)));
             for [first, _] in pairs {
                 assert!(
                     pairs.iter().all(|[_, second]| first.addr() / PAGE != second.addr() / PAGE)
@@ -103,7 +103,7 @@ cases!(
 
     #[needs(Results)]
     fn new_memory_is_zero_if_the_pool_asks_for_it(t: &Rig) {
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             // A pool that has ended leaves the driver memory that is not zero.
             for flags in [UsmPoolFlags::empty(), UsmPoolFlags::ZERO_INITIALIZE_BLOCK] {
                 let pool = pool_with(t, flags, None);
@@ -139,7 +139,8 @@ cases!(
     fn what_it_cannot_do_is_refused(t: &Rig) {
         let (pool, other) = (plain_pool(t), context_of(&[t.device]));
         urUSMHostAlloc(*other, null(), *pool, 4, unused()).is(Code::INVALID_CONTEXT).naming("pool");
-        urUSMHostAlloc(t.context, null(), *pool, usize::MAX, unused()).is(Code::INVALID_USM_SIZE);
+        urUSMDeviceAlloc(t.context, t.device, null(), *pool, usize::MAX, unused())
+            .is(Code::INVALID_USM_SIZE);
         let flags = UsmPoolFlags::USE_NATIVE_MEMORY_POOL_EXP;
         let mut native = UsmPoolDesc { flags, ..Default::default() };
         urUSMPoolCreate(t.context, &mut native, unused()).is(Code::UNSUPPORTED_FEATURE);

@@ -61,6 +61,7 @@ pub unsafe fn require_addresses(t: &Rig, program: ProgramHandle, kernel: &CStr) 
 cases!(
     #[needs(Results)]
     fn it_is_built_from_spirv_that_the_caller_has_overwritten(t: &Rig) {
+        t.require_spirv();
         let mut il = spirv!("small").to_vec();
         let program = t.unbuilt(&il);
         std::hint::black_box(&mut il).fill(0);
@@ -74,7 +75,9 @@ cases!(
         assert_eq!(info(*program, OfProgram::CONTEXT), t.context);
         assert_eq!(info(*program, OfProgram::NUM_DEVICES), 1);
         assert_eq!(info(*program, OfProgram::DEVICES), [t.device]);
-        assert_same(&raw_info(*program, ProgramInfo::IL), spirv!("small"), "the SPIR-V");
+        if t.takes_spirv() {
+            assert_same(&raw_info(*program, ProgramInfo::IL), spirv!("small"), "the SPIR-V");
+        }
         assert!(matches!(optional_info(*program, OfProgram::NUM_KERNELS), None | Some(2)));
         if let Some(names) = optional_info(*program, OfProgram::KERNEL_NAMES) {
             assert!(names == "odds;evens" || names == "evens;odds", "the kernels are {names:?}");
@@ -106,7 +109,7 @@ cases!(
 
     #[needs(Rur)]
     fn bytes_that_are_no_binary_are_refused(t: &Rig) {
-        t.require_spirv();
+        t.require_programs();
         from_binary(t.context, t.device, &[], unused()).is(Code::INVALID_SIZE);
         let mut program = ProgramHandle::NULL;
         let mut status = from_binary(t.context, t.device, &noise(256, 1), &mut program);

@@ -53,7 +53,7 @@ cases!(
         for style in STYLES {
             let kernel = t.kernel(c"scale");
             // Allocators are likely to give the address that was freed last.
-            for (kind, round) in USM_KINDS.into_iter().cycle().zip(0..9) {
+            for (kind, round) in t.usm_kinds().into_iter().cycle().zip(0..9) {
                 let usm = t.usm_of(kind, &[round; 64]);
                 t.launch(*kernel, &[64], args![&usm, 2, 1]).style(style).run();
                 assert_eq!(usm.read::<u32>(), [2 * round + 1; 64], "{kind:?}, {style:?}");

@@ -1,7 +1,6 @@
 //! When rur hands freed USM out again. Each case has a context of its own, since what native code
 //! has seen of one changes its pool for good.
 
-use super::native::opencl;
 use super::*;
 use crate::harness::ze::{Soft, native_context, ze};
 
@@ -44,10 +43,12 @@ unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle), then: impl FnOnce()
 /// Frees memory that `queue` is still to fill. It must come back only after that, and then it
 /// must, although nobody waits for the fill.
 unsafe fn check_waits_for(t: &Rig, queue: Owned<QueueHandle>, is_released: bool) {
-    let (memory, mut queue) = (take(t, UsmType::HOST, SIZE), Some(queue));
+    let kind = t.preferring(UsmType::HOST);
+    let (memory, mut queue) = (take(t, kind, SIZE), Some(queue));
     let others = std::cell::RefCell::new(Vec::new());
-    let comes_back = || *others.borrow_mut().push_mut(take(t, UsmType::HOST, SIZE)) == memory;
-    memory.cast::<u8>().write(0);
+    let comes_back = || *others.borrow_mut().push_mut(take(t, kind, SIZE)) == memory;
+    let mut first = [0u8];
+    t.copy(memory, source(&first), 1);
     let fill = |gate| {
         let on = **queue.as_ref().unwrap();
         urEnqueueUSMFill(on, memory, 1, source(&[7u8]), 1, 1, &gate, null_mut()).ok();
@@ -64,7 +65,8 @@ unsafe fn check_waits_for(t: &Rig, queue: Owned<QueueHandle>, is_released: bool)
             std::thread::sleep(pause);
             comes_back()
         });
-        assert_eq!(memory.cast::<u8>().read(), 7);
+        t.copy(target(&mut first), memory, 1);
+        assert_eq!(first, [7]);
     });
     others.into_inner().into_iter().for_each(|memory| free(t, memory));
 }
@@ -104,7 +106,7 @@ cases!(
     #[needs(Rur, NoLayers)]
     fn a_freed_block_is_unknown_until_it_serves_an_allocation_of_its_kind(t: &Rig) {
         let t = &pooled_rig(t);
-        for (kind, size) in USM_KINDS.into_iter().flat_map(|it| [(it, 1000), (it, SIZE)]) {
+        for (kind, size) in t.usm_kinds().into_iter().flat_map(|it| [(it, 1000), (it, SIZE)]) {
             let memory = take(t, kind, size);
             free(t, memory);
             assert_eq!(info((t.context, memory), OfPointer::TYPE), UsmType::UNKNOWN);
@@ -136,9 +138,11 @@ cases!(
 
     #[needs(Results, Rur, NoLayers)]
     fn a_free_waits_for_the_work_once_native_code_has_a_queue(t: &Rig) {
-        t.require_spirv();
+        t.require_programs();
         let t = &Rig::new(&[t.device]);
         let (memory, result) = (take(t, UsmType::SHARED, 4), t.usm_of(UsmType::HOST, &[0u32]));
+        // A first launch may compile for longer than a free of SVM waits.
+        wait(&[*t.store_slowly(t.queue, memory, 4)]);
         let lists_all = |it: String| !it.contains("without=") && !it.contains("extensions=");
         let has_policies = std::env::var("RUR_ZE_SOFT").is_ok_and(lists_all);
         only_if(t.backend() == Backend::OPENCL || has_policies, "the driver has a blocking free");
@@ -151,6 +155,7 @@ cases!(
 
     #[needs(Rur, NoLayers)]
     fn native_code_sees_a_reused_block_as_an_allocation_and_may_free_it(t: &Rig) {
+        only_if(!t.is_over_svm(), "the driver describes its allocations");
         let t = &Rig::new(&[t.device]);
         free(t, take(t, UsmType::DEVICE, 1000));
         let memory = take(t, UsmType::DEVICE, 990);
@@ -163,6 +168,7 @@ cases!(
 
     #[needs(Rur)]
     fn memory_of_native_code_is_described_and_freed(t: &Rig) {
+        only_if(!t.is_over_svm(), "the driver describes its allocations");
         let t = &Rig::new(&[t.device]);
         let _ours = t.usm_of(UsmType::HOST, &[0u8; 1000]);
         let memory = native_alloc(t, 1000);

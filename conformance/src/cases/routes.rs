@@ -23,7 +23,8 @@ cases!(
         {
             let pattern = noise(length, 1);
             let filled = pattern.repeat(LARGE / length);
-            let usm = t.usm_of(USM_KINDS[kind], &vec![0u8; offset + filled.len() + 1]);
+            let usm =
+                t.usm_of(t.preferring(USM_KINDS[kind]), &vec![0u8; offset + filled.len() + 1]);
             let to = usm.at(offset);
             enqueue!(urEnqueueUSMFill(t.queue, to, length, source(&pattern), filled.len())).ok();
             let expected = [&vec![0; offset][..], &filled, &[0]].concat();
@@ -128,7 +129,7 @@ cases!(
     // The allocations are large enough to be unmapped, so work that ran late would crash.
     #[needs(Results, Rur)]
     fn memory_may_be_freed_while_its_fill_and_its_2d_copy_wait(t: &Rig) {
-        t.require_spirv();
+        t.require_programs();
         let (size, cell) = (40 << 20, t.usm(&[0u32]));
         let allocate = || output(|out| t.try_alloc(UsmType::DEVICE, null(), size, out));
         let [filled, to, from] = [(); 3].map(|()| allocate());

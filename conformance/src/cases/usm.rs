@@ -26,7 +26,7 @@ cases!(
     #[needs(Results)]
     fn a_kernel_computes_on_each_kind(t: &Rig) {
         let kernel = t.kernel(c"scale");
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             let numbers = t.usm_of(kind, &[1u32, 2, 3, 4]);
             t.launch(*kernel, &[2], args![numbers.at(4), 10, 1]).run();
             assert_eq!(numbers.read::<u32>(), [1, 21, 31, 4], "{kind:?}");
@@ -45,7 +45,7 @@ cases!(
     }
 
     fn a_pointer_tells_its_allocation_up_to_the_last_byte(t: &Rig) {
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             let usm = t.alloc_with(kind, null(), 4096);
             for pointer in [0, 1, 4095].map(|offset| (t.context, usm.at(offset))) {
                 assert_eq!(info(pointer, OfPointer::TYPE), kind);
@@ -67,7 +67,7 @@ cases!(
     }
 
     fn an_allocation_has_the_alignment_that_was_asked_for(t: &Rig) {
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             for align in [1, 4, 16, 64, 128] {
                 let desc = UsmDesc { align, ..Default::default() };
                 for usm in [1, 3, 200].map(|size| t.alloc_with(kind, &desc, size)) {
@@ -78,7 +78,7 @@ cases!(
     }
 
     fn an_alignment_over_the_largest_type_is_kept_or_refused(t: &Rig) {
-        for (kind, align) in USM_KINDS.iter().flat_map(|it| [(*it, 1 << 12), (*it, 1 << 24)]) {
+        for (kind, align) in t.usm_kinds().iter().flat_map(|it| [(*it, 1 << 12), (*it, 1 << 24)]) {
             let (desc, mut start) = (UsmDesc { align, ..Default::default() }, null_mut());
             let status = t.try_alloc(kind, &desc, 64, &mut start);
             if status.code == Code::SUCCESS {
@@ -107,7 +107,8 @@ cases!(
     fn copies_work_between_all_kinds_at_odd_offsets(t: &Rig) {
         let (old, new) = (noise(1000, 1), noise(1000, 2));
         let expected = [&old[..3], &new[7..908], &old[904..]].concat();
-        for (from_kind, to_kind) in USM_KINDS.iter().flat_map(|a| USM_KINDS.map(|b| (*a, b))) {
+        let kinds = t.usm_kinds();
+        for (from_kind, to_kind) in kinds.iter().flat_map(|a| kinds.iter().map(|b| (*a, *b))) {
             let (from, to) = (t.usm_of(from_kind, &new), t.usm_of(to_kind, &old));
             enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to.at(3), from.at(7), 901)).ok();
             assert_same(&to.read(), &expected, &format!("{from_kind:?} to {to_kind:?}"));
@@ -124,7 +125,7 @@ cases!(
 
     #[needs(Results)]
     fn a_fill_takes_any_pattern_size_at_any_alignment(t: &Rig) {
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             for length in patterns([1, 2, 3, 4, 7, 8, 12, 16, 64, 128, 129, 256, 1000]) {
                 for (offset, repeats) in [(0, 1), (0, 37), (1, 37), (6, 2), (128, 5)] {
                     let (pattern, size) = (noise(length, 1), length * repeats);
@@ -210,7 +211,7 @@ cases!(
     #[needs(Results)]
     fn prefetch_and_advice_keep_the_contents(t: &Rig) {
         let bytes = noise(8192, 1);
-        let usm = t.usm_of(UsmType::SHARED, &bytes);
+        let usm = t.usm_of(t.preferring(UsmType::SHARED), &bytes);
         for flags in UsmMigrationFlags::all() {
             enqueue!(urEnqueueUSMPrefetch(t.queue, usm.start, usm.size, flags)).ok();
         }
@@ -226,7 +227,7 @@ cases!(
         let allow = |kernel, key, value: &[u8]| {
             urKernelSetExecInfo(kernel, key, value.len(), null(), source(value)).ok();
         };
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             let numbers = t.usm_of(kind, &[1u32, 2]);
             let address = numbers.start.addr().to_ne_bytes();
             let holder = t.usm(&address);
@@ -244,7 +245,7 @@ cases!(
 
     #[needs(Results, Rur)]
     fn memory_freed_under_queued_work_is_not_reused_before_that_ends(t: &Rig) {
-        t.require_spirv();
+        t.require_programs();
         let cell = output(|out| t.try_alloc(UsmType::SHARED, null(), 4, out));
         let busy = t.store_slowly(t.queue, cell, 1);
         urUSMFree(t.context, cell).ok();
@@ -265,7 +266,7 @@ cases!(
     #[needs(Checks)]
     fn an_empty_or_misaligned_allocation_is_refused(t: &Rig) {
         let odd = UsmDesc { align: 24, ..Default::default() };
-        for kind in USM_KINDS {
+        for kind in t.usm_kinds() {
             t.try_alloc(kind, null(), 0, unused()).is(Code::INVALID_USM_SIZE);
             t.try_alloc(kind, &odd, 64, unused()).is(Code::INVALID_VALUE).naming(24);
         }

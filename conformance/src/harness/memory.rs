@@ -106,6 +106,25 @@ impl Rig {
         !info(self.device, support).is_empty()
     }
 
+    /// The kinds that the device has. Without any, the case ends as unsupported.
+    pub unsafe fn usm_kinds(&self) -> Vec<UsmType> {
+        let kinds: Vec<_> = USM_KINDS.into_iter().filter(|kind| self.has_usm(*kind)).collect();
+        require(!kinds.is_empty(), "USM");
+        kinds
+    }
+
+    /// Whether the device's USM can only be OpenCL's shared virtual memory.
+    pub unsafe fn is_over_svm(&self) -> bool {
+        self.backend() == Backend::OPENCL
+            && self.has_usm(UsmType::DEVICE)
+            && !info(self.device, OfDevice::EXTENSIONS).contains("cl_intel_unified_shared_memory")
+    }
+
+    /// `kind`, or device memory where there is no other.
+    pub unsafe fn preferring(&self, kind: UsmType) -> UsmType {
+        if self.has_usm(kind) { kind } else { UsmType::DEVICE }
+    }
+
     pub unsafe fn require_usm(&self, kind: UsmType) {
         require(self.has_usm(kind), &format!("{kind:?}"));
     }

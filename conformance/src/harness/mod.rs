@@ -7,6 +7,7 @@ mod owned;
 mod query;
 mod rig;
 mod runtime;
+mod source;
 mod status;
 pub mod unsupported;
 pub mod ze;
@@ -17,6 +18,7 @@ pub use owned::*;
 pub use query::*;
 pub use rig::*;
 pub use runtime::*;
+pub use source::opencl;
 pub use status::*;
 
 use std::time::{Duration, Instant};

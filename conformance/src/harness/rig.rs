@@ -82,7 +82,7 @@ impl Rig {
     }
 
     pub unsafe fn require_spirv(&self) {
-        require(!info(self.device, OfDevice::IL_VERSION).is_empty(), "SPIR-V");
+        require(self.takes_spirv(), "SPIR-V");
     }
 
     pub unsafe fn try_program(&self, il: &[u8], out: *mut ProgramHandle) -> Status {
@@ -90,9 +90,14 @@ impl Rig {
         urProgramCreateWithIL(self.context, il.as_ptr().cast(), il.len(), null(), out)
     }
 
+    /// From the module's source, on a device that takes no SPIR-V.
     #[track_caller]
     pub unsafe fn unbuilt(&self, il: &[u8]) -> Owned<ProgramHandle> {
-        create(|out| self.try_program(il, out))
+        self.require_module(il);
+        match self.takes_spirv() {
+            true => create(|out| self.try_program(il, out)),
+            false => self.unbuilt_source(il),
+        }
     }
 
     #[track_caller]
@@ -107,7 +112,7 @@ impl Rig {
 
     /// A program that is built once for all cases, since builds take most of the suite's time.
     pub unsafe fn program(&self, il: &'static [u8]) -> ProgramHandle {
-        self.require_spirv();
+        self.require_module(il);
         let mut programs = self.programs.lock().unwrap();
         if let Some((_, program)) = programs.iter().find(|it| it.0 == il) {
             return **program;

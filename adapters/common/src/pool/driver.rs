@@ -34,10 +34,14 @@ impl Pool {
         self.sweep(source);
         self.budget.tick();
         let attempt = |key: Key, smallest_slab| match want.pool {
-            None => self.whole(source, request, want, key),
-            Some(_) => self.cut(source, request, want, key, smallest_slab),
+            None if smallest_slab == 0 => self.whole(source, request, want, key),
+            _ => self.cut(source, request, want, key, smallest_slab),
         };
-        let smallest_slab = want.pool.filter(|_| self.is_on()).map_or(0, |it| it.1.smallest_slab);
+        let smallest_slab = match want.pool {
+            Some((_, rules)) if self.is_on() => rules.smallest_slab,
+            None if reusable.is_some() => source.slab_for(want.size),
+            _ => 0,
+        };
         let key = reusable.unwrap_or(want.exact());
         self.with_room(|| attempt(key, smallest_slab)).or_else(|error| {
             let excess = key.capacity.max(smallest_slab) - want.size;

@@ -2,7 +2,8 @@
 //! allocation's extent. `docs/memory.md` describes it for users.
 //!
 //! A block is a whole allocation of the driver, so native code, advice and residency see one
-//! allocation where the application does. Only the application's own pools cut blocks from slabs.
+//! allocation where the application does. Only the application's own pools, and a source that asks
+//! for it, cut blocks from slabs.
 //!
 //! A block has one owner at a time: the application, a shelf, or the thread that moves it. The pool
 //! holds none of its locks while it calls its [`Source`].
@@ -76,6 +77,10 @@ pub trait Source: std::any::Any + Send + Sync {
     fn settle(&self) -> bool {
         false
     }
+    /// The size of the slabs from which blocks of `size` are cut, or zero for whole allocations.
+    fn slab_for(&self, _size: usize) -> usize {
+        0
+    }
 }
 
 pub struct Pool {
@@ -128,6 +133,10 @@ impl Pool {
     #[inline]
     pub fn is_on(&self) -> bool {
         self.largest.load(Relaxed) > 0
+    }
+
+    pub fn is_exposed(&self) -> bool {
+        self.is_exposed.load(Relaxed)
     }
 
     /// Notes that native code has the context.

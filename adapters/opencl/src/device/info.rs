@@ -31,7 +31,7 @@ impl Device {
         let text = |name| self.ask(name).map(|raw| raw.text_answer());
         // For flags that have the same low bits in both.
         let bits = |name, mask: u32| number(name).map(|value| Answer::from(value as u32 & mask));
-        let usm = |name| if self.has_usm { bits(name, 0b1111) } else { Ok(0u32.into()) };
+        let usm = |name, grain| if self.has_intels_usm { bits(name, 0b1111) } else { Ok(crate::svm::access(self, grain).into()) };
         let has = |extension| Ok(Answer::from(self.extensions.has(extension)));
         let with = |extension| if self.extensions.has(extension) { Ok(()) } else { Err(Error::unanswered()) };
         let intel_gpu = || if self.kind == DeviceType::GPU { with(INTEL_ATTRIBUTES) } else { Err(Error::unanswered()) };
@@ -134,12 +134,12 @@ impl Device {
             Info::LOCAL_MEM_SIZE => long(CL_DEVICE_LOCAL_MEM_SIZE),
             Info::ERROR_CORRECTION_SUPPORT => boolean(CL_DEVICE_ERROR_CORRECTION_SUPPORT),
             Info::HOST_UNIFIED_MEMORY => boolean(CL_DEVICE_HOST_UNIFIED_MEMORY),
-            Info::USM_POOL_SUPPORT => Ok(self.has_usm.into()),
-            Info::USM_HOST_SUPPORT => usm(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL),
-            Info::USM_DEVICE_SUPPORT => usm(CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL),
-            Info::USM_SINGLE_SHARED_SUPPORT => usm(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL),
-            Info::USM_CROSS_SHARED_SUPPORT => usm(CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL),
-            Info::USM_SYSTEM_SHARED_SUPPORT => usm(CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL),
+            Info::USM_POOL_SUPPORT => Ok(self.has_usm().into()),
+            Info::USM_HOST_SUPPORT => usm(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+            Info::USM_DEVICE_SUPPORT => usm(CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+            Info::USM_SINGLE_SHARED_SUPPORT => usm(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+            Info::USM_CROSS_SHARED_SUPPORT => usm(CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+            Info::USM_SYSTEM_SHARED_SUPPORT => usm(CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM),
             Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP if self.extensions.has("cl_intel_subgroup_2d_block_io") => Ok(Blocks::all().into()),
             Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP => Ok(Blocks::empty().into()),
 

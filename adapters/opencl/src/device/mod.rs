@@ -1,7 +1,7 @@
 mod info;
 mod partition;
 
-use crate::driver::{ClDevice, Raw, Version, Words, api};
+use crate::driver::{ClDevice, Raw, Version, Words, api, or_refused};
 use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
@@ -22,7 +22,9 @@ pub struct Device {
     /// The lower of the device's version and its platform's.
     pub version: Version,
     pub extensions: Words,
-    pub has_usm: bool,
+    pub has_intels_usm: bool,
+    /// Its kinds of SVM, which serve as USM without Intel's extension.
+    pub svm: cl_device_svm_capabilities,
     pub max_allocation: u64,
     pub quirks: Quirks,
     native_kernels: OnceLock<Option<NativeKernels>>,
@@ -61,10 +63,16 @@ impl Device {
             TYPES.iter().find(|(bit, _)| bits & bit != 0).map_or(DeviceType::CUSTOM, |it| it.1);
         let version = Version::parse(&ask(CL_DEVICE_VERSION)?.text()).unwrap_or(Version(1, 2));
         let extensions = Words(ask(CL_DEVICE_EXTENSIONS)?.text());
+        let version = version.min(platform.version);
+        let svm = match version >= Version(2, 0) {
+            true => or_refused(ask(CL_DEVICE_SVM_CAPABILITIES).map(|raw| raw.number()))?,
+            false => 0,
+        };
         let device = Ref::new(Self {
             kind,
-            version: version.min(platform.version),
-            has_usm: extensions.has("cl_intel_unified_shared_memory")
+            version,
+            svm,
+            has_intels_usm: extensions.has("cl_intel_unified_shared_memory")
                 && platform.functions.clDeviceMemAllocINTEL.is_some(),
             max_allocation: ask(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.number(),
             extensions,
@@ -118,6 +126,10 @@ impl Device {
         ask!(api(), clGetDeviceInfo(self.raw(), query))
     }
 
+    pub fn has_usm(&self) -> bool {
+        self.has_intels_usm || self.svm != 0
+    }
+
     /// The device that this one was partitioned from, or itself.
     pub fn root_id(&self) -> cl_device_id {
         self.parent.as_ref().map_or(self.raw(), |parent| parent.root_id())
@@ -133,8 +145,7 @@ impl Device {
         if self.kind == DeviceType::CPU
             && has(CL_DEVICE_EXECUTION_CAPABILITIES, CL_EXEC_NATIVE_KERNEL)?
         {
-            let shares_addresses = self.version >= Version(2, 0)
-                && has(CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)?;
+            let shares_addresses = self.svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
             let cores = self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size();
             found = Some(NativeKernels { cores, shares_addresses });
         }

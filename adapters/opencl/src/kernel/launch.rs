@@ -3,13 +3,14 @@
 use super::Kernel;
 use crate::driver::{ClKernel, api, check, missing};
 use crate::queue::Slot;
+use crate::svm::Reach;
 use crate::{Context, Device, Mem, OpenCl, Sampler};
 use opencl_sys::*;
 use rur_adapter_common::arguments::{Given, Value};
 use rur_adapter_common::lock;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
-use ur_api::adapter::{Arg, Args, NdRange};
+use ur_api::adapter::{Arg, Args, Context as _, NdRange};
 use ur_api::edge::shortcut::Line;
 use ur_api::object::WeakRef;
 use ur_api::sys::Code;
@@ -32,6 +33,8 @@ pub struct Bound {
     objects: Vec<(u32, Argument)>,
     /// Native code has the kernel too, and may change its arguments.
     pub is_shared: bool,
+    /// Present if the kernel needs the list of all SVM.
+    pub reach: Option<Reach>,
     /// The kernel is known to require no local size.
     takes_any_size: bool,
 }
@@ -121,7 +124,7 @@ enum Argument {
 
 impl Bound {
     pub fn new(raw: cl_kernel, parameters: usize, context: &Context) -> Self {
-        let set_pointer = context.usm().ok().and_then(|usm| usm.clSetKernelArgMemPointerINTEL);
+        let set_pointer = context.pointer_setter().0;
         let given = Given::new(parameters);
         Self {
             driver: Driver {
@@ -134,6 +137,7 @@ impl Bound {
             given,
             objects: Vec::new(),
             is_shared: false,
+            reach: None,
             takes_any_size: false,
         }
     }
@@ -176,6 +180,15 @@ pub struct Armed<'a> {
 }
 
 impl Kernel {
+    /// Catches up with allocations that have come and gone.
+    #[inline]
+    pub(super) fn review(&self, bound: &mut Bound) -> Result<()> {
+        bound.review();
+        let Some(reach) = &mut bound.reach else { return Ok(()) };
+        // SAFETY: `bound` shows that the lock is held.
+        unsafe { reach.refresh(&self.program.context, bound.driver.raw as cl_kernel) }
+    }
+
     /// `bound` must have been reviewed since it was locked.
     #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
@@ -213,7 +226,7 @@ impl Kernel {
 
     #[inline(never)]
     fn bind_all(&self, bound: &mut Bound, args: Args<OpenCl>) -> Result<()> {
-        bound.review();
+        self.review(bound)?;
         args.each(
             #[inline(always)]
             |index, arg| self.bind(bound, index, arg),
@@ -223,8 +236,9 @@ impl Kernel {
 
     #[cold]
     fn not_set(&self, status: cl_int, is_pointer: bool, index: u32) -> Error {
-        let function = if is_pointer { "clSetKernelArgMemPointerINTEL" } else { "clSetKernelArg" };
-        if is_pointer && let Err(no_usm) = self.program.context.usm() {
+        let context = &self.program.context;
+        let function = if is_pointer { context.pointer_setter().1 } else { "clSetKernelArg" };
+        if is_pointer && let Err(no_usm) = context.check_has_usm() {
             return no_usm;
         }
         let error = refusal(status, function);

@@ -1,5 +1,7 @@
+mod indirect;
 mod launch;
 
+use self::indirect::allow_indirect;
 use self::launch::Bound;
 use crate::driver::{ClKernel, Raw, api, check};
 use crate::quirks;
@@ -12,6 +14,7 @@ use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange, Program as _};
+use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceType, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{Answer, Error, Object, Ref, Result};
 
@@ -26,6 +29,7 @@ pub struct Kernel {
     /// `None` if no copy would behave as the kernel does.
     recipe: Mutex<Option<Recipe>>,
     required_size: OnceLock<Option<[usize; 3]>>,
+    this: OnceLock<WeakRef<Self>>,
 }
 
 /// What a spare seat's kernel must be told besides its arguments.
@@ -38,31 +42,19 @@ fn count_parameters(kernel: cl_kernel) -> Result<usize> {
     Ok(ask!(api(), clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.size())
 }
 
-/// # Safety
-/// The kernel must be live, and no other thread may be using it.
-unsafe fn allow_indirect(kernel: cl_kernel, allowed: bool) -> Result<()> {
-    let allowed = cl_bool::from(allowed);
-    let (size, value) = (size_of_val(&allowed), (&raw const allowed).cast());
-    [
-        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
-        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
-        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
-    ]
-    .into_iter()
-    // SAFETY: the caller's promise, and the driver copies `size` bytes.
-    .try_for_each(|name| unsafe { call!(api(), clSetKernelExecInfo(kernel, name, size, value)) })
-}
-
 impl Kernel {
     fn new(raw: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
-        Ref::new(Self {
+        let kernel = Ref::new(Self {
             seats: Seats::new(Bound::new(raw.raw(), parameters, &program.context)),
             raw,
             program,
             parameters,
             recipe: Mutex::new(Some(Recipe::default())),
             required_size: OnceLock::new(),
-        })
+            this: OnceLock::new(),
+        });
+        kernel.this.get_or_init(|| kernel.downgrade());
+        kernel
     }
 
     fn change_recipe(&self, recipe: Option<Recipe>) {
@@ -200,33 +192,14 @@ impl adapter::Kernel<OpenCl> for Kernel {
 
     fn set_arg(&self, index: u32, arg: Arg<OpenCl>) -> Result<()> {
         let mut bound = self.seats.main();
-        bound.review();
+        self.review(&mut bound)?;
         self.bind(&mut bound, index, arg)
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
-        let _bound = self.seats.main();
-        let recipe = *lock(&self.recipe);
         match info {
-            // libsycl asks this for every kernel. Without USM there is nothing to reach.
-            ExecInfo::IndirectAccess(_) if !self.program.context.has_usm => Ok(()),
-            ExecInfo::IndirectAccess(allowed) => {
-                self.change_recipe(recipe.map(|_| Recipe { indirect_access: Some(allowed) }));
-                // SAFETY: the lock is held.
-                unsafe { allow_indirect(self.raw(), allowed) }
-            }
-            ExecInfo::Pointers(pointers) => {
-                self.program.context.usm()?;
-                // The list may have gone stale by the time that a copy is made.
-                self.change_recipe(None);
-                let (name, list) = (CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, pointers.as_ptr().cast());
-                // SAFETY: the lock is held, and the driver copies the list.
-                unsafe {
-                    // Without this, Intel's CPU driver takes the list and then refuses the launch.
-                    allow_indirect(self.raw(), true)?;
-                    call!(api(), clSetKernelExecInfo(self.raw(), name, size_of_val(pointers), list))
-                }
-            }
+            ExecInfo::IndirectAccess(allowed) => self.allow_indirect_access(allowed),
+            ExecInfo::Pointers(pointers) => self.allow_pointers(pointers),
             // A hint, which OpenCL has no way to pass on.
             ExecInfo::Cache(_) => Ok(()),
         }

@@ -13,7 +13,7 @@ mod watch;
 
 pub use chain::Slot;
 pub use rows_kernel::RowsKernel;
-pub use watch::Watches;
+pub use watch::{Watches, patiently};
 
 use self::chain::Chain;
 use self::submitters::Submitters;

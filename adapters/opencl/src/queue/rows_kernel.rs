@@ -1,7 +1,7 @@
 //! 2D copies of USM by a kernel. OpenCL has no command for them, and one for each row is slow.
 
 use super::chain::Chain;
-use crate::driver::{ClKernel, ClProgram, api};
+use crate::driver::{ClKernel, ClProgram, api, check, missing};
 use crate::{Context, Device};
 use rur_adapter_common::lock;
 use std::ffi::{CStr, c_void};
@@ -59,7 +59,7 @@ impl RowsKernel {
         let is_countable = width * height <= i32::MAX as usize;
         if height < LEAST_ROWS
             || !is_countable
-            || !device.has_usm
+            || !device.has_usm()
             || !is_usm(src.first)?
             || !is_usm(dst.first)?
         {
@@ -84,11 +84,13 @@ impl RowsKernel {
             false => (for_bytes.raw(), 1),
         };
         let (pitches, range) = ([dst.pitch / unit, src.pitch / unit], [width / unit, height]);
+        let (set_pointer, name) = context.pointer_setter();
+        let set_pointer = set_pointer.ok_or_else(|| missing(name))?;
         // SAFETY: the lock keeps the arguments until the driver has them, and the kernel stays
         // inside the rows.
         unsafe {
-            call!(context.functions(), clSetKernelArgMemPointerINTEL(kernel, 0, dst.first))?;
-            call!(context.functions(), clSetKernelArgMemPointerINTEL(kernel, 1, src.first))?;
+            check(set_pointer(kernel, 0, dst.first), name)?;
+            check(set_pointer(kernel, 1, src.first), name)?;
             call!(
                 api(),
                 clSetKernelArg(kernel, 2, size_of_val(&pitches), from_ref(&pitches).cast())

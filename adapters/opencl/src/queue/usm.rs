@@ -13,7 +13,7 @@ use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use rur_adapter_common::staging;
 use std::ffi::c_void;
-use ur_api::adapter::Rows;
+use ur_api::adapter::{Context as _, Rows};
 use ur_api::sys::UsmMigrationFlags;
 use ur_api::{Ref, Result, error};
 
@@ -28,18 +28,12 @@ fn span(pitch: usize, (width, height): (usize, usize)) -> usize {
 }
 
 impl Queue {
-    #[inline]
-    unsafe fn memcpy(
-        &self,
-        src: *const c_void,
-        dst: *mut c_void,
-        size: usize,
-        slot: Slot,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for the addresses.
-        unsafe {
-            enqueue!(self.context.usm()?, slot, clEnqueueMemcpyINTEL(CL_FALSE, dst, src, size))
-        }
+    /// Every route relies on it, but for the plain copy of Intel's extension, which checks itself.
+    fn check_rows(&self, sides: &[Rows<*const c_void>], shape: (usize, usize)) -> Result<()> {
+        self.context.check_has_usm()?;
+        sides
+            .iter()
+            .try_for_each(|side| self.context.check_fits(side.first, span(side.pitch, shape)))
     }
 
     #[inline]
@@ -53,6 +47,9 @@ impl Queue {
     ) -> Result<()> {
         let owner = |memory| self.context.foreign_owner(memory, &self.device);
         let shape = (width, height);
+        if height > 1 || !self.context.has_intels_usm {
+            self.check_rows(&[src, Rows { first: dst.first, pitch: dst.pitch }], shape)?;
+        }
         // SAFETY: passed on from the caller.
         unsafe {
             match (
@@ -61,7 +58,7 @@ impl Queue {
                 join_rows(&[src.pitch, dst.pitch], width, height),
             ) {
                 (None, None, (size, 1)) => {
-                    chain.only(|slot| self.memcpy(src.first, dst.first, size, slot))
+                    chain.only(|slot| self.context.enqueue_copy(src.first, dst.first, size, slot))
                 }
                 (None, None, _) => self.copy_2d(src, dst, shape, chain),
                 (reader, writer, _) => {
@@ -79,14 +76,11 @@ impl Queue {
         shape @ (width, height): (usize, usize),
         chain: &mut Chain,
     ) -> Result<()> {
-        self.context.usm()?;
-        self.context.check_fits(src.first, span(src.pitch, shape))?;
-        self.context.check_fits(dst.first, span(dst.pitch, shape))?;
         // SAFETY: passed on from the caller.
         unsafe {
             if let Some(host) = Host::for_usm(&self.device, &[], width, height)? {
                 chain.step(|slot| host.copy(src, dst, shape, slot))?;
-                return chain.step(|slot| self.memcpy(src.first, dst.first, 1, slot));
+                return chain.step(|slot| self.context.enqueue_copy(src.first, dst.first, 1, slot));
             }
             if RowsKernel::copy(&self.context, &self.device, (src, dst), shape, chain)? {
                 return Ok(());
@@ -110,7 +104,7 @@ impl Queue {
                 dst.first.wrapping_byte_add(row * dst.pitch),
             );
             // SAFETY: the row is among those that the caller vouches for.
-            chain.step_on(queue, |slot| unsafe { self.memcpy(from, to, width, slot) })
+            chain.step_on(queue, |slot| unsafe { self.context.enqueue_copy(from, to, width, slot) })
         })
     }
 
@@ -160,7 +154,8 @@ impl Queue {
         height: usize,
         chain: &mut Chain,
     ) -> Result<()> {
-        let (usm, pattern) = (self.context.usm()?, shortest_pattern(pattern));
+        self.check_rows(&[Rows { first: dst.first, pitch: dst.pitch }], (width, height))?;
+        let pattern = shortest_pattern(pattern);
         let ((width, height), length) = (join_rows(&[dst.pitch], width, height), pattern.len());
         let driver_takes_it = height == 1
             && length.is_power_of_two()
@@ -170,23 +165,16 @@ impl Queue {
         // SAFETY: the steps stay within the rows. The driver copies a pattern, and `Chain::fill`
         // keeps the plan's seed.
         unsafe {
-            let bytes = pattern.as_ptr().cast();
             if let Some(host) = Host::for_usm(&self.device, pattern, width, height)?
                 && self.context.foreign_owner(dst.first, &self.device)?.is_none()
             {
-                self.context.check_fits(dst.first, span(dst.pitch, (width, height)))?;
                 chain.step(|slot| host.fill(dst, pattern, (width, height), slot))?;
-                return chain.step(|slot| {
-                    enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, 1, 1))
-                });
+                return chain
+                    .step(|slot| self.context.enqueue_fill(dst.first, &pattern[..1], 1, slot));
             }
             if driver_takes_it {
-                let filled = chain.only(|slot| {
-                    enqueue!(usm, slot, clEnqueueMemFillINTEL(dst.first, bytes, length, width))
-                });
-                // The driver's code does not say what is wrong.
-                return filled
-                    .or_else(|error| self.context.check_fits(dst.first, width).and(Err(error)));
+                return chain
+                    .only(|slot| self.context.enqueue_fill(dst.first, pattern, width, slot));
             }
             // Rows that are all alike are copies of the first.
             let distinct = if width.is_multiple_of(length) { 1 } else { height };
@@ -196,9 +184,11 @@ impl Queue {
                 distinct,
                 |step, slot| match step {
                     Step::Upload { bytes, to } => {
-                        self.memcpy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
+                        self.context.enqueue_copy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
                     }
-                    Step::Copy { from, to, size } => self.memcpy(at(from), at(to), size, slot),
+                    Step::Copy { from, to, size } => {
+                        self.context.enqueue_copy(at(from), at(to), size, slot)
+                    }
                 },
             )?;
             if distinct == height {
@@ -216,16 +206,16 @@ impl Queue {
         flags: UsmMigrationFlags,
         chain: &mut Chain,
     ) -> Result<()> {
-        let usm = self.context.usm()?;
+        self.context.check_has_usm()?;
         let flags = if flags.contains(UsmMigrationFlags::DEVICE_TO_HOST) {
             CL_MIGRATE_MEM_OBJECT_HOST
         } else {
             0
         };
         // SAFETY: the caller vouches for the memory.
-        match chain.only(|slot| unsafe {
-            enqueue!(usm, slot, clEnqueueMigrateMemINTEL(memory, size, flags))
-        }) {
+        match chain
+            .only(|slot| unsafe { self.context.enqueue_migration(memory, size, flags, slot) })
+        {
             // It is a hint: memory that the driver cannot move stays where it is.
             Err(error)
                 if matches!(error.driver_code(), 0 | CL_INVALID_VALUE | CL_INVALID_OPERATION) =>

@@ -9,6 +9,8 @@ use rur_adapter_common::lock;
 use rur_adapter_common::progress::{Gauge, Gauges, Mark};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use ur_api::Result;
+use ur_api::adapter::Native;
 
 /// Work may be waiting for the very thread that would wait for it, so a wait is limited.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -82,19 +84,46 @@ impl Watches {
     /// Waits for the work queued so far, unless that has outlasted one wait already.
     pub fn wait(&self, gauges: &Gauges) {
         let marks: Vec<_> = gauges.marks().collect();
-        let (deadline, mut pause) = (Instant::now() + PATIENCE, PAUSES.0);
-        while !gauges.have_passed(&marks) {
-            self.look();
-            if gauges.have_passed(&marks) || !gauges.have_passed(&lock(&self.stalled)) {
-                return;
+        let is_over = || {
+            gauges.have_passed(&marks) || {
+                self.look();
+                gauges.have_passed(&marks) || !gauges.have_passed(&lock(&self.stalled))
             }
-            if Instant::now() > deadline {
-                return *lock(&self.stalled) = marks;
-            }
-            std::thread::sleep(pause);
-            pause = PAUSES.1.min(pause * 2);
+        };
+        if !patiently(is_over) {
+            *lock(&self.stalled) = marks;
         }
     }
+
+    /// Adds events that end after all work so far. `is_exposed` says that gauges may miss some.
+    pub fn mark_all(&self, is_exposed: bool, markers: &mut Vec<ClEvent>) -> Result<()> {
+        for watch in lock(&self.all).iter().filter(|it| is_exposed || !it.gauge.is_idle()) {
+            let marker = match (watch.queue, &watch.probe) {
+                // A failure may pass, and without the marker the memory is lost.
+                (Some(queue), _) => marker_on(queue as _).or_else(|_| marker_on(queue as _)),
+                // SAFETY: the watch keeps the event alive.
+                (None, Some((probe, _))) => unsafe {
+                    ClEvent::import(Native { handle: probe.raw() as usize, owned: false })
+                },
+                (None, None) => continue,
+            };
+            markers.push(marker?);
+        }
+        Ok(())
+    }
+}
+
+/// Waits for a limited time, and says whether that was enough.
+pub fn patiently(mut is_over: impl FnMut() -> bool) -> bool {
+    let (deadline, mut pause) = (Instant::now() + PATIENCE, PAUSES.0);
+    while !is_over() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(pause);
+        pause = PAUSES.1.min(pause * 2);
+    }
+    true
 }
 
 fn look_at(watches: &mut Vec<Watch>, is_wanted: impl Fn(&Watch) -> bool) {

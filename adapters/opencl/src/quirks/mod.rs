@@ -77,6 +77,11 @@ table! {
             other => other.map(|_| false)?,
         };
 
+    /// NVIDIA's driver 580 spends a microsecond of each launch on each pointer of
+    /// `CL_KERNEL_EXEC_INFO_SVM_PTRS`. Its kernels reach all SVM of their card without that list.
+    SlowSvmLists: "launches slowly with a list of SVM, and needs none; rur gives none",
+        |it| it.platform.maker == Maker::Nvidia;
+
     // The remedies for the rest guard every driver.
 
     /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.

@@ -278,7 +278,8 @@ impl Call<'_, '_> {
                 self.set(name, output(|out| map(context, device, 0, 16, external, out)))
             }
             "pMem" | "pSrc" | "pDst" if self.is("USM") => {
-                let start = output(|out| t.try_alloc(UsmType::SHARED, null(), BYTES, out));
+                let kind = t.preferring(UsmType::SHARED);
+                let start = output(|out| t.try_alloc(kind, null(), BYTES, out));
                 if !self.is("Free") {
                     self.at_end(move || urUSMFree(t.context, start).ok());
                 }
