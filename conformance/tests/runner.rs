@@ -104,8 +104,8 @@ fn a_driver_that_does_no_work_fails_unless_it_is_declared_simulated() {
 
 #[test]
 fn what_a_device_lacks_is_unsupported_and_leaves_entry_points_without_a_case() {
-    let run = Run::of("hide=cl_intel_unified_shared_memory", &["usm::a_pointer_tells"]);
-    assert_eq!(run.with("unsupported"), ["the device reports no UR_USM_TYPE_HOST"]);
+    let run = Run::of("version=1.2", &["usm::a_pointer_tells"]);
+    assert_eq!(run.with("unsupported"), ["the device reports no USM"]);
 
     let run = Run::of(
         "answer.0x1016=u32:0; fail=clCreateSampler:-59",

@@ -15,6 +15,7 @@ mod mem;
 mod platform;
 mod program;
 mod program_build;
+mod program_source;
 mod queue;
 mod quirks;
 mod sampler;
@@ -27,6 +28,8 @@ use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler}
 use ur_api::Result;
 use ur_api::adapter::{Adapter, Discovery, Platform as _};
 use ur_api::sys::Backend;
+
+pub use program_source::module_of_source;
 
 pub struct OpenCl;
 

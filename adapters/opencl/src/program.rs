@@ -73,6 +73,9 @@ impl Program {
 
 impl adapter::Program<OpenCl> for Program {
     fn from_il(context: &Object<Context>, il: &[u8]) -> Result<Ref<Self>> {
+        if let Some(made) = crate::program_source::create(context, il) {
+            return Ok(Ref::new(Self { raw: made?, context: context.share() }));
+        }
         for device in &context.devices {
             let newest = device.spirv()?;
             let newest = newest.ok_or_else(|| {

@@ -41,6 +41,7 @@ mod queue;
 mod relaunch;
 mod reuse;
 mod routes;
+mod svm;
 mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
@@ -65,6 +66,7 @@ const FILES: &[&[Case]] = &[
     pool::CASES,
     reuse::CASES,
     routes::CASES,
+    svm::CASES,
     memory::CASES,
     buffer::CASES,
     image::CASES,

@@ -100,6 +100,7 @@ impl Queue {
     /// This is `cargo run -p rur --example launch`:
     /// ```no_run
     /// # macro_rules! include_bytes { ($path:literal) => { &[] } }
+    /// # macro_rules! include_str { ($path:literal) => { "" } }
     #[doc = include_str!("../../examples/launch.rs")]
     /// ```
     pub unsafe fn launch<const N: usize>(

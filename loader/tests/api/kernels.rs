@@ -93,3 +93,18 @@ fn bad_programs_and_launches_name_their_cause() {
         assert_fails(launched, Code::INVALID_CONTEXT, stranger);
     }
 }
+
+#[test]
+fn opencl_c_builds_with_its_options_and_a_failure_has_the_log() {
+    let queue = queue();
+    let build = |source, options| Program::from_source(queue.context(), source, options);
+    let source = "kernel void set(global uint *cell) {\r\n *cell = VALUE; }";
+    let set = build(source, "-D VALUE=42").unwrap().kernel("set").unwrap();
+    let cell = DeviceMemory::<u32>::zeroed(&queue, 1).unwrap();
+    // SAFETY: the argument matches, and the queue is in order.
+    unsafe { queue.launch(&set, Range::new([1]), &[Arg::from(&cell)], &[]) }.unwrap();
+    assert_eq!(queue.read_to_vec(&cell).unwrap(), [42]);
+    assert_fails(build(source, ""), Code::PROGRAM_BUILD_FAILURE, "VALUE");
+    assert_fails(build("", ""), Code::INVALID_SIZE, "the source is empty");
+    assert_fails(build("ab\0", ""), Code::INVALID_VALUE, "byte 2");
+}

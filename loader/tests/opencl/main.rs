@@ -2,9 +2,12 @@
 //! driver over the `intel-cpu` rig. A process opens its drivers once, so each test runs in a child.
 
 mod discovery;
+#[path = "../../examples/launch.rs"]
+mod example;
 mod launches;
 mod logs;
 mod queries;
+mod svm;
 mod work;
 
 use rur::{Context, Device, Program, Runtime};

@@ -82,8 +82,8 @@ fn a_device_without_spirv_says_so_and_claims_no_binary() {
 }
 
 #[test]
-fn a_device_without_usm_names_the_extension() {
-    isolated("hide=cl_intel_unified_shared_memory", || {
+fn a_device_without_usm_and_svm_names_the_extension() {
+    isolated("hide=cl_intel_unified_shared_memory; answer.0x1053=u64:0", || {
         let error = scale().unwrap_err();
         assert_eq!(error.code(), Code::UNSUPPORTED_FEATURE);
         assert!(error.message().contains("cl_intel_unified_shared_memory"), "{error}");

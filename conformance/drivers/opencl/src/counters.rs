@@ -16,6 +16,8 @@ struct Shard {
 static SHARDS: [Shard; 16] = [const {
     Shard { calls: [const { AtomicI64::new(0) }; _], live: [const { AtomicI64::new(0) }; _] }
 }; _];
+/// The length of the latest list of SVM that a launch had.
+pub static LISTED: AtomicI64 = AtomicI64::new(0);
 static VIOLATIONS: AtomicI64 = AtomicI64::new(0);
 
 fn shard() -> &'static Shard {

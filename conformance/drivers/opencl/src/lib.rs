@@ -113,6 +113,12 @@ pub unsafe extern "C" fn rur_test_opencl_live(kind: *const c_char) -> i64 {
     }
 }
 
+/// The length of the latest `CL_KERNEL_EXEC_INFO_SVM_PTRS` that a launch had.
+#[unsafe(no_mangle)]
+pub extern "C" fn rur_test_opencl_listed(_: *const c_char) -> i64 {
+    counters::LISTED.load(std::sync::atomic::Ordering::Relaxed)
+}
+
 /// Counts the calls of one function, or of all for null. An unknown function gives -1.
 ///
 /// # Safety

@@ -8,7 +8,7 @@ use std::ops::Deref;
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::sync::{Mutex, RwLock};
+use std::sync::{Mutex, OnceLock, RwLock};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
@@ -78,6 +78,8 @@ pub struct Object {
     pub facts: Vec<(cl_uint, Bytes)>,
     /// A context's USM and SVM, by address.
     pub allocations: RwLock<BTreeMap<usize, Allocation>>,
+    /// A kernel's `CL_KERNEL_EXEC_INFO_SVM_PTRS`.
+    pub svm_list: OnceLock<Mutex<Vec<usize>>>,
     pub idle: IdleState,
 }
 
@@ -115,6 +117,7 @@ impl Object {
             devices: Vec::new(),
             facts: Vec::new(),
             allocations: RwLock::default(),
+            svm_list: OnceLock::new(),
             idle: IdleState::default(),
         }
     }

@@ -38,7 +38,8 @@ pub fn in_disguise(run: &mut Run) -> Result<()> {
     let versions = ["1.2", "2.1", "3.0"].map(|version| format!("version={version}"));
     // An extension that the adapter never names can change only a device's answers. To be sure of
     // that, the whole suite runs once without all of them.
-    let others = [hide(&unread.join(",")), NO_IMAGES.into(), NO_SPIRV.into(), GPU.into()];
+    let others = [hide(&unread.join(",")), NO_IMAGES.into(), COARSE_SVM.into(), GPU.into()];
+    let others = others.into_iter().chain([format!("{COARSE_SVM};{GPU}")]);
     let whole = versions.into_iter().chain(read.iter().map(hide)).chain(others);
     let whole = whole.map(|settings| (settings, "", 150));
     let brief = unread.iter().map(|name| (hide(name), "query::a_devices", 1));
@@ -57,7 +58,9 @@ pub fn in_disguise(run: &mut Run) -> Result<()> {
 const NO_IMAGES: &str = "answer.0x1016=u32:0;fail=clCreateSampler:-59";
 /// Fills and 2D copies take other routes on a device that is no CPU.
 const GPU: &str = "device=GPU;type=gpu";
-const NO_SPIRV: &str = "version=2.0;hide=cl_khr_il_program";
+/// As NVIDIA's driver: no SPIR-V, and only coarse-grained SVM, which the host must not touch.
+const COARSE_SVM: &str = "version=2.0;hide=cl_khr_il_program,cl_intel_unified_shared_memory;\
+                          answer.0x1053=u64:1";
 
 /// Puts the test driver between `command` and Intel's CPU driver.
 fn disguise(run: &Run, command: &mut Command, settings: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Commands. On an idle platform each is complete when its call returns.
 
 use super::event::Pending;
-use super::pointers::free;
+use super::pointers::{check_svm_list, free};
 use super::prelude::*;
 use crate::idle;
 
@@ -43,8 +43,6 @@ macro_rules! commands {
 }
 
 commands! {
-    clEnqueueNDRangeKernel(kernel: Kernel, dimensions: cl_uint, offset: Sizes, global: Sizes,
-        local: Sizes) = CL_COMMAND_NDRANGE_KERNEL;
     clEnqueueTask(kernel: Kernel) = CL_COMMAND_TASK;
     clEnqueueMarkerWithWaitList() = CL_COMMAND_MARKER;
     clEnqueueBarrierWithWaitList() = CL_COMMAND_BARRIER;
@@ -140,6 +138,17 @@ forwarded! {
 }
 
 calls! {
+    fn clEnqueueNDRangeKernel(queue: Queue, kernel: Kernel, dimensions: cl_uint, offset: Sizes,
+        global: Sizes, local: Sizes, count: cl_uint, waits: *const Raw, event: *mut Raw)
+    {
+        check_svm_list(&kernel)?;
+        submit(queue, CL_COMMAND_NDRANGE_KERNEL, (count, waits, event), |waits, event| {
+            check(forward!(queue, clEnqueueNDRangeKernel(
+                queue, kernel, dimensions, offset, global, local, count, waits, event
+            )))
+        })
+    }
+
     fn clEnqueueMarker(queue: Queue, event: *mut Raw) {
         submit(queue, CL_COMMAND_MARKER, (0, null(), event), |_, event| {
             check(forward!(queue, clEnqueueMarker(queue, event)))

@@ -33,10 +33,20 @@ creators! {
 forwarded! {
     clSetKernelArgSVMPointer(kernel: Kernel, index: cl_uint, pointer: In);
     clSetKernelArgMemPointerINTEL(kernel: Kernel, index: cl_uint, pointer: In);
-    clSetKernelExecInfo(kernel: Kernel, name: cl_uint, size: usize, value: In);
 }
 
 calls! {
+    fn clSetKernelExecInfo(kernel: Kernel, name: cl_uint, size: usize, value: In) {
+        let is_list = name == CL_KERNEL_EXEC_INFO_SVM_PTRS;
+        require(!is_list || size > 0, CL_INVALID_VALUE)?;
+        check(forward!(kernel, clSetKernelExecInfo(kernel, name, size, value)))?;
+        if is_list {
+            let list = words_of(slice(value.cast(), size));
+            *kernel.svm_list.get_or_init(Default::default).lock().unwrap() = list;
+        }
+        Ok(())
+    }
+
     fn clCreateKernelsInProgram(program: Program, capacity: cl_uint, kernels: *mut Raw,
         count: *mut cl_uint)
     {

@@ -3,6 +3,7 @@
 use super::context::require_member;
 use super::prelude::*;
 use crate::{counters, idle};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Allocation {
     size: usize,
@@ -64,6 +65,21 @@ pub(super) fn free(
         }
     }
     result
+}
+
+/// NVIDIA's driver crashes on a launch whose list has SVM that has been freed.
+#[inline]
+pub(super) fn check_svm_list(kernel: &Object) -> Result {
+    let Some(list) = kernel.svm_list.get() else { return Ok(()) };
+    let (list, allocations) = (list.lock().unwrap(), kernel.context().allocations.read().unwrap());
+    counters::LISTED.store(list.len() as i64, Relaxed);
+    let is_live = |at: &usize| {
+        allocations.range(..=at).next_back().is_some_and(|(base, it)| at - base < it.size)
+    };
+    match list.iter().all(is_live) {
+        true => Ok(()),
+        false => Err(violation(CL_INVALID_OPERATION, "a launch that lists freed SVM")),
+    }
 }
 
 fn describe(context: &Object, address: usize, name: cl_uint) -> Option<Bytes> {
