@@ -164,6 +164,9 @@ impl adapter::Program<OpenCl> for Program {
     fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
         let is_offered = self.context.devices.iter().all(|device| device.version >= Version(2, 2));
         ensure!(is_offered, UNSUPPORTED_FEATURE, "specialization constants need OpenCL 2.2");
+        // PoCL 3.1 aborts on this call.
+        let takes_spirv = self.context.devices[0].spirv()?.is_some();
+        ensure!(takes_spirv, UNSUPPORTED_FEATURE, "specialization constants need SPIR-V");
         let (size, value) = (value.len(), value.as_ptr().cast());
         // SAFETY: the driver copies the value.
         unsafe { call!(api(), clSetProgramSpecializationConstant(self.raw(), id, size, value)) }

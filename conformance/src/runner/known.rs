@@ -43,6 +43,13 @@ const POCL_LINK: KnownFailure = KnownFailure {
     reason: "a clLinkProgram that fails returns no program, and so there is no log",
 };
 
+const POCL_LINK_CASE: KnownFailure = KnownFailure {
+    cases: &["program::a_failed_link_names_the_missing_function"],
+    symptom: "does not name \"square\"",
+    proof: Some(LINK_LOG),
+    ..POCL_LINK
+};
+
 pub const FAILURES: &[KnownFailure] = &[
     SIMULATED,
     KnownFailure { cases: &[bypass::TIMER], symptom: "DEVICE_LOST", reason: NO_TIMER, ..SIMULATED },
@@ -69,12 +76,9 @@ pub const FAILURES: &[KnownFailure] = &[
         ..SIMULATED
     },
     POCL_LINK,
-    KnownFailure {
-        cases: &["program::a_failed_link_names_the_missing_function"],
-        symptom: "does not name \"square\"",
-        proof: Some(LINK_LOG),
-        ..POCL_LINK
-    },
+    POCL_LINK_CASE,
+    KnownFailure { version: "3.1", ..POCL_LINK },
+    KnownFailure { version: "3.1", ..POCL_LINK_CASE },
 ];
 
 /// The entries of `list` for this case on this device.

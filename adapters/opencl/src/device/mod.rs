@@ -84,6 +84,10 @@ impl Device {
             facts: Facts::default(),
         });
         if device.parent.is_some() {
+            if device.has(Quirk::UnheldSubDevices) {
+                // SAFETY: the device is live.
+                unsafe { call!(api(), clRetainDevice(device.raw())) }?;
+            }
             let mut known = lock(&platform.sub_devices);
             known.retain(|(_, device)| device.is_alive());
             known.push((device.raw() as usize, device.downgrade()));

@@ -82,6 +82,11 @@ table! {
     SlowSvmLists: "launches slowly with a list of SVM, and needs none; rur gives none",
         |it| it.platform.maker == Maker::Nvidia;
 
+    /// A queue of PoCL 3.1 does not keep its sub-device, which a worker still reads in
+    /// `clReleaseEvent` after the queue has finished. One run in 23 crashed there.
+    UnheldSubDevices: "reads a sub-device after its release; rur never releases one",
+        |it| it.is_cpu_of(Maker::Pocl);
+
     // The remedies for the rest guard every driver.
 
     /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.
