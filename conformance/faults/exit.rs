@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use crate::users::{Releases, busy_objects, shuffled};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 /// Short commands, so that the driver is forever starting another while it shuts down.
 const COMMANDS: u32 = 400;
@@ -56,6 +56,46 @@ pub unsafe fn in_a_callback() {
         libc::exit(0)
     }
     on_end(queue_work().1[0], leave);
+    stay()
+}
+
+/// A stream of short host tasks on a new queue, after `first`.
+unsafe fn queue_tasks(first: unsafe extern "C" fn(*mut c_void)) -> QueueHandle {
+    extern "C" fn nothing(_: *mut c_void) {}
+    let queue = **Box::leak(Box::new(queue_work().0.new_queue(QueueFlags::empty())));
+    for task in std::iter::once(first).chain([nothing as _; COMMANDS as usize]) {
+        enqueue!(urEnqueueHostTaskExp(queue, ExpHostTaskFunction(Some(task)), null_mut(), null()))
+            .ok();
+    }
+    queue
+}
+
+pub unsafe fn with_host_tasks_blocked_and_running() {
+    extern "C" fn block(_: *mut c_void) {
+        stay()
+    }
+    extern "C" fn begin(_: *mut c_void) {
+        _ = HAS_BEGUN.set(());
+    }
+    static HAS_BEGUN: OnceLock<()> = OnceLock::new();
+    queue_tasks(block);
+    queue_tasks(begin);
+    HAS_BEGUN.wait();
+}
+
+pub unsafe fn in_a_host_task_whose_queue_a_handler_finishes() {
+    unsafe extern "C" fn leave(_: *mut c_void) {
+        QUEUE.wait();
+        libc::exit(0)
+    }
+    extern "C" fn finish() {
+        // SAFETY: the queue is never released.
+        unsafe { _ = urQueueFinish(*QUEUE.wait()) }
+    }
+    static QUEUE: OnceLock<QueueHandle> = OnceLock::new();
+    let queue = queue_tasks(leave);
+    libc::atexit(finish);
+    _ = QUEUE.set(queue);
     stay()
 }
 

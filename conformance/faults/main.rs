@@ -73,6 +73,8 @@ const TESTS: &[(&str, unsafe fn(), Drivers)] = tests! {
         exit::a_return_from_main_with_work_queued
         exit::on_a_thread_while_another_waits
         exit::in_a_callback
+        exit::with_host_tasks_blocked_and_running
+        exit::in_a_host_task_whose_queue_a_handler_finishes
         exit::handlers_release_before_and_after_the_drivers_own
         fork::the_child_is_refused_and_the_parent_goes_on
         fork::before_init_both_work;

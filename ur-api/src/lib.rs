@@ -10,6 +10,7 @@ pub mod adapter;
 pub mod addresses;
 pub mod edge;
 mod error;
+pub mod exception;
 pub mod layer;
 pub mod object;
 pub mod print;

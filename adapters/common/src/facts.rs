@@ -70,10 +70,7 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::COMMAND_BUFFER_SUPPORT_EXP
         | Info::CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
         | Info::CUBEMAP_SUPPORT_EXP
-        | Info::DEVICE_WAIT_SUPPORT_EXP
         | Info::DYNAMIC_LINK_SUPPORT_EXP
-        | Info::ENQUEUE_HOST_TASK_SUPPORT_EXP
-        | Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
         | Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP
         | Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
         | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
@@ -91,7 +88,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::MIPMAP_SUPPORT_EXP
         | Info::PER_EVENT_PROFILING_SUPPORT_EXP
         | Info::REUSABLE_EVENTS_SUPPORT_EXP
-        | Info::TIMESTAMP_RECORDING_SUPPORT_EXP
         | Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
         | Info::USM_P2P_SUPPORT_EXP
@@ -99,6 +95,11 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
             DeviceCommandBufferUpdateCapabilityFlags::empty().into()
         }
+        // No driver needs a feature for these: rur makes them of markers and events.
+        Info::DEVICE_WAIT_SUPPORT_EXP
+        | Info::ENQUEUE_HOST_TASK_SUPPORT_EXP
+        | Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
+        | Info::TIMESTAMP_RECORDING_SUPPORT_EXP => true.into(),
         Info::KERNEL_LAUNCH_CAPABILITIES => KernelLaunchPropertiesFlags::empty().into(),
         // The limits of bindless images.
         Info::IMAGE_PITCH_ALIGN_EXP | Info::MIPMAP_MAX_ANISOTROPY_EXP => 0u32.into(),

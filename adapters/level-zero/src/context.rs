@@ -2,6 +2,7 @@ use crate::driver::{ZeContext, is_closing};
 use crate::family::{Family, LaneList};
 use crate::lane::{Lane, LaneKind};
 use crate::memory::Mapped;
+use crate::queue::Gates;
 use crate::retire::Retired;
 use crate::signal::Signal;
 use crate::{Device, LevelZero, Platform};
@@ -27,6 +28,7 @@ pub struct Context {
     pub retired: Arc<Retired>,
     pub stranded: Mutex<Vec<Box<dyn Send>>>,
     pub mapped: Mutex<Mapped>,
+    pub gates: Gates,
     /// It keeps the native context, so it comes after all that is made in that.
     pub family: Arc<Family>,
     raw: ze_context_handle_t,
@@ -57,6 +59,7 @@ impl Context {
             retired: family.retired.clone(),
             stranded: Mutex::default(),
             mapped: Mutex::default(),
+            gates: Gates::default(),
             family,
             raw,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
@@ -131,6 +134,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
+        self.gates.close();
         if !is_closing() {
             // One lost device must not keep us from waiting for the others.
             for lane in crate::family::busy(&self.lanes) {

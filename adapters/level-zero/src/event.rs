@@ -102,8 +102,11 @@ impl adapter::Event<LevelZero> for Event {
             ));
         };
         let clock = &queue.device.properties.clock;
+        let is_timestamp =
+            matches!(self.origin, Origin::Queue { command: Command::TIMESTAMP_RECORDING_EXP, .. });
         let start = || {
-            let ticks = timestamps(&profile.first)?.kernelStart;
+            let times = timestamps(&profile.first)?;
+            let ticks = if is_timestamp { times.kernelEnd } else { times.kernelStart };
             Result::Ok(profile.queued.map_or(ticks, |queued| clock.after(queued, ticks)))
         };
         Ok(clock.nanoseconds(match moment {
@@ -111,6 +114,7 @@ impl adapter::Event<LevelZero> for Event {
                 profile.queued.map_or_else(start, Ok)?
             }
             ProfilingInfo::COMMAND_START => start()?,
+            _ if is_timestamp => start()?,
             _ => clock.after(start()?, timestamps(&self.signal)?.kernelEnd),
         }))
     }
@@ -130,7 +134,7 @@ impl adapter::Event<LevelZero> for Event {
             callback.run();
             return Ok(());
         }
-        watcher::watch((self.signal.clone(), self.context().clone()), callback)
+        watcher::watch((self.signal.clone(), self.context().clone()), Box::new(|| callback.run()))
     }
 
     fn native(&self) -> Result<usize> {

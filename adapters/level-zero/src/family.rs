@@ -22,10 +22,17 @@ pub struct Family {
     owned: Mutex<Option<ZeContext>>,
 }
 
+static ALL: Mutex<Vec<(ze_context_handle_t, Weak<Family>)>> = Mutex::new(Vec::new());
+
 impl Family {
+    /// Each is kept only for its turn, since it keeps its native context.
+    pub fn all() -> impl Iterator<Item = Arc<Self>> {
+        let all = lock(&ALL).clone();
+        all.into_iter().filter_map(|(_, family)| family.upgrade())
+    }
+
     /// Adds the context that has `lanes` to the family of `native`.
     pub fn join(native: ZeContext, lanes: &Arc<LaneList>) -> Arc<Self> {
-        static ALL: Mutex<Vec<(ze_context_handle_t, Weak<Family>)>> = Mutex::new(Vec::new());
         let mut all = lock(&ALL);
         all.retain(|(_, family)| family.strong_count() > 0);
         let known = all.iter().filter(|it| it.0 == native.raw()).find_map(|it| it.1.upgrade());

@@ -47,6 +47,11 @@ impl Signal {
         Arc::ptr_eq(&self.reached, lane)
     }
 
+    /// Its lane, and its command's number there.
+    pub fn place(&self) -> (usize, u64) {
+        (Arc::as_ptr(&self.reached).addr(), self.number)
+    }
+
     #[inline]
     pub fn is_known_set(&self) -> bool {
         self.reached.covers(self.number)

@@ -1,13 +1,15 @@
-//! Level Zero calls nobody back, so a thread polls the events that have callbacks.
+//! Level Zero calls nobody back, so a thread polls the events that callbacks and host tasks
+//! wait for.
 
 use crate::Context;
 use crate::driver::is_closing;
 use crate::signal::Signal;
-use rur_adapter_common::callbacks::Deferred;
 use rur_adapter_common::lock;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use ur_api::adapter::Callback;
 use ur_api::{Ref, Result, error};
 
 /// The pause between two polls doubles from the first of these to the second.
@@ -15,10 +17,10 @@ const PAUSES: (Duration, Duration) = (Duration::from_micros(20), Duration::from_
 
 /// An event must be dropped before its context.
 type Watched = (Arc<Signal>, Ref<Context>);
-type Watch = (Watched, Deferred);
+type Watch = (Watched, Callback);
 
-/// Hands `callback` on once the event has ended or failed.
-pub fn watch(event: Watched, callback: Deferred) -> Result<()> {
+/// Calls `hand_on`, which must not block, once the event has ended or failed.
+pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
     static THREAD: Mutex<Option<Sender<Watch>>> = Mutex::new(None);
     let mut slot = lock(&THREAD);
     let thread = match &mut *slot {
@@ -33,26 +35,36 @@ pub fn watch(event: Watched, callback: Deferred) -> Result<()> {
         }
     };
     // The thread ends only with the process.
-    let _ = thread.send((event, callback));
+    let _ = thread.send((event, hand_on));
     Ok(())
 }
 
 fn serve(requests: &Receiver<Watch>) {
-    let (mut watched, mut pause) = (Vec::<Watch>::new(), PAUSES.0);
+    // By lane, in the order in which they end. So a poll asks the driver once for each lane.
+    let (mut watched, mut pause) = (BTreeMap::<usize, VecDeque<Watch>>::new(), PAUSES.0);
     loop {
         let request = match watched.is_empty() {
             true => requests.recv().ok(),
             false => requests.recv_timeout(pause).ok(),
         };
         pause = if request.is_some() { PAUSES.0 } else { PAUSES.1.min(pause * 2) };
-        watched.extend(request.into_iter().chain(requests.try_iter()));
+        for watch in request.into_iter().chain(requests.try_iter()) {
+            let place = |((signal, _), _): &Watch| signal.place();
+            let lane = watched.entry(place(&watch).0).or_default();
+            lane.insert(lane.partition_point(|it| place(it) <= place(&watch)), watch);
+        }
         if is_closing() {
             return std::mem::forget(watched);
         }
-        for (event, callback) in watched.extract_if(.., |((signal, _), _)| signal.is_over()) {
-            drop(event);
-            callback.run();
-            pause = PAUSES.0;
-        }
+        watched.retain(|_, lane| {
+            while let Some((event, hand_on)) =
+                lane.pop_front_if(|((signal, _), _)| signal.is_over())
+            {
+                drop(event);
+                hand_on();
+                pause = PAUSES.0;
+            }
+            !lane.is_empty()
+        });
     }
 }

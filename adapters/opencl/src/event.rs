@@ -69,26 +69,49 @@ impl ClEvent {
         unsafe { call!(api(), clWaitForEvents(1, &self.raw())) }
     }
 
+    /// The status of a command that has called back, which a driver may do just before it shows it.
+    pub fn final_status(&self) -> Result<cl_int> {
+        loop {
+            match self.status()? {
+                status if status <= CL_COMPLETE => return Ok(status),
+                _ => std::thread::yield_now(),
+            }
+        }
+    }
+
+    /// Another owner of the event.
+    pub fn share(&self) -> Result<Self> {
+        // SAFETY: the event is live.
+        unsafe { Self::import(Native { handle: self.raw() as usize, owned: false }) }
+    }
+
     /// Waits outside the driver. The command's queue must have been flushed.
     #[cold]
     pub fn wait_aside(&self) -> Result<()> {
         let (running, ended) = std::sync::mpsc::channel::<()>();
         self.notify(CL_COMPLETE, running, drop).map_err(|(error, _)| error)?;
         _ = ended.recv();
-        // The driver may call back just before it shows the status.
-        while self.status()? > CL_COMPLETE {
-            std::thread::yield_now();
-        }
         // A command that has failed gets the driver's own error.
-        if self.status()? == CL_COMPLETE { Ok(()) } else { self.wait() }
+        if self.final_status()? == CL_COMPLETE { Ok(()) } else { self.wait() }
     }
 
     /// Has the driver call `act` with `value` at `status`. On failure the value comes back.
     pub fn notify<T: Send>(&self, status: cl_int, value: T, act: fn(T)) -> Result<(), (Error, T)> {
-        unsafe extern "C" fn run<T>(_: cl_event, _: cl_int, data: *mut c_void) {
+        self.tell(status, (value, act), |(value, act), _| act(value))
+            .map_err(|(error, (value, _))| (error, value))
+    }
+
+    /// Like [`Self::notify`], with the status that the driver gives: negative after a failure.
+    pub fn tell<T: Send>(
+        &self,
+        status: cl_int,
+        value: T,
+        act: fn(T, cl_int),
+    ) -> Result<(), (Error, T)> {
+        unsafe extern "C" fn run<T>(_: cl_event, status: cl_int, data: *mut c_void) {
             // SAFETY: `data` is the box made below, and the driver calls once.
-            let (value, act) = *unsafe { Box::from_raw(data.cast::<(T, fn(T))>()) };
-            act(value);
+            let (value, act) = *unsafe { Box::from_raw(data.cast::<(T, fn(T, cl_int))>()) };
+            act(value, status);
         }
         let data = Box::into_raw(Box::new((value, act)));
         // SAFETY: the box goes to `run`, or back to us if the driver will not call.
@@ -226,7 +249,13 @@ impl adapter::Event<OpenCl> for Event {
         let first = self.first.as_ref().unwrap_or(&self.raw);
         let has_children =
             || self.context().devices.iter().all(|device| device.version >= Version(2, 0));
+        let is_timestamp =
+            matches!(self.origin, Origin::Queue { command: Command::TIMESTAMP_RECORDING_EXP, .. });
         let (event, name) = match moment {
+            ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT if is_timestamp => {
+                first.wait().map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
+            }
+            _ if is_timestamp => (&self.raw, CL_PROFILING_COMMAND_END),
             ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),
             ProfilingInfo::COMMAND_SUBMIT => (first, CL_PROFILING_COMMAND_SUBMIT),
             ProfilingInfo::COMMAND_START => (first, CL_PROFILING_COMMAND_START),

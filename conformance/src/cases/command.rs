@@ -109,6 +109,21 @@ unsafe fn global_commands(t: &Rig, visit: Visit) {
     t.finish();
 }
 
+unsafe fn task_commands(t: &Rig, visit: Visit) {
+    extern "C" fn task(_: *mut c_void) {}
+    extern "C" fn native(_: QueueHandle, _: *mut c_void) {}
+    t.require(OfDevice::ENQUEUE_HOST_TASK_SUPPORT_EXP);
+    t.require(OfDevice::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP);
+    t.require(OfDevice::TIMESTAMP_RECORDING_SUPPORT_EXP);
+    let task = ExpHostTaskFunction(Some(task));
+    let (q, native) = (t.queue, ExpEnqueueNativeCommandFunction(Some(native)));
+    commands! { visit:
+        HOST_TASK_EXP urEnqueueHostTaskExp(q, task, null_mut(), null());
+        ENQUEUE_NATIVE_EXP urEnqueueNativeCommandExp(q, native, null_mut(), 0, null(), null());
+        TIMESTAMP_RECORDING_EXP urEnqueueTimestampRecordingExp(q, Bool::FALSE);
+    }
+}
+
 unsafe fn check_waiting(t: &Rig, commands: unsafe fn(&Rig, Visit)) {
     only_if(!expects_no_result(), "the driver's commands wait for events");
     let other = t.new_queue(QueueFlags::empty());
@@ -174,6 +189,15 @@ cases!(
     #[needs(Results)]
     fn commands_on_globals_wait_for_another_queue(t: &Rig) {
         check_waiting(t, global_commands);
+    }
+
+    #[needs(Results)]
+    fn host_tasks_native_commands_and_timestamps_wait_for_another_queue(t: &Rig) {
+        check_waiting(t, task_commands);
+    }
+
+    fn events_of_host_tasks_native_commands_and_timestamps_name_them(t: &Rig) {
+        check_events(t, task_commands);
     }
 
     fn events_of_launches_markers_and_buffer_commands_name_them(t: &Rig) {

@@ -22,9 +22,11 @@ mod chosen_devices;
 mod command;
 mod context;
 mod device;
+mod device_wait;
 pub mod errors;
 mod event;
 mod gate;
+mod host_task;
 mod image;
 mod kernel;
 mod lacking;
@@ -33,6 +35,7 @@ mod level_zero;
 mod loader;
 mod memory;
 mod native;
+mod native_command;
 mod partition;
 mod pool;
 mod program;
@@ -42,6 +45,7 @@ mod relaunch;
 mod reuse;
 mod routes;
 mod svm;
+mod timestamp;
 mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
@@ -76,6 +80,10 @@ const FILES: &[&[Case]] = &[
     queue::CASES,
     command::CASES,
     event::CASES,
+    host_task::CASES,
+    native_command::CASES,
+    timestamp::CASES,
+    device_wait::CASES,
     relaunch::CASES,
     native::CASES,
     level_zero::CASES,

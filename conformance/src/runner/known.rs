@@ -58,6 +58,7 @@ pub const FAILURES: &[KnownFailure] = &[
             "device::both_clocks_count_nanoseconds",
             "device::urDeviceGetGlobalTimestamps_gives_each_error",
             "event::profiled_times_are_on_the_devices_clock",
+            "timestamp::one_that_blocks_returns_after_earlier_work_with_a_time_of_the_devices_clock",
         ],
         symptom: "urDeviceGetGlobalTimestamps gave UR_RESULT_ERROR_DEVICE_LOST",
         proof: Some(bypass::TIMER),
@@ -69,6 +70,8 @@ pub const FAILURES: &[KnownFailure] = &[
         cases: &[
             "event::profiled_times_are_in_order_and_in_nanoseconds",
             "event::urEventGetProfilingInfo_gives_each_error",
+            "native_command::its_function_may_use_the_queue_on_any_thread_and_its_profile_covers_all",
+            "timestamp::two_enclose_the_work_between_them_on_any_queue",
         ],
         symptom: "gave UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE",
         proof: Some(bypass::PROFILE),

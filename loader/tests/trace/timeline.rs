@@ -55,6 +55,33 @@ fn copies_have_directions_and_sizes_and_memory_is_counted() {
 }
 
 #[test]
+fn a_host_task_lasts_as_long_as_it_runs_and_a_native_command_and_a_timestamp_follow_it() {
+    use rur::core::entry::*;
+    use std::ptr::{null, null_mut};
+    use ur_api::sys::*;
+    extern "C" fn sleep(_: *mut std::ffi::c_void) {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    extern "C" fn native(_: QueueHandle, _: *mut std::ffi::c_void) {}
+    // SAFETY: the queue is live, and the functions use no data.
+    let trace = Run::on_rig(|| unsafe {
+        let queue = raw::Filler::new(raw::context(), QueueFlags::empty()).queue;
+        let (task, native) = (ExpHostTaskFunction(Some(sleep)), Some(native as _));
+        let (native, no) = (ExpEnqueueNativeCommandFunction(native), null_mut());
+        raw::made(|out| urEnqueueHostTaskExp(queue, task, no, null(), 0, null(), out));
+        raw::made(|out| {
+            urEnqueueNativeCommandExp(queue, native, no, 0, null(), null(), 0, null(), out)
+        });
+        raw::made(|out| urEnqueueTimestampRecordingExp(queue, Bool::TRUE, 0, null(), out));
+    })
+    .trace();
+    let [task, native, stamp] =
+        ["host task", "native command", "timestamp"].map(|name| span(trace.all("name", name)[0]));
+    assert!(task.1 - task.0 > 19_000.0, "{task:?}");
+    assert!(task.0 < native.0 && task.0 < stamp.0, "{task:?} {native:?} {stamp:?}");
+}
+
+#[test]
 fn threads_that_outrun_the_writer_lose_no_call() {
     let trace = Run::idle(|| {
         let finish = || Some(queue()).map(|queue| (0..40_000).try_for_each(|_| queue.finish()));

@@ -26,6 +26,48 @@ fn the_last_byte_of_a_long_range_of_host_memory_counts() {
 }
 
 #[test]
+fn a_wait_for_the_device_a_timestamp_and_a_host_task_give_order() {
+    extern "C" fn task(_: *mut c_void) {}
+    extern "C" fn native(_: QueueHandle, _: *mut c_void) {}
+    for role in ["device", "timestamp", "task", "native"] {
+        // A native command that waits for nothing tells nothing.
+        expect(role, if role == "native" { &["hazard"] } else { &[] }, |t| unsafe {
+            let (queue, none) = (t.queue, std::ptr::null());
+            let mut events = vec![output(|out| t.fill(queue, &[], out))];
+            let (task, native) = (Some(task as _), ExpEnqueueNativeCommandFunction(Some(native)));
+            match role {
+                "device" => ok(urDeviceWaitExp(t.device)),
+                "timestamp" => events.push(output(|out| {
+                    urEnqueueTimestampRecordingExp(queue, Bool::TRUE, 0, none, out)
+                })),
+                "task" => {
+                    let (task, no) = (ExpHostTaskFunction(task), null_mut());
+                    ok(urEnqueueHostTaskExp(
+                        queue,
+                        task,
+                        no,
+                        std::ptr::null(),
+                        1,
+                        &events[0],
+                        null_mut(),
+                    ))
+                }
+                _ => ok(enqueue!(urEnqueueNativeCommandExp(
+                    queue,
+                    native,
+                    null_mut(),
+                    0,
+                    std::ptr::null(),
+                    std::ptr::null()
+                ))),
+            }
+            ok(t.fill(queue, &[], null_mut()));
+            events.into_iter().for_each(|event| ok(urEventRelease(event)));
+        });
+    }
+}
+
+#[test]
 fn a_sub_buffer_shares_its_bytes_with_its_buffer() {
     for (role, ids, offset) in [("shared", &["hazard"][..], 15), ("apart", &[], 16)] {
         expect(role, ids, |t| unsafe {

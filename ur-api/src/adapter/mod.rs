@@ -5,12 +5,16 @@
 //! ranges lie inside their buffers and images. It also keeps the reference counts and answers the
 //! queries for them. Every method may be called from many threads at once.
 
+mod capture;
 mod describe;
 mod memory;
+mod tasks;
 mod work;
 
+pub use capture::*;
 pub use describe::*;
 pub use memory::*;
+pub use tasks::*;
 pub use work::*;
 
 use crate::object::Tagged;
@@ -62,7 +66,7 @@ pub trait Platform<A: Adapter>: Tagged {
     fn native(&self) -> usize;
 }
 
-pub trait Device<A: Adapter>: Tagged + Sized {
+pub trait Device<A: Adapter>: Tagged + DeviceWait + Sized {
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>>;
     /// What [`Self::info`] has answered before, if that is kept.
     fn known(&self, query: DeviceInfo) -> Option<&Answer>;
@@ -210,7 +214,7 @@ pub trait Kernel<A: Adapter>: Tagged + Sized {
     ) -> Result<Ref<Self>>;
 }
 
-pub trait Queue<A: Adapter>: Tagged + Sized {
+pub trait Queue<A: Adapter>: Tagged + NativeCommands<A> + Sized {
     fn create(
         context: &Object<A::Context>,
         device: &Object<A::Device>,
@@ -235,6 +239,7 @@ pub trait Queue<A: Adapter>: Tagged + Sized {
         bytes: Range<usize>,
         order: &Order<A>,
     ) -> Result<(*mut c_void, Option<Ref<A::Event>>)>;
+    fn capture(&self) -> &Capture;
     fn finish(&self) -> Result<()>;
     /// The edge also calls this at the application's last release.
     fn flush(&self) -> Result<()>;

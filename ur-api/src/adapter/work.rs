@@ -1,6 +1,6 @@
 //! What a queue is asked to do.
 
-use super::Adapter;
+use super::{Adapter, HostTask};
 use crate::Object;
 pub use crate::edge::{Args, PointerLabel, Unread, ValueLabel};
 use crate::sys::{Command, MemFlags, UsmAdviceFlags, UsmMigrationFlags};
@@ -22,6 +22,11 @@ pub enum Work<'a, A: Adapter> {
     Marker,
     /// A marker that all later work waits for.
     Barrier,
+    /// A marker whose event has times on any queue: queued and submitted at the call, and started
+    /// and ended when it is reached.
+    Timestamp,
+    /// Runs outside the driver, unless what it waits for has failed.
+    HostTask(HostTask),
     Launch {
         kernel: &'a Object<A::Kernel>,
         range: &'a NdRange,

@@ -34,6 +34,7 @@ macro_rules! unchanged {
 unchanged!(u32, u64, usize, *const c_void, *mut c_void);
 unchanged!(sys::ContextExtendedDeleter, sys::EventCallback, sys::LoggerCallback);
 unchanged!(sys::CodeLocationCallback);
+unchanged!(sys::ExpHostTaskFunction, sys::ExpEnqueueNativeCommandFunction);
 
 conversions! {
     [T: Enumerated] raw, name = T => T { known(raw, name) }

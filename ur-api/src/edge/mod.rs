@@ -26,12 +26,14 @@ mod queue;
 pub mod report;
 mod sampler;
 pub mod shortcut;
+mod tasks;
 mod usm;
 
 pub use adapter::adapter_object;
 pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
 
 use self::build::*;
+use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
 use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;

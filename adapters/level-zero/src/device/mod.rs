@@ -148,6 +148,11 @@ impl Device {
         }
     }
 
+    /// This device, and each that it is a part of.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |it| it.whole().map(|whole| &***whole))
+    }
+
     /// Whether what is made for this device serves `other` too.
     #[inline]
     pub fn contains(&self, other: &Self) -> bool {

@@ -45,7 +45,7 @@ impl Queue {
             Result::Ok(matches!(self.context.owner(address)?.0, UsmType::HOST | UsmType::UNKNOWN))
         };
         Ok(match *work {
-            Work::Marker | Work::Barrier if order.after.is_empty() => Route::Join,
+            Work::Marker | Work::Barrier | Work::Timestamp if order.after.is_empty() => Route::Join,
             Work::BufferRead { size, .. } | Work::BufferWrite { size, .. } => {
                 Route::for_transfer(size)
             }
@@ -98,6 +98,7 @@ impl Chain<'_> {
         unsafe {
             match work {
                 Work::Launch { .. } => unreachable!("a launch takes the kernel's lock first"),
+                Work::HostTask(_) | Work::Timestamp => unreachable!("they submit for themselves"),
                 Work::Marker | Work::Barrier => self.last(Slot::barrier),
 
                 Work::BufferRead { src, dst, size } => {

@@ -3,40 +3,45 @@
 
 mod chain;
 mod commands;
+mod device_wait;
+mod host_task;
 mod lanes;
 mod launch;
+mod native;
+mod timestamp;
 mod usm;
 
 pub use chain::Chain;
+pub use host_task::Gates;
 pub use usm::Span;
 
 use self::chain::{Ends, Needs, Signals};
 use self::lanes::{Lanes, Route};
-use crate::driver::{Outcome, ZeList, ZeQueue, is_closing};
+use crate::driver::{Outcome, ZeQueue, is_closing};
 use crate::event::Profile;
-use crate::lane::{Lane, LaneKind, Slot};
+use crate::lane::{Lane, LaneKind};
 use crate::{Context, Device, Event, LevelZero, Mem};
-use rur_adapter_common::lock;
 use rur_adapter_common::quick_lock::QuickLock;
+use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::Arc;
-use ur_api::adapter::{self, Native, Order, Work};
+use std::sync::{Arc, OnceLock};
+use ur_api::adapter::{self, Capture, Native, Order, Work};
 use ur_api::spares::Spares;
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
-
-/// What `ur_queue_native_desc_t` says of a native handle.
-const COMMAND_QUEUE: i32 = 0;
-const IMMEDIATE_LIST: i32 = 1;
 
 pub struct Queue {
     lanes: QuickLock<Lanes>,
     /// An imported command queue. It takes no single commands, so our work runs beside it, each
     /// piece after the host has waited for it.
     imported: Option<ZeQueue>,
+    /// Takes the timestamps of a queue that does not profile.
+    clock: OnceLock<Arc<Lane>>,
+    presence: Presence,
+    capture: Capture,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
@@ -65,14 +70,19 @@ impl Queue {
         flags: QueueFlags,
     ) -> Ref<Self> {
         let lanes = Lanes::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
-        Ref::new(Self {
+        let queue = Ref::new(Self {
             lanes: QuickLock::new(lanes),
             imported,
+            clock: OnceLock::new(),
+            presence: Presence::default(),
+            capture: Capture::default(),
             context: context.share(),
             device,
             spare_events: Spares::default(),
             flags,
-        })
+        });
+        device_wait::enrol(&queue);
+        queue
     }
 
     /// Lets `record` append the commands of one piece of work.
@@ -140,8 +150,11 @@ impl Queue {
         work: Work<LevelZero>,
         order: &Order<LevelZero>,
     ) -> Result<Option<Ref<Event>>> {
-        if let Work::UsmAdvise { memory, .. } = work {
-            this.context.pool.keep_from_reuse(memory as usize);
+        match work {
+            Work::HostTask(task) => return host_task::enqueue(this, task, order),
+            Work::Timestamp => return timestamp::enqueue(this, order),
+            Work::UsmAdvise { memory, .. } => this.context.pool.keep_from_reuse(memory as usize),
+            _ => {}
         }
         let held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
         let route = this.route(&work, order)?;
@@ -247,6 +260,11 @@ impl adapter::Queue<LevelZero> for Queue {
         Ok((mapped as *mut c_void, Self::conclude(this, order, submitted)?))
     }
 
+    #[inline(always)]
+    fn capture(&self) -> &Capture {
+        &self.capture
+    }
+
     fn finish(&self) -> Result<()> {
         let locked = self.lanes.lock();
         let lanes: SmallVec<[_; 8]> = locked.all().cloned().collect();
@@ -265,17 +283,7 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
-        self.context.note_native_work();
-        if let Some(queue) = &self.imported {
-            return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
-        }
-        let (mut lanes, mut after) = (self.lanes.lock(), Signals::new());
-        if !lanes.is_shared() {
-            let first = lanes.choose(&self.context, &self.device, Route::Join, &mut after)?;
-            first.append(&after, false, Slot::barrier)?;
-            lanes.note_taken();
-        }
-        Ok((lanes.share()?.0 as usize, Some(IMMEDIATE_LIST)))
+        self.export()
     }
 
     unsafe fn import(
@@ -285,49 +293,8 @@ impl adapter::Queue<LevelZero> for Queue {
         flags: Option<QueueFlags>,
         native_data: Option<i32>,
     ) -> Result<Ref<Self>> {
-        let (flags, list) = (
-            flags.unwrap_or(QueueFlags::empty()),
-            ze_command_list_handle_t(native.handle as *mut _),
-        );
-        // Without a word on it, the handle is what `native` gives.
-        let is_list = native_data != Some(COMMAND_QUEUE);
-        let device = match device {
-            Some(device) => device.share(),
-            None if is_list && context.devices.len() > 1 => {
-                context.device(ask!(zeCommandListGetDeviceHandle(list))?)?
-            }
-            None => context.devices[0].clone(),
-        };
-        context.home_of(&device)?;
-        context.note_native_work();
-        let kind = lane_kind(&device, flags);
-        if !is_list {
-            let first = context.lane(kind)?;
-            // SAFETY: the caller's promise.
-            return Ok(Self::new(
-                first,
-                Some(unsafe { ZeQueue::import(native) }),
-                context,
-                device,
-                flags,
-            ));
-        }
-        let mut lanes = lock(&context.lanes);
-        // One list must have one lock. A list does not tell whether it is in order.
-        let first = match lanes
-            .iter()
-            .find(|lane| lane.list() == list && lane.is_shared() && Arc::strong_count(lane) > 1)
-        {
-            Some(ours) if !native.owned && (ours.kind.timestamps || !kind.timestamps) => {
-                ours.clone()
-            }
-            // SAFETY: the caller's promise.
-            _ => lanes
-                .push_mut(Lane::new(context, unsafe { ZeList::import(native) }, kind, false))
-                .clone(),
-        };
-        first.share()?;
-        Ok(Self::new(first, None, context, device, flags))
+        // SAFETY: passed on from the caller.
+        unsafe { Self::around(native, context, device, flags, native_data) }
     }
 }
 

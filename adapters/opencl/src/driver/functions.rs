@@ -48,6 +48,7 @@ table! {
         clCreateSampler: clCreateSampler_t,
         clCreateSubBuffer: clCreateSubBuffer_t,
         clCreateSubDevices: clCreateSubDevices_t,
+        clCreateUserEvent: clCreateUserEvent_t,
         clEnqueueBarrierWithWaitList: clEnqueueBarrierWithWaitList_t,
         clEnqueueCopyBuffer: clEnqueueCopyBuffer_t,
         clEnqueueCopyBufferRect: clEnqueueCopyBufferRect_t,
@@ -112,6 +113,7 @@ table! {
         clSetKernelArgSVMPointer: clSetKernelArgSVMPointer_t,
         clSetKernelExecInfo: clSetKernelExecInfo_t,
         clSetProgramSpecializationConstant: clSetProgramSpecializationConstant_t,
+        clSetUserEventStatus: clSetUserEventStatus_t,
         clWaitForEvents: clWaitForEvents_t,
     }
 }

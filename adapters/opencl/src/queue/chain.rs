@@ -14,6 +14,19 @@ pub struct Slot {
     pub event: *mut cl_event,
 }
 
+impl Slot {
+    /// Ends after the slot's events or, if it has none, after all earlier work of its queue.
+    pub(super) fn marker(self) -> Result<()> {
+        // SAFETY: a slot's handles are live.
+        unsafe { enqueue!(api(), self, clEnqueueMarkerWithWaitList()) }
+    }
+
+    /// A marker that waits for `events`, which must be live, in place of the slot's own.
+    pub(super) fn marker_after(self, events: &[cl_event]) -> Result<()> {
+        Self { count: events.len() as cl_uint, after: events.as_ptr(), ..self }.marker()
+    }
+}
+
 pub struct Chain<'a> {
     queue: cl_command_queue,
     after: &'a [cl_event],
@@ -42,8 +55,12 @@ impl<'a> Chain<'a> {
     }
 
     pub fn marker(&mut self) -> Result<()> {
-        // SAFETY: the slot's handles are live.
-        self.only(|slot| unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) })
+        self.only(Slot::marker)
+    }
+
+    /// The event of the latest command, which must have been a step.
+    pub fn latest(&self) -> &ClEvent {
+        self.last.as_ref().expect("a step has an event")
     }
 
     /// Enqueues one command of several.

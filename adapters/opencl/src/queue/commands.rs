@@ -28,6 +28,7 @@ impl Queue {
         unsafe {
             match work {
                 Work::Launch { .. } => unreachable!("a launch takes the kernel's lock first"),
+                Work::HostTask(_) | Work::Timestamp => unreachable!("they submit for themselves"),
                 // The extension defines no advice, so that is only a place in the order.
                 Work::Marker | Work::UsmAdvise { .. } => chain.marker(),
                 Work::Barrier => only!(api(), clEnqueueBarrierWithWaitList()),

@@ -1,50 +1,55 @@
-//! A UR queue is one OpenCL queue. UR's first two queue flags have OpenCL's bits.
+//! A UR queue is one OpenCL queue.
 //!
 //! Every command is enqueued without blocking, under the queue's lock, and waited for outside it.
 
 mod chain;
 mod commands;
+mod create;
+mod device_wait;
+mod emptiness;
+mod host_task;
 mod launch;
+mod native_command;
 mod on_host;
 mod rows_kernel;
 mod submitters;
+mod timestamp;
 mod usm;
 mod watch;
 
 pub use chain::Slot;
+pub use create::create;
 pub use rows_kernel::RowsKernel;
 pub use watch::{Watches, patiently};
 
 use self::chain::Chain;
+use self::create::DRIVER_FLAGS;
 use self::submitters::Submitters;
-use crate::driver::{ClEvent, ClQueue, Version, api};
+use self::timestamp::Clock;
+use crate::driver::{ClEvent, ClQueue, api};
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
-use rur_adapter_common::lock;
 use rur_adapter_common::progress::{Progress, Ticket};
 use rur_adapter_common::quick_lock::QuickLock;
+use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
-use ur_api::adapter::{self, Native, Order, Work};
+use ur_api::adapter::{self, Capture, Native, Order, Work};
 use ur_api::spares::Spares;
 use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
-const DRIVER_FLAGS: QueueFlags =
-    QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE.union(QueueFlags::PROFILING_ENABLE);
-
-/// How long a new marker gets to pass through a queue that may be empty.
-const MARKER_PATIENCE: Duration = Duration::from_millis(2);
-
 pub struct Queue {
     /// The marker that tells whether the queue is empty, and the last command before it.
     probe: Mutex<Option<(ClEvent, Ticket)>>,
+    clock: Clock,
+    presence: Presence,
     raw: ClQueue,
+    capture: Capture,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
@@ -58,37 +63,6 @@ pub struct Queue {
     is_shared: AtomicBool,
 }
 
-/// Returns the flags that the driver took: a device that cannot reorder runs the work in order.
-pub fn create(
-    context: &Context,
-    device: &Device,
-    flags: QueueFlags,
-) -> Result<(ClQueue, QueueFlags)> {
-    let offered =
-        device.ask(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)?.number() | CL_QUEUE_PROFILING_ENABLE;
-    let bits = u64::from((flags & DRIVER_FLAGS).bits()) & offered;
-    let mut properties = vec![CL_QUEUE_PROPERTIES.into(), bits];
-    for (flag, priority) in [
-        (QueueFlags::PRIORITY_HIGH, CL_QUEUE_PRIORITY_HIGH_KHR),
-        (QueueFlags::PRIORITY_LOW, CL_QUEUE_PRIORITY_LOW_KHR),
-    ] {
-        if flags.contains(flag) && device.extensions.has("cl_khr_priority_hints") {
-            properties.extend([CL_QUEUE_PRIORITY_KHR, priority.into()]);
-        }
-    }
-    properties.push(0);
-    // SAFETY: the handles are live and the properties terminated; the result is ours.
-    let raw = context.on_device(device, |id| unsafe {
-        let (context, properties) = (context.raw(), properties.as_ptr());
-        let made = match device.version >= Version(2, 0) {
-            true => create!(api(), clCreateCommandQueueWithProperties(context, id, properties)),
-            false => create!(api(), clCreateCommandQueue(context, id, bits)),
-        };
-        made.map(|raw| ClQueue::adopt(raw))
-    })?;
-    Ok((raw, QueueFlags::from_bits_truncate(bits as u32)))
-}
-
 impl Queue {
     fn new(
         raw: ClQueue,
@@ -99,10 +73,13 @@ impl Queue {
     ) -> Ref<Self> {
         let gauge = context.watches.add(raw.raw(), &context.pool.gauges);
         let in_order = !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
-        Ref::new(Self {
+        let queue = Ref::new(Self {
             submitters: Submitters::new(&device, in_order),
             probe: Mutex::default(),
+            clock: Clock::default(),
+            presence: Presence::default(),
             raw,
+            capture: Capture::default(),
             context: context.share(),
             device,
             spare_events: Spares::default(),
@@ -111,7 +88,9 @@ impl Queue {
             progress: QuickLock::new(Progress::new(gauge)),
             unflushed: false.into(),
             is_shared: false.into(),
-        })
+        });
+        device_wait::enrol(&queue);
+        queue
     }
 
     #[inline]
@@ -193,41 +172,13 @@ impl Queue {
         work: Work<OpenCl>,
         order: &Order<OpenCl>,
     ) -> Result<Option<Ref<Event>>> {
-        // SAFETY: the caller's promise.
-        let submitted = this.submit(order, |chain| unsafe { this.record(work, chain) })?;
+        let submitted = match work {
+            Work::HostTask(task) => this.submit_host_task(task, order),
+            Work::Timestamp => this.submit_timestamp(order),
+            // SAFETY: the caller's promise.
+            _ => this.submit(order, |chain| unsafe { this.record(work, chain) }),
+        }?;
         Self::conclude(this, order, submitted)
-    }
-
-    /// OpenCL has no such query, so what is not known already takes a marker.
-    fn is_empty(&self) -> Result<bool> {
-        let is_shared = self.is_shared.load(Relaxed);
-        let mut probe = lock(&self.probe);
-        let progress = self.progress.lock();
-        let latest = progress.latest();
-        if progress.is_idle() && !is_shared {
-            return Ok(true);
-        }
-        drop(progress);
-        // A marker that is still waiting shows that work is left, whatever came after it.
-        if let Some((marker, _)) = probe.as_ref().filter(|(_, ticket)| *ticket == latest)
-            && marker.status()? > CL_COMPLETE
-        {
-            return Ok(false);
-        }
-        let marker = match probe.take() {
-            Some((marker, ticket)) if ticket == latest && !is_shared => marker,
-            _ => marker_on(self.raw())?,
-        };
-        let deadline = Instant::now() + MARKER_PATIENCE;
-        while marker.status()? > CL_COMPLETE {
-            if Instant::now() > deadline {
-                *probe = Some((marker, latest));
-                return Ok(false);
-            }
-            std::thread::yield_now();
-        }
-        self.progress.lock().reached(latest);
-        Ok(true)
     }
 
     fn share_with_native_code(&self) {
@@ -239,6 +190,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         self.context.watches.remove(self.raw(), self.progress.lock().gauge());
+        self.leave_roll();
     }
 }
 
@@ -323,6 +275,11 @@ impl adapter::Queue<OpenCl> for Queue {
             })
         })?;
         Ok((mapped, Self::conclude(this, order, submitted)?))
+    }
+
+    #[inline(always)]
+    fn capture(&self) -> &Capture {
+        &self.capture
     }
 
     fn finish(&self) -> Result<()> {

@@ -29,6 +29,13 @@ impl Submitters {
         }
     }
 
+    /// Another thread will let some of the queue's work go. Call it under that lock too.
+    pub fn note_another_thread(&self) {
+        if self.has_fault {
+            self.known.store(SEVERAL, Relaxed);
+        }
+    }
+
     #[cold]
     #[inline]
     fn add_this_thread(&self) {

@@ -45,6 +45,10 @@ impl Call<'_, '_> {
             ("ProgramCompileExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
             ("ProgramLinkExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
             ("ProgramLink", OfDevice::LINKER_AVAILABLE),
+            ("HostTask", OfDevice::ENQUEUE_HOST_TASK_SUPPORT_EXP),
+            ("EnqueueNativeCommand", OfDevice::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP),
+            ("TimestampRecording", OfDevice::TIMESTAMP_RECORDING_SUPPORT_EXP),
+            ("DeviceWait", OfDevice::DEVICE_WAIT_SUPPORT_EXP),
         ] {
             if self.is(part) {
                 t.require(capability);
@@ -217,6 +221,8 @@ impl Call<'_, '_> {
             "pfnLoggerCallback" | "pfnCodeloc" | "pfnDeleter" | "pfnNotify" => {
                 self.set(name, ignore as extern "C" fn())
             }
+
+            "pfnHostTask" | "pfnNativeEnqueue" => self.set(name, ignore as extern "C" fn()),
 
             "DeviceType" => self.set(name, DeviceType::ALL),
             "level" => self.set(name, LoggerLevel::QUIET),

@@ -27,7 +27,9 @@ unsafe fn submit(
 ) -> Code {
     // After either, the writer would not ask the driver about the command.
     let is_taken = !process::has_failed() && !process::is_exiting();
-    let Some(queue) = queues::find(queue).filter(|_| is_taken) else {
+    // An event of ours must not make that call valid.
+    let is_wrong = matches!(function, Index::urEnqueueTimestampRecordingExp) && out.is_null();
+    let Some(queue) = queues::find(queue).filter(|_| is_taken && !is_wrong) else {
         return enqueue(out);
     };
     spent::release_one(queue.number);
@@ -177,6 +179,13 @@ commands! {
         size: usize, offset: usize, from: From) => copy(at(from), GLOBAL, size);
     urEnqueueDeviceGlobalVariableRead(program: ProgramHandle, name: *const c_char, blocking: Bool,
         size: usize, offset: usize, to: To) => copy(GLOBAL, at(to), size);
+
+    urEnqueueHostTaskExp(task: ExpHostTaskFunction, data: To,
+        properties: *const ExpHostTaskProperties) => Work::Other("host task");
+    urEnqueueNativeCommandExp(function: ExpEnqueueNativeCommandFunction, data: To, mem_count: u32,
+        mems: *const MemHandle, properties: *const ExpEnqueueNativeCommandProperties)
+        => Work::Other("native command");
+    urEnqueueTimestampRecordingExp(blocking: Bool) => Work::Other("timestamp");
 
     urEnqueueCommandBufferExp(commands: ExpCommandBufferHandle) => Work::Other("command buffer");
     urEnqueueGraphExp(graph: ExpExecutableGraphHandle) => Work::Other("graph");

@@ -40,5 +40,6 @@ by_hand! {
     waiting:
         urEventWait urEventGetInfo urEventGetNativeHandle urEventSetCallback urQueueFinish
         urQueueGetInfo urQueueGetNativeHandle urEnqueueEventsWait urEnqueueEventsWaitWithBarrier
-        urEnqueueEventsWaitWithBarrierExt;
+        urEnqueueEventsWaitWithBarrierExt urEnqueueTimestampRecordingExp urEnqueueHostTaskExp
+        urDeviceWaitExp;
 }

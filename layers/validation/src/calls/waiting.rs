@@ -1,7 +1,7 @@
 //! The ways in which commands wait for each other, and the host learns that they are complete.
 
 use crate::call::{Call, Outcome};
-use crate::order::Past;
+use crate::order::{self, Past};
 use crate::record::Record;
 use crate::{forward, queues};
 use std::ffi::c_void;
@@ -26,6 +26,30 @@ pub unsafe fn urQueueFinish(call: &mut Call, queue: QueueHandle) -> Outcome {
     let finished = unsafe { forward::urQueueFinish(call, queue) };
     past.settle();
     finished
+}
+
+/// A queue's record does not have its device, so the transfers of every device count as complete.
+pub unsafe fn urDeviceWaitExp(call: &mut Call, device: DeviceHandle) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe { forward::urDeviceWaitExp(call, device) }.map(|()| order::settle_all())
+}
+
+/// The task may tell any thread that what it has waited for is complete. A graph runs it many
+/// times, so the layer does not stand between, and takes that as known from here on.
+pub unsafe fn urEnqueueHostTaskExp(
+    call: &mut Call,
+    queue: QueueHandle,
+    task: ExpHostTaskFunction,
+    data: *mut c_void,
+    properties: *const ExpHostTaskProperties,
+    count: u32,
+    after: *const EventHandle,
+    event: *mut EventHandle,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe { forward::urEnqueueHostTaskExp(call, queue, task, data, properties, count, after, event) }?;
+    call.past.settle();
+    Ok(())
 }
 
 /// Queries with an answer that says the work is complete.
@@ -145,4 +169,5 @@ markers! {
     urEnqueueEventsWait() is_barrier: false;
     urEnqueueEventsWaitWithBarrier() is_barrier: true;
     urEnqueueEventsWaitWithBarrierExt(more: *const ExpEnqueueExtProperties) is_barrier: true;
+    urEnqueueTimestampRecordingExp(blocking: Bool) is_barrier: false;
 }

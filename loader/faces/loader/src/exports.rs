@@ -6,7 +6,7 @@ use crate::slots::{self, ENTRIES, Slot, Slots};
 use crate::{active, hosted, print};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
 static BEFORE_INIT: Slots = slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
@@ -46,18 +46,45 @@ macro_rules! export {
     };
 }
 
+/// The one export that does more than jump: its caller gets what the command's function throws.
+unsafe extern "C-unwind" fn native_command(
+    queue: QueueHandle,
+    function: ExpEnqueueNativeCommandFunction,
+    data: *mut c_void,
+    mem_count: u32,
+    mems: *const MemHandle,
+    properties: *const ExpEnqueueNativeCommandProperties,
+    count: u32,
+    after: *const EventHandle,
+    event: *mut EventHandle,
+) -> Code {
+    // SAFETY: both pointers are to statics, and every release has the core's signature here. The
+    // caller keeps the ABI's rules, and only this frame lies between it and `pass_on`.
+    unsafe {
+        let table = &*(*CURRENT.load(Acquire)).load(Acquire).cast::<Table>();
+        let call = table.urEnqueueNativeCommandExp;
+        ur_api::exception::pass_on(|| {
+            call(queue, function, data, mem_count, mems, properties, count, after, event)
+        })
+    }
+}
+
 // `rax` carries no argument, so these pass on any signature.
 macro_rules! functions {
     ($($name:ident $id:ident $route:tt $params:tt;)*) => {
         std::arch::global_asm!(
             ".pushsection .text.exports, \"ax\"",
             $(symbol!($name:
+                concat!(".ifc ", stringify!($name), ",urEnqueueNativeCommandExp"),
+                "jmp {native_command}",
+                ".endif",
                 "mov rax, [rip + {current}]",
                 "mov rax, [rax]",
                 concat!("jmp [rax + {", stringify!($name), "}]")
             ),)*
             ".popsection",
             current = sym CURRENT,
+            native_command = sym native_command,
             $($name = const at!($name) * size_of::<Slot>(),)*
         );
     };

@@ -116,6 +116,10 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => event_set_callback(hEvent = hEvent, execStatus = execStatus, pfnNotify = pfnNotify, pUserData = pUserData);
     urEnqueueKernelLaunchWithArgsExp(hQueue: QueueHandle, hKernel: KernelHandle, workDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, pLocalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, launchPropList: *const KernelLaunchExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_kernel_launch_with_args_exp(hQueue = hQueue, hKernel = hKernel, workDim = workDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pLocalWorkSize = pLocalWorkSize, pArgs = (numArgs, pArgs), launchPropList = launchPropList, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urDeviceWaitExp(hDevice: DeviceHandle)
+        => device_wait_exp(hDevice = hDevice);
+    urEnqueueTimestampRecordingExp(hQueue: QueueHandle, blocking: Bool, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => enqueue_timestamp_recording_exp(hQueue = hQueue, blocking = blocking, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urProgramBuildExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
         => program_build_exp(hProgram = hProgram, phDevices = (numDevices, phDevices), flags = flags, pOptions = pOptions);
     urProgramCompileExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
@@ -128,6 +132,10 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => usm_p2p_disable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
     urUsmP2PPeerAccessGetInfoExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle, propName: ExpPeerInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => usm_p2p_peer_access_get_info_exp(commandDevice = commandDevice, peerDevice = peerDevice, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urEnqueueHostTaskExp(hQueue: QueueHandle, pfnHostTask: ExpHostTaskFunction, data: *mut c_void, pProperties: *const ExpHostTaskProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => enqueue_host_task_exp(hQueue = hQueue, pfnHostTask = pfnHostTask, data = data, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urEnqueueNativeCommandExp(hQueue: QueueHandle, pfnNativeEnqueue: ExpEnqueueNativeCommandFunction, data: *mut c_void, numMemsInMemList: u32, phMemList: *const MemHandle, pProperties: *const ExpEnqueueNativeCommandProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => enqueue_native_command_exp(hQueue = hQueue, pfnNativeEnqueue = pfnNativeEnqueue, data = data, phMemList = (numMemsInMemList, phMemList), pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urEnqueueEventsWaitWithBarrierExt(hQueue: QueueHandle, pProperties: *const ExpEnqueueExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_events_wait_with_barrier_ext(hQueue = hQueue, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urKernelCreate(hProgram: ProgramHandle, pKernelName: *const c_char, phKernel: *mut KernelHandle)

@@ -1,0 +1,106 @@
+//! A host task stands between two barriers. The [watcher] sees the first end, and the second waits
+//! for an event that the host signals when the task has ended.
+
+use super::Queue;
+use super::lanes::Route;
+use crate::driver::{is_closing, is_lost};
+use crate::signal::{Pool, PoolKind, Signal};
+use crate::{Context, Event, LevelZero, watcher};
+use rur_adapter_common::host_tasks::{self, Waiting};
+use rur_adapter_common::leaked;
+use std::sync::{Arc, Mutex};
+use ur_api::adapter::{HostTask, Order};
+use ur_api::sys::Backend;
+use ur_api::{Object, Ref, Result, lock};
+
+/// A context's events for the host to signal.
+#[derive(Default)]
+pub struct Gates {
+    pool: Mutex<Option<Pool>>,
+    ended: Arc<Ended>,
+}
+
+/// The events of tasks that have ended, until they are signalled.
+#[derive(Default)]
+struct Ended(Mutex<Vec<Arc<Signal>>>);
+
+impl Ended {
+    /// Under the lock, so that nothing is left of it once another call has returned.
+    fn signal(&self, is_due: impl Fn(&Signal) -> bool) {
+        for event in lock(&self.0).extract_if(.., |it| is_due(it)).filter(|_| !is_closing()) {
+            // SAFETY: the event is live, visible to the host and not counter-based.
+            let signal = || unsafe { call!(zeEventHostSignal(event.raw())) };
+            // The lane stands still for ever without it, and a lack of memory may pass.
+            if let Err(error) = signal().or_else(|_| signal())
+                && !is_lost(&error)
+            {
+                leaked(Backend::LEVEL_ZERO, error);
+            }
+        }
+    }
+}
+
+impl Gates {
+    /// Call it before the context waits for its lanes: the end of a task may be what ends it.
+    pub fn close(&self) {
+        self.ended.signal(|_| true);
+    }
+
+    fn take(&self, context: &Context) -> Result<Arc<Signal>> {
+        let new = || {
+            let devices = context.homes.iter().map(|device| device.raw).collect();
+            let context = context.raw();
+            let kind = PoolKind { context, devices, counter_based: false, timestamps: false };
+            Pool::new(kind, Arc::default())
+        };
+        // They end in any order, so their gauge never moves, and none is taken to be set.
+        lock(&self.pool).get_or_insert_with(new).take(1)
+    }
+}
+
+struct Gate {
+    ready: Option<Arc<Signal>>,
+    done: Option<Arc<Signal>>,
+    /// Its lanes must not serve another queue while the task holds them up.
+    queue: Option<Ref<Queue>>,
+}
+
+impl host_tasks::Gate for Gate {
+    fn has_failed(&self) -> bool {
+        // The watcher has seen it set, or else its device lost.
+        !self.ready.as_ref().is_some_and(|ready| ready.is_known_set())
+    }
+}
+
+impl Drop for Gate {
+    /// The queue goes before the signal. So a program that has waited for the task ends the context
+    /// itself, and may destroy the native one next.
+    fn drop(&mut self) {
+        let Some((queue, done)) = self.queue.take().zip(self.done.take()) else { return };
+        let (ended, own) = (queue.context.gates.ended.clone(), done.raw());
+        self.ready = None;
+        lock(&ended.0).push(done);
+        drop(queue);
+        ended.signal(|event| event.raw() == own);
+    }
+}
+
+#[inline(never)]
+pub(super) fn enqueue(
+    queue: &Object<Queue>,
+    task: HostTask,
+    order: &Order<LevelZero>,
+) -> Result<Option<Ref<Event>>> {
+    let done = queue.context.gates.take(&queue.context)?;
+    let mut gate = Gate { ready: None, done: Some(done.clone()), queue: Some(queue.share()) };
+    let submitted = queue.submit(Route::Compute, order, |chain| {
+        gate.ready = Some(chain.signal()?);
+        chain.wait_for([done]);
+        Ok(())
+    })?;
+    let ready = gate.ready.clone().expect("both barriers are queued");
+    // The last step that can fail, so that a task whose call has failed never runs.
+    let waiting = Waiting::new(task, gate)?;
+    watcher::watch((ready, queue.context.clone()), Box::new(|| waiting.start()))?;
+    Queue::conclude(queue, order, submitted)
+}

@@ -1,0 +1,54 @@
+//! OpenCL has no wait for a device, so each of its queues is finished. Work goes on after its
+//! queue and its context are released; a marker behind it is then kept until it calls back.
+
+use super::{Queue, marker_on};
+use crate::Device;
+use crate::driver::{ClEvent, api};
+use opencl_sys::CL_COMPLETE;
+use rur_adapter_common::roll::{Remains, Roll};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::adapter::{self, DeviceWait};
+use ur_api::{Object, Result};
+
+static QUEUES: Roll<Queue> = Roll::new();
+
+pub(super) fn enrol(queue: &Object<Queue>) {
+    let device: &Device = &queue.device;
+    let lineage = std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
+    QUEUES.add(queue, &queue.presence, lineage);
+}
+
+impl Queue {
+    /// Call it at the queue's end.
+    pub(super) fn leave_roll(&self) {
+        if self.progress.lock().gauge().is_idle() && !self.is_shared.load(Relaxed) {
+            return;
+        }
+        let mark = || -> Result<()> {
+            let marker = Arc::new(marker_on(self.raw())?);
+            marker.notify(CL_COMPLETE, marker.clone(), drop).map_err(|(error, _)| error)?;
+            self.presence.leave(Arc::<ClEvent>::downgrade(&marker));
+            Ok(())
+        };
+        // A failure, such as a lack of memory, may pass.
+        if mark().or_else(|_| mark()).is_err() {
+            // SAFETY: the queue is still live.
+            _ = unsafe { call!(api(), clFinish(self.raw())) };
+        }
+    }
+}
+
+impl Remains for ClEvent {
+    /// A marker that has failed counts as ended. PoCL 3.1 never calls back for one, so it stays.
+    fn wait(&self) -> Result<()> {
+        ClEvent::wait(self)
+            .or_else(|error| if self.status()? < CL_COMPLETE { Ok(()) } else { Err(error) })
+    }
+}
+
+impl DeviceWait for Device {
+    fn wait(&self) -> Result<()> {
+        QUEUES.wait(self, adapter::Queue::finish)
+    }
+}
