@@ -1,5 +1,6 @@
 """dpnp's element-wise operations and reductions on PoCL, against NumPy, under `rur run`."""
 
+import ctypes
 import os
 
 import dpctl
@@ -59,9 +60,12 @@ def assert_like_numpy(name, *arrays, view=lambda array: array, **options):
         numpy.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
 
 
-def test_the_device_is_pocls_and_nobody_has_chosen_its_compile_method():
-    assert dpctl.SyclDevice().sycl_platform.name == "Portable Computing Language"
+def test_the_device_is_pocls_and_rur_has_chosen_its_compile_method():
+    assert dpctl.SyclQueue().sycl_device.sycl_platform.name == "Portable Computing Language"
+    getenv = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.CDLL(None)))
+    # Python's copy is from the start of the process.
     assert "POCL_WORK_GROUP_METHOD" not in os.environ
+    assert getenv(b"POCL_WORK_GROUP_METHOD") == b"cbs"
 
 
 @pytest.mark.parametrize(("name", "dtype"), cases(UNARY))

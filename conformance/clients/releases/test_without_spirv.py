@@ -50,10 +50,12 @@ def test_its_label_selects_it(release):
         ("Old", FILTER, "opencl", [INTEL]),
         ("Old", FILTER, "gpu", ["Old"]),
         (NVIDIA, SELECTOR, "*:gpu", []),
+        (NVIDIA, SELECTOR, "*:1", []),
+        (NVIDIA, SELECTOR, "opencl:gpu;cuda:*", []),
         (NVIDIA, SELECTOR, "opencl:gpu", [NVIDIA]),
     ],
 )
-def test_a_selector_shows_it_by_number_or_if_it_leaves_no_other(platform, variable, value, expected):
+def test_a_selector_shows_it_by_label_or_as_the_only_choice(platform, variable, value, expected):
     assert seen("2026.1", **gpu(platform), **{variable: value})["all"] == expected
 
 

@@ -133,18 +133,15 @@ impl Selection {
         self.has_term(place, |depth| depth > place.path.len())
     }
 
-    /// Whether a term takes this root device, or a part of it, by its number.
-    pub(super) fn numbers(&self, place: &Place) -> bool {
-        self.takes_by(place, |term| term.path[0].is_some())
+    /// Whether a term is the label of this root device, or of a part of it.
+    pub(super) fn has_label_of(&self, place: &Place) -> bool {
+        let is_label = |term: &&Term| term.backend.is_some() && term.path[0].is_some();
+        self.terms.iter().filter(is_label).any(|term| !term.discards && term.lies_along(place))
     }
 
-    /// Whether a term that takes it has no `*` for the backend.
-    pub(super) fn names_backend_of(&self, place: &Place) -> bool {
-        self.takes_by(place, |term| term.backend.is_some())
-    }
-
-    fn takes_by(&self, place: &Place, is_wanted: impl Fn(&Term) -> bool) -> bool {
-        self.terms.iter().any(|term| !term.discards && is_wanted(term) && term.lies_along(place))
+    /// Whether every term that takes devices names this backend.
+    pub(super) fn keeps_to(&self, backend: Backend) -> bool {
+        self.terms.iter().all(|term| term.discards || term.backend == Some(backend))
     }
 
     /// `false` if no device of the backend could be taken, so that its driver need not be opened.

@@ -50,9 +50,9 @@ pub fn hidden_from_sycl(selection: Option<&Selection>) -> Vec<DeviceHandle> {
         // An accelerator is nobody's default, and may run code that was compiled ahead of time.
         let competes = matches!(root.place.kind, DeviceType::CPU | DeviceType::GPU);
         let is_wanted = match selection {
-            Some(it) if it.numbers(&root.place) => true,
+            Some(it) if it.has_label_of(&root.place) => true,
             _ if has_better => false,
-            Some(it) if it.names_backend_of(&root.place) => true,
+            Some(it) if it.keeps_to(Backend::OPENCL) => true,
             // Intel's runtime hides these, so a program may count on finding no device.
             _ => !is_banned(root),
         };
