@@ -32,6 +32,11 @@ pub fn is_current(generation: Option<Generation>) -> bool {
     STATE.0.load(Acquire) == generation.map_or(0, |Generation(state)| state.get())
 }
 
+/// Grows with each change that rur makes itself.
+pub fn changes() -> u64 {
+    STATE.0.load(Acquire) & !UNSEEN
+}
+
 /// Call it after a driver has allocated or mapped memory, and before it frees or unmaps any.
 pub fn changed() {
     STATE.0.fetch_add(1, AcqRel);

@@ -33,6 +33,9 @@ pub enum Kind {
     PhysicalMem,
     ExternalMem,
     UsmPool,
+    CommandBuffer,
+    Command,
+    CommandEvent,
 }
 
 /// Names an object's adapter and type.

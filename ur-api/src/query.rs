@@ -108,6 +108,17 @@ impl Answer {
         &self.bytes
     }
 
+    /// # Safety
+    /// The answer must be a size, or several.
+    pub unsafe fn sizes(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: numbers have no padding.
+        self.bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|it| usize::from_ne_bytes(it.map(|it| unsafe { it.assume_init() })))
+    }
+
     pub(crate) fn has_size_of(&self, ty: &Type) -> bool {
         match ty {
             Type::List(item) => self.item_size == item.size(),

@@ -1,5 +1,6 @@
 //! What a driver's kernel holds for each argument, so that only changes are passed on.
 
+use crate::recording::Kept;
 use std::hint::cold_path;
 use ur_api::adapter::{Adapter, Args, PointerLabel, Unread, ValueLabel};
 use ur_api::addresses::{self, Generation};
@@ -38,6 +39,8 @@ struct Slot {
     word: ValueLabel,
     index: u32,
     kind: Kind,
+    /// What `kind` was before it was forgotten. A refused value has none.
+    given_as: Kind,
     number: u64,
     bytes: Option<Box<Structure>>,
 }
@@ -75,6 +78,19 @@ impl Given {
         if let Some(slot) = self.slots.get_mut(index as usize) {
             slot.mark(Kind::Unknown);
         }
+    }
+
+    /// The latest value of an argument that is no object, even if it has been forgotten since.
+    pub fn kept<A: Adapter>(&self, index: u32) -> Option<Kept<A>> {
+        let Slot { given_as, number, bytes, .. } = self.slots.get(index as usize)?;
+        Some(match given_as {
+            Kind::Unknown | Kind::Object => return None,
+            Kind::Int => Kept::Value((*number as u32).to_ne_bytes().into()),
+            Kind::Word => Kept::Value(number.to_ne_bytes().into()),
+            Kind::Bytes => Kept::Value(bytes.as_ref()?.0[..].into()),
+            Kind::Pointer => Kept::Pointer(*number as usize),
+            Kind::Local => Kept::Local(*number as usize),
+        })
     }
 
     /// The short way for a launch like the last: all arguments in order, each of the kind that it
@@ -137,14 +153,21 @@ impl Given {
             slot.mark(kind);
         }
         // A call that fails may have spoilt what the driver had.
-        give().inspect_err(|_| slot.mark(Kind::Unknown)).map(|()| true)
+        give().inspect_err(|_| slot.spoil()).map(|()| true)
     }
 }
 
 impl Slot {
     fn new(index: u32) -> Self {
         let (pointer, int, word) = (PointerLabel::NONE, ValueLabel::NONE, ValueLabel::NONE);
-        Self { pointer, int, word, index, kind: Kind::Unknown, number: 0, bytes: None }
+        let (kind, given_as) = (Kind::Unknown, Kind::Unknown);
+        Self { pointer, int, word, index, kind, given_as, number: 0, bytes: None }
+    }
+
+    #[inline]
+    fn spoil(&mut self) {
+        self.mark(Kind::Unknown);
+        self.given_as = Kind::Unknown;
     }
 
     #[inline]
@@ -152,6 +175,9 @@ impl Slot {
         (self.pointer, self.int, self.word) =
             (PointerLabel::NONE, ValueLabel::NONE, ValueLabel::NONE);
         self.kind = kind;
+        if kind != Kind::Unknown {
+            self.given_as = kind;
+        }
         match kind {
             Kind::Pointer => self.pointer = PointerLabel::at(self.index),
             Kind::Int => self.int = ValueLabel::at(self.index),
@@ -193,7 +219,7 @@ impl Slot {
         if self.has_bytes(bytes) {
             return Ok(false);
         }
-        self.mark(Kind::Unknown);
+        self.spoil();
         give()?;
         bytes.clone_into(&mut self.bytes.get_or_insert_default().0);
         self.mark(Kind::Bytes);

@@ -65,9 +65,7 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
         | Info::BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
         | Info::BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP
-        | Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP
         | Info::COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP
-        | Info::COMMAND_BUFFER_SUPPORT_EXP
         | Info::CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
         | Info::CUBEMAP_SUPPORT_EXP
         | Info::DYNAMIC_LINK_SUPPORT_EXP
@@ -92,8 +90,9 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
         | Info::USM_P2P_SUPPORT_EXP
         | Info::VIRTUAL_MEMORY_SUPPORT => false.into(),
+        Info::COMMAND_BUFFER_SUPPORT_EXP | Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP => true.into(),
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
-            DeviceCommandBufferUpdateCapabilityFlags::empty().into()
+            DeviceCommandBufferUpdateCapabilityFlags::all().into()
         }
         // No driver needs a feature for these: rur makes them of markers and events.
         Info::DEVICE_WAIT_SUPPORT_EXP

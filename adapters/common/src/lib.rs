@@ -13,6 +13,7 @@ pub mod local_size;
 pub mod pool;
 pub mod progress;
 pub mod quick_lock;
+pub mod recording;
 pub mod roll;
 pub mod seats;
 pub mod spirv;

@@ -14,6 +14,7 @@ pub struct Event {
     origin: Origin,
 }
 
+#[derive(Clone)]
 pub struct Profile {
     /// The device's ticks when the work was queued. Not every driver can read them.
     pub queued: Option<u64>,
@@ -36,6 +37,11 @@ impl Event {
     ) -> Ref<Self> {
         let room = queue.spare_events.take();
         Ref::new_in(room, Self { signal, profile, origin: Origin::Queue { queue, command } })
+    }
+
+    /// Makes its profile start where that of `earlier` does.
+    pub fn start_with(&mut self, earlier: &Self) {
+        self.profile.clone_from(&earlier.profile);
     }
 
     #[inline]

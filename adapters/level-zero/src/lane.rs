@@ -106,6 +106,22 @@ impl Lane {
     }
 
     pub fn new(context: &Context, list: ZeList, kind: LaneKind, is_in_order: bool) -> Arc<Self> {
+        Self::with_gauge(context, list, kind, is_in_order, context.pool.gauges.lease())
+    }
+
+    /// Takes commands into a regular list. They do not run, so the context knows nothing of them,
+    /// and the caller orders them.
+    pub fn recording(context: &Context, list: ZeList, kind: LaneKind) -> Arc<Self> {
+        Self::with_gauge(context, list, kind, true, Arc::default())
+    }
+
+    fn with_gauge(
+        context: &Context,
+        list: ZeList,
+        kind: LaneKind,
+        is_in_order: bool,
+        reached: Arc<Gauge>,
+    ) -> Arc<Self> {
         let counter_based =
             is_in_order && context.platform().has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
         let devices = context.homes.iter().map(|device| device.raw).collect();
@@ -115,7 +131,6 @@ impl Lane {
             counter_based,
             timestamps: kind.timestamps,
         };
-        let reached = context.pool.gauges.lease();
         let pool = Pool::new(events, reached.clone());
         let synchronized = reached.latest();
         let state = State {

@@ -51,6 +51,7 @@ impl Adapter for LevelZero {
     type Kernel = Kernel;
     type Queue = Queue;
     type Event = Event;
+    type Commands = rur_adapter_common::recording::Buffer<Self>;
 
     fn discover() -> Result<&'static Discovery<Self>> {
         platform::discover()

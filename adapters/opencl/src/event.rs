@@ -149,6 +149,12 @@ impl Event {
         }
     }
 
+    /// Makes its profile start where that of `earlier` does.
+    pub fn start_with(&mut self, earlier: &Self) -> Result<()> {
+        self.first = Some(earlier.first.as_ref().unwrap_or(&earlier.raw).share()?);
+        Ok(())
+    }
+
     fn context(&self) -> &Ref<Context> {
         match &self.origin {
             Origin::Queue { queue, .. } => &queue.context,

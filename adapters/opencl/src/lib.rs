@@ -54,6 +54,7 @@ impl Adapter for OpenCl {
     type Kernel = Kernel;
     type Queue = Queue;
     type Event = Event;
+    type Commands = rur_adapter_common::recording::Buffer<Self>;
 
     fn discover() -> Result<&'static Discovery<Self>> {
         platform::discover()

@@ -6,12 +6,14 @@
 //! queries for them. Every method may be called from many threads at once.
 
 mod capture;
+mod commands;
 mod describe;
 mod memory;
 mod tasks;
 mod work;
 
 pub use capture::*;
+pub use commands::*;
 pub use describe::*;
 pub use memory::*;
 pub use tasks::*;
@@ -42,6 +44,7 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     type Kernel: Kernel<Self>;
     type Queue: Queue<Self>;
     type Event: Event<Self>;
+    type Commands: Commands<Self>;
 
     /// Opens the driver, unless an earlier call has. The error says why there is no platform.
     fn discover() -> Result<&'static Discovery<Self>>;

@@ -33,8 +33,8 @@ macro_rules! unchanged {
 
 unchanged!(u32, u64, usize, *const c_void, *mut c_void);
 unchanged!(sys::ContextExtendedDeleter, sys::EventCallback, sys::LoggerCallback);
-unchanged!(sys::CodeLocationCallback);
 unchanged!(sys::ExpHostTaskFunction, sys::ExpEnqueueNativeCommandFunction);
+unchanged!(sys::CodeLocationCallback, sys::ExpCommandBufferNativeCommandFunction);
 
 conversions! {
     [T: Enumerated] raw, name = T => T { known(raw, name) }
@@ -223,6 +223,8 @@ fn wrong_handle<T: Tagged>(pointer: *mut c_void, name: &str) -> Error {
         Kind::Kernel => sys::Code::INVALID_KERNEL,
         Kind::Queue => sys::Code::INVALID_QUEUE,
         Kind::Event => sys::Code::INVALID_EVENT,
+        Kind::CommandBuffer => sys::Code::INVALID_COMMAND_BUFFER_EXP,
+        Kind::Command => sys::Code::INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP,
         _ => sys::Code::INVALID_ARGUMENT,
     };
     Error::new(code, format!("{name} ({pointer:p}) is no {:?} of {:?}", T::KIND, T::BACKEND))

@@ -25,7 +25,11 @@ pub(super) fn check_mem_flags(flags: MemFlags, host: *mut c_void) -> Result<()> 
 }
 
 /// Checks that `size` bytes at `offset` are in the buffer.
-fn at<A: Adapter>(buffer: &Object<A::Mem>, offset: usize, size: usize) -> Result<At<'_, A>> {
+pub(super) fn at<A: Adapter>(
+    buffer: &Object<A::Mem>,
+    offset: usize,
+    size: usize,
+) -> Result<At<'_, A>> {
     ensure!(buffer.as_image().is_none(), INVALID_MEM_OBJECT, "an image is given for a buffer");
     ensure!(size > 0, INVALID_SIZE, "size is zero");
     let whole = buffer.size();
@@ -63,7 +67,7 @@ pub(super) fn rect<T>(
     Ok((Rect { memory, origin, row_pitch, slice_pitch }, end().ok_or_else(too_large)?))
 }
 
-fn buffer_rect<A: Adapter>(
+pub(super) fn buffer_rect<A: Adapter>(
     buffer: &Object<A::Mem>,
     origin: [usize; 3],
     pitches: (usize, usize),
@@ -189,6 +193,26 @@ pub fn enqueue_mem_buffer_copy<A: Adapter>(
     }
 }
 
+/// # Safety
+/// As for [`pattern`].
+#[inline]
+pub(super) unsafe fn buffer_fill<A: Adapter>(
+    buffer: &Object<A::Mem>,
+    first: NonNull<c_void>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+) -> Result<Work<'_, A>> {
+    // SAFETY: the caller's promise.
+    let pattern = unsafe { pattern(first, pattern_size, size) }?;
+    ensure!(
+        pattern_size.is_power_of_two() && offset.is_multiple_of(pattern_size),
+        INVALID_SIZE,
+        "the pattern's size {pattern_size} must be a power of two that divides the offset {offset}"
+    );
+    Ok(Work::BufferFill { dst: at(buffer, offset, size)?, pattern, size })
+}
+
 pub unsafe fn enqueue_mem_buffer_fill<A: Adapter>(
     queue: &Object<A::Queue>,
     buffer: &Object<A::Mem>,
@@ -199,13 +223,7 @@ pub unsafe fn enqueue_mem_buffer_fill<A: Adapter>(
     events: Events<A>,
 ) -> Result<()> {
     // SAFETY: the ABI has the pattern there.
-    let pattern = unsafe { pattern(first, pattern_size, size) }?;
-    ensure!(
-        pattern_size.is_power_of_two() && offset.is_multiple_of(pattern_size),
-        INVALID_SIZE,
-        "the pattern's size {pattern_size} must be a power of two that divides the offset {offset}"
-    );
-    let work = Work::BufferFill { dst: at(buffer, offset, size)?, pattern, size };
+    let work = unsafe { buffer_fill(buffer, first, pattern_size, offset, size) }?;
     // SAFETY: the work has no addresses.
     unsafe { events.enqueue(queue, Command::MEM_BUFFER_FILL, false, work) }
 }

@@ -1,29 +1,43 @@
-use super::args::{self, Releasing};
+use super::any_event::{AnyEvent, AnyReleasing, EventList};
+use super::args;
 use super::outputs::{Out, Reply};
-use crate::adapter::{Adapter, Event};
+use crate::adapter::{Adapter, CommandEvent, Event};
 use crate::sys::{
-    EventCallback, EventHandle, EventInfo, EventNativeProperties, ExecutionInfo, ProfilingInfo,
+    EventCallback, EventHandle, EventInfo, EventNativeProperties, EventStatus, ExecutionInfo,
+    ProfilingInfo,
 };
 use crate::{Object, Result, ensure};
 use std::ffi::c_void;
 
 #[inline]
-pub fn event_retain<A: Adapter>(event: &Object<A::Event>) -> Result<()> {
-    event.retain();
+pub fn event_retain<A: Adapter>(event: AnyEvent<A>) -> Result<()> {
+    match event {
+        AnyEvent::Plain(event) => event.retain(),
+        AnyEvent::Command(event) => event.retain(),
+    }
     Ok(())
 }
 
 #[inline]
-pub fn event_release<A: Adapter>(event: Releasing<A::Event>) -> Result<()> {
-    event.release().map(|last| last.map_or((), A::Event::recycle))
+pub fn event_release<A: Adapter>(event: AnyReleasing<A>) -> Result<()> {
+    match event {
+        AnyReleasing::Plain(event) => {
+            event.release().map(|last| last.map_or((), A::Event::recycle))
+        }
+        AnyReleasing::Command(event) => event.release().map(drop),
+    }
 }
 
 #[inline]
 pub fn event_get_info<A: Adapter>(
-    event: &Object<A::Event>,
+    event: AnyEvent<A>,
     query: EventInfo,
     reply: Reply,
 ) -> Result<()> {
+    let event = match event {
+        AnyEvent::Plain(event) => event,
+        AnyEvent::Command(event) => return describe_recorded(event, query, reply),
+    };
     match query {
         EventInfo::COMMAND_EXECUTION_STATUS => reply.send(query, &event.status()?.into()),
         _ => describe::<A>(event, query, reply),
@@ -40,25 +54,40 @@ fn describe<A: Adapter>(event: &Object<A::Event>, query: EventInfo, reply: Reply
     reply.send(query, &answer)
 }
 
+#[cold]
+fn describe_recorded<A: Adapter>(
+    event: &Object<CommandEvent<A>>,
+    query: EventInfo,
+    reply: Reply,
+) -> Result<()> {
+    let answer = match (query, event.latest()) {
+        (EventInfo::REFERENCE_COUNT, _) => event.reference_count().into(),
+        (EventInfo::CONTEXT, _) => (&event.context).into(),
+        (EventInfo::COMMAND_TYPE, _) => event.command.into(),
+        (EventInfo::COMMAND_EXECUTION_STATUS, Some(latest)) => latest.status()?.into(),
+        (EventInfo::COMMAND_EXECUTION_STATUS, None) => EventStatus::QUEUED.into(),
+        (_, Some(latest)) => latest.info(query)?,
+        (_, None) => None::<&Object<A::Queue>>.into(),
+    };
+    reply.send(query, &answer)
+}
+
 pub fn event_get_profiling_info<A: Adapter>(
-    event: &Object<A::Event>,
+    event: AnyEvent<A>,
     moment: ProfilingInfo,
     reply: Reply,
 ) -> Result<()> {
     ensure!(!reply.has_empty_buffer(), INVALID_VALUE, "pPropValue is given, and propSize is zero");
-    reply.send(moment, &event.profile(moment)?.into())
+    reply.send(moment, &event.with(|event| event.profile(moment))?.into())
 }
 
 #[inline]
-pub fn event_wait<A: Adapter>(events: &[&Object<A::Event>]) -> Result<()> {
-    A::Event::wait(events)
+pub fn event_wait<A: Adapter>(list: EventList<A>) -> Result<()> {
+    A::Event::wait(list.events)
 }
 
-pub fn event_get_native_handle<A: Adapter>(
-    event: &Object<A::Event>,
-    out: Out<usize>,
-) -> Result<()> {
-    out.lend(event.native()?)
+pub fn event_get_native_handle<A: Adapter>(event: AnyEvent<A>, out: Out<usize>) -> Result<()> {
+    out.lend(event.with(|event| event.native())?)
 }
 
 pub unsafe fn event_create_with_native_handle<A: Adapter>(
@@ -73,7 +102,7 @@ pub unsafe fn event_create_with_native_handle<A: Adapter>(
 }
 
 pub unsafe fn event_set_callback<A: Adapter>(
-    event: &Object<A::Event>,
+    event: AnyEvent<A>,
     status: ExecutionInfo,
     notify: EventCallback,
     data: *mut c_void,
@@ -86,5 +115,5 @@ pub unsafe fn event_set_callback<A: Adapter>(
     // handle valid until it returns.
     let callback =
         move || unsafe { notify(EventHandle(kept.as_ptr()), status, data as *mut c_void) };
-    event.on_status(status, Box::new(callback))
+    event.with(|event| event.on_status(status, Box::new(callback)))
 }

@@ -14,7 +14,7 @@ use std::ptr::{NonNull, null_mut};
 ///
 /// # Safety
 /// Each array must have that many.
-unsafe fn nd_range(
+pub(super) unsafe fn nd_range(
     dimensions: u32,
     offset: Option<NonNull<usize>>,
     global: NonNull<usize>,

@@ -7,9 +7,12 @@
 #![allow(clippy::too_many_arguments)]
 
 mod adapter;
+mod any_event;
+mod append;
 pub mod args;
 mod buffer;
 mod build;
+mod command_buffer;
 mod context;
 mod device;
 mod event;
@@ -35,6 +38,7 @@ pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
 use self::build::*;
 use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
+use self::{append::*, command_buffer::*};
 use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;
 use crate::sys::*;

@@ -1,8 +1,8 @@
 //! The places where a call leaves its results.
 
+use super::any_event::{EventList, Resolved, bad_wait_list, check_wait_list};
 use super::args::{FromRaw, conversions, non_null, null_pointer};
 use crate::adapter::{Adapter, Order, Queue, Work};
-use crate::object::Tagged;
 use crate::query::QueryKey;
 use crate::sys::{Command, EventHandle, Handle};
 use crate::{Answer, Error, Object, Ref, Result, ensure, error};
@@ -24,25 +24,27 @@ conversions! {
         Ok(Reply { room, value, size: NonNull::new(size).map(Out) })
     }
     [A: Adapter] (count, first, event), name = (u32, *const EventHandle, *mut EventHandle) => Events<'_, A> {
-        // SAFETY: passed on from the caller.
-        let after = if count == 0 { &[] } else { unsafe { wait_list(count, first, name) }? };
-        Ok(Events { after, out: NonNull::new(event).map(Out) })
+        let mut events = Events::unordered(NonNull::new(event).map(Out));
+        if count != 0 {
+            // SAFETY: passed on from the caller.
+            let list = unsafe { wait_list::<A>(count, first, name) }?;
+            (events.after, events._resolved) = (list.events, list.resolved);
+        }
+        Ok(events)
     }
 }
 
 /// # Safety
 /// `first` must be null, or have `count` handles that are null or live for `'a`.
 #[inline(never)]
-unsafe fn wait_list<'a, T: Tagged>(
+unsafe fn wait_list<'a, A: Adapter>(
     count: u32,
     first: *const EventHandle,
     name: &'static str,
-) -> Result<&'a [&'a Object<T>]> {
-    ensure!(!first.is_null(), INVALID_EVENT_WAIT_LIST, "{name} is null, and its length {count}");
+) -> Result<EventList<'a, A>> {
+    check_wait_list(count, first, name)?;
     // SAFETY: the caller's promise.
-    unsafe { FromRaw::from_raw((count, first), name) }.map_err(|error| {
-        error.explain(crate::sys::Code::INVALID_EVENT_WAIT_LIST, "the wait list is not valid")
-    })
+    unsafe { FromRaw::from_raw((count, first), name) }.map_err(bad_wait_list)
 }
 
 /// Room for one value.
@@ -163,13 +165,21 @@ fn no_room(query: impl QueryKey, size: usize, room: usize) -> Error {
 
 /// The wait list of a command, and the place for its event.
 pub struct Events<'a, A: Adapter> {
+    /// It must not outlive `self`.
     pub(super) after: &'a [&'a Object<A::Event>],
     pub(super) out: Option<Out<EventHandle>>,
+    _resolved: Option<Box<Resolved<A>>>,
 }
 
 impl<'a, A: Adapter> Events<'a, A> {
+    /// With an empty wait list.
+    #[inline(always)]
+    pub(super) fn unordered(out: Option<Out<EventHandle>>) -> Self {
+        Self { after: &[], out, _resolved: None }
+    }
+
     #[inline]
-    pub(super) fn order(&self, command: Command, blocking: bool) -> Order<'a, A> {
+    pub(super) fn order(&self, command: Command, blocking: bool) -> Order<'_, A> {
         Order { after: self.after, blocking, wants_event: self.out.is_some(), command }
     }
 

@@ -41,7 +41,8 @@ pub unsafe fn enqueue_native_command_exp<A: Adapter>(
     // SAFETY: the ABI has the runtime call it at once, with the queue and `data`.
     let enqueue = || unsafe { exception::catch(function as *const (), [queue.as_ptr(), data]) };
     let order = events.order(Command::ENQUEUE_NATIVE_EXP, false);
-    events.give(A::Queue::native_command(queue, mems, &order, enqueue)?)
+    let event = A::Queue::native_command(queue, mems, &order, enqueue)?;
+    events.give(event)
 }
 
 pub fn enqueue_timestamp_recording_exp<A: Adapter>(

@@ -107,7 +107,7 @@ fn describe_allocation<A: Adapter>(
 }
 
 /// Checks that `size` bytes at `first` are a range of addresses.
-fn span(first: NonNull<c_void>, size: usize) -> Result<*mut c_void> {
+pub(super) fn span(first: NonNull<c_void>, size: usize) -> Result<*mut c_void> {
     ensure!(size > 0, INVALID_SIZE, "size is zero");
     let fits = size <= isize::MAX as usize && first.addr().checked_add(size).is_some();
     ensure!(fits, INVALID_SIZE, "there cannot be {size} bytes at {first:p}");
@@ -186,6 +186,29 @@ pub unsafe fn enqueue_usm_memcpy_2d<A: Adapter>(
     unsafe { events.enqueue(queue, Command::USM_MEMCPY_2D, blocking, work) }
 }
 
+/// libsycl passes on a program's hint about no bytes.
+pub(super) fn prefetch<'a, A: Adapter>(
+    memory: NonNull<c_void>,
+    size: usize,
+    flags: UsmMigrationFlags,
+) -> Result<Work<'a, A>> {
+    Ok(match size {
+        0 => Work::Marker,
+        _ => Work::UsmPrefetch { memory: span(memory, size)?, size, flags },
+    })
+}
+
+pub(super) fn advise<'a, A: Adapter>(
+    memory: NonNull<c_void>,
+    size: usize,
+    advice: UsmAdviceFlags,
+) -> Result<Work<'a, A>> {
+    Ok(match size {
+        0 => Work::Marker,
+        _ => Work::UsmAdvise { memory: span(memory, size)?, size, advice },
+    })
+}
+
 pub unsafe fn enqueue_usm_prefetch<A: Adapter>(
     queue: &Object<A::Queue>,
     memory: NonNull<c_void>,
@@ -193,11 +216,7 @@ pub unsafe fn enqueue_usm_prefetch<A: Adapter>(
     flags: UsmMigrationFlags,
     events: Events<A>,
 ) -> Result<()> {
-    // libsycl passes on a program's hint about no bytes.
-    let work = match size {
-        0 => Work::Marker,
-        _ => Work::UsmPrefetch { memory: span(memory, size)?, size, flags },
-    };
+    let work = prefetch(memory, size, flags)?;
     // SAFETY: the ABI keeps the memory valid until the work ends.
     unsafe { events.enqueue(queue, Command::USM_PREFETCH, false, work) }
 }
@@ -209,10 +228,7 @@ pub unsafe fn enqueue_usm_advise<A: Adapter>(
     advice: UsmAdviceFlags,
     out: Option<Out<EventHandle>>,
 ) -> Result<()> {
-    let work = match size {
-        0 => Work::Marker,
-        _ => Work::UsmAdvise { memory: span(memory, size)?, size, advice },
-    };
+    let work = advise(memory, size, advice)?;
     // SAFETY: the ABI keeps the memory valid until the work ends.
-    unsafe { Events::<A> { after: &[], out }.enqueue(queue, Command::USM_ADVISE, false, work) }
+    unsafe { Events::<A>::unordered(out).enqueue(queue, Command::USM_ADVISE, false, work) }
 }

@@ -30,7 +30,7 @@ pub struct Bound {
 /// A driver's kernel, and what it has been given.
 pub struct Target {
     pub raw: ze_kernel_handle_t,
-    given: Given,
+    pub given: Given,
     pub settings: Settings,
 }
 

@@ -1,6 +1,7 @@
 mod arguments;
 mod instance;
 mod launch;
+mod recorded;
 
 pub use launch::Armed;
 

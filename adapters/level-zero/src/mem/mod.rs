@@ -28,6 +28,12 @@ impl Mem {
         Ref::new(Self { size: storage.size, offset: 0, storage: Arc::new(storage) })
     }
 
+    /// A buffer's address, if its context has one home and it therefore never moves.
+    pub fn fixed_address(&self) -> Option<usize> {
+        let is_fixed = self.storage.context.homes.len() == 1;
+        Some(is_fixed.then(|| self.storage.backing(0))?.ok()? + self.offset)
+    }
+
     /// A buffer's address or an image's handle on the chain's device, where the chain brings the
     /// content. The caller must [hold the buffers](Context::hold_buffers).
     #[inline]

@@ -8,6 +8,8 @@ mod host_task;
 mod lanes;
 mod launch;
 mod native;
+mod recorded;
+mod side_queue;
 mod timestamp;
 mod usm;
 

@@ -155,6 +155,14 @@ table! {
         clEnqueueMemcpyINTEL: command!(cl_bool, Address, Source, usize),
         clEnqueueMigrateMemINTEL: command!(Source, usize, cl_mem_migration_flags),
 
+        clCreateCommandBufferKHR: clCreateCommandBufferKHR_t,
+        clFinalizeCommandBufferKHR: clFinalizeCommandBufferKHR_t,
+        clReleaseCommandBufferKHR: clReleaseCommandBufferKHR_t,
+        clEnqueueCommandBufferKHR: clEnqueueCommandBufferKHR_t,
+        clCommandNDRangeKernelKHR: clCommandNDRangeKernelKHR_t,
+        clCommandCopyBufferKHR: clCommandCopyBufferKHR_t,
+        clCommandCopyBufferRectKHR: clCommandCopyBufferRectKHR_t,
+
         clGetDeviceFunctionPointerINTEL: function!((cl_device_id, cl_program, Name, *mut cl_ulong) -> cl_int),
         clGetDeviceGlobalVariablePointerINTEL:
             function!((cl_device_id, cl_program, Name, *mut usize, *mut Address) -> cl_int),

@@ -27,10 +27,10 @@ pub struct Bound {
     driver: Driver,
     /// A spare seat owns its kernel.
     _copy: Option<ClKernel>,
-    given: Given,
+    pub(super) given: Given,
     /// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
     /// one that is gone would crash. Meanwhile no other object gets the address of one.
-    objects: Vec<(u32, Argument)>,
+    pub(super) objects: Vec<(u32, Argument)>,
     /// Native code has the kernel too, and may change its arguments.
     pub is_shared: bool,
     /// Present if the kernel needs the list of all SVM.
@@ -117,7 +117,7 @@ impl Driver {
     }
 }
 
-enum Argument {
+pub(super) enum Argument {
     Mem(WeakRef<Mem>),
     Sampler(WeakRef<Sampler>),
 }

@@ -1,5 +1,6 @@
 mod indirect;
 mod launch;
+mod recorded;
 
 use self::indirect::allow_indirect;
 use self::launch::Bound;

@@ -11,6 +11,7 @@ mod host_task;
 mod launch;
 mod native_command;
 mod on_host;
+mod recorded;
 mod rows_kernel;
 mod submitters;
 mod timestamp;

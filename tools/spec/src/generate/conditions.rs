@@ -110,7 +110,8 @@ fn check_corrections(core: &Core) -> Result<()> {
         for code in stated.iter().map(|it| &it.code).chain(listed().map(|it| &it.code)) {
             let stated: u32 =
                 stated.iter().filter(|it| it.code == *code).map(|it| it.in_words).sum();
-            let listed = listed().filter(|it| it.code == *code).count();
+            let mentions = listed().filter(|it| it.code == *code).flat_map(|it| &it.functions);
+            let listed = mentions.filter(|it| *it == name).count();
             ensure!(
                 listed == stated as usize,
                 "{name} has {stated} conditions in words for {code}, and `in_words` in \

@@ -75,18 +75,31 @@ pub fn edge(core: &Core) -> String {
 
 /// Parameters that only make sense together become one argument, named after the first word.
 fn groups(params: &[Field]) -> Vec<String> {
-    const RUNS: [(&str, [&str; 3]); 2] = [
-        ("phEventWaitList", ["numEventsInWaitList", "phEventWaitList", "phEvent"]),
-        ("pPropValue", ["propSize", "pPropValue", "pPropSizeRet"]),
+    const RUNS: [(&str, &[&str]); 4] = [
+        ("pSyncPointWaitList", &["numSyncPointsInWaitList", "pSyncPointWaitList", "pSyncPoint"]),
+        (
+            "pSyncPointWaitList",
+            &[
+                "numSyncPointsInWaitList",
+                "pSyncPointWaitList",
+                "numEventsInWaitList",
+                "phEventWaitList",
+                "pSyncPoint",
+                "phEvent",
+                "phCommand",
+            ],
+        ),
+        ("phEventWaitList", &["numEventsInWaitList", "phEventWaitList", "phEvent"]),
+        ("pPropValue", &["propSize", "pPropValue", "pPropSizeRet"]),
     ];
     let mut groups = Vec::new();
     let mut rest = params;
     while let [param, after @ ..] = rest {
         let name = &param.name;
-        let starts = |run: &[&str; 3]| rest.iter().take(3).map(|it| &it.name).eq(run);
+        let starts = |run: &[&str]| rest.iter().take(run.len()).map(|it| &it.name).eq(run);
         if let Some((label, run)) = RUNS.iter().find(|(_, run)| starts(run)) {
             groups.push(format!("{label} = ({})", run.join(", ")));
-            rest = &rest[3..];
+            rest = &rest[run.len()..];
             continue;
         }
         if let Some(count) = &param.count {

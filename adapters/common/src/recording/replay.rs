@@ -1,0 +1,236 @@
+//! Runs recorded work on a queue.
+
+use super::listed::Listing;
+use super::{DriverList, Recorded, Recorder, Target};
+use smallvec::SmallVec;
+use ur_api::adapter::{Awaited, Event, Links, Order, Queue, Work};
+use ur_api::sys::Code;
+use ur_api::{Object, Ref, Result, ensure, error, spares};
+
+pub struct Step<A: Recorder> {
+    pub work: Recorded<A>,
+    pub links: Links<A>,
+    /// No later step waits for it.
+    is_end: bool,
+}
+
+/// Work with its dependencies, which is the same for command buffers and captured graphs.
+pub struct Recording<A: Recorder> {
+    listing: Listing<A>,
+    steps: Vec<Step<A>>,
+    has_waits: bool,
+    /// By step, during a replay.
+    events: Vec<Option<Ref<A::Event>>>,
+    /// The end of the latest run, and the address of its queue, which that event keeps alive.
+    latest: Option<(Ref<A::Event>, usize)>,
+    context: Ref<A::Context>,
+}
+
+type WaitList<'a, A> = SmallVec<[&'a Object<<A as ur_api::adapter::Adapter>::Event>; 32]>;
+
+impl<A: Recorder> Recording<A> {
+    pub fn new(context: &Object<A::Context>) -> Self {
+        Self {
+            listing: Listing::new(),
+            steps: Vec::new(),
+            has_waits: false,
+            events: Vec::new(),
+            latest: None,
+            context: context.share(),
+        }
+    }
+
+    /// Call it only before the first run. `links` names earlier steps, by their positions from zero.
+    pub fn push(&mut self, work: Recorded<A>, links: Links<A>) {
+        links.after.iter().for_each(|earlier| self.steps[*earlier as usize].is_end = false);
+        self.has_waits |= !links.waits.is_empty();
+        self.steps.push(Step { work, links, is_end: true });
+        self.events.push(None);
+    }
+
+    pub(super) fn work(&self, position: usize) -> &Recorded<A> {
+        &self.steps[position].work
+    }
+
+    pub(super) fn replace(&mut self, position: usize, work: Recorded<A>) {
+        self.listing.note_change();
+        self.steps[position].work = work;
+    }
+
+    /// Its events may change, but not their number.
+    pub(super) fn links(&mut self, position: usize) -> &mut Links<A> {
+        &mut self.steps[position].links
+    }
+
+    /// The end of the latest run.
+    pub fn end(&self) -> Option<Ref<A::Event>> {
+        self.latest.as_ref().map(|(end, _)| end.clone())
+    }
+
+    /// Runs all steps, after the previous run. `order` does not block.
+    ///
+    /// # Safety
+    /// As for [`Queue::enqueue`], for each step.
+    pub unsafe fn submit(
+        &mut self,
+        queue: &Object<A::Queue>,
+        order: &Order<A>,
+    ) -> Result<Option<Ref<A::Event>>> {
+        let (target, address) = (A::target(queue), queue.as_ptr().addr());
+        ensure!(target.context.is(&self.context), INVALID_QUEUE, "the queue is of another context");
+        if self.has_waits {
+            self.check_waits()?;
+        }
+        let previous = self.latest.clone().filter(|(_, on)| !target.in_order || *on != address);
+        let mut after = WaitList::<A>::from_slice(order.after);
+        after.extend(previous.as_ref().map(|(end, _)| &**end));
+        let whole = Order { after: &after, blocking: false, wants_event: true, ..*order };
+        // SAFETY: the caller's promise.
+        let ran = unsafe { self.run(queue, &target, &whole) };
+        self.events.iter_mut().filter_map(Option::take).for_each(A::Event::recycle);
+        let end = match &ran {
+            Ok(end) => Some(end.clone()),
+            Err(_) => end_of_failure(queue, &whole),
+        };
+        drop(after);
+        drop(previous);
+        if let Some((old, _)) = end.and_then(|end| self.latest.replace((end, address))) {
+            A::Event::recycle(old);
+        }
+        ran.map(|end| order.wants_event.then_some(end))
+    }
+
+    /// A run must not stop half way for an event that stands for nothing yet.
+    fn check_waits(&self) -> Result<()> {
+        for (position, step) in self.steps.iter().enumerate() {
+            for awaited in &step.links.waits {
+                let Awaited::Command(event) = awaited else { continue };
+                let mut earlier = self.steps[..position].iter().flat_map(|it| &it.links.signal);
+                if let Err(error) = event.resolve()
+                    && !earlier.any(|signal| signal.is(event))
+                {
+                    let cause = format_args!("command {position} cannot wait for its event");
+                    return Err(error.explain(Code::INVALID_EVENT_WAIT_LIST, cause));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn run(
+        &mut self,
+        queue: &Object<A::Queue>,
+        target: &Target<A>,
+        whole: &Order<A>,
+    ) -> Result<Ref<A::Event>> {
+        // The event of a driver's list need not tell when its commands ran.
+        let may_list = !target.profiles && self.steps.len() > 1;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if may_list && let Some((list, end)) = self.listing.choose(queue, &self.steps) {
+                end.take().into_iter().for_each(A::Event::recycle);
+                let ran = list.enqueue(queue, whole).and_then(given);
+                *end = ran.as_ref().ok().cloned();
+                // After a failure, nothing tells whether the list runs.
+                return ran.inspect_err(|_| self.listing.note_change());
+            }
+            let end = self.replay(queue, target, whole)?;
+            let Some(first) = self.events.first().and_then(Option::as_ref) else { return Ok(end) };
+            if !target.profiles {
+                return Ok(end);
+            }
+            let (mut end, room) = spares::vacate(end).expect("nothing else has the event yet");
+            A::start_with(&mut end, first)?;
+            Ok(Ref::new_in(Some(room), end))
+        }
+    }
+
+    /// Returns the event of the whole, which nothing else has.
+    unsafe fn replay(
+        &mut self,
+        queue: &Object<A::Queue>,
+        target: &Target<A>,
+        whole: &Order<A>,
+    ) -> Result<Ref<A::Event>> {
+        let Self { steps, events, .. } = self;
+        let Some((last, others)) = steps.split_last() else { return marker(queue, whole) };
+        let last_ends_all =
+            last.links.signal.is_none() && (target.in_order || others.iter().all(|it| !it.is_end));
+        for (position, Step { work, links, .. }) in steps.iter().enumerate() {
+            let is_whole = last_ends_all && position == others.len();
+            let wants_event = is_whole
+                || !target.in_order
+                || links.signal.is_some()
+                || position == 0 && target.profiles;
+            let command = if is_whole { whole.command } else { links.command };
+            let is_root = if target.in_order { position == 0 } else { links.after.is_empty() };
+            let order = Order {
+                after: if is_root { whole.after } else { &[] },
+                blocking: false,
+                wants_event,
+                command,
+            };
+            // SAFETY: the caller's promise.
+            let event = unsafe {
+                match target.in_order && links.waits.is_empty() {
+                    true => work.enqueue(queue, &order),
+                    false => {
+                        let after = if target.in_order { &[][..] } else { &links.after };
+                        let earlier = after.iter().flat_map(|it| events[*it as usize].as_deref());
+                        enqueue_after(queue, work, &order, earlier, &links.waits)
+                    }
+                }
+            }?;
+            if is_whole {
+                return given(event);
+            }
+            if let Some(event) = event {
+                let old = links.signal.as_ref().and_then(|it| it.stand_for(event.clone()));
+                old.into_iter().for_each(A::Event::recycle);
+                events[position] = Some(event);
+            }
+        }
+        let ends =
+            steps.iter().zip(events.iter()).filter(|(step, _)| step.is_end && !target.in_order);
+        let after = WaitList::<A>::from_iter(ends.flat_map(|(_, event)| event.as_deref()));
+        marker(queue, &Order { after: &after, ..*whole })
+    }
+}
+
+/// # Safety
+/// As for [`Queue::enqueue`].
+#[inline(never)]
+unsafe fn enqueue_after<'a, A: Recorder>(
+    queue: &Object<A::Queue>,
+    work: &Recorded<A>,
+    order: &Order<'a, A>,
+    earlier: impl Iterator<Item = &'a Object<A::Event>>,
+    waits: &[Awaited<A>],
+) -> Result<Option<Ref<A::Event>>> {
+    let waits = waits.iter().map(Awaited::resolve).collect::<Result<SmallVec<[_; 8]>>>()?;
+    let mut after = WaitList::<A>::from_slice(order.after);
+    earlier.for_each(|event| after.push(event));
+    after.extend(waits.iter().map(|event| &**event));
+    // SAFETY: the caller's promise.
+    unsafe { work.enqueue(queue, &Order { after: &after, ..*order }) }
+}
+
+fn marker<A: Recorder>(queue: &Object<A::Queue>, order: &Order<A>) -> Result<Ref<A::Event>> {
+    // SAFETY: the work has no addresses.
+    given(unsafe { A::Queue::enqueue(queue, Work::Marker, order) }?)
+}
+
+/// What was queued before a failure still runs, and neither it nor the previous run may be overtaken.
+#[cold]
+fn end_of_failure<A: Recorder>(
+    queue: &Object<A::Queue>,
+    whole: &Order<A>,
+) -> Option<Ref<A::Event>> {
+    let queued = marker(queue, &Order::<A> { after: &[], ..*whole }).ok()?;
+    let after = [whole.after, &[&queued]].concat();
+    marker(queue, &Order::<A> { after: &after, ..*whole }).ok()
+}
+
+fn given<T>(event: Option<T>) -> Result<T> {
+    event.ok_or_else(|| error!(OUT_OF_RESOURCES, "the driver gave no event"))
+}

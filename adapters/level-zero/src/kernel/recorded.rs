@@ -1,0 +1,42 @@
+//! What a recorded launch takes from its kernel.
+
+use super::arguments::Argument;
+use super::{Kernel, Recipe};
+use crate::LevelZero;
+use crate::mem::Access;
+use rur_adapter_common::lock;
+use rur_adapter_common::recording::{Kept, Snapshot};
+use std::ffi::CString;
+use ur_api::adapter::{ExecInfo, Kernel as _};
+use ur_api::sys::MemFlags;
+use ur_api::{Ref, Result};
+
+impl Kernel {
+    pub fn snapshot(&self) -> Snapshot<'_, LevelZero> {
+        let bound = self.seats.main();
+        let kept = |(index, argument): (u32, &Argument)| match argument {
+            Argument::Unset => None,
+            Argument::Plain | Argument::Local(_) => bound.targets[0].given.kept(index),
+            Argument::Word(word) => Some(Kept::Value(word.to_ne_bytes().into())),
+            Argument::Mem(mem, Access::Read) => {
+                Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_ONLY))
+            }
+            Argument::Mem(mem, _) => Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_WRITE)),
+            Argument::Sampler(sampler) => sampler.upgrade().map(Kept::Sampler),
+        };
+        let args = (0..).zip(&bound.arguments).map(kept).collect();
+        Snapshot { context: &self.context, args, is_shared: bound.is_shared }
+    }
+
+    /// A native kernel that came without its program has none.
+    pub fn copy(&self) -> Result<Option<Ref<Self>>> {
+        let Some(program) = &self.program else { return Ok(None) };
+        let copy = Self::create(program, &CString::new(&*self.name).unwrap_or_default())?;
+        // Without a recipe, it may have been told of any memory.
+        let recipe = lock(&self.recipe).unwrap_or(Recipe::of(ExecInfo::IndirectAccess(true)));
+        // SAFETY: no other thread has the copy yet.
+        copy.instances.iter().try_for_each(|instance| unsafe { recipe.apply(instance) })?;
+        copy.change_recipe(Some(recipe));
+        Ok(Some(copy))
+    }
+}

@@ -1,0 +1,219 @@
+//! Recordings, and regular command lists.
+
+use super::chain::{Needs, Signals};
+use super::side_queue::SideQueue;
+use super::{Chain, Queue, Route};
+use crate::driver::ZeList;
+use crate::lane::{Lane, LaneKind, Slot};
+use crate::{Context, Device, Event, Kernel, LevelZero};
+use rur_adapter_common::fill::shortest_pattern;
+use rur_adapter_common::recording::{DriverList, Listed, Recorder, Snapshot, Target};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use ur_api::adapter::{Order, Work};
+use ur_api::sys::QueueFlags;
+use ur_api::{Object, Ref, Result, ensure};
+use ze_sys::*;
+
+pub struct List {
+    parts: ManuallyDrop<Parts>,
+    context: Ref<Context>,
+    device: Ref<Device>,
+}
+
+/// What a run uses, and so must be retired.
+struct Parts {
+    /// For a driver whose immediate lists take no regular ones. Its end waits for the list.
+    side: Option<SideQueue>,
+    lane: Arc<Lane>,
+}
+
+impl Recorder for LevelZero {
+    type List = List;
+
+    fn check_device(context: &Context, device: &Device) -> Result<()> {
+        context.home_of(device).map(drop)
+    }
+
+    #[inline]
+    fn target(queue: &Queue) -> Target<'_, Self> {
+        Target {
+            context: &queue.context,
+            in_order: !queue.flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE),
+            profiles: queue.flags.contains(QueueFlags::PROFILING_ENABLE),
+        }
+    }
+
+    fn snapshot(kernel: &Kernel) -> Snapshot<'_, Self> {
+        kernel.snapshot()
+    }
+
+    fn copy(kernel: &Kernel) -> Result<Option<Ref<Kernel>>> {
+        kernel.copy()
+    }
+
+    fn start_with(last: &mut Event, first: &Event) -> Result<()> {
+        last.start_with(first);
+        Ok(())
+    }
+}
+
+/// Whether the work needs no memory of rur's and no order among its own commands.
+fn is_held(work: &Work<LevelZero>, device: &Device) -> bool {
+    let is_plain = |pattern: &[u8], start: usize| {
+        let length = shortest_pattern(pattern).len();
+        length.is_power_of_two()
+            && length <= device.properties.compute_engines.largest_pattern
+            && start.is_multiple_of(length)
+    };
+    match work {
+        Work::UsmFill { dst, pattern, .. } => is_plain(pattern, dst.addr()),
+        Work::BufferFill { dst, pattern, .. } => {
+            dst.buffer.fixed_address().is_some_and(|start| is_plain(pattern, start + dst.offset))
+        }
+        _ => matches!(
+            work,
+            Work::Launch { .. }
+                | Work::Marker
+                | Work::UsmCopy { .. }
+                | Work::UsmCopy2D { .. }
+                | Work::UsmPrefetch { .. }
+                | Work::BufferRead { .. }
+                | Work::BufferWrite { .. }
+                | Work::BufferCopy { .. }
+                | Work::RectRead { .. }
+                | Work::RectWrite { .. }
+                | Work::RectCopy { .. }
+        ),
+    }
+}
+
+fn appends_lists(context: &Context) -> bool {
+    context.platform().has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
+}
+
+impl List {
+    fn new(context: &Object<Context>, device: &Object<Device>, in_order: bool) -> Result<Self> {
+        let kind = LaneKind::compute(device);
+        let desc = ze_command_list_desc_t {
+            commandQueueGroupOrdinal: kind.ordinal,
+            flags: if in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 },
+            ..Default::default()
+        };
+        // SAFETY: the handles are live; the result is ours.
+        let list = unsafe {
+            ZeList::adopt(create!(zeCommandListCreate(context.raw(), device.raw, &desc))?)
+        };
+        let side = (!appends_lists(context)).then(|| SideQueue::new(context, kind, list.raw()));
+        let parts = Parts { side: side.transpose()?, lane: Lane::recording(context, list, kind) };
+        Ok(Self {
+            parts: ManuallyDrop::new(parts),
+            context: context.share(),
+            device: device.share(),
+        })
+    }
+
+    fn raw(&self) -> ze_command_list_handle_t {
+        self.parts.lane.list()
+    }
+
+    /// # Safety
+    /// As for [`DriverList::enqueue`].
+    unsafe fn run(&self, slot: Slot) -> Result<()> {
+        // SAFETY: the caller's promise; the list is closed, and is retired.
+        unsafe {
+            match &self.parts.side {
+                Some(side) => side.run(self.raw(), slot),
+                None => {
+                    append!(slot, zeCommandListImmediateAppendCommandListsExp(1, &mut self.raw()))
+                }
+            }
+        }
+    }
+}
+
+impl DriverList<LevelZero> for List {
+    unsafe fn build(queue: &Object<Queue>, steps: Vec<Listed<LevelZero>>) -> Result<Option<Self>> {
+        let Queue { context, device, .. } = &**queue;
+        // With several homes, each run must first find out where the memory is.
+        if context.homes.len() > 1 || !steps.iter().all(|(work, _)| is_held(work, device)) {
+            return Ok(None);
+        }
+        let is_line =
+            (0..).zip(&steps[1..]).all(|(previous, (_, after))| after.contains(&previous));
+        let in_order = is_line && appends_lists(context) && context.platform().has_in_order_lists();
+        let mut list = Self::new(context, device, in_order)?;
+        let mut chain =
+            Chain::new(context, device, &list.parts.lane, Signals::new(), Needs::Nothing);
+        // The commands between two barriers may run together.
+        let mut latest_barrier = 0;
+        for (position, (work, after)) in (0..).zip(steps) {
+            if !in_order && after.iter().any(|earlier| *earlier >= latest_barrier) {
+                chain.step(Slot::barrier)?;
+                latest_barrier = position;
+            }
+            // SAFETY: the caller's promise, and nothing runs yet.
+            unsafe {
+                match work {
+                    Work::Launch { kernel, range, args } => {
+                        kernel.arm(queue, range, args, |armed| armed.launch(&mut chain))
+                    }
+                    _ => chain.record(work),
+                }
+            }?;
+        }
+        drop(chain);
+        list.close().map(|()| Some(list))
+    }
+
+    /// Native code's list may be of any engine.
+    fn fits(&self, queue: &Queue) -> bool {
+        self.device.raw == queue.device.raw && !queue.lanes.lock().is_shared()
+    }
+
+    fn open(context: &Object<Context>, device: &Object<Device>) -> Result<Self> {
+        Self::new(context, device, false)
+    }
+
+    fn native(&self) -> usize {
+        self.raw().0 as usize
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let signal = self.parts.side.as_ref().map_or(ze_event_handle_t::NULL, SideQueue::end);
+        Slot { list: self.raw(), signal, count: 0, after: std::ptr::null_mut() }.barrier()?;
+        // SAFETY: the list is live.
+        unsafe { call!(zeCommandListClose(self.raw())) }
+    }
+
+    /// Intel's driver patches a list for each run.
+    fn may_repeat(&self) -> bool {
+        false
+    }
+
+    unsafe fn enqueue(
+        &self,
+        queue: &Object<Queue>,
+        order: &Order<LevelZero>,
+    ) -> Result<Option<Ref<Event>>> {
+        let is_own = self.device.raw == queue.device.raw;
+        ensure!(is_own, INVALID_QUEUE, "a native command is for another device than the queue's");
+        let submitted = queue.submit(Route::Compute, order, |chain| {
+            // SAFETY: the caller's promise.
+            let run = |slot| unsafe { self.run(slot) };
+            if !queue.flags.contains(QueueFlags::PROFILING_ENABLE) {
+                return chain.last(run);
+            }
+            // The times are those of barriers around it.
+            chain.step(Slot::barrier).and_then(|()| chain.step(run))
+        })?;
+        Queue::conclude(queue, order, submitted)
+    }
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the field after this.
+        self.context.retire(unsafe { ManuallyDrop::take(&mut self.parts) });
+    }
+}

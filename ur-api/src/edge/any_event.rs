@@ -1,0 +1,138 @@
+//! An event's handle is the adapter's event, or else that of a recorded command.
+
+use super::args::{self, FromRaw, Releasing, conversions};
+use crate::adapter::{Adapter, Awaited, CommandEvent};
+use crate::object::{Tag, Tagged};
+use crate::sys::{Code, EventHandle};
+use crate::{Error, Object, Ref, Result, ensure};
+
+pub enum AnyEvent<'a, A: Adapter> {
+    Plain(&'a Object<A::Event>),
+    Command(&'a Object<CommandEvent<A>>),
+}
+
+pub enum AnyReleasing<A: Adapter> {
+    Plain(Releasing<A::Event>),
+    Command(Releasing<CommandEvent<A>>),
+}
+
+/// What a list's events of commands stand for, with its other events.
+pub struct Resolved<A: Adapter> {
+    events: Vec<*const Object<A::Event>>,
+    _owners: Vec<Ref<A::Event>>,
+}
+
+/// A list of the adapter's events. `events` must not outlive it.
+pub struct EventList<'a, A: Adapter> {
+    pub(super) events: &'a [&'a Object<A::Event>],
+    pub(super) resolved: Option<Box<Resolved<A>>>,
+}
+
+/// A recorded command's wait list, which is resolved at each run.
+pub struct Waits<A: Adapter>(pub Vec<Awaited<A>>);
+
+conversions! {
+    [A: Adapter] raw, name = EventHandle => AnyEvent<'_, A> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match has_tag::<A::Event>(raw) || !has_tag::<CommandEvent<A>>(raw) {
+                true => args::object(raw, name).map(Self::Plain),
+                false => args::object(raw, name).map(Self::Command),
+            }
+        }
+    }
+    [A: Adapter] raw, name = EventHandle => AnyReleasing<A> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match has_tag::<A::Event>(raw) || !has_tag::<CommandEvent<A>>(raw) {
+                true => FromRaw::from_raw(raw, name).map(Self::Plain),
+                false => FromRaw::from_raw(raw, name).map(Self::Command),
+            }
+        }
+    }
+    [A: Adapter] (count, first), name = (u32, *const EventHandle) => EventList<'_, A> {
+        // SAFETY: the list is null or has `count` handles. A pointer to an `Object` of the right
+        // type has the layout of a reference to one.
+        unsafe {
+            let handles = args::slice(first, count as usize, name)?;
+            if !handles.iter().all(|handle| has_tag::<A::Event>(*handle)) {
+                return Self::resolve(handles, name);
+            }
+            let events = std::slice::from_raw_parts(handles.as_ptr().cast(), handles.len());
+            Ok(Self { events, resolved: None })
+        }
+    }
+    [A: Adapter] (count, first), name = (u32, *const EventHandle) => Waits<A> {
+        check_wait_list(count, first, name)?;
+        // SAFETY: passed on from the caller.
+        unsafe { awaited(args::slice(first, count as usize, name)?, name) }
+            .map(Self)
+            .map_err(bad_wait_list)
+    }
+}
+
+/// # Safety
+/// `handle` must be null or live.
+#[inline(always)]
+unsafe fn has_tag<T: Tagged>(handle: EventHandle) -> bool {
+    // SAFETY: the caller's promise.
+    !handle.is_null() && unsafe { Tag::of(handle.0) } == T::TAG
+}
+
+/// # Safety
+/// Each handle must be null or live.
+unsafe fn awaited<A: Adapter>(
+    handles: &[EventHandle],
+    name: &'static str,
+) -> Result<Vec<Awaited<A>>> {
+    // SAFETY: the caller's promise.
+    let own = |handle: &EventHandle| Ok(unsafe { AnyEvent::<A>::from_raw(*handle, name) }?.share());
+    handles.iter().map(own).collect()
+}
+
+#[inline]
+pub(super) fn check_wait_list(count: u32, first: *const EventHandle, name: &str) -> Result<()> {
+    let is_there = count == 0 || !first.is_null();
+    ensure!(is_there, INVALID_EVENT_WAIT_LIST, "{name} is null, and its length {count}");
+    Ok(())
+}
+
+#[cold]
+pub(super) fn bad_wait_list(error: Error) -> Error {
+    error.explain(Code::INVALID_EVENT_WAIT_LIST, "the wait list is not valid")
+}
+
+impl<A: Adapter> EventList<'_, A> {
+    /// # Safety
+    /// Each handle must be null or live.
+    #[cold]
+    unsafe fn resolve(handles: &[EventHandle], name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let awaited = unsafe { awaited::<A>(handles, name) }?;
+        let owners = awaited.iter().map(Awaited::resolve).collect::<Result<Vec<_>>>()?;
+        let events = owners.iter().map(|event| std::ptr::from_ref::<Object<_>>(event)).collect();
+        let resolved = Box::new(Resolved::<A> { events, _owners: owners });
+        // SAFETY: the array stays where it is, and its events alive, as long as `resolved`.
+        let events =
+            unsafe { std::slice::from_raw_parts(resolved.events.as_ptr().cast(), handles.len()) };
+        Ok(Self { events, resolved: Some(resolved) })
+    }
+}
+
+impl<A: Adapter> AnyEvent<'_, A> {
+    pub(super) fn share(&self) -> Awaited<A> {
+        match self {
+            Self::Plain(event) => Awaited::Event(event.share()),
+            Self::Command(event) => Awaited::Command(event.share()),
+        }
+    }
+
+    /// Hands `act` the adapter's event.
+    #[inline(always)]
+    pub(super) fn with<T>(&self, act: impl FnOnce(&Object<A::Event>) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Plain(event) => act(event),
+            Self::Command(event) => act(&*event.resolve()?),
+        }
+    }
+}
