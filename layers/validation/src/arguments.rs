@@ -43,6 +43,10 @@ impl Arguments {
         self.are_settled.load(Relaxed)
     }
 
+    pub fn all(&self) -> Vec<Argument> {
+        lock(&self.list).clone()
+    }
+
     pub fn set(&self, index: u32, argument: Argument) {
         let mut list = lock(&self.list);
         if let Some(place) = list.get_mut(index as usize) {

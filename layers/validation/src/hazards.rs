@@ -110,7 +110,9 @@ impl Transfer {
             if is_before && stands_for_it || earlier.ticket.is_settled() {
                 needless = Some(index);
             } else if !is_before && (writes || earlier.writes) && found.is_none() {
-                *found = conflict(access, writes, earlier);
+                let theirs = (&earlier.region, earlier.writes);
+                *found =
+                    conflict((access, writes), theirs, ("the other submitted", Some(earlier.site)));
             }
         }
         let Some((ticket, site)) = self.later else { return };
@@ -125,14 +127,28 @@ impl Transfer {
     }
 }
 
+/// The hazard of two recorded accesses with no order between them. Each says whether it writes.
+pub fn between(
+    ours: (&Access, bool),
+    (other, writes): (&Access, bool),
+    site: Option<&'static Site>,
+) -> Option<Box<Finding>> {
+    let place = |access: &Access| access.history.map(std::ptr::from_ref);
+    let may_conflict = (ours.1 || writes) && place(ours.0) == place(other);
+    may_conflict.then(|| conflict(ours, (&other.region, writes), ("the other recorded", site)))?
+}
+
 #[cold]
-fn conflict(access: &Access, writes: bool, earlier: &Entry) -> Option<Box<Finding>> {
-    let (Access { name, region, .. }, theirs) = (access, &earlier.region);
+fn conflict(
+    (Access { name, region, .. }, writes): (&Access, bool),
+    (theirs, they_write): (&Region, bool),
+    (what, site): (&'static str, Option<&'static Site>),
+) -> Option<Box<Finding>> {
     region.overlap(theirs)?;
-    let [we, they] = [writes, earlier.writes].map(|it| if it { "writes" } else { "reads" });
+    let [we, they] = [writes, they_write].map(|it| if it { "writes" } else { "reads" });
     let text = format!(
         "it {we} {name} ({region}), and nothing orders it after a command that {they} {theirs}"
     );
     let finding = Finding::new(Id::Hazard, *name, text);
-    Some(Box::new(finding.after("the other submitted", Some(earlier.site))))
+    Some(Box::new(finding.after(what, site)))
 }

@@ -23,6 +23,7 @@ mod order;
 mod quarantine;
 mod queues;
 mod record;
+mod recorded;
 mod region;
 mod registry;
 mod report;

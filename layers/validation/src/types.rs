@@ -61,9 +61,10 @@ types! {
     ExpExternalMemHandle ExternalMem "external memory object" INVALID_MEM_OBJECT
         urBindlessImagesReleaseExternalMemoryExp;
     UsmPoolHandle UsmPool "USM pool" INVALID_ARGUMENT urUSMPoolRelease;
+    ExpCommandBufferHandle CommandBuffer "command buffer" INVALID_COMMAND_BUFFER_EXP urCommandBufferReleaseExp;
+    ExpCommandBufferCommandHandle Command "command" INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP;
     // Configs are made before any layer starts. The others have no counted references, or no adapter.
-    @unchecked LoaderConfigHandle ExpCommandBufferHandle
-        ExpCommandBufferCommandHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalSemaphoreHandle
+    @unchecked LoaderConfigHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalSemaphoreHandle
 }
 
 pub fn type_of(record: &Record) -> &'static Type {

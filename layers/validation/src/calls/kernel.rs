@@ -51,7 +51,7 @@ impl Call {
     /// # Safety
     /// `global` must be null or have `dimensions` sizes, if those are one to three.
     #[inline(always)]
-    unsafe fn launch(
+    pub(super) unsafe fn launch(
         &mut self,
         kernel: KernelHandle,
         range: (u32, *const usize),

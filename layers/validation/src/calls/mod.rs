@@ -37,6 +37,18 @@ by_hand! {
         urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
         urKernelSetArgMemObj urKernelGetNativeHandle urEnqueueKernelLaunch
         urEnqueueKernelLaunchWithArgsExp;
+    command_buffer:
+        urCommandBufferCreateExp urCommandBufferRetainExp urCommandBufferReleaseExp
+        urEnqueueCommandBufferExp urCommandBufferUpdateKernelLaunchExp
+        urCommandBufferUpdateSignalEventExp urCommandBufferUpdateWaitEventsExp;
+    append:
+        urCommandBufferAppendKernelLaunchExp urCommandBufferAppendKernelLaunchWithArgsExp
+        urCommandBufferAppendUSMMemcpyExp urCommandBufferAppendUSMFillExp
+        urCommandBufferAppendUSMPrefetchExp urCommandBufferAppendUSMAdviseExp
+        urCommandBufferAppendMemBufferFillExp urCommandBufferAppendMemBufferCopyExp
+        urCommandBufferAppendMemBufferWriteExp urCommandBufferAppendMemBufferReadExp
+        urCommandBufferAppendMemBufferCopyRectExp urCommandBufferAppendMemBufferWriteRectExp
+        urCommandBufferAppendMemBufferReadRectExp urCommandBufferAppendNativeCommandExp;
     waiting:
         urEventWait urEventGetInfo urEventGetNativeHandle urEventSetCallback urQueueFinish
         urQueueGetInfo urQueueGetNativeHandle urEnqueueEventsWait urEnqueueEventsWaitWithBarrier

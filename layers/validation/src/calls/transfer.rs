@@ -14,7 +14,7 @@ use ur_api::sys::*;
 
 impl Call {
     /// Checks a region of a buffer.
-    fn buffer(&self, name: &'static str, mem: MemHandle, region: Option<Region>) -> Outcome<Option<Access>> {
+    pub(super) fn buffer(&self, name: &'static str, mem: MemHandle, region: Option<Region>) -> Outcome<Option<Access>> {
         let record = registry::find(mem.0.addr()).filter(|it| it.is(Kind::Mem));
         let Some((record, region)) = record.zip(region) else { return Ok(None) };
         let size = record.size.load(Relaxed);
@@ -31,7 +31,7 @@ impl Call {
 
     /// Checks a region of the address space, which `pointer` leads to. It need not be USM.
     #[inline(always)]
-    fn memory<T>(&self, name: &'static str, pointer: *const T, region: Option<Region>) -> Outcome<Option<Access>> {
+    pub(super) fn memory<T>(&self, name: &'static str, pointer: *const T, region: Option<Region>) -> Outcome<Option<Access>> {
         let Some(region) = region.filter(|_| !pointer.is_null()) else { return Ok(None) };
         let history = match usm::place(pointer.addr()) {
             Place::Live(slot) if region.end <= slot.end() => {
@@ -45,7 +45,7 @@ impl Call {
     }
 
     #[inline(always)]
-    fn bytes<T>(&self, name: &'static str, pointer: *const T, size: usize) -> Outcome<Option<Access>> {
+    pub(super) fn bytes<T>(&self, name: &'static str, pointer: *const T, size: usize) -> Outcome<Option<Access>> {
         self.memory(name, pointer, Region::bytes(pointer.addr(), size))
     }
 
@@ -88,7 +88,7 @@ impl Call {
     }
 
     #[cold]
-    fn must_be_apart(&self, from: &Access, to: &Access) -> Outcome {
+    pub(super) fn must_be_apart(&self, from: &Access, to: &Access) -> Outcome {
         if from.region.overlap(&to.region).is_none() {
             return Ok(());
         }
