@@ -20,6 +20,10 @@ mod bad_input;
 mod buffer;
 mod chosen_devices;
 mod command;
+mod command_buffer;
+mod command_events;
+mod command_native;
+mod command_update;
 mod context;
 mod device;
 mod device_wait;
@@ -51,6 +55,7 @@ mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
 mod ze_soft_lanes;
+mod ze_soft_lists;
 mod ze_soft_work;
 
 use crate::harness::api::*;
@@ -84,6 +89,10 @@ const FILES: &[&[Case]] = &[
     native_command::CASES,
     timestamp::CASES,
     device_wait::CASES,
+    command_buffer::CASES,
+    command_update::CASES,
+    command_events::CASES,
+    command_native::CASES,
     relaunch::CASES,
     native::CASES,
     level_zero::CASES,
@@ -94,6 +103,7 @@ const FILES: &[&[Case]] = &[
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
     ze_soft_lanes::CASES,
+    ze_soft_lists::CASES,
     ze_soft_work::CASES,
     ze_soft_faults::CASES,
 ];

@@ -195,6 +195,6 @@ impl<'a> Launch<'a> {
 }
 
 /// The specification wants null for an empty list.
-fn counted_list<T>(items: &[T]) -> (u32, *const T) {
+pub fn counted_list<T>(items: &[T]) -> (u32, *const T) {
     (items.len() as u32, if items.is_empty() { null() } else { items.as_ptr() })
 }

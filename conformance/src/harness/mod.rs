@@ -1,6 +1,7 @@
 //! What the cases are written with. A failed check panics, which ends the worker.
 
 pub mod api;
+mod commands;
 mod launch;
 mod memory;
 mod owned;
@@ -12,6 +13,7 @@ mod status;
 pub mod unsupported;
 pub mod ze;
 
+pub use commands::*;
 pub use launch::*;
 pub use memory::*;
 pub use owned::*;

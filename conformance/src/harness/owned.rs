@@ -43,6 +43,7 @@ counted! {
     KernelHandle KernelInfo urKernelRetain urKernelRelease;
     QueueHandle QueueInfo urQueueRetain urQueueRelease;
     EventHandle EventInfo urEventRetain urEventRelease;
+    ExpCommandBufferHandle ExpCommandBufferInfo urCommandBufferRetainExp urCommandBufferReleaseExp;
 }
 
 pub struct Owned<H: Counted>(H);

@@ -50,6 +50,7 @@ questions! {
     OfSubGroup KernelSubGroupInfo urKernelGetSubGroupInfo(kernel: KernelHandle, device: DeviceHandle);
     OfQueue QueueInfo urQueueGetInfo(queue: QueueHandle);
     OfEvent EventInfo urEventGetInfo(event: EventHandle);
+    OfCommands ExpCommandBufferInfo urCommandBufferGetInfoExp(buffer: ExpCommandBufferHandle);
     OfProfile ProfilingInfo urEventGetProfilingInfo(event: EventHandle);
 }
 

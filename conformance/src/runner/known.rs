@@ -68,6 +68,7 @@ pub const FAILURES: &[KnownFailure] = &[
     KnownFailure { cases: &[bypass::PROFILE], symptom: "NOT_READY", reason: NO_TIMES, ..SIMULATED },
     KnownFailure {
         cases: &[
+            "command_buffer::the_profile_of_a_submission_spans_all_its_commands",
             "event::profiled_times_are_in_order_and_in_nanoseconds",
             "event::urEventGetProfilingInfo_gives_each_error",
             "native_command::its_function_may_use_the_queue_on_any_thread_and_its_profile_covers_all",

@@ -23,7 +23,7 @@ on `ze-sim`: on that old driver v2 makes no context, and v1 cannot finish a queu
 
 ";
 
-const GROUPS: [(&str, &str); 17] = [
+const GROUPS: [(&str, &str); 18] = [
     ("loader", "Loader, adapters"),
     ("abi", "Exports, tables, printers"),
     ("device", "Platforms, devices"),
@@ -38,6 +38,7 @@ const GROUPS: [(&str, &str); 17] = [
     ("queue device_wait", "Queues"),
     ("command host_task native_command", "Wait lists, barriers, host tasks, native commands"),
     ("event timestamp", "Events"),
+    ("command_buffer command_update command_events command_native", "Command buffers"),
     ("native level_zero", "Native handles"),
     ("query", "All queries"),
     ("bad_input lacking", "Bad input"),

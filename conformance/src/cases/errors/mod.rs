@@ -1,6 +1,7 @@
 //! One case for each entry point, which provokes every error that the spec gives it.
 
 mod call;
+mod recorded;
 mod spec;
 mod valid;
 
@@ -9,7 +10,8 @@ use call::{Call, Kept};
 use ur_api::reflect::Type;
 
 /// An entry point's case stands with the first object that is named by a part of its name.
-const OBJECTS: [(&str, &[&str]); 15] = [
+const OBJECTS: [(&str, &[&str]); 16] = [
+    ("command_buffer", &["CommandBuffer"]),
     ("native", &["NativeHandle"]),
     ("loader", &["urLoader", "urAdapter"]),
     ("partition", &["urDevicePartition"]),
@@ -88,9 +90,10 @@ fn code_named(name: &str) -> Code {
 /// Gives back what the valid call has made or retained.
 unsafe fn undo(call: &Call) {
     let (t, function) = (call.t, call.function.name);
-    if let Some(object) = function.strip_suffix("Retain") {
+    if function.ends_with("Retain") || function.ends_with("RetainExp") {
         let mut release = call.clone();
-        release.function = entry_points().find(|it| it.name == format!("{object}Release")).unwrap();
+        release.function =
+            entry_points().find(|it| it.name == function.replace("Retain", "Release")).unwrap();
         release.send().ok();
     }
     if function == "urLoaderInit" {
@@ -109,6 +112,8 @@ unsafe fn undo(call: &Call) {
             "phKernel" => KernelHandle(made).release(),
             "phQueue" => QueueHandle(made).release(),
             "phEvent" => EventHandle(made).release(),
+            "phCommandBuffer" => ExpCommandBufferHandle(made).release(),
+            "phSignalEvent" => EventHandle(made).release(),
             "phPhysicalMem" => PhysicalMemHandle(made).release(),
             "ppPool" => UsmPoolHandle(made).release(),
             "ppMem" => urUSMFree(t.context, made),

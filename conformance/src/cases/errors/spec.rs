@@ -14,16 +14,19 @@ macro_rules! objects {
 }
 
 const OBJECTS: &[&str] = objects! {
+    "command_buffer"
     "adapter" "bindless_images" "context" "device" "enqueue" "event" "experimental" "kernel" "loader"
     "memory" "platform" "program" "queue" "sampler" "usm" "virtual_memory"
 };
 
 /// The code for a handle that is not what its type says, and how such parameters' names begin.
-const HANDLES: [(&str, &[&str]); 9] = [
+const HANDLES: [(&str, &[&str]); 11] = [
+    ("INVALID_COMMAND_BUFFER_EXP", &["hCommandBuffer"]),
+    ("INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP", &["hCommand"]),
     ("INVALID_PLATFORM", &["hPlatform"]),
     ("INVALID_DEVICE", &["hDevice"]),
     ("INVALID_CONTEXT", &["hContext"]),
-    ("INVALID_MEM_OBJECT", &["hMem", "hBuffer", "hImage"]),
+    ("INVALID_MEM_OBJECT", &["hMem", "hBuffer", "hImage", "hSrcMem", "hDstMem"]),
     ("INVALID_SAMPLER", &["hSampler"]),
     ("INVALID_PROGRAM", &["hProgram"]),
     ("INVALID_KERNEL", &["hKernel"]),

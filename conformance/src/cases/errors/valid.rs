@@ -16,7 +16,10 @@ impl Call<'_, '_> {
         self.require_capability();
         for param in self.params {
             let (name, usage) = (param.c_name(), param.usage);
-            let is_set = self.set_handle(name) || self.set_native(name) || self.set_input(name);
+            let is_set = self.set_recorded(name)
+                || self.set_handle(name)
+                || self.set_native(name)
+                || self.set_input(name);
             if !is_set && matches!(param.ty, Type::Pointer(_)) && !usage.optional {
                 self.point(name, 0);
             }
@@ -25,7 +28,7 @@ impl Call<'_, '_> {
         self.set_query();
     }
 
-    fn is(&self, part: &str) -> bool {
+    pub(super) fn is(&self, part: &str) -> bool {
         self.function.name.contains(part)
     }
 
@@ -35,6 +38,7 @@ impl Call<'_, '_> {
             ("VirtualMem", OfDevice::VIRTUAL_MEMORY_SUPPORT),
             ("PhysicalMem", OfDevice::VIRTUAL_MEMORY_SUPPORT),
             ("USMPool", OfDevice::USM_POOL_SUPPORT),
+            ("CommandBuffer", OfDevice::COMMAND_BUFFER_SUPPORT_EXP),
             ("P2P", OfDevice::USM_P2P_SUPPORT_EXP),
             ("Bindless", OfDevice::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP),
             ("MemImage", OfDevice::IMAGE_SUPPORT),
@@ -70,7 +74,7 @@ impl Call<'_, '_> {
     }
 
     /// A release takes the reference that it is given.
-    unsafe fn own<H: Counted>(&self, object: Owned<H>) -> *mut c_void {
+    pub(super) unsafe fn own<H: Counted>(&self, object: Owned<H>) -> *mut c_void {
         if self.is("Release") && !self.is("External") {
             object.retain().ok();
         }
@@ -85,7 +89,7 @@ impl Call<'_, '_> {
         handle.as_ptr()
     }
 
-    unsafe fn buffer(&self) -> Owned<MemHandle> {
+    pub(super) unsafe fn buffer(&self) -> Owned<MemHandle> {
         self.t.buffer(&[0u8; BYTES])
     }
 
@@ -144,7 +148,7 @@ impl Call<'_, '_> {
         true
     }
 
-    unsafe fn kernel_with_arguments(&self) -> Owned<KernelHandle> {
+    pub(super) unsafe fn kernel_with_arguments(&self) -> Owned<KernelHandle> {
         let kernel = self.t.kernel(c"scale");
         for (arg, index) in args![self.keep(self.buffer()), 1, 1].iter().zip(0..) {
             arg.set(*kernel, index).ok();
