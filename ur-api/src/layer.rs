@@ -2,6 +2,7 @@
 
 use crate::sys::{Backend, CodeLocation, CodeLocationCallback, Table};
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub struct Layer {
@@ -56,4 +57,18 @@ pub fn note_that_frees_wait(backend: Backend) {
 #[doc(hidden)]
 pub fn frees_wait(backend: Backend) -> bool {
     FREES_WAIT.load(Relaxed).unbounded_shr(backend.0) & 1 != 0
+}
+
+static BLOCK_WATCHER: OnceLock<fn(usize)> = OnceLock::new();
+
+/// Has `watcher` told of each block of USM just before it leaves its context's pool, after which
+/// its address may become any other memory.
+#[doc(hidden)]
+pub fn watch_blocks(watcher: fn(usize)) {
+    BLOCK_WATCHER.get_or_init(|| watcher);
+}
+
+#[doc(hidden)]
+pub fn note_that_block_leaves(start: usize) {
+    BLOCK_WATCHER.get().inspect(|watcher| watcher(start));
 }

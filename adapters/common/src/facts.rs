@@ -51,7 +51,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
     use DeviceInfo as Info;
     Ok(match query {
         Info::ASYNC_BARRIER
-        | Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP
         | Info::BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
         | Info::BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
         | Info::BINDLESS_IMAGES_GATHER_SUPPORT_EXP
@@ -86,7 +85,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::MIPMAP_SUPPORT_EXP
         | Info::PER_EVENT_PROFILING_SUPPORT_EXP
         | Info::REUSABLE_EVENTS_SUPPORT_EXP
-        | Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
         | Info::USM_P2P_SUPPORT_EXP
         | Info::VIRTUAL_MEMORY_SUPPORT => false.into(),

@@ -19,6 +19,7 @@ mod kernel;
 mod lane;
 mod mem;
 mod memory;
+mod ordered;
 mod platform;
 mod program;
 mod queue;
@@ -45,6 +46,7 @@ impl Adapter for LevelZero {
     type Platform = Platform;
     type Device = Device;
     type Context = Context;
+    type Usm = rur_adapter_common::pool::Pooled;
     type Mem = Mem;
     type Sampler = Sampler;
     type Program = Program;

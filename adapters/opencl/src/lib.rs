@@ -12,6 +12,7 @@ mod event;
 mod image;
 mod kernel;
 mod mem;
+mod ordered;
 mod platform;
 mod program;
 mod program_build;
@@ -48,6 +49,7 @@ impl Adapter for OpenCl {
     type Platform = Platform;
     type Device = Device;
     type Context = Context;
+    type Usm = rur_adapter_common::pool::Pooled;
     type Mem = Mem;
     type Sampler = Sampler;
     type Program = Program;

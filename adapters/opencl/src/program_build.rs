@@ -3,11 +3,12 @@
 use crate::driver::{self, api};
 use crate::{Context, Device, Program};
 use opencl_sys::*;
+use rur_adapter_common::pool::Host;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use ur_api::adapter::LinkFailure;
 use ur_api::sys::Code;
-use ur_api::{Object, Ref, Result, ensure};
+use ur_api::{Object, Ref, Result};
 
 /// Devices of a context. With none, the driver takes all that the program has.
 #[derive(Default)]
@@ -17,9 +18,8 @@ impl Choice {
     fn of(context: &Context, devices: &[&Object<Device>]) -> Result<Self> {
         let mut ids = Vec::new();
         for device in devices {
+            context.check_member(device)?;
             let id = context.program_device(device);
-            let is_member = context.devices.iter().any(|member| member.raw() == id);
-            ensure!(is_member, INVALID_DEVICE, "{} is not in the context", device.name());
             if !ids.contains(&id) {
                 ids.push(id);
             }

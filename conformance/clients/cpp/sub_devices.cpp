@@ -56,6 +56,30 @@ CASE(sub_devices, a_buffer_follows_the_work_from_one_to_another) {
     CHECK_EACH(N, host[i], 42 * int(i));
 }
 
+class Squares;
+
+CASE(sub_devices, a_bundle_is_built_for_one_then_compiled_and_linked_for_both) {
+    const auto parts = halves(device);
+    const sycl::context context{parts};
+    const auto input = sycl::get_kernel_bundle<sycl::bundle_state::input>(
+        context, {sycl::get_kernel_id<Squares>()});
+    using Executable = sycl::kernel_bundle<sycl::bundle_state::executable>;
+    const auto check = [&](const Executable &bundle, const sycl::device &part) {
+        sycl::queue queue{context, part};
+        Usm<int> memory{queue, N, sycl::usm::alloc::device};
+        queue.submit([&, data = memory.data](sycl::handler &handler) {
+            handler.use_kernel_bundle(bundle);
+            handler.parallel_for<Squares>(N, [=](sycl::id<1> i) { data[i] = int(i * i); });
+        });
+        const auto found = memory.read();
+        CHECK_EACH(N, found[i], int(i * i));
+    };
+    check(sycl::build(input, {parts[1]}), parts[1]);
+    const auto linked = sycl::link(sycl::compile(input, {parts[0], parts[1]}));
+    check(linked, parts[0]);
+    check(linked, parts[1]);
+}
+
 // OpenCL has no such rule, and libsycl refuses the queue there.
 CASE_ON(ZE, sub_devices, one_works_in_its_parents_context) {
     sycl::queue whole{sycl::context{device}, device};

@@ -116,6 +116,35 @@ pub(super) unsafe fn pools(stage: &Stage) {
     }
 }
 
+/// The second block is the first again, and zeroed after the first's fill.
+pub(super) unsafe fn ordered(stage: &Stage) {
+    if !has(stage, OfDevice::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP) {
+        return;
+    }
+    let set = stage.open(QueueFlags::empty());
+    let (context, device, queue) = (set.context, stage.devices[0], set.near);
+    let mut desc = UsmPoolDesc { flags: UsmPoolFlags::ZERO_INITIALIZE_BLOCK, ..Default::default() };
+    let pool = got!(urUSMPoolCreateExp(context, device, &raw mut desc));
+    let _destroy = Finally(|| insist!(urUSMPoolDestroyExp(context, device, pool)));
+    for _ in 0..2 {
+        let mut memory = null_mut();
+        must!(urEnqueueUSMDeviceAllocExp(
+            queue,
+            pool,
+            SIZE,
+            null(),
+            0,
+            null(),
+            &mut memory,
+            null_mut()
+        ));
+        let _free = Finally(|| insist!(enqueue!(urEnqueueUSMFreeExp(queue, pool, memory))));
+        must!(urQueueFinish(queue));
+        stage.read("the block", |to| must!(urUSMContextMemcpyExp(context, to, memory, SIZE)));
+        queued!(urEnqueueUSMFill(queue, memory, 4, source(&ODD_PATTERN), SIZE));
+    }
+}
+
 pub(super) unsafe fn images(stage: &Stage) {
     if !has(stage, OfDevice::IMAGE_SUPPORT) {
         return;

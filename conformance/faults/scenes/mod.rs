@@ -32,6 +32,7 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "buffers", play: memory::buffers, needs: Need::Nothing },
     Scene { name: "USM", play: memory::usm, needs: Need::Nothing },
     Scene { name: "pools", play: memory::pools, needs: Need::Nothing },
+    Scene { name: "queue order", play: memory::ordered, needs: Need::Nothing },
     Scene { name: "virtual memory", play: memory::virtual_memory, needs: Need::Nothing },
     Scene { name: "images", play: memory::images, needs: Need::ImagesOrKernels },
     Scene { name: "launches", play: code::launches, needs: Need::ImagesOrKernels },

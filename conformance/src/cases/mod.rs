@@ -25,6 +25,7 @@ mod command_events;
 mod command_native;
 mod command_update;
 mod context;
+mod context_copy;
 mod device;
 mod device_wait;
 pub mod errors;
@@ -40,6 +41,8 @@ mod loader;
 mod memory;
 mod native;
 mod native_command;
+mod ordered;
+mod ordered_pools;
 mod partition;
 mod pool;
 mod program;
@@ -76,6 +79,9 @@ const FILES: &[&[Case]] = &[
     reuse::CASES,
     routes::CASES,
     svm::CASES,
+    ordered::CASES,
+    ordered_pools::CASES,
+    context_copy::CASES,
     memory::CASES,
     buffer::CASES,
     image::CASES,

@@ -45,6 +45,17 @@ noted! {
         pool: UsmPoolHandle, size: usize, out: *mut Address)
         => Allocated((*out).addr(), Shared, size as u64);
     urUSMFree(context: ContextHandle, address: Address) => Released(address.addr());
+    urEnqueueUSMHostAllocExp(queue: QueueHandle, pool: UsmPoolHandle, size: usize,
+        properties: *const ExpAsyncUsmAllocProperties, count: u32, after: *const EventHandle,
+        out: *mut Address, event: *mut EventHandle) => Allocated((*out).addr(), Host, size as u64);
+    urEnqueueUSMDeviceAllocExp(queue: QueueHandle, pool: UsmPoolHandle, size: usize,
+        properties: *const ExpAsyncUsmAllocProperties, count: u32, after: *const EventHandle,
+        out: *mut Address, event: *mut EventHandle) => Allocated((*out).addr(), Device, size as u64);
+    urEnqueueUSMSharedAllocExp(queue: QueueHandle, pool: UsmPoolHandle, size: usize,
+        properties: *const ExpAsyncUsmAllocProperties, count: u32, after: *const EventHandle,
+        out: *mut Address, event: *mut EventHandle) => Allocated((*out).addr(), Shared, size as u64);
+    urEnqueueUSMFreeExp(queue: QueueHandle, pool: UsmPoolHandle, address: Address, count: u32,
+        after: *const EventHandle, event: *mut EventHandle) => Released(address.addr());
     urMemBufferCreate(context: ContextHandle, flags: MemFlags, size: usize,
         properties: *const BufferProperties, out: *mut MemHandle)
         => Allocated((*out).0.addr(), Buffer, size as u64);

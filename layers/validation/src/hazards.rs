@@ -72,6 +72,15 @@ impl Transfer {
         Some(Self { queue, later })
     }
 
+    /// One that the host waits for, and that comes after nothing but what the host has waited for.
+    pub fn without_queue(call: &Call) -> Option<Self> {
+        // A context has no floor.
+        let queue = call
+            .context
+            .filter(|it| call.settings.has(Part::Bounds) && !it.is_shared.load(Relaxed))?;
+        Some(Self { queue, later: None })
+    }
+
     /// Compares it with the earlier ones once it is submitted, and keeps it for the later ones.
     #[inline]
     pub fn submitted(&self, call: &Call, reads: Option<&Access>, writes: Option<&Access>) {

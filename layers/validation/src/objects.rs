@@ -148,6 +148,7 @@ impl Call {
                 Kind::Context => {
                     record.is_shared.store(false, Relaxed);
                     record.native.store(0, Relaxed);
+                    record.floor.clear();
                 }
                 Kind::Mem => {
                     let size =
@@ -194,6 +195,22 @@ impl Call {
                 self.describe(record, ty.kind, object, false);
             }
             self.first.inspect(|child| record.borrow_from(child));
+        }
+    }
+
+    /// Notes the pool of a device, which comes without a reference. One that the application has
+    /// not made is good for as long as the call's context.
+    ///
+    /// # Safety
+    /// `pool` must be live.
+    pub unsafe fn lent_pool(&self, pool: *mut c_void) {
+        static FIRST_SIGHT: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _one_at_a_time = ur_api::lock(&FIRST_SIGHT);
+        let record = registry::place(pool.expose_provenance());
+        if record.address() != pool.addr() || !record.is(Kind::UsmPool) || !record.is_usable() {
+            // SAFETY: the caller's promise.
+            unsafe { self.describe(record, Kind::UsmPool, pool, false) };
+            self.first.inspect(|context| record.borrow_from(context));
         }
     }
 

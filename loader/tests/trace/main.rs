@@ -5,6 +5,7 @@ mod endings;
 mod hidden;
 mod limits;
 mod log;
+mod ordered;
 mod raw;
 mod subscribers;
 mod timeline;

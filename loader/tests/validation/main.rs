@@ -8,5 +8,6 @@ mod rig;
 mod findings;
 mod hazards;
 mod lifetimes;
+mod ordered;
 mod quarantine;
 mod reports;

@@ -1,11 +1,9 @@
 //! What an object is made from.
 
-use super::Adapter;
-use crate::object::{Kind, Tagged};
+use super::{Adapter, UsmPool};
 use crate::sys::{
-    Backend, DeviceAffinityDomainFlags, ImageChannelOrder, ImageChannelType, ImageFormat,
-    KernelCacheConfig, MemType, SamplerAddressingMode, SamplerFilterMode, UsmDeviceMemFlags,
-    UsmHostMemFlags, UsmType,
+    DeviceAffinityDomainFlags, ImageChannelOrder, ImageChannelType, ImageFormat, KernelCacheConfig,
+    MemType, SamplerAddressingMode, SamplerFilterMode, UsmDeviceMemFlags, UsmHostMemFlags, UsmType,
 };
 use crate::{Error, Object, Ref};
 use std::ffi::c_void;
@@ -44,28 +42,6 @@ pub struct UsmRequest<'a, A: Adapter> {
     pub device_flags: UsmDeviceMemFlags,
     /// It is of the same context.
     pub pool: Option<&'a Object<UsmPool<A>>>,
-}
-
-/// A pool that the application has made. Its memory is the context's to manage.
-pub struct UsmPool<A: Adapter> {
-    pub(crate) context: Ref<A::Context>,
-    pub rules: PoolRules,
-}
-
-// SAFETY: a backend has one adapter.
-unsafe impl<A: Adapter> Tagged for UsmPool<A> {
-    const BACKEND: Backend = A::BACKEND;
-    const KIND: Kind = Kind::UsmPool;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct PoolRules {
-    /// Memory is zeroed when it comes from the driver.
-    pub is_zeroed: bool,
-    /// Larger allocations go back to the driver when they are freed.
-    pub largest_kept: usize,
-    /// The least that is taken from the driver at once. Never zero.
-    pub smallest_slab: usize,
 }
 
 /// Sizes that an image's kind does not have are zero, and so are pitches left to the driver.

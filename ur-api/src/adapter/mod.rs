@@ -10,6 +10,7 @@ mod commands;
 mod describe;
 mod memory;
 mod tasks;
+mod usm;
 mod work;
 
 pub use capture::*;
@@ -17,6 +18,7 @@ pub use commands::*;
 pub use describe::*;
 pub use memory::*;
 pub use tasks::*;
+pub use usm::*;
 pub use work::*;
 
 use crate::object::Tagged;
@@ -38,6 +40,7 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     type Platform: Platform<Self>;
     type Device: Device<Self>;
     type Context: Context<Self>;
+    type Usm: Usm<Self>;
     type Mem: Mem<Self>;
     type Sampler: Sampler<Self>;
     type Program: Program<Self>;

@@ -21,6 +21,7 @@ mod kernel;
 mod kernel_args;
 mod launch;
 mod memory;
+mod ordered;
 pub mod outputs;
 mod platform;
 mod pool;
@@ -36,6 +37,7 @@ pub use adapter::adapter_object;
 pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
 
 use self::build::*;
+use self::ordered::*;
 use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
 use self::{append::*, command_buffer::*};

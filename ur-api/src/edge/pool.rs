@@ -4,11 +4,7 @@ use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};
 use crate::adapter::{Adapter, Context, PoolRules, UsmPool};
 use crate::sys::{UsmPoolDesc, UsmPoolFlags, UsmPoolHandle, UsmPoolInfo, UsmPoolLimitsDesc};
-use crate::{Error, Object, Ref, Result};
-
-/// The limits of a pool that states none.
-const LARGEST_KEPT: usize = usize::MAX;
-const SMALLEST_SLAB: usize = 64 << 10;
+use crate::{Answer, Error, Object, Result};
 
 pub unsafe fn usm_pool_create<A: Adapter>(
     context: &Object<A::Context>,
@@ -24,10 +20,11 @@ pub unsafe fn usm_pool_create<A: Adapter>(
     context.check_has_usm()?;
     let rules = PoolRules {
         is_zeroed: flags.contains(UsmPoolFlags::ZERO_INITIALIZE_BLOCK),
-        largest_kept: limits.map_or(LARGEST_KEPT, |it| it.maxPoolableSize),
-        smallest_slab: limits.map_or(SMALLEST_SLAB, |it| it.minDriverAllocSize.max(1)),
+        largest_kept: limits.map_or(PoolRules::DEFAULT.largest_kept, |it| it.maxPoolableSize),
+        smallest_slab: limits
+            .map_or(PoolRules::DEFAULT.smallest_slab, |it| it.minDriverAllocSize.max(1)),
     };
-    out.give(Ref::new(UsmPool::<A> { context: context.share(), rules }))
+    out.give(UsmPool::<A>::create(context, None, rules))
 }
 
 pub fn usm_pool_retain<A: Adapter>(pool: &Object<UsmPool<A>>) -> Result<()> {
@@ -36,7 +33,9 @@ pub fn usm_pool_retain<A: Adapter>(pool: &Object<UsmPool<A>>) -> Result<()> {
 }
 
 pub fn usm_pool_release<A: Adapter>(pool: Releasing<UsmPool<A>>) -> Result<()> {
-    pool.release()?.inspect(|pool| pool.context.end_pool(pool.as_ptr() as usize));
+    if let Some(pool) = pool.release()?.filter(|pool| !pool.is_default()) {
+        pool.context()?.end_pool(pool.as_ptr() as usize);
+    }
     Ok(())
 }
 
@@ -45,10 +44,16 @@ pub fn usm_pool_get_info<A: Adapter>(
     query: UsmPoolInfo,
     reply: Reply,
 ) -> Result<()> {
-    let answer = match query {
+    reply.send(query, &describe(pool, query)?)
+}
+
+pub(super) fn describe<A: Adapter>(
+    pool: &Object<UsmPool<A>>,
+    query: UsmPoolInfo,
+) -> Result<Answer> {
+    Ok(match query {
         UsmPoolInfo::REFERENCE_COUNT => pool.reference_count().into(),
-        UsmPoolInfo::CONTEXT => (&pool.context).into(),
+        UsmPoolInfo::CONTEXT => (&pool.context()?).into(),
         _ => return Err(Error::unanswered()),
-    };
-    reply.send(query, &answer)
+    })
 }

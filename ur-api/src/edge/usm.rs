@@ -20,8 +20,10 @@ unsafe fn allocate<A: Adapter>(
     pool: Option<&Object<UsmPool<A>>>,
     size: usize,
 ) -> Result<*mut c_void> {
-    let is_own = pool.is_none_or(|pool| pool.context.is(context));
-    ensure!(is_own, INVALID_CONTEXT, "pool is of another context");
+    if let Some(pool) = pool {
+        ensure!(pool.context.is(context), INVALID_CONTEXT, "pool is of another context");
+        ensure!(pool.device.is_none(), INVALID_VALUE, "pool is for allocations in queue order");
+    }
     ensure!(size > 0, INVALID_USM_SIZE, "size is zero");
     let UsmDesc { pNext: next, hints, align, .. } = desc.copied().unwrap_or_default();
     args::known(hints, "pUSMDesc->hints")?;

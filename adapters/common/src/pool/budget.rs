@@ -61,6 +61,11 @@ impl Budget {
         self.kept.load(Relaxed)
     }
 
+    /// Counts a block that has to be kept, whatever the limit.
+    pub fn overdraw(&self, key: &Key) {
+        self.kept.fetch_add(cost(key), Relaxed);
+    }
+
     pub fn refund(&self, key: &Key) {
         self.kept.fetch_sub(cost(key), Relaxed);
     }

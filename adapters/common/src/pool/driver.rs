@@ -1,7 +1,7 @@
 //! Blocks that come from the driver, and blocks that go back to it.
 
 use super::index::Key;
-use super::request::ONCE;
+use super::request::{ONCE, ORDERED};
 use super::shelves::Candidate;
 use super::slabs::{PAGE, slab_size};
 use super::{Pool, Source, Want};
@@ -32,6 +32,7 @@ impl Pool {
         reusable: Option<Key>,
     ) -> Result<u32> {
         self.sweep(source);
+        self.collect_if_pending(source);
         self.budget.tick();
         let attempt = |key: Key, smallest_slab| match want.pool {
             None if smallest_slab == 0 => self.whole(source, request, want, key),
@@ -43,14 +44,16 @@ impl Pool {
             _ => 0,
         };
         let key = reusable.unwrap_or(want.exact());
-        self.with_room(|| attempt(key, smallest_slab)).or_else(|error| {
-            let excess = key.capacity.max(smallest_slab) - want.size;
-            let is_too_large = error.code() == Code::INVALID_USM_SIZE;
-            match (is_too_large && excess > 0) || (is_full(&error) && excess >= PAGE) {
-                true => attempt(want.exact(), 0),
-                false => Err(error),
-            }
-        })
+        self.with_room_if(want.traits & ORDERED == 0, || attempt(key, smallest_slab)).or_else(
+            |error| {
+                let excess = key.capacity.max(smallest_slab) - want.size;
+                let is_too_large = error.code() == Code::INVALID_USM_SIZE;
+                match (is_too_large && excess > 0) || (is_full(&error) && excess >= PAGE) {
+                    true => attempt(want.exact(), 0),
+                    false => Err(error),
+                }
+            },
+        )
     }
 
     fn whole<S: Source>(
@@ -108,9 +111,13 @@ impl Pool {
     /// Runs `attempt`, which takes memory from a driver. While there is none, all contexts give
     /// back what they keep: first what no work uses, and then, waiting for that work, the rest.
     pub fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        self.with_room_if(true, attempt)
+    }
+
+    fn with_room_if<T>(&self, may_wait: bool, attempt: impl Fn() -> Result<T>) -> Result<T> {
         let mut result = attempt();
         for waits in [false, true] {
-            if !result.as_ref().is_err_and(is_full) {
+            if !result.as_ref().is_err_and(is_full) || (waits && !may_wait) {
                 break;
             }
             let mut has_helped = false;
@@ -118,6 +125,7 @@ impl Pool {
                 let pool = source.pool();
                 pool.look_if_waiting(source);
                 has_helped |= pool.empty_trays(source);
+                has_helped |= pool.give_back_freed(source, waits);
                 has_helped |= pool.evict(source, |block| waits || !block.is_in_use);
                 has_helped |= waits && source.settle();
             });
@@ -131,6 +139,7 @@ impl Pool {
     /// Gives back a block that the caller owns.
     pub(super) fn give_back(&self, source: &dyn Source, id: u32, is_in_use: bool) -> Result<()> {
         let (base, slab) = (self.index.block(id).base(), self.index.block(id).slab());
+        ur_api::layer::note_that_block_leaves(base);
         self.index.remove(id);
         let whole = match slab {
             0 => Some((base, is_in_use)),
@@ -206,12 +215,7 @@ impl Pool {
     /// Gives back the memory of an application's pool. What is still allocated stays valid.
     pub fn end_pool(&self, source: &dyn Source, pool: usize) {
         lock(&self.slabs).end_pool(pool);
-        for (_, block) in self.index.records() {
-            if block.lent_size().is_some() && block.key().pool == pool {
-                block.add_traits(ONCE);
-                block.leave_pool();
-            }
-        }
+        self.end_account(source, pool);
         self.empty_trays(source);
         self.evict(source, |block| block.key.pool == pool);
     }
@@ -219,6 +223,7 @@ impl Pool {
     /// Gives everything back at the context's end, but for allocations that native code may have.
     pub fn close(&self, source: &dyn Source) {
         self.budget.leave(self);
+        self.give_back_freed(source, true);
         self.empty_trays(source);
         self.evict(source, |_| true);
         for (id, block) in self.index.records().filter(|_| !self.is_exposed.load(Relaxed)) {

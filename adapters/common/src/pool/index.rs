@@ -71,8 +71,14 @@ impl Block {
         self.traits.fetch_or(traits, Relaxed);
     }
 
-    pub fn leave_pool(&self) {
-        self.pool.store(0, Relaxed);
+    pub fn relabel(&self, pool: usize, traits: u32) {
+        self.pool.store(pool, Relaxed);
+        self.traits.store(traits, Relaxed);
+    }
+
+    /// What its latest allocation has asked for.
+    pub fn size(&self) -> usize {
+        self.size.load(Relaxed)
     }
 
     /// The bytes that the application has of it, if it has it.

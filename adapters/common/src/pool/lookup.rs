@@ -108,6 +108,7 @@ impl Pool {
     pub(super) fn forget(&self, address: usize) -> bool {
         let found = self.index.find(address, |id, block| (id, block, block.base(), block.slab()));
         let taken = found.filter(|(_, block, base, slab)| *slab == 0 && block.take_back(*base));
+        taken.inspect(|(_, block, ..)| self.leave_order(block));
         taken.map(|(id, ..)| self.index.remove(id)).is_some()
     }
 

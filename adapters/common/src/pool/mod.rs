@@ -8,10 +8,12 @@
 //! A block has one owner at a time: the application, a shelf, or the thread that moves it. The pool
 //! holds none of its locks while it calls its [`Source`].
 
+mod adapter;
 mod budget;
 mod driver;
 mod index;
 mod lookup;
+mod ordered;
 mod request;
 mod setting;
 mod shelves;
@@ -21,12 +23,15 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use adapter::{Host, Pooled};
 pub use lookup::Allocation;
+pub use ordered::Fence;
 pub use request::Want;
 
 use self::budget::Budget;
 use self::index::{Index, Key};
-use self::request::ONCE;
+use self::ordered::Ordered;
+use self::request::{ONCE, ORDERED};
 use self::shelves::{ALL_TRAY_SLOTS, Shelves};
 use self::slabs::Slabs;
 use crate::progress::Gauges;
@@ -88,6 +93,7 @@ pub struct Pool {
     pub gauges: Gauges,
     index: Index,
     shelves: Shelves,
+    ordered: Ordered,
     slabs: Mutex<Slabs>,
     has_slabs: AtomicBool,
     budget: &'static Budget,
@@ -113,6 +119,7 @@ impl Pool {
             gauges: Gauges::default(),
             index: Index::default(),
             shelves: Shelves::default(),
+            ordered: Ordered::default(),
             slabs: Mutex::default(),
             has_slabs: false.into(),
             budget,
@@ -203,7 +210,7 @@ impl Pool {
             return Err(not_a_start(address));
         }
         let key = block.key();
-        let fits_tray = key.capacity <= self.largest_in_tray && key.traits & ONCE == 0;
+        let fits_tray = key.capacity <= self.largest_in_tray && key.traits & (ONCE | ORDERED) == 0;
         if fits_tray && self.is_on() && self.gauges.are_idle() {
             self.shelves.slot(&key).put(id).inspect(|old| self.set_aside(source, *old));
             return Ok(());
@@ -220,7 +227,11 @@ impl Pool {
     /// Keeps a block that queued work may use, or else gives it back.
     #[inline(never)]
     fn shelve(&self, source: &dyn Source, id: u32) -> Result<()> {
-        let key = self.index.block(id).key();
+        let block = self.index.block(id);
+        if block.traits() & ORDERED != 0 {
+            self.leave_order(block);
+        }
+        let key = block.key();
         let (is_on, is_spent) = (self.is_on(), key.traits & ONCE != 0);
         if is_spent || !is_on {
             self.sweep(source);
@@ -233,6 +244,25 @@ impl Pool {
             self.has_spent.store(true, Relaxed);
         }
         Ok(())
+    }
+
+    /// Keeps a block that no work uses, or else gives it back. It does not wait.
+    fn shelve_idle(&self, source: &dyn Source, id: u32) {
+        let key = self.index.block(id).key();
+        match self.is_on() && key.traits & ONCE == 0 && self.budget.admit(&key, self.limit) {
+            true => self.shelves.put_idle(key, id, self.budget.now()),
+            false => _ = self.give_back(source, id, false),
+        }
+    }
+
+    /// Keeps a block, even beyond the limit, to give it back once the work queued so far has ended.
+    #[cold]
+    fn keep_until_passed(&self, id: u32) {
+        let block = self.index.block(id);
+        block.relabel(0, block.traits() | ONCE);
+        self.budget.overdraw(&block.key());
+        self.shelves.put(block.key(), id, self.budget.now(), &self.gauges);
+        self.has_spent.store(true, Relaxed);
     }
 
     /// # Safety

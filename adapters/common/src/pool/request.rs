@@ -7,6 +7,9 @@ use ur_api::sys::{UsmDeviceMemFlags, UsmType};
 /// The trait of a block that serves one allocation only.
 pub(super) const ONCE: u32 = 1 << 31;
 
+/// The trait of a block that a pool has borrowed for allocations in queue order.
+pub(super) const ORDERED: u32 = 1 << 30;
+
 /// The smallest block, and the step between small ones.
 pub(super) const GRAIN: usize = 64;
 
@@ -68,7 +71,7 @@ pub(super) fn kind_of(traits: u32) -> UsmType {
 
 /// There are eight classes from one power of two to the next.
 #[inline]
-fn size_class(size: usize) -> usize {
+pub(super) fn size_class(size: usize) -> usize {
     let spare_bits = (1 << (size | (8 * GRAIN)).ilog2() >> 3) - 1;
     (size + spare_bits) & !spare_bits
 }

@@ -10,9 +10,9 @@ use crate::progress::{Gauges, Mark};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{Mutex, MutexGuard};
 
 const STRIPES: usize = 16;
 const TRAY_SLOTS: usize = 32;
@@ -105,13 +105,27 @@ impl Shelves {
         stripes.filter(move |it| stocked & 1 << it != 0).map(|it| &self.stripes[it].stock)
     }
 
-    /// Keeps a block until the queues have passed the point where they stand now.
-    pub fn put(&self, key: Key, block: u32, since: u64, gauges: &Gauges) {
+    #[inline]
+    fn own_stock(&self) -> MutexGuard<'_, Stock> {
         let stripe = own_stripe();
         if self.stocked.load(Relaxed) & 1 << stripe == 0 {
             self.stocked.fetch_or(1 << stripe, Relaxed);
         }
-        let mut stock = lock(&self.stripes[stripe].stock);
+        lock(&self.stripes[stripe].stock)
+    }
+
+    /// Keeps a block that no work uses, which is before all that wait.
+    pub fn put_idle(&self, key: Key, block: u32, now: u64) {
+        let Stock { by_key, spare_marks } = &mut *self.own_stock();
+        let (blocks, marks) =
+            (by_key.entry(key).or_default(), spare_marks.pop().unwrap_or_default());
+        let since = blocks.front().map_or(now, |oldest| oldest.since);
+        blocks.push_front(Kept { block, since, marks });
+    }
+
+    /// Keeps a block until the queues have passed the point where they stand now.
+    pub fn put(&self, key: Key, block: u32, since: u64, gauges: &Gauges) {
+        let mut stock = self.own_stock();
         let mut marks = stock.spare_marks.pop().unwrap_or_default();
         marks.extend(gauges.marks());
         stock.by_key.entry(key).or_default().push_back(Kept { block, since, marks });

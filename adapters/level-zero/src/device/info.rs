@@ -121,7 +121,7 @@ impl Device {
             Info::LOCAL_MEM_SIZE => size(compute.maxSharedLocalMemory),
             Info::ERROR_CORRECTION_SUPPORT => flag(ZE_DEVICE_PROPERTY_FLAG_ECC),
             Info::HOST_UNIFIED_MEMORY => flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED),
-            Info::USM_POOL_SUPPORT => true.into(),
+            Info::USM_POOL_SUPPORT | Info::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP | Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP => true.into(),
             Info::USM_HOST_SUPPORT => usm(|it| it.hostAllocCapabilities)?,
             Info::USM_DEVICE_SUPPORT => usm(|it| it.deviceAllocCapabilities)?,
             Info::USM_SINGLE_SHARED_SUPPORT => usm(|it| it.sharedSingleDeviceAllocCapabilities)?,

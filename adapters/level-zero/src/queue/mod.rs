@@ -47,7 +47,7 @@ pub struct Queue {
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
-    flags: QueueFlags,
+    pub flags: QueueFlags,
 }
 
 fn lane_kind(device: &Device, flags: QueueFlags) -> LaneKind {

@@ -54,7 +54,7 @@ pub struct Queue {
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
-    flags: QueueFlags,
+    pub flags: QueueFlags,
     in_order: bool,
     pub submitters: Submitters,
     progress: QuickLock<Progress>,

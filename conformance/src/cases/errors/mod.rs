@@ -1,6 +1,7 @@
 //! One case for each entry point, which provokes every error that the spec gives it.
 
 mod call;
+mod ordered;
 mod recorded;
 mod spec;
 mod valid;
@@ -115,7 +116,7 @@ unsafe fn undo(call: &Call) {
             "phCommandBuffer" => ExpCommandBufferHandle(made).release(),
             "phSignalEvent" => EventHandle(made).release(),
             "phPhysicalMem" => PhysicalMemHandle(made).release(),
-            "ppPool" => UsmPoolHandle(made).release(),
+            "ppPool" | "pPool" if function.contains("Create") => UsmPoolHandle(made).release(),
             "ppMem" => urUSMFree(t.context, made),
             "ppStart" => urVirtualMemFree(t.context, made, call.get("size")),
             "ppRetMap" => enqueue!(urEnqueueMemUnmap(t.queue, call.get("hBuffer"), made)),

@@ -24,6 +24,7 @@ impl Call<'_, '_> {
                 self.point(name, 0);
             }
         }
+        self.set_ordered();
         self.set_mapping();
         self.set_query();
     }
@@ -39,6 +40,9 @@ impl Call<'_, '_> {
             ("PhysicalMem", OfDevice::VIRTUAL_MEMORY_SUPPORT),
             ("USMPool", OfDevice::USM_POOL_SUPPORT),
             ("CommandBuffer", OfDevice::COMMAND_BUFFER_SUPPORT_EXP),
+            ("AllocExp", OfDevice::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP),
+            ("USMFreeExp", OfDevice::ASYNC_USM_ALLOCATIONS_SUPPORT_EXP),
+            ("ContextMemcpy", OfDevice::USM_CONTEXT_MEMCPY_SUPPORT_EXP),
             ("P2P", OfDevice::USM_P2P_SUPPORT_EXP),
             ("Bindless", OfDevice::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP),
             ("MemImage", OfDevice::IMAGE_SUPPORT),
@@ -59,9 +63,9 @@ impl Call<'_, '_> {
             }
         }
         match self.function.name {
-            "urUSMHostAlloc" => t.require_usm(UsmType::HOST),
+            "urUSMHostAlloc" | "urEnqueueUSMHostAllocExp" => t.require_usm(UsmType::HOST),
             "urUSMDeviceAlloc" => t.require_usm(UsmType::DEVICE),
-            "urUSMSharedAlloc" => t.require_usm(UsmType::SHARED),
+            "urUSMSharedAlloc" | "urEnqueueUSMSharedAllocExp" => t.require_usm(UsmType::SHARED),
             "urProgramCreateWithIL" | "urDeviceSelectBinary" => t.require_spirv(),
             "urDeviceGetGlobalTimestamps" => t.require_timer(),
             "urProgramGetFunctionPointer" => program::require_addresses(t, t.basic(), c"scale"),
@@ -125,6 +129,7 @@ impl Call<'_, '_> {
                 let page = memory::page_size(t);
                 self.own(create(|out| urPhysicalMemCreate(t.context, t.device, page, null(), out)))
             }
+            "hPool" | "pPool" if self.is("Exp") => return false,
             "hPool" | "pPool" => {
                 self.own(create(|out| urUSMPoolCreate(t.context, &mut Default::default(), out)))
             }
@@ -328,6 +333,9 @@ impl Call<'_, '_> {
 
     /// Takes the first query that every adapter answers, with room for just its answer.
     unsafe fn set_query(&mut self) {
+        if self.is("USMPool") && self.is("Exp") {
+            return;
+        }
         let Some(key) = self.params.iter().find(|it| it.c_name() == "propName") else { return };
         let Type::Enum(keys) = key.ty else { panic!("propName is no enum") };
         let first = keys.values.iter().find(|it| !it.optional).map(|it| it.value);

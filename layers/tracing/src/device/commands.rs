@@ -112,7 +112,7 @@ type To = *mut c_void;
 macro_rules! commands {
     ($($name:ident($($param:ident: $ty:ty),* $(; $last:ident: $last_ty:ty)?) => $work:expr;)*) => {
         pub fn over(table: Table) -> Table {
-            Table { $($name,)* urKernelCreate, urKernelCreateWithNativeHandle, ..table }
+            Table { $($name,)* urKernelCreate, urKernelCreateWithNativeHandle, ..allocations(table) }
         }
 
         $(unsafe extern "C" fn $name(
@@ -146,6 +146,7 @@ commands! {
         height: usize) => fill(at(to), width.saturating_mul(height));
     urEnqueueUSMPrefetch(memory: From, size: usize, flags: UsmMigrationFlags)
         => Work::Other("prefetch");
+    urEnqueueUSMFreeExp(pool: UsmPoolHandle, memory: To) => Work::Other("free");
 
     urEnqueueMemBufferRead(buffer: MemHandle, blocking: Bool, offset: usize, size: usize, to: To)
         => copy(BUFFER, at(to), size);
@@ -190,6 +191,30 @@ commands! {
     urEnqueueCommandBufferExp(commands: ExpCommandBufferHandle) => Work::Other("command buffer");
     urEnqueueGraphExp(graph: ExpExecutableGraphHandle) => Work::Other("graph");
 }
+
+/// These have their result between the wait list and the event.
+macro_rules! allocations {
+    ($($name:ident)*) => {
+        fn allocations(table: Table) -> Table {
+            Table { $($name,)* ..table }
+        }
+
+        $(unsafe extern "C" fn $name(
+            queue: QueueHandle, pool: UsmPoolHandle, size: usize,
+            properties: *const ExpAsyncUsmAllocProperties, count: u32, after: *const EventHandle,
+            memory: *mut To, out: *mut EventHandle,
+        ) -> Code {
+            // SAFETY: the caller keeps the ABI's rules.
+            unsafe {
+                let enqueue =
+                    |out| (below().$name)(queue, pool, size, properties, count, after, memory, out);
+                submit(Index::$name, queue, out, enqueue, || Work::Other("allocate"))
+            }
+        })*
+    };
+}
+
+allocations!(urEnqueueUSMDeviceAllocExp urEnqueueUSMSharedAllocExp urEnqueueUSMHostAllocExp);
 
 /// # Safety
 /// `out` must hold the new kernel if `code` is success.

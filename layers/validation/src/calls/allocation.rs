@@ -69,33 +69,46 @@ fn free_would_wait(context: &Record) -> bool {
     context.is_shared.load(Relaxed) || frees_wait(Backend(context.backend.load(Relaxed).into()))
 }
 
-pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_void) -> Outcome {
-    // SAFETY: the context has been checked, and the adapter refuses what it has not allocated.
-    let free = |call: &mut Call| unsafe { forward::urUSMFree(call, context, memory) };
-    let Some(owner) = call.context.filter(|_| !memory.is_null()) else { return free(call) };
+/// The allocation that a free of `memory` ends, if the layer knows one.
+///
+/// # Safety
+/// The call's context must be alive.
+pub unsafe fn check_free(call: &Call, memory: *mut c_void) -> Outcome<Option<Allocation>> {
+    let Some(owner) = call.context.filter(|_| !memory.is_null()) else { return Ok(None) };
     let is_ours = |it: &Allocation| {
         fault_of_free(memory.addr(), it, owner).is_none() || it.is_there(Some(owner)) == Some(true)
     };
     let Some(found) = usm::find(memory.addr()).filter(is_ours) else {
         // Native code may have allocated it.
-        let query = UsmAllocInfo::TYPE;
-        // SAFETY: the context has been checked, and the pointer is only looked up.
+        let (context, query) = (ContextHandle(owner.address() as _), UsmAllocInfo::TYPE);
+        // SAFETY: the caller's promise, and the pointer is only looked up.
         let kind = unsafe { ask!(call.below(), urUSMGetMemAllocInfo(context, memory, query) -> UsmType) };
         if kind == UsmType::UNKNOWN {
             let text = format!("pMem ({memory:p}) is no allocation, or was freed long ago");
             call.refuse(Code::INVALID_MEM_OBJECT, Finding::new(Id::FreeUnknown, "pMem", text))?;
         }
+        return Ok(None);
+    };
+    match fault_of_free(memory.addr(), &found, owner) {
+        Some(finding) => call.refuse(Code::INVALID_MEM_OBJECT, finding).map(|()| None),
+        None => Ok(Some(found)),
+    }
+}
+
+pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_void) -> Outcome {
+    // SAFETY: the context has been checked, and the adapter refuses what it has not allocated.
+    let free = |call: &mut Call| unsafe { forward::urUSMFree(call, context, memory) };
+    // SAFETY: the context has been checked.
+    let Some((found, owner)) = unsafe { check_free(call, memory) }?.zip(call.context) else {
         return free(call);
     };
-    if let Some(finding) = fault_of_free(memory.addr(), &found, owner) {
-        call.refuse(Code::INVALID_MEM_OBJECT, finding)?;
-        return free(call);
-    }
     if !usm::mark_freed(found.start, call.site()) {
         // SAFETY: as for this call, which has lost a race and will now be told so.
         return unsafe { urUSMFree(call, context, memory) };
     }
-    let is_held = call.settings.holds.load(Relaxed) && owner.may_be_held();
+    // Its pool would count it as used for as long as the quarantine had it.
+    let is_ordered = found.created.function.starts_with("urEnqueue");
+    let is_held = call.settings.holds.load(Relaxed) && owner.may_be_held() && !is_ordered;
     if !is_held || found.size > quarantine::MOST_BYTES {
         usm::remove(found.start);
         return free(call);
@@ -134,7 +147,7 @@ pub unsafe fn urUSMGetMemAllocInfo(
         let pool = value.cast::<usize>();
         // SAFETY: the query has written a handle there.
         unsafe {
-            if registry::find(pool.read_unaligned()).is_some_and(|it| it.count() == 0) {
+            if registry::find(pool.read_unaligned()).is_some_and(|it| !it.is_usable()) {
                 pool.write_unaligned(0);
             }
         }

@@ -27,6 +27,10 @@ by_hand! {
         urUSMPoolRetain urUSMPoolRelease urBindlessImagesReleaseExternalMemoryExp;
     allocation:
         urUSMHostAlloc urUSMDeviceAlloc urUSMSharedAlloc urUSMFree urUSMGetMemAllocInfo;
+    ordered:
+        urEnqueueUSMDeviceAllocExp urEnqueueUSMSharedAllocExp urEnqueueUSMHostAllocExp
+        urEnqueueUSMFreeExp urUSMContextMemcpyExp urUSMPoolDestroyExp
+        urUSMPoolGetDefaultDevicePoolExp urUSMPoolGetDevicePoolExp;
     transfer:
         urEnqueueMemBufferRead urEnqueueMemBufferWrite urEnqueueMemBufferCopy urEnqueueMemBufferFill
         urEnqueueMemBufferReadRect urEnqueueMemBufferWriteRect urEnqueueMemBufferCopyRect

@@ -22,7 +22,7 @@ pub struct Allocation {
     told_size: usize,
     pub context: Life,
     pub created: &'static Site,
-    /// It is in quarantine.
+    /// It is in quarantine, or has been freed in queue order and is still in the adapter's pool.
     pub freed: Option<&'static Site>,
     pub slot: &'static Slot,
 }
@@ -146,6 +146,14 @@ pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: 
 
 pub fn remove(start: usize) {
     write().remove(start);
+}
+
+/// For a block that leaves the adapter's pool.
+pub fn forget_if_freed(start: usize) {
+    let mut index = write();
+    if index.by_start.get(&start).is_some_and(|it| it.freed.is_some()) {
+        index.remove(start);
+    }
 }
 
 /// Marks the allocation as freed. Returns false if another thread was first.

@@ -164,6 +164,30 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => event_set_callback(hEvent = hEvent, execStatus = execStatus, pfnNotify = pfnNotify, pUserData = pUserData);
     urEnqueueKernelLaunchWithArgsExp(hQueue: QueueHandle, hKernel: KernelHandle, workDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, pLocalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, launchPropList: *const KernelLaunchExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_kernel_launch_with_args_exp(hQueue = hQueue, hKernel = hKernel, workDim = workDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pLocalWorkSize = pLocalWorkSize, pArgs = (numArgs, pArgs), launchPropList = launchPropList, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urEnqueueUSMDeviceAllocExp(hQueue: QueueHandle, pPool: UsmPoolHandle, size: usize, pProperties: *const ExpAsyncUsmAllocProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, ppMem: *mut *mut c_void, phEvent: *mut EventHandle)
+        => enqueue_usm_device_alloc_exp(hQueue = hQueue, pPool = pPool, size = size, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList), ppMem = ppMem, phEvent = phEvent);
+    urEnqueueUSMSharedAllocExp(hQueue: QueueHandle, pPool: UsmPoolHandle, size: usize, pProperties: *const ExpAsyncUsmAllocProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, ppMem: *mut *mut c_void, phEvent: *mut EventHandle)
+        => enqueue_usm_shared_alloc_exp(hQueue = hQueue, pPool = pPool, size = size, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList), ppMem = ppMem, phEvent = phEvent);
+    urEnqueueUSMHostAllocExp(hQueue: QueueHandle, pPool: UsmPoolHandle, size: usize, pProperties: *const ExpAsyncUsmAllocProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, ppMem: *mut *mut c_void, phEvent: *mut EventHandle)
+        => enqueue_usm_host_alloc_exp(hQueue = hQueue, pPool = pPool, size = size, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList), ppMem = ppMem, phEvent = phEvent);
+    urEnqueueUSMFreeExp(hQueue: QueueHandle, pPool: UsmPoolHandle, pMem: *mut c_void, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => enqueue_usm_free_exp(hQueue = hQueue, pPool = pPool, pMem = pMem, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urUSMPoolCreateExp(hContext: ContextHandle, hDevice: DeviceHandle, pPoolDesc: *mut UsmPoolDesc, pPool: *mut UsmPoolHandle)
+        => usm_pool_create_exp(hContext = hContext, hDevice = hDevice, pPoolDesc = pPoolDesc, pPool = pPool);
+    urUSMPoolDestroyExp(hContext: ContextHandle, hDevice: DeviceHandle, hPool: UsmPoolHandle)
+        => usm_pool_destroy_exp(hContext = hContext, hDevice = hDevice, hPool = hPool);
+    urUSMPoolGetDefaultDevicePoolExp(hContext: ContextHandle, hDevice: DeviceHandle, pPool: *mut UsmPoolHandle)
+        => usm_pool_get_default_device_pool_exp(hContext = hContext, hDevice = hDevice, pPool = pPool);
+    urUSMPoolGetInfoExp(hPool: UsmPoolHandle, propName: UsmPoolInfo, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => usm_pool_get_info_exp(hPool = hPool, propName = propName, pPropValue = pPropValue, pPropSizeRet = pPropSizeRet);
+    urUSMPoolSetInfoExp(hPool: UsmPoolHandle, propName: UsmPoolInfo, pPropValue: *mut c_void, propSize: usize)
+        => usm_pool_set_info_exp(hPool = hPool, propName = propName, pPropValue = pPropValue, propSize = propSize);
+    urUSMPoolSetDevicePoolExp(hContext: ContextHandle, hDevice: DeviceHandle, hPool: UsmPoolHandle)
+        => usm_pool_set_device_pool_exp(hContext = hContext, hDevice = hDevice, hPool = hPool);
+    urUSMPoolGetDevicePoolExp(hContext: ContextHandle, hDevice: DeviceHandle, pPool: *mut UsmPoolHandle)
+        => usm_pool_get_device_pool_exp(hContext = hContext, hDevice = hDevice, pPool = pPool);
+    urUSMPoolTrimToExp(hContext: ContextHandle, hDevice: DeviceHandle, hPool: UsmPoolHandle, minBytesToKeep: usize)
+        => usm_pool_trim_to_exp(hContext = hContext, hDevice = hDevice, hPool = hPool, minBytesToKeep = minBytesToKeep);
     urDeviceWaitExp(hDevice: DeviceHandle)
         => device_wait_exp(hDevice = hDevice);
     urEnqueueTimestampRecordingExp(hQueue: QueueHandle, blocking: Bool, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
@@ -174,6 +198,8 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => program_compile_exp(hProgram = hProgram, phDevices = (numDevices, phDevices), flags = flags, pOptions = pOptions);
     urProgramLinkExp(hContext: ContextHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, count: u32, phPrograms: *const ProgramHandle, pOptions: *const c_char, phProgram: *mut ProgramHandle)
         => program_link_exp(hContext = hContext, phDevices = (numDevices, phDevices), flags = flags, phPrograms = (count, phPrograms), pOptions = pOptions, phProgram = phProgram);
+    urUSMContextMemcpyExp(hContext: ContextHandle, pDst: *mut c_void, pSrc: *const c_void, size: usize)
+        => usm_context_memcpy_exp(hContext = hContext, pDst = pDst, pSrc = pSrc, size = size);
     urUsmP2PEnablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
         => usm_p2p_enable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
     urUsmP2PDisablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)

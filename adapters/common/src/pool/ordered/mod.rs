@@ -1,0 +1,288 @@
+//! Allocation in queue order.
+//!
+//! A pool with a handle borrows blocks from the context's. One that is freed waits here with the
+//! event of its free: what comes after that event may have it at once, and anything else once the
+//! event has ended. Nothing here waits, or relies on the gauges, which miss native code's work.
+
+mod accounts;
+mod freed;
+
+pub use accounts::Name;
+pub use freed::{Fence, Free, Turn};
+
+use self::accounts::Account;
+use self::freed::{Freed, Taken};
+use super::index::{Block, Key};
+use super::request::{ONCE, ORDERED, size_class};
+use super::{Pool, Source, Want, not_a_start};
+use crate::lock;
+use rustc_hash::FxHashMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use ur_api::{Result, ensure, error};
+
+#[derive(Default)]
+pub struct Ordered {
+    books: Mutex<Books>,
+    has_pending: AtomicBool,
+}
+
+#[derive(Default)]
+struct Books {
+    /// By the handles of their pools.
+    accounts: FxHashMap<usize, Account>,
+    /// A block that is in no account stands under the pool zero.
+    freed: Freed,
+    /// The handles of pools, by those of their devices.
+    defaults: FxHashMap<usize, (usize, Box<dyn Send>)>,
+    current: FxHashMap<usize, (usize, Box<dyn Send>)>,
+}
+
+fn place_of(block: &Block) -> Key {
+    let key = block.key();
+    Key { pool: if key.traits & ORDERED == 0 { 0 } else { key.pool }, ..key }
+}
+
+impl Books {
+    fn of(&mut self, block: &Block) -> Option<&mut Account> {
+        self.accounts.get_mut(&place_of(block).pool)
+    }
+
+    fn end_use(&mut self, block: &Block) {
+        if let Some(account) = self.of(block) {
+            account.used.subtract(block.size());
+        }
+    }
+
+    /// Makes the block a plain one of the context's.
+    fn discharge(&mut self, block: &Block) {
+        if let Some(account) = self.of(block) {
+            account.reserved.subtract(block.key().capacity);
+        }
+        if block.traits() & ORDERED != 0 {
+            block.relabel(0, block.traits() & !ORDERED);
+        }
+    }
+
+    /// Takes the idle blocks that are in no account, and those that `goes` picks.
+    fn take_idle(&mut self, goes: impl Fn(usize, &Account, usize) -> bool) -> Vec<u32> {
+        self.freed.take_idle(|pool, capacity| {
+            let Some(account) = self.accounts.get_mut(&pool) else { return true };
+            goes(pool, account, capacity).then(|| account.reserved.subtract(capacity)).is_some()
+        })
+    }
+}
+
+impl Pool {
+    /// `submit` enqueues the allocation's command. If that fails, nothing is allocated.
+    pub fn allocate_in_order<S: Source, T>(
+        &self,
+        source: &S,
+        (request, want): (&S::Request<'_>, Want),
+        pool: Name,
+        turn: Turn,
+        submit: impl FnOnce(usize) -> Result<T>,
+    ) -> Result<(usize, T)> {
+        let size = want.size;
+        ensure!(size <= isize::MAX as usize / 4, INVALID_USM_SIZE, "{size} bytes are too many");
+        lock(&self.ordered.books).account(pool).promise(size)?;
+        let found = self.find_block(source, request, &want, pool, turn);
+        let submitted = found.map(|taken| {
+            let address = self.index.block(taken.block).lend(size);
+            (taken, address, submit(address))
+        });
+        let mut books = lock(&self.ordered.books);
+        let account = books.account(pool);
+        account.promised = account.promised.saturating_sub(size);
+        let (taken, address, outcome) = submitted?;
+        let block = self.index.block(taken.block);
+        match outcome {
+            Ok(_) => account.used.add(size),
+            // A part of the fill may be queued, which only the gauges cover.
+            Err(_) if account.is_zeroed && block.take_back(address) => {
+                books.discharge(block);
+                drop(books);
+                self.keep_until_passed(taken.block);
+            }
+            Err(_) if block.take_back(address) => {
+                books.freed.put_back(taken, place_of(block));
+                self.ordered.has_pending.store(true, Relaxed);
+            }
+            Err(_) => {}
+        }
+        outcome.map(|value| (address, value))
+    }
+
+    fn find_block<S: Source>(
+        &self,
+        source: &S,
+        request: &S::Request<'_>,
+        want: &Want,
+        pool: Name,
+        turn: Turn,
+    ) -> Result<Taken> {
+        let plain = Key { capacity: size_class(want.size), traits: want.traits, ..want.exact() };
+        let key = Key { pool: pool.0, traits: want.traits | ORDERED, ..plain };
+        let reuse = |largest| lock(&self.ordered.books).freed.take(key, want.size..=largest, turn);
+        let well_filled = || reuse(2 * key.capacity);
+        if let Some(taken) = well_filled().or_else(|| self.look_at_frees().then(well_filled)?) {
+            return Ok(taken);
+        }
+        self.collect(source, Some((pool.0, key.capacity)));
+        let account = *lock(&self.ordered.books).account(pool);
+        let has_room = key.capacity <= account.maximum().saturating_sub(account.reserved.now);
+        if !has_room && let Some(taken) = reuse(usize::MAX) {
+            return Ok(taken);
+        }
+        let (rounded, in_order) = (has_room.then_some(plain), Want { traits: key.traits, ..*want });
+        let kept = rounded.filter(|_| self.is_on()).and_then(|key| self.unshelve(source, &key));
+        let id = match kept.map_or_else(|| self.obtain(source, request, &in_order, rounded), Ok) {
+            Ok(id) => id,
+            Err(error) => return reuse(usize::MAX).ok_or(error),
+        };
+        self.index.block(id).relabel(key.pool, key.traits);
+        lock(&self.ordered.books).account(pool).reserved.add(self.index.block(id).key().capacity);
+        Ok(Taken::idle(id))
+    }
+
+    /// `submit` enqueues the free's command. If that fails, nothing is freed.
+    ///
+    /// # Safety
+    /// Only work that comes before that command may use the memory.
+    pub unsafe fn free_in_order<T>(
+        &self,
+        source: &dyn Source,
+        address: usize,
+        submit: impl FnOnce() -> Result<(Free, T)>,
+    ) -> Result<T> {
+        let Some((id, block)) = self.locate(source, address, |id, block| (id, block)) else {
+            let is_native = !self.is_in_slab(address) && source.check_foreign(address).is_ok();
+            return Err(match is_native {
+                true => error!(
+                    INVALID_MEM_OBJECT,
+                    "{address:#x} is native code's, and only urUSMFree takes that"
+                ),
+                false => not_a_start(address),
+            });
+        };
+        if block.lent_size().is_none() || block.base() != address {
+            return Err(not_a_start(address));
+        }
+        let (free, value) = submit()?;
+        let mut books = lock(&self.ordered.books);
+        if !block.take_back(address) {
+            return Err(not_a_start(address));
+        }
+        books.end_use(block);
+        books.freed.add(id, place_of(block), free);
+        self.ordered.has_pending.store(true, Relaxed);
+        Ok(value)
+    }
+
+    /// Closes the account of a block that the application has given up out of queue order.
+    #[cold]
+    pub(super) fn leave_order(&self, block: &Block) {
+        let mut books = lock(&self.ordered.books);
+        books.end_use(block);
+        books.discharge(block);
+        self.unlabel(block);
+    }
+
+    /// Makes it a block of the context's, which is kept only if a plain allocation could have got it.
+    fn unlabel(&self, block: &Block) {
+        let Key { capacity, pool, traits, .. } = block.key();
+        let is_usual = capacity == size_class(capacity) && capacity <= self.largest.load(Relaxed);
+        let pool = if traits & ORDERED == 0 { pool } else { 0 };
+        block.relabel(pool, traits & !ORDERED | if is_usual { 0 } else { ONCE });
+    }
+
+    /// Learns which frees have ended, and says whether any were pending.
+    fn look_at_frees(&self) -> bool {
+        if !self.ordered.has_pending.load(Relaxed) {
+            return false;
+        }
+        let mut books = lock(&self.ordered.books);
+        let failed = books.freed.look();
+        failed.iter().for_each(|id| books.discharge(self.index.block(*id)));
+        self.ordered.has_pending.store(books.freed.has_pending(), Relaxed);
+        drop(books);
+        failed.into_iter().for_each(|id| self.keep_until_passed(id));
+        true
+    }
+
+    /// Gives the context's pool the idle blocks beyond each threshold. One pool may need room for
+    /// more bytes under its maximum.
+    fn collect(&self, source: &dyn Source, needs: Option<(usize, usize)>) {
+        if needs.is_none() {
+            self.look_at_frees();
+        }
+        let more = |pool| needs.filter(|it| it.0 == pool).map_or(0, |it| it.1);
+        let excess = lock(&self.ordered.books).take_idle(|pool, it, _| it.has_excess(more(pool)));
+        for id in excess {
+            self.unlabel(self.index.block(id));
+            self.shelve_idle(source, id);
+        }
+    }
+
+    pub(super) fn collect_if_pending(&self, source: &dyn Source) {
+        if self.ordered.has_pending.load(Relaxed) {
+            self.collect(source, None);
+        }
+    }
+
+    /// What the pool has let go before waits on the context's shelves, so that goes too.
+    pub fn trim(&self, source: &dyn Source, pool: usize, device: Option<usize>, keep: usize) {
+        self.collect(source, None);
+        self.give_back_idle(source, |its, account, capacity| {
+            its == pool && account.reserved.now.saturating_sub(capacity) >= keep
+        });
+        self.evict(source, |block| {
+            let is_near = device.is_none_or(|device| [device, 0].contains(&block.key.device));
+            !block.is_in_use && block.key.pool == 0 && is_near
+        });
+    }
+
+    fn give_back_idle(
+        &self,
+        source: &dyn Source,
+        goes: impl Fn(usize, &Account, usize) -> bool,
+    ) -> bool {
+        let idle = lock(&self.ordered.books).take_idle(goes);
+        idle.iter().for_each(|id| _ = self.give_back(source, *id, false));
+        !idle.is_empty()
+    }
+
+    /// Gives the driver the freed blocks that no work uses, and with `waits` the others too. Says
+    /// whether there were any.
+    pub(super) fn give_back_freed(&self, source: &dyn Source, waits: bool) -> bool {
+        self.look_at_frees();
+        let had_idle = self.give_back_idle(source, |_, _, _| true);
+        let mut books = lock(&self.ordered.books);
+        let busy = books.freed.take_all(|_| waits);
+        busy.iter().for_each(|taken| books.discharge(self.index.block(taken.block)));
+        drop(books);
+        busy.iter().for_each(|taken| _ = self.give_back(source, taken.block, true));
+        had_idle || !busy.is_empty()
+    }
+
+    /// Takes every block out of a pool that has ended. Each goes to the driver after its free.
+    pub(super) fn end_account(&self, source: &dyn Source, pool: usize) {
+        let mut books = lock(&self.ordered.books);
+        books.accounts.remove(&pool);
+        books.current.retain(|_, (current, _)| *current != pool);
+        let leave = |block: &Block| block.relabel(0, block.traits() | ONCE);
+        for (_, block) in self.index.records() {
+            if block.lent_size().is_some() && block.key().pool == pool {
+                leave(block);
+            }
+        }
+        for taken in books.freed.take_all(|id| self.index.block(id).key().pool == pool) {
+            let block = self.index.block(taken.block);
+            leave(block);
+            books.freed.put_back(taken, place_of(block));
+        }
+        drop(books);
+        self.collect(source, None);
+    }
+}

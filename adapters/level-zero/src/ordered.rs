@@ -1,0 +1,39 @@
+//! What allocation in queue order needs to know of queues and events.
+
+use crate::signal::Signal;
+use crate::{Context, Device, Event, LevelZero, Queue};
+use rur_adapter_common::pool::{Fence, Host};
+use std::sync::Arc;
+use ur_api::sys::QueueFlags;
+use ur_api::{Object, Result};
+
+struct End(Arc<Signal>);
+
+impl Fence for End {
+    fn has_ended(&self) -> Result<bool> {
+        Ok(self.0.is_over())
+    }
+}
+
+impl Host<LevelZero> for Context {
+    fn first_device(&self) -> &Object<Device> {
+        &self.devices[0]
+    }
+
+    fn check_member(&self, device: &Device) -> Result<()> {
+        self.home_of(device).map(drop)
+    }
+
+    fn seat(queue: &Queue) -> (&Object<Self>, &Object<Device>, bool) {
+        let reorders = queue.flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        (&queue.context, &queue.device, !reorders)
+    }
+
+    fn identity_of(event: &Event) -> usize {
+        Arc::as_ptr(&event.signal).addr()
+    }
+
+    fn fence(event: &Event) -> Result<impl Fence + 'static> {
+        Ok(End(event.signal.clone()))
+    }
+}
