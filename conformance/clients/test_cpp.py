@@ -19,11 +19,13 @@ SYCL_LS = Path(os.environ["RUR_TEST_ICPX"], "bin/sycl-ls")
 # Each backend, with the mark of the cases that are for it alone.
 BACKENDS = {"opencl": "CL", "level_zero": "ZE"}
 # One case asks for impossible allocations. libsycl retains each sub-device once too often, and so
-# it does with an imported OpenCL context.
+# it does with an imported OpenCL context. On an in-order queue it never releases an allocation's
+# event.
 MISTAKES = {
     "[bad-value] urUSMDeviceAlloc",
     "[adapter-refused] urUSMDeviceAlloc",
     "[leak] urDevicePartition",
+    "[leak] urEnqueueUSMDeviceAllocExp",
 }
 OPENCL_MISTAKES = {"[leak] urContextCreateWithNativeHandle"}
 
