@@ -9,10 +9,9 @@ use crate::{Device, LevelZero, Platform};
 use rur_adapter_common::devices::distinct;
 use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
-use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard};
-use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{ContextInfo, UsmAllocInfo, UsmType};
+use ur_api::adapter::{self, Callback, Native};
+use ur_api::sys::ContextInfo;
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
@@ -200,36 +199,8 @@ impl adapter::Context<LevelZero> for Context {
         Ok(context)
     }
 
-    #[inline]
-    fn usm_alloc(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
-        self.pool.allocate(self, request, request.into()).map(|address| address as *mut c_void)
-    }
-
-    #[inline]
-    unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { self.pool.free(self, memory as usize) }
-    }
-
-    #[inline]
-    fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
-        match self.pool.find(self, memory as usize) {
-            Some(allocation) => allocation.answer(query),
-            None => self.describe_foreign(memory, query),
-        }
-    }
-
-    #[inline]
-    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType> {
-        self.pool.kind_at(memory as usize)
-    }
-
     fn check_has_usm(&self) -> Result<()> {
         Ok(())
-    }
-
-    fn end_pool(&self, pool: usize) {
-        self.pool.end_pool(self, pool);
     }
 
     fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {

@@ -233,6 +233,7 @@ impl Context {
 impl Source for Context {
     type Request<'a> = UsmRequest<'a, LevelZero>;
 
+    #[inline]
     fn pool(&self) -> &Pool {
         &self.pool
     }

@@ -6,11 +6,10 @@ use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
 use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
-use ur_api::adapter::{self, Callback, Native, UsmRequest};
-use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags, UsmAllocInfo, UsmType};
+use ur_api::adapter::{self, Callback, Native};
+use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 
 pub struct Context {
@@ -210,37 +209,9 @@ impl adapter::Context<OpenCl> for Context {
     }
 
     #[inline]
-    fn usm_alloc(&self, request: &UsmRequest<OpenCl>) -> Result<*mut c_void> {
-        self.pool.allocate(self, request, request.into()).map(|address| address as *mut c_void)
-    }
-
-    #[inline]
-    unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { self.pool.free(self, memory as usize) }
-    }
-
-    #[inline]
-    fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
-        match self.pool.find(self, memory as usize) {
-            Some(allocation) => allocation.answer(query),
-            None => self.describe_foreign(memory, query),
-        }
-    }
-
-    #[inline]
-    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType> {
-        self.pool.kind_at(memory as usize)
-    }
-
-    #[inline]
     fn check_has_usm(&self) -> Result<()> {
         let lack = "the driver has neither cl_intel_unified_shared_memory nor SVM";
         self.has_usm.then_some(()).ok_or_else(|| Error::unsupported(lack))
-    }
-
-    fn end_pool(&self, pool: usize) {
-        self.pool.end_pool(self, pool);
     }
 
     fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {

@@ -3,7 +3,6 @@
 use crate::driver::{self, api};
 use crate::{Context, Device, Program};
 use opencl_sys::*;
-use rur_adapter_common::pool::Host;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use ur_api::adapter::LinkFailure;
@@ -18,7 +17,7 @@ impl Choice {
     fn of(context: &Context, devices: &[&Object<Device>]) -> Result<Self> {
         let mut ids = Vec::new();
         for device in devices {
-            context.check_member(device)?;
+            context.check_has(device)?;
             let id = context.program_device(device);
             if !ids.contains(&id) {
                 ids.push(id);

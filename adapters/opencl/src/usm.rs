@@ -176,6 +176,7 @@ impl Context {
 impl Source for Context {
     type Request<'a> = UsmRequest<'a, OpenCl>;
 
+    #[inline]
     fn pool(&self) -> &Pool {
         &self.pool
     }

@@ -25,7 +25,7 @@ use crate::object::Tagged;
 use crate::sys::{
     Backend, ContextInfo, DeviceInfo, DeviceType, EventInfo, EventStatus, ExecutionInfo,
     KernelGroupInfo, KernelInfo, KernelSubGroupInfo, MapFlags, MemFlags, PlatformInfo,
-    ProfilingInfo, ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo, UsmAllocInfo, UsmType,
+    ProfilingInfo, ProgramBuildInfo, ProgramInfo, QueueFlags, QueueInfo,
 };
 use crate::{Answer, Error, Object, Ref, Result};
 use std::borrow::Cow;
@@ -102,19 +102,7 @@ pub trait Context<A: Adapter>: Tagged + Sized {
     /// `native` must be a live context of this adapter's driver.
     unsafe fn import(native: Native, devices: &[&Object<A::Device>]) -> Result<Ref<Self>>;
 
-    fn usm_alloc(&self, request: &UsmRequest<A>) -> Result<*mut c_void>;
-    /// Queued work may still use the memory, so it must not be reused before that ends.
-    ///
-    /// # Safety
-    /// Nothing new may use the memory.
-    unsafe fn usm_free(&self, memory: *mut c_void) -> Result<()>;
-    /// Memory that is not this context's has the type `UNKNOWN`.
-    fn usm_info(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
-    /// The answer to the `TYPE` query, if that is known without the driver.
-    fn known_usm_type(&self, memory: *const c_void) -> Option<UsmType>;
     fn check_has_usm(&self) -> Result<()>;
-    /// Gives back the memory of the [`UsmPool`] with this handle, at its last release.
-    fn end_pool(&self, pool: usize);
     /// Runs `attempt`, and again if it finds no memory and some that was kept could be given back.
     fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T>;
 }

@@ -1,9 +1,9 @@
 //! USM, and the pools that an application sees.
 
-use super::{Adapter, Order};
+use super::{Adapter, Order, UsmRequest};
 use crate::object::{Kind, Tagged, WeakRef};
-use crate::sys::{Backend, UsmPoolInfo, UsmType};
-use crate::{Object, Ref, Result, error};
+use crate::sys::{Backend, UsmAllocInfo, UsmPoolInfo, UsmType};
+use crate::{Answer, Object, Ref, Result, error};
 use std::ffi::c_void;
 
 /// A pool with a handle. Its memory is the context's to manage.
@@ -65,6 +65,19 @@ impl PoolRules {
 
 /// The USM of an adapter's contexts. A pool is always of the context that it comes with.
 pub trait Usm<A: Adapter> {
+    fn allocate(context: &A::Context, request: &UsmRequest<A>) -> Result<*mut c_void>;
+    /// Queued work may still use the memory, so it must not be reused before that ends.
+    ///
+    /// # Safety
+    /// Nothing new may use the memory.
+    unsafe fn free(context: &A::Context, memory: *mut c_void) -> Result<()>;
+    /// Memory that is not this context's has the type `UNKNOWN`.
+    fn info(context: &A::Context, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
+    /// The answer to the `TYPE` query, if that is known without the driver.
+    fn known_type(context: &A::Context, memory: *const c_void) -> Option<UsmType>;
+    /// Gives back the pool's memory, at its last release.
+    fn end_pool(context: &A::Context, pool: &Object<UsmPool<A>>);
+
     /// Copies at once, beside the queues' work. `size` is not zero.
     ///
     /// # Safety

@@ -2,7 +2,7 @@
 
 use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};
-use crate::adapter::{Adapter, Context, PoolRules, UsmPool};
+use crate::adapter::{Adapter, Context, PoolRules, Usm, UsmPool};
 use crate::sys::{UsmPoolDesc, UsmPoolFlags, UsmPoolHandle, UsmPoolInfo, UsmPoolLimitsDesc};
 use crate::{Answer, Error, Object, Result};
 
@@ -34,7 +34,7 @@ pub fn usm_pool_retain<A: Adapter>(pool: &Object<UsmPool<A>>) -> Result<()> {
 
 pub fn usm_pool_release<A: Adapter>(pool: Releasing<UsmPool<A>>) -> Result<()> {
     if let Some(pool) = pool.release()?.filter(|pool| !pool.is_default()) {
-        pool.context()?.end_pool(pool.as_ptr() as usize);
+        A::Usm::end_pool(&*pool.context()?, &pool);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 use super::args;
 use super::buffer::pattern;
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, Context, Rows, UsmPool, UsmRequest, Work};
+use crate::adapter::{Adapter, Rows, Usm, UsmPool, UsmRequest, Work};
 use crate::sys::{
     Command, EventHandle, UsmAdviceFlags, UsmAllocInfo, UsmDesc, UsmDeviceDesc, UsmHostDesc,
     UsmMigrationFlags, UsmType,
@@ -36,7 +36,10 @@ unsafe fn allocate<A: Adapter>(
         args::known(for_host.map(|it| it.flags).unwrap_or_default(), "the host flags")?;
     let device_flags = for_device.map(|it| it.flags).unwrap_or_default();
     let device_flags = args::known(device_flags, "the device flags")?;
-    context.usm_alloc(&UsmRequest { kind, device, size, align, host_flags, device_flags, pool })
+    A::Usm::allocate(
+        context,
+        &UsmRequest { kind, device, size, align, host_flags, device_flags, pool },
+    )
 }
 
 pub unsafe fn usm_host_alloc<A: Adapter>(
@@ -79,7 +82,7 @@ pub unsafe fn usm_free<A: Adapter>(
     memory: NonNull<c_void>,
 ) -> Result<()> {
     // SAFETY: the ABI allows no use after a free.
-    unsafe { context.usm_free(memory.as_ptr()) }
+    unsafe { A::Usm::free(context, memory.as_ptr()) }
 }
 
 #[inline]
@@ -91,7 +94,7 @@ pub fn usm_get_mem_alloc_info<A: Adapter>(
 ) -> Result<()> {
     // libsycl asks this all the time, so it has a short way.
     if query == UsmAllocInfo::TYPE
-        && let Some(kind) = context.known_usm_type(memory.as_ptr())
+        && let Some(kind) = A::Usm::known_type(context, memory.as_ptr())
     {
         return reply.send(query, &kind.into());
     }
@@ -105,7 +108,7 @@ fn describe_allocation<A: Adapter>(
     query: UsmAllocInfo,
     reply: Reply,
 ) -> Result<()> {
-    reply.send(query, &context.usm_info(memory.as_ptr(), query)?)
+    reply.send(query, &A::Usm::info(context, memory.as_ptr(), query)?)
 }
 
 /// Checks that `size` bytes at `first` are a range of addresses.

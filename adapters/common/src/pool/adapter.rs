@@ -5,11 +5,13 @@ use super::{Allocation, Source, Want};
 use std::ffi::c_void;
 use ur_api::adapter::{Adapter, Order, Queue, Usm, UsmPool, UsmRequest, Work};
 use ur_api::object::WeakRef;
-use ur_api::sys::{Command, QueueFlags, UsmPoolInfo, UsmType};
-use ur_api::{Object, Ref, Result, ensure, error};
+use ur_api::sys::{Command, QueueFlags, UsmAllocInfo, UsmPoolInfo, UsmType};
+use ur_api::{Answer, Object, Ref, Result, ensure, error};
 
 /// What [`Pooled`] needs of a context, besides its memory.
 pub trait Host<A: Adapter>: Sized + for<'a> Source<Request<'a> = UsmRequest<'a, A>> {
+    /// Answers a query about memory that the pool does not know.
+    fn ask_driver(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
     fn first_device(&self) -> &Object<A::Device>;
     fn check_member(&self, device: &A::Device) -> Result<()>;
     /// A queue's context and device, and whether it runs its work in order.
@@ -40,6 +42,37 @@ fn name_of<A: Adapter>(pool: &Object<UsmPool<A>>) -> Name {
 }
 
 impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
+    #[inline]
+    fn allocate(context: &A::Context, request: &UsmRequest<A>) -> Result<*mut c_void> {
+        context
+            .pool()
+            .allocate(context, request, request.into())
+            .map(|address| address as *mut c_void)
+    }
+
+    #[inline]
+    unsafe fn free(context: &A::Context, memory: *mut c_void) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { context.pool().free(context, memory as usize) }
+    }
+
+    #[inline]
+    fn info(context: &A::Context, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        match context.pool().find(context, memory as usize) {
+            Some(allocation) => allocation.answer(query),
+            None => context.ask_driver(memory, query),
+        }
+    }
+
+    #[inline]
+    fn known_type(context: &A::Context, memory: *const c_void) -> Option<UsmType> {
+        context.pool().kind_at(memory as usize)
+    }
+
+    fn end_pool(context: &A::Context, pool: &Object<UsmPool<A>>) {
+        context.pool().end_pool(context, handle(pool));
+    }
+
     /// A queue of its own knows every way from one device's memory to another's.
     unsafe fn copy(
         context: &Object<A::Context>,

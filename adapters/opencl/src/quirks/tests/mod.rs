@@ -9,8 +9,10 @@ use super::compile_method::VARIABLE;
 use crate::driver::api;
 use crate::{Context, Kernel, Mem, OpenCl, Program, Queue};
 use opencl_sys::*;
+use rur_adapter_common::pool::Pooled;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use ur_api::adapter::Usm;
 use ur_api::adapter::{At, Image, Native, Order, Partition, UsmRequest, Work};
 use ur_api::adapter::{Context as _, Device as _, Kernel as _, Mem as _, Program as _, Queue as _};
 use ur_api::sys::{Code, Command, ImageChannelOrder, ImageChannelType, ImageFormat, MemFlags};
@@ -233,7 +235,7 @@ fn frees_interior_addresses() {
     assert_eq!(!lives, has(Quirk::FreesInteriorAddresses));
     let context = context();
     // SAFETY: nothing uses the memory.
-    assert!(unsafe { context.usm_free(inside(context.raw())) }.is_err());
+    assert!(unsafe { <Pooled as Usm<OpenCl>>::free(&context, inside(context.raw())) }.is_err());
 }
 
 #[test]
@@ -257,7 +259,7 @@ fn refuses_placement_hints() {
         device_flags: UsmDeviceMemFlags::INITIAL_PLACEMENT,
         pool: None,
     };
-    assert_eq!(code(context.usm_alloc(&request)), Code::SUCCESS);
+    assert_eq!(code(<Pooled as Usm<OpenCl>>::allocate(&context, &request)), Code::SUCCESS);
 }
 
 #[test]

@@ -1,11 +1,12 @@
-//! What allocation in queue order needs to know of queues and events.
+//! What the shared USM code needs to know of contexts, queues and events.
 
 use crate::signal::Signal;
 use crate::{Context, Device, Event, LevelZero, Queue};
 use rur_adapter_common::pool::{Fence, Host};
+use std::ffi::c_void;
 use std::sync::Arc;
-use ur_api::sys::QueueFlags;
-use ur_api::{Object, Result};
+use ur_api::sys::{QueueFlags, UsmAllocInfo};
+use ur_api::{Answer, Object, Result};
 
 struct End(Arc<Signal>);
 
@@ -16,6 +17,10 @@ impl Fence for End {
 }
 
 impl Host<LevelZero> for Context {
+    fn ask_driver(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        self.describe_foreign(memory, query)
+    }
+
     fn first_device(&self) -> &Object<Device> {
         &self.devices[0]
     }

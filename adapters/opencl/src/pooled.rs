@@ -1,12 +1,13 @@
-//! What allocation in queue order needs to know of queues and events.
+//! What the shared USM code needs to know of contexts, queues and events.
 
 use crate::driver::ClEvent;
 use crate::{Context, Device, Event, OpenCl, Queue};
 use opencl_sys::CL_COMPLETE;
 use rur_adapter_common::pool::{Fence, Host};
+use std::ffi::c_void;
 use ur_api::adapter::Native;
-use ur_api::sys::QueueFlags;
-use ur_api::{Object, Result, ensure};
+use ur_api::sys::{QueueFlags, UsmAllocInfo};
+use ur_api::{Answer, Object, Result, ensure};
 
 impl Fence for ClEvent {
     /// A command may fail with one event of its wait list, before the others have ended.
@@ -18,15 +19,16 @@ impl Fence for ClEvent {
 }
 
 impl Host<OpenCl> for Context {
+    fn ask_driver(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        self.describe_foreign(memory, query)
+    }
+
     fn first_device(&self) -> &Object<Device> {
         &self.devices[0]
     }
 
     fn check_member(&self, device: &Device) -> Result<()> {
-        let id = self.program_device(device);
-        let is_member = self.devices.iter().any(|member| member.raw() == id);
-        ensure!(is_member, INVALID_DEVICE, "{} is not in the context", device.name());
-        Ok(())
+        self.check_has(device)
     }
 
     fn seat(queue: &Queue) -> (&Object<Self>, &Object<Device>, bool) {
