@@ -250,6 +250,17 @@ impl Source for Context {
         self.watches.look();
     }
 
+    /// Intel's CPU driver frees memory under a kernel that reaches it indirectly.
+    fn can_take_back(&self, is_short_of_memory: bool) -> bool {
+        if self.svm.is_some() {
+            return true;
+        }
+        if is_short_of_memory {
+            self.watches.drain();
+        }
+        self.watches.wait(&self.pool.gauges)
+    }
+
     fn settle(&self) -> bool {
         self.svm.as_ref().is_some_and(|svm| svm.settle())
     }

@@ -35,7 +35,9 @@ impl Pool {
         self.collect_if_pending(source);
         self.budget.tick();
         let attempt = |key: Key, smallest_slab| match want.pool {
-            None if smallest_slab == 0 => self.whole(source, request, want, key),
+            None if smallest_slab == 0 => self
+                .obtain_aligned(source, request, want, key.capacity)
+                .map(|base| self.enter(base, key, 0)),
             _ => self.cut(source, request, want, key, smallest_slab),
         };
         let smallest_slab = match want.pool {
@@ -56,21 +58,21 @@ impl Pool {
         )
     }
 
-    fn whole<S: Source>(
+    fn obtain_aligned<S: Source>(
         &self,
         source: &S,
         request: &S::Request<'_>,
         want: &Want,
-        key: Key,
-    ) -> Result<u32> {
-        let (base, align) = (source.obtain(request, key.capacity)?, want.align);
+        size: usize,
+    ) -> Result<usize> {
+        let (base, align) = (source.obtain(request, size)?, want.align);
         // Intel's Level Zero driver 22.43 ignores an alignment that it cannot give.
         if !base.is_multiple_of(align.max(1)) {
             // SAFETY: it is new, and nobody else learns of it.
             let _ = unsafe { source.give_back(base, false) };
             return Err(error!(INVALID_VALUE, "the driver cannot align to {align} bytes"));
         }
-        Ok(self.enter(base, key, 0))
+        Ok(base)
     }
 
     fn cut<S: Source>(
@@ -88,12 +90,22 @@ impl Pool {
             return Ok(self.enter(base, key, slab));
         }
         let size = slab_size(key.capacity.max(if shares { smallest_slab } else { 0 }), want.align);
-        let slab = source.obtain(request, size)?;
+        let (slab, size) = match source.obtain(request, size) {
+            // With the page that aligns it, it is over the device's limit. Drivers give memory of
+            // such a size pages of its own.
+            Err(error) if error.code() == Code::INVALID_USM_SIZE && !shares => {
+                (self.obtain_aligned(source, request, want, key.capacity)?, key.capacity)
+            }
+            obtained => (obtained?, size),
+        };
         if want.pool.is_some_and(|(_, rules)| rules.is_zeroed) {
             // SAFETY: it is new, and nobody else learns of it if this fails.
             unsafe {
                 source.zero(request, slab, size).inspect_err(|_| _ = source.give_back(slab, true))
             }?;
+        }
+        if size == key.capacity {
+            return Ok(self.enter(slab, key, 0));
         }
         self.has_slabs.store(true, Relaxed);
         let base = lock(&self.slabs).add(slab..slab + size, &key, want.align, shares);
@@ -124,6 +136,9 @@ impl Pool {
             self.budget.visit_all(|source| {
                 let pool = source.pool();
                 pool.look_if_waiting(source);
+                if waits && (pool.shelves.has_waiting(&pool.gauges) || pool.has_pending_frees()) {
+                    source.can_take_back(true);
+                }
                 has_helped |= pool.empty_trays(source);
                 has_helped |= pool.give_back_freed(source, waits);
                 has_helped |= pool.evict(source, |block| waits || !block.is_in_use);
@@ -138,6 +153,14 @@ impl Pool {
 
     /// Gives back a block that the caller owns.
     pub(super) fn give_back(&self, source: &dyn Source, id: u32, is_in_use: bool) -> Result<()> {
+        if is_in_use
+            && self.is_on()
+            && !self.is_closing.load(Relaxed)
+            && !source.can_take_back(false)
+        {
+            self.keep_until_passed(id);
+            return Ok(());
+        }
         let (base, slab) = (self.index.block(id).base(), self.index.block(id).slab());
         ur_api::layer::note_that_block_leaves(base);
         self.index.remove(id);
@@ -223,6 +246,7 @@ impl Pool {
     /// Gives everything back at the context's end, but for allocations that native code may have.
     pub fn close(&self, source: &dyn Source) {
         self.budget.leave(self);
+        self.is_closing.store(true, Relaxed);
         self.give_back_freed(source, true);
         self.empty_trays(source);
         self.evict(source, |_| true);

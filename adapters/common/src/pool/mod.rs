@@ -78,6 +78,11 @@ pub trait Source: std::any::Any + Send + Sync {
 
     /// Brings the pool's gauges up to date, or starts what lets a later call do so. It does not wait.
     fn look_at_queues(&self);
+    /// Whether a block that queued work may use can be given back now. If the source's free would
+    /// not outlast that work, this waits for it: for a limited time, unless `is_short_of_memory`.
+    fn can_take_back(&self, _is_short_of_memory: bool) -> bool {
+        true
+    }
     /// Waits until all that was given back is free, and says whether there was any to wait for.
     fn settle(&self) -> bool {
         false
@@ -105,6 +110,8 @@ pub struct Pool {
     has_spent: AtomicBool,
     /// Native code has the context, and may free our allocations or keep them beyond it.
     is_exposed: AtomicBool,
+    /// No block can be kept any more.
+    is_closing: AtomicBool,
 }
 
 impl Pool {
@@ -128,6 +135,7 @@ impl Pool {
             largest: (limit / 2).into(),
             has_spent: false.into(),
             is_exposed: false.into(),
+            is_closing: false.into(),
         }
     }
 

@@ -3,8 +3,9 @@
 mod fake;
 mod heap;
 mod model;
+mod ordered;
 
-use self::fake::{Driver, Fake, want};
+use self::fake::{Driver, Fake, LARGEST, want};
 use super::*;
 use crate::lock;
 use crate::progress::Progress;
@@ -67,6 +68,29 @@ fn a_queue_that_never_moves_keeps_no_more_than_the_limit_waiting() {
     fake.queue().submit(1);
     (0..100).for_each(|_| fake.free(fake.allocate(want(MIB))).unwrap());
     assert_eq!((fake.driver.bytes(), fake.driver.frees_in_use()), (8 * MIB, 92));
+}
+
+#[test]
+fn a_block_that_the_driver_would_free_under_its_work_waits_beyond_the_limit() {
+    let fake = Driver::new(usize::MAX).context(2 * MIB);
+    let (gauge, blocks) = (fake.queue(), [(); 5].map(|()| fake.allocate(want(MIB))));
+    fake.trusts_frees.store(false, Relaxed);
+    gauge.submit(1);
+    blocks.iter().for_each(|block| fake.free(*block).unwrap());
+    assert_eq!((fake.driver.bytes(), fake.find(blocks[4])), (5 * MIB, Allocation::NONE));
+    fake.end_work(&gauge, 1);
+    fake.allocate(want(KIB));
+    assert_eq!((fake.driver.bytes(), fake.driver.frees_in_use()), (2 * MIB + KIB, 0));
+}
+
+#[test]
+fn an_applications_pool_reaches_the_devices_limit_for_one_allocation() {
+    let fake = Driver::new(usize::MAX).context(1 << 30);
+    let block = fake.allocate(in_pool(8, LARGEST, MIB));
+    assert_eq!((fake.find(block + LARGEST - 1).pool, fake.driver.bytes()), (8, LARGEST));
+    fake.free(block).unwrap();
+    let error = fake.try_allocate(in_pool(8, LARGEST + 1, MIB)).unwrap_err();
+    assert_eq!((error.code(), fake.driver.bytes()), (Code::INVALID_USM_SIZE, 0));
 }
 
 #[test]

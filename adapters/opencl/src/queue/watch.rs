@@ -81,8 +81,9 @@ impl Watches {
         look_at(&mut lock(&self.all), |_| true);
     }
 
-    /// Waits for the work queued so far, unless that has outlasted one wait already.
-    pub fn wait(&self, gauges: &Gauges) {
+    /// Waits for the work queued so far, unless that has outlasted one wait already. Says whether it
+    /// has ended.
+    pub fn wait(&self, gauges: &Gauges) -> bool {
         let marks: Vec<_> = gauges.marks().collect();
         let is_over = || {
             gauges.have_passed(&marks) || {
@@ -92,6 +93,18 @@ impl Watches {
         };
         if !patiently(is_over) {
             *lock(&self.stalled) = marks;
+            return false;
+        }
+        gauges.have_passed(&marks)
+    }
+
+    /// Waits for the work queued so far, however long that takes. A failure ends the wait early.
+    pub fn drain(&self) {
+        let mut markers = Vec::new();
+        if self.mark_all(false, &mut markers).is_ok()
+            && markers.iter().all(|it| it.wait_aside().is_ok())
+        {
+            lock(&self.stalled).clear();
         }
     }
 

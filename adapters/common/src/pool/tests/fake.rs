@@ -5,10 +5,14 @@ use crate::pool::budget::Budget;
 use crate::pool::{Allocation, Pool, Source, Want, not_a_start};
 use crate::progress::Gauge;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use ur_api::object::{Kind, Tagged};
 use ur_api::sys::{Backend, UsmType};
 use ur_api::{Ref, Result, ensure};
+
+/// The limit for one allocation.
+pub const LARGEST: usize = 1 << 40;
 
 pub fn want(size: usize) -> Want {
     Want { size, align: 0, device: 0, traits: UsmType::HOST.0, pool: None }
@@ -36,12 +40,18 @@ impl Driver {
 
     pub fn context(&'static self, limit: usize) -> Ref<Fake> {
         let pool = Pool::within(&self.budget, limit);
-        let context = Ref::new(Fake { pool, driver: self, ended: Mutex::default() });
+        let context = Ref::new(Fake {
+            pool,
+            driver: self,
+            ended: Mutex::default(),
+            trusts_frees: true.into(),
+        });
         Pool::enrol(&context);
         context
     }
 
     pub fn allocate(&self, size: usize) -> Result<usize> {
+        ensure!(size <= LARGEST, INVALID_USM_SIZE, "it is over the device's limit");
         ensure!(size <= self.memory - self.bytes(), OUT_OF_DEVICE_MEMORY, "the device is full");
         let mut books = lock(&self.books);
         // Where Level Zero has device memory, and on no page's edge.
@@ -105,6 +115,8 @@ pub struct Fake {
     pub driver: &'static Driver,
     /// Work that has ended, of which only a look at the queues tells.
     ended: Mutex<Vec<(Arc<Gauge>, u64)>>,
+    /// The driver's free outlasts all work that uses the memory.
+    pub trusts_frees: AtomicBool,
 }
 
 // SAFETY: no adapter has this backend.
@@ -178,6 +190,10 @@ impl Source for Fake {
 
     fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
         Ok(lock(&self.driver.books).sizes.get(&address).map(|size| (UsmType::HOST, *size)))
+    }
+
+    fn can_take_back(&self, _: bool) -> bool {
+        self.trusts_frees.load(Relaxed)
     }
 
     fn look_at_queues(&self) {
