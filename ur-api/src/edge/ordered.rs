@@ -42,9 +42,9 @@ macro_rules! allocators {
             event: Option<Out<EventHandle>>,
         ) -> Result<()> {
             // SAFETY: the ABI has that many handles there.
-            let Events::<A> { after, .. } =
+            let mut events: Events<A> =
                 unsafe { FromRaw::from_raw((count, first, null_mut()), "phEventWaitList") }?;
-            let events = Events::<A> { after, out: event };
+            events.out = event;
             properties.map(|it| args::known(it.flags, "pProperties->flags")).transpose()?;
             pool.map_or(Ok(()), |pool| check_context(pool, A::Usm::context_of(queue)))?;
             ensure!(size > 0, INVALID_USM_SIZE, "size is zero");
@@ -77,7 +77,8 @@ pub unsafe fn enqueue_usm_free_exp<A: Adapter>(
     pool.map_or(Ok(()), |pool| check_context(pool, A::Usm::context_of(queue)))?;
     let order = events.order(Command::ENQUEUE_USM_FREE_EXP, false);
     // SAFETY: the ABI allows no use after a free.
-    events.give(Some(unsafe { A::Usm::free_in_order(queue, memory.as_ptr(), &order) }?))
+    let event = unsafe { A::Usm::free_in_order(queue, memory.as_ptr(), &order) }?;
+    events.give(Some(event))
 }
 
 fn check_device<A: Adapter>(context: &A::Context, device: &A::Device) -> Result<()> {
