@@ -200,11 +200,16 @@ impl Event {
         if self.is_known_complete() {
             return Ok(());
         }
-        let waited = match self.queue().filter(|queue| queue.submitters.must_wait_aside()) {
-            Some(queue) => queue.start_work().and_then(|()| self.raw.wait_aside()),
-            None => self.raw.wait(),
-        };
-        waited.map(|()| self.note_complete())
+        self.wait_for(&self.raw).map(|()| self.note_complete())
+    }
+
+    /// Waits for one of this work's commands.
+    #[inline]
+    fn wait_for(&self, command: &ClEvent) -> Result<()> {
+        match self.queue().filter(|queue| queue.submitters.must_wait_aside()) {
+            Some(queue) => queue.start_work().and_then(|()| command.wait_aside()),
+            None => command.wait(),
+        }
     }
 
     /// One at a time, since OpenCL takes one context's events only. All end before a failure is
@@ -259,7 +264,7 @@ impl adapter::Event<OpenCl> for Event {
             matches!(self.origin, Origin::Queue { command: Command::TIMESTAMP_RECORDING_EXP, .. });
         let (event, name) = match moment {
             ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT if is_timestamp => {
-                first.wait().map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
+                self.wait_for(first).map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
             }
             _ if is_timestamp => (&self.raw, CL_PROFILING_COMMAND_END),
             ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),

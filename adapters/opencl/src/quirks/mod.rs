@@ -101,6 +101,27 @@ table! {
     RefusesPlacementHints: "refuses hints about placement; rur then allocates without them",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
 
+    /// The blocking free of Intel's CPU driver waits only for commands that it saw name the memory.
+    HastyBlockingFree: "frees memory that queued work may use; rur waits for the queues first",
+        |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
+
+    /// Intel's CPU driver takes `CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL`, and then refuses the launch.
+    ListsNeedIndirectAccess: "refuses a launch with a list of USM; rur allows all indirect access then",
+        |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
+
+    /// PoCL 3.1 aborts in `clSetProgramSpecializationConstant`.
+    AbortsOnConstants: "dies on a specialization constant; rur refuses that first",
+        |it| it.platform.maker == Maker::Pocl && it.spirv()?.is_none();
+
+    /// PoCL keeps one state for all devices, and a launch on one that has lost its code ends the
+    /// process.
+    OneBuildForAllDevices: "drops other devices' code in a build for one; rur then builds for all",
+        |it| it.platform.maker == Maker::Pocl;
+
+    /// For a command that has failed, PoCL 7.1 calls back as for one that is complete, and 3.1 never.
+    UntoldFailures: "tells no callback of a failure; rur asks the event",
+        |it| it.platform.maker == Maker::Pocl;
+
     /// Intel's CPU driver knows only the devices that a context was made of.
     NoSubDevicesInParentContext: "refuses a sub-device in its parent's context; rur uses the parent there",
         |it| it.is_cpu_of(Maker::Intel);

@@ -46,7 +46,9 @@ pub fn examine(prober: &Prober, backends: &mut [Backend]) -> Result<Vec<Finding>
                 findings.push(hidden_by_allow_list(device, name, list));
             }
             let failure = try_kernel(prober, device)?;
-            device.runs_kernel = failure.is_none();
+            device.runs_kernel = failure.is_none() && device.has_spirv;
+            device.runs_only_opencl_c = failure.is_none() && !device.has_spirv;
+            findings.extend((!device.has_spirv).then(|| no_spirv(device)));
             findings.extend(failure);
         }
     }
@@ -73,27 +75,29 @@ fn hidden_by_allow_list(device: &Device, backend: &str, list: &AllowList) -> Fin
     Cause::HiddenByAllowList.found(format!("{source} hides {label} from SYCL programs"), fix)
 }
 
+fn no_spirv(Device { label, .. }: &Device) -> Finding {
+    Cause::NoSpirv.found(
+        format!("{label} takes no SPIR-V, so compiled SYCL kernels cannot run on it"),
+        format!(
+            "Use a driver that does: Intel's, or a PoCL built with SPIR-V, such as conda-forge's. \
+             For memory and for kernels in OpenCL C, a SYCL program gets the device with \
+             ONEAPI_DEVICE_SELECTOR={label}."
+        ),
+    )
+}
+
+/// From SPIR-V, or else from OpenCL C.
 fn try_kernel(
     prober: &Prober,
-    Device { label, has_spirv, .. }: &Device,
+    &Device { ref label, has_spirv, .. }: &Device,
 ) -> Result<Option<Finding>> {
-    if !has_spirv {
-        return Ok(Some(Cause::NoSpirv.found(
-            format!("{label} takes no SPIR-V, so compiled SYCL kernels cannot run on it"),
-            format!(
-                "Use a driver that does: Intel's, or a PoCL built with SPIR-V, such as \
-                 conda-forge's. For memory and for kernels in OpenCL C, a SYCL program gets the \
-                 device with ONEAPI_DEVICE_SELECTOR={label}."
-            ),
-        )));
-    }
     let only_this = [
         (Variable::Selector.name(), Some(label.as_ref())),
         (Variable::Filter.name(), None),
         (REWRITTEN, None),
     ];
     let fix = format!("Update its driver, or avoid the device: ONEAPI_DEVICE_SELECTOR='!{label}'.");
-    Ok(match prober.ask::<Option<String>>(&Question::Kernel, &only_this)? {
+    Ok(match prober.ask::<Option<String>>(&Question::Kernel { has_spirv }, &only_this)? {
         Ok(failure) => failure.map(|failure| {
             Cause::KernelFails.found(format!("a small kernel fails on {label}: {failure}"), fix)
         }),

@@ -17,6 +17,7 @@ use ur_api::sys::{Backend, DeviceType};
 
 /// `odds` stores 2i + 1 at index i.
 const SPIRV: &[u8] = include_bytes!("../../../../conformance/kernels/small.spv");
+const SOURCE: &str = include_str!("../../../../conformance/kernels/small.cl");
 const WORK_ITEMS: u32 = 64;
 
 pub const INTEL: u32 = 0x8086;
@@ -28,7 +29,7 @@ pub enum Question {
     /// The answer is [`Devices`]. If there are none, `driver` is opened to find out why.
     Devices { backend: u32, driver: Option<OsString> },
     /// Does the first selected device compute? The answer is the failure, or null.
-    Kernel,
+    Kernel { has_spirv: bool },
 }
 
 pub type Loader = Result<OsString, String>;
@@ -53,9 +54,10 @@ pub fn run(question: &str) -> Result<ExitCode> {
         Question::Devices { backend, driver } => {
             serde_json::to_writer(answer, &devices(Backend(backend), driver))
         }
-        Question::Kernel => {
-            serde_json::to_writer(answer, &kernel().err().map(|error| format!("{error:#}")))
-        }
+        Question::Kernel { has_spirv } => serde_json::to_writer(
+            answer,
+            &kernel(has_spirv).err().map(|error| format!("{error:#}")),
+        ),
     }?;
     // SAFETY: it ends the process, without the drivers' exit handlers, which are not the question.
     unsafe { libc::_exit(0) }
@@ -97,18 +99,23 @@ fn devices(backend: Backend, driver: Option<OsString>) -> Devices {
             hidden_by_selector: selection.as_ref().is_some_and(is_hidden_by),
             hidden_by_allow_list: root.is_outside(allow_list.as_ref()),
             runs_kernel: false,
+            runs_only_opencl_c: false,
         });
     }
     found
 }
 
-fn kernel() -> Result<()> {
+fn kernel(has_spirv: bool) -> Result<()> {
     let devices = Runtime::new()?.devices()?;
     let device = devices.first().context("the device is gone")?;
     let context = Context::new(&[device])?;
     let queue = Queue::new(&context, device)?;
-    // SAFETY: a compiler made the module.
-    let odds = unsafe { Program::from_spirv(&context, SPIRV, "") }?.kernel("odds")?;
+    let program = match has_spirv {
+        // SAFETY: a compiler made the module.
+        true => unsafe { Program::from_spirv(&context, SPIRV, "") },
+        false => Program::from_source(&context, SOURCE, ""),
+    };
+    let odds = program?.kernel("odds")?;
     let out = DeviceMemory::<u32>::zeroed(&queue, WORK_ITEMS as usize)?;
     // SAFETY: the argument is the kernel's, each work-item has its own item, and we wait.
     unsafe { queue.launch(&odds, Range::new([out.len()]), &[Arg::from(&out)], &[]) }?.wait()?;

@@ -92,6 +92,7 @@ pub struct Device {
     pub hidden_by_selector: bool,
     pub hidden_by_allow_list: bool,
     pub runs_kernel: bool,
+    pub runs_only_opencl_c: bool,
 }
 
 impl Device {
@@ -166,8 +167,8 @@ fn write_backend(page: &mut Page, backend: &Backend) {
         match (device.runs_kernel, device.is_usable()) {
             (true, true) => page.styled(Style::Green, "runs a kernel"),
             (true, false) => page.styled(Style::Yellow, "runs a kernel, but is hidden"),
-            (false, _) if !device.has_spirv => {
-                page.styled(Style::Yellow, "runs no compiled SYCL kernel")
+            (false, _) if device.runs_only_opencl_c => {
+                page.styled(Style::Yellow, "runs OpenCL C, but no compiled SYCL kernel")
             }
             (false, _) => page.styled(Style::Red, "runs no kernel"),
         };

@@ -173,6 +173,15 @@ fn a_device_without_spirv() {
 }
 
 #[test]
+fn a_device_without_spirv_is_tried_with_opencl_c() {
+    let settings = format!("driver={}; answer.0x105B=text:", real_driver().display());
+    let ran = Machine::new(&["doctor"]).showing(&settings).run();
+    assert!(ran.out.contains(": runs OpenCL C, but no compiled SYCL kernel\n"), "{ran:?}");
+    let ran = doctor().showing(&format!("{settings}; fail=clBuildProgram")).run();
+    ran.assert_finds("kernel_fails", "clBuildProgram", "Update its driver");
+}
+
+#[test]
 fn nvidias_driver_without_an_icd_file() {
     let machine = doctor().set("RUR_TEST_OPENCL", "driver=none; platform=NVIDIA CUDA");
     let folder = machine.path("");

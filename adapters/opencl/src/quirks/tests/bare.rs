@@ -50,10 +50,14 @@ pub struct Bare(ClContext);
 
 impl Bare {
     pub fn new() -> Self {
-        // SAFETY: the device is live, and the result is ours.
+        Self::over(&[device().raw()])
+    }
+
+    pub fn over(devices: &[cl_device_id]) -> Self {
+        let (count, first) = (devices.len() as u32, devices.as_ptr());
+        // SAFETY: the devices are live, and the result is ours.
         unsafe {
-            let made =
-                create!(api(), clCreateContext(null(), 1, &device().raw(), None, null_mut()));
+            let made = create!(api(), clCreateContext(null(), count, first, None, null_mut()));
             Self(ClContext::adopt(made.unwrap()))
         }
     }
@@ -97,16 +101,36 @@ impl Bare {
         }
     }
 
-    pub fn build(&self, source: &str) -> ClProgram {
+    /// Runs `body` with a user event, which it must end, and a marker that waits for that.
+    pub fn held_marker(&self, body: impl FnOnce(&ClEvent, &ClEvent)) {
+        let queue = self.queue(device(), 0).unwrap();
+        // SAFETY: the handles are live, and the user event is ours.
+        unsafe {
+            let gate = ClEvent::adopt(create!(api(), clCreateUserEvent(self.raw())).unwrap());
+            let marker = command(&queue, |slot| {
+                let slot = Slot { count: 1, after: &gate.raw(), ..slot };
+                enqueue!(api(), slot, clEnqueueMarkerWithWaitList())
+            });
+            call!(api(), clFlush(queue.raw())).unwrap();
+            body(&gate, &marker);
+        }
+    }
+
+    pub fn program(&self, source: &str) -> ClProgram {
         let (mut text, size) = (source.as_ptr().cast(), source.len());
         // SAFETY: the text has that size, and the program is ours.
         unsafe {
             let made = create!(api(), clCreateProgramWithSource(self.raw(), 1, &mut text, &size));
-            let program = ClProgram::adopt(made.unwrap());
-            call!(api(), clBuildProgram(program.raw(), 0, null(), null(), None, null_mut()))
-                .unwrap();
-            program
+            ClProgram::adopt(made.unwrap())
         }
+    }
+
+    pub fn build(&self, source: &str) -> ClProgram {
+        let program = self.program(source);
+        // SAFETY: the program is live.
+        unsafe { call!(api(), clBuildProgram(program.raw(), 0, null(), null(), None, null_mut())) }
+            .unwrap();
+        program
     }
 
     /// The size of the code that the driver makes of `source`.

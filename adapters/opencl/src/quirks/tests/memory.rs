@@ -1,0 +1,98 @@
+use super::*;
+use rur_adapter_common::pool::Pooled;
+use ur_api::adapter::Usm;
+
+fn image(order: ImageChannelOrder, channel: ImageChannelType, width: usize) -> Result<Ref<Mem>> {
+    let format = ImageFormat { channelOrder: order, channelType: channel };
+    let (kind, row_pitch, slice_pitch) = (MemType::IMAGE2D, 0, 0);
+    let image =
+        Image { format, kind, width, height: 1, depth: 1, layers: 0, row_pitch, slice_pitch };
+    // SAFETY: there is no host memory.
+    unsafe { Mem::image(&context(), MemFlags::READ_WRITE, image, null_mut()) }
+}
+
+#[test]
+fn frees_interior_addresses() {
+    if !has_intels_usm() {
+        return assert!(!has(Quirk::FreesInteriorAddresses));
+    }
+    let usm = &device().platform.functions;
+    // SAFETY: the context is live, and the address inside the allocation.
+    let inside = |context| unsafe {
+        create!(usm, clHostMemAllocINTEL(context, null(), 4096, 0)).unwrap().byte_add(64)
+    };
+    let lives = survives("bare", &[], || {
+        let bare = Bare::new();
+        // SAFETY: the extension demands an error here, and this process is for the driver's fault.
+        assert!(unsafe { call!(usm, clMemFreeINTEL(bare.raw(), inside(bare.raw()))) }.is_err());
+    });
+    assert_eq!(!lives, has(Quirk::FreesInteriorAddresses));
+    let context = context();
+    // SAFETY: nothing uses the memory.
+    assert!(unsafe { <Pooled as Usm<OpenCl>>::free(&context, inside(context.raw())) }.is_err());
+}
+
+#[test]
+fn refuses_placement_hints() {
+    if !has_intels_usm() {
+        return assert!(!has(Quirk::RefusesPlacementHints));
+    }
+    let (usm, context) = (&device().platform.functions, context());
+    let hint = [CL_MEM_ALLOC_FLAGS_INTEL, CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL, 0];
+    // SAFETY: the handles are live, and the properties terminated.
+    let made = unsafe {
+        create!(usm, clSharedMemAllocINTEL(context.raw(), device().raw(), hint.as_ptr(), 64, 0))
+    };
+    assert_eq!(made.is_err(), has(Quirk::RefusesPlacementHints));
+    let request = UsmRequest {
+        kind: UsmType::SHARED,
+        device: Some(device()),
+        size: 64,
+        align: 0,
+        host_flags: UsmHostMemFlags::empty(),
+        device_flags: UsmDeviceMemFlags::INITIAL_PLACEMENT,
+        pool: None,
+    };
+    assert_eq!(code(<Pooled as Usm<OpenCl>>::allocate(&context, &request)), Code::SUCCESS);
+}
+
+#[test]
+fn unchecked_sub_buffer_offsets() {
+    let takes = sub_buffer(&Bare::new().buffer(&[0; 64]), 1, 8).is_ok();
+    assert_eq!(takes, has(Quirk::UncheckedSubBufferOffsets));
+    let made = Mem::sub_buffer(&buffer(64), MemFlags::READ_WRITE, 1..9);
+    assert_eq!(code(made), Code::MISALIGNED_SUB_BUFFER_OFFSET);
+}
+
+#[test]
+fn unchecked_image_sizes() {
+    let width = device().ask(CL_DEVICE_IMAGE2D_MAX_WIDTH).unwrap().size() + 1;
+    let refusal = status(Bare::new().image((CL_RGBA, CL_FLOAT), width));
+    assert_eq!(refusal != CL_INVALID_IMAGE_SIZE, has(Quirk::UncheckedImageSizes), "{refusal}");
+    let made = image(ImageChannelOrder::RGBA, ImageChannelType::FLOAT, width);
+    assert_eq!(code(made), Code::INVALID_IMAGE_SIZE);
+}
+
+#[test]
+fn wrong_code_for_image_formats() {
+    let refusal = status(Bare::new().image((CL_RGB, CL_UNORM_SHORT_555), 4));
+    assert_eq!(refusal == CL_INVALID_OPERATION, has(Quirk::WrongCodeForImageFormats), "{refusal}");
+    let made = image(ImageChannelOrder::RGB, ImageChannelType::UNORM_SHORT_555, 4);
+    assert_eq!(code(made), Code::UNSUPPORTED_IMAGE_FORMAT);
+}
+
+/// The conformance cases `reuse::` show rur's answer. Another driver would wait for ever here.
+#[test]
+fn hasty_blocking_free() {
+    if !has(Quirk::HastyBlockingFree) {
+        return;
+    }
+    let (bare, usm) = (Bare::new(), &device().platform.functions);
+    // SAFETY: the handles are live, and nothing uses the memory.
+    bare.held_marker(|gate, marker| unsafe {
+        let memory = create!(usm, clHostMemAllocINTEL(bare.raw(), null(), 4, 0)).unwrap();
+        call!(usm, clMemBlockingFreeINTEL(bare.raw(), memory)).unwrap();
+        assert!(marker.status().unwrap() > CL_COMPLETE);
+        call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
+    });
+}

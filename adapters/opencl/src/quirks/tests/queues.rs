@@ -1,0 +1,107 @@
+use super::*;
+
+/// The hang takes too long to provoke. It needs a waiting thread that works, so that is watched.
+#[test]
+fn lost_waiters() {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+    static WORKER: AtomicU64 = AtomicU64::new(0);
+    fn this_thread() -> u64 {
+        // SAFETY: it has no conditions.
+        unsafe { libc::pthread_self() }
+    }
+    extern "C" fn note_thread(_: *mut c_void) {
+        WORKER.store(this_thread(), Relaxed);
+    }
+    let flags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let queue = Queue::create(&context(), device(), flags, None).unwrap();
+    queue.submitters.note_this_thread();
+    assert!(!queue.submitters.must_wait_aside());
+    std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
+    assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
+
+    let bare = Bare::new();
+    let queue = bare.queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).unwrap();
+    for round in (0..200).filter(|_| has(Quirk::LostWaiters)) {
+        // SAFETY: the function has no arguments.
+        let event = command(&queue, |slot| unsafe {
+            let (run, none) = (Some(note_thread as unsafe extern "C" fn(_)), null_mut());
+            enqueue!(api(), slot, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
+        });
+        if round % 2 == 0 { event.wait_on_shared_queue(device()) } else { event.poll() }.unwrap();
+        assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
+    }
+}
+
+/// The benchmark shows the speed, and this the route.
+#[test]
+fn slow_fill() {
+    const SIZE: usize = 1 << 20;
+    let (buffer, mut bytes) = (buffer(SIZE), vec![0u8; SIZE]);
+    let queue = Queue::create(buffer.context(), device(), QueueFlags::empty(), None).unwrap();
+    let command = Command::MEM_BUFFER_FILL;
+    let order = Order::<OpenCl> { after: &[], blocking: true, wants_event: true, command };
+    // SAFETY: both commands block, and keep within the buffer and the bytes.
+    let run = |work| unsafe { Queue::enqueue(&queue, work, &order) }.unwrap().unwrap();
+    let start = || At { buffer: &buffer, offset: 0 };
+    let fill = run(Work::BufferFill { dst: start(), pattern: &[1, 2, 3, 4], size: SIZE });
+    run(Work::BufferRead { src: start(), dst: bytes.as_mut_ptr().cast(), size: SIZE });
+    assert!(bytes == [1, 2, 3, 4].repeat(SIZE / 4));
+    let route = ask!(api(), clGetEventInfo(fill.raw(), CL_EVENT_COMMAND_TYPE)).unwrap().number();
+    assert_eq!(route != CL_COMMAND_FILL_BUFFER.into(), has(Quirk::SlowFill));
+}
+
+/// `slow_fill` shows that rur passes such a driver no buffer.
+#[test]
+fn sub_buffers_in_native_kernels() {
+    #[repr(C)]
+    struct Arguments(*const c_void, *mut u8);
+    unsafe extern "C" fn read_first(arguments: *mut c_void) {
+        // SAFETY: the driver passes its copy of the arguments, with the buffer's address in it.
+        unsafe {
+            let Arguments(from, to) = arguments.cast::<Arguments>().read_unaligned();
+            to.write(from.cast::<u8>().read());
+        }
+    }
+    let is_right = survives("bare", &[], || {
+        if device().native_kernels().unwrap().is_none() {
+            return;
+        }
+        let (bare, mut seen) = (Bare::new(), 0);
+        let whole = bare.buffer(&[[1; 4096], [2; 4096]].concat());
+        let part = sub_buffer(&whole, 4096, 4096).unwrap();
+        let queue = bare.queue(device(), 0).unwrap();
+        for (buffer, first) in [(&part, 2), (&whole, 1)] {
+            let mut arguments = Arguments(buffer.raw(), &raw mut seen);
+            let (start, size) = ((&raw mut arguments).cast::<c_void>(), size_of::<Arguments>());
+            let (buffer, mut place) = (buffer.raw(), start.cast_const());
+            // SAFETY: the driver copies the arguments, and the wait comes before `seen` is read.
+            let event = command(&queue, |slot| unsafe {
+                let run = Some(read_first as unsafe extern "C" fn(_));
+                enqueue!(
+                    api(),
+                    slot,
+                    clEnqueueNativeKernel(run, start, size, 1, &buffer, &mut place)
+                )
+            });
+            event.wait().unwrap();
+            assert_eq!(seen, first);
+        }
+    });
+    assert_eq!(!is_right, has(Quirk::SubBuffersInNativeKernels));
+}
+
+/// The conformance cases `host_task::` show rur's answer.
+#[test]
+fn untold_failures() {
+    let bare = Bare::new();
+    bare.held_marker(|gate, marker| {
+        let (told, heard) = std::sync::mpsc::channel();
+        assert!(marker.tell(CL_COMPLETE, told, |told, status| _ = told.send(status)).is_ok());
+        // SAFETY: the event is live.
+        unsafe { call!(api(), clSetUserEventStatus(gate.raw(), -1)) }.unwrap();
+        // Only a driver that never calls back uses up its time.
+        let seconds = if has(Quirk::UntoldFailures) { 1 } else { 600 };
+        let status = heard.recv_timeout(std::time::Duration::from_secs(seconds));
+        assert_eq!(!status.is_ok_and(|status| status < 0), has(Quirk::UntoldFailures));
+    });
+}
