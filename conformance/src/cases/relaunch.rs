@@ -18,7 +18,64 @@ unsafe fn set_natively(t: &Rig, kernel: usize, index: u32, value: u32) {
     assert_eq!(opencl.get::<Set>("clSetKernelArg").unwrap()(kernel, index, 4, value), 0);
 }
 
+/// Launches `scale` on one number with no event, after `change` has had its way with the arguments.
+unsafe fn launch_changed(
+    t: &Rig,
+    kernel: KernelHandle,
+    args: Vec<Arg>,
+    change: impl FnOnce(&mut [ExpKernelArgProperties; 3]),
+) -> Status {
+    let mut list = [0, 1, 2].map(|index| args[index as usize].describe(index));
+    change(&mut list);
+    #[rustfmt::skip]
+    return urEnqueueKernelLaunchWithArgsExp(
+        t.queue, kernel, 1, null(), &1, null(), 3, list.as_ptr(), null(), 0, null(), null_mut());
+}
+
 cases!(
+    #[needs(Results)]
+    fn arguments_go_by_their_index_when_a_launch_brings_them_in_another_order(t: &Rig) {
+        let (kernel, number) = (t.kernel(c"scale"), t.usm(&[1u32]));
+        for swaps in [false, false, true, true, false] {
+            let args = if swaps { args![&number, 1, 10] } else { args![&number, 10, 1] };
+            let swap = |list: &mut [ExpKernelArgProperties; 3]| {
+                (list[1].index, list[2].index) = if swaps { (2, 1) } else { (1, 2) }
+            };
+            launch_changed(t, *kernel, args, swap).ok();
+        }
+        urQueueFinish(t.queue).ok();
+        assert_eq!(number.read::<u32>(), [111_111]);
+    }
+
+    #[needs(Results, Rur)]
+    fn a_launch_that_is_like_the_last_but_for_one_fault_is_refused(t: &Rig) {
+        type Change = fn(&mut [ExpKernelArgProperties; 3]);
+        let faults: [(Change, Code); 5] = [
+            (|list| list[2].index = 3, Code::INVALID_KERNEL_ARGUMENT_INDEX),
+            (|list| list[2].index = u32::MAX, Code::INVALID_KERNEL_ARGUMENT_INDEX),
+            (|list| list[2].r#type = ExpKernelArgType(77), Code::INVALID_ENUMERATION),
+            (|list| list[2].value.value = null(), Code::INVALID_NULL_POINTER),
+            (|list| list[2].size = usize::MAX, Code::INVALID_SIZE),
+        ];
+        let (kernel, number) = (t.kernel(c"scale"), t.usm(&[0u32]));
+        for (fault, code) in faults {
+            launch_changed(t, *kernel, args![&number, 1, 1], |_| {}).ok();
+            launch_changed(t, *kernel, args![&number, 1, 1], |_| {}).ok();
+            launch_changed(t, *kernel, args![&number, 1, 1], fault).is(code);
+        }
+        urQueueFinish(t.queue).ok();
+        assert_eq!(number.read::<u32>(), [10]);
+    }
+
+    #[needs(Results)]
+    fn a_pointer_becomes_null_and_a_pointer_again(t: &Rig) {
+        let (kernel, out) = (t.kernel(c"is_null"), t.usm(&[7u32]));
+        for pointer in [out.start, null_mut(), null_mut(), out.start, null_mut()] {
+            t.launch(*kernel, &[1], args![&out, pointer]).run();
+            assert_eq!(out.read::<u32>(), [if pointer.is_null() { 1 } else { 2 }]);
+        }
+    }
+
     #[needs(Results)]
     fn arguments_arrive_when_they_stay_change_and_change_back(t: &Rig) {
         for style in STYLES {

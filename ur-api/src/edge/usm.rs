@@ -112,6 +112,7 @@ fn describe_allocation<A: Adapter>(
 }
 
 /// Checks that `size` bytes at `first` are a range of addresses.
+#[inline]
 pub(super) fn span(first: NonNull<c_void>, size: usize) -> Result<*mut c_void> {
     ensure!(size > 0, INVALID_SIZE, "size is zero");
     let fits = size <= isize::MAX as usize && first.addr().checked_add(size).is_some();

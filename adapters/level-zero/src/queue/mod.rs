@@ -242,6 +242,7 @@ impl adapter::Queue<LevelZero> for Queue {
                     #[inline(always)]
                     |armed| launch::launch(this, armed, order),
                 ),
+                Work::UsmCopy { src, dst, size } => launch::copy(this, (src, dst, size), order),
                 _ => Self::enqueue_other(this, work, order),
             }
         }

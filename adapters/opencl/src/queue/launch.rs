@@ -23,8 +23,14 @@ pub(super) unsafe fn launch(
     let (mut after, mut made) = (WaitList::new(), null_mut());
     let event = if order.wants_event { &raw mut made } else { null_mut() };
     let mut slot = Slot { queue: queue.raw(), count: 0, after: null(), event };
-    if !order.after.is_empty() {
-        queue.gather(order.after, &mut after)?;
+    // The driver does work for each event that it is given, even one that is behind the launch anyway.
+    let is_behind = |event: &Event| {
+        event.is_known_complete() || queue.in_order && event.queue().is_some_and(|it| it.is(queue))
+    };
+    for event in order.after.iter().filter(|event| !is_behind(event)) {
+        queue.gather(&[event], &mut after)?;
+    }
+    if !after.is_empty() {
         (slot.count, slot.after) = (after.len() as u32, after.as_ptr());
     }
     let ticket = kernel.arm(
