@@ -8,6 +8,7 @@ pub mod facts;
 pub mod fill;
 pub mod host_rows;
 pub mod host_tasks;
+pub mod huge_pages;
 pub mod library;
 pub mod local_size;
 pub mod pool;

@@ -4,6 +4,7 @@ use crate::driver::{ClEvent, api};
 use crate::queue::Slot;
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
+use rur_adapter_common::huge_pages;
 use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -186,7 +187,12 @@ impl Source for Context {
     }
 
     fn obtain(&self, request: &UsmRequest<OpenCl>, size: usize) -> Result<usize> {
-        self.allocate(request, size).map(|memory| memory as usize).inspect(|_| addresses::changed())
+        let address = self.allocate(request, size)? as usize;
+        addresses::changed();
+        if self.devices.iter().all(|device| device.kind == DeviceType::CPU) {
+            huge_pages::request(address..address + size);
+        }
+        Ok(address)
     }
 
     unsafe fn zero(&self, request: &UsmRequest<OpenCl>, address: usize, size: usize) -> Result<()> {

@@ -70,3 +70,19 @@ fn memory_outlives_what_it_was_made_from() {
     memory.fill(3);
     assert_eq!(std::thread::spawn(move || memory.iter().sum::<u64>()).join().unwrap(), 3 << 16);
 }
+
+#[test]
+fn a_large_block_of_a_cpu_asks_for_huge_pages() {
+    let memory = DeviceMemory::<u8>::zeroed(&queue(), 8 << 20).unwrap();
+    let middle = memory.device_ptr().addr() + (4 << 20);
+    let holds_it = |line: &&str| {
+        let range = line.split(' ').next().and_then(|range| range.split_once('-'));
+        let number = |text| usize::from_str_radix(text, 16).unwrap();
+        range.is_some_and(|(start, end)| (number(start)..number(end)).contains(&middle))
+    };
+    let mappings = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let mut its_lines = mappings.lines().skip_while(|line| !holds_it(line));
+    let flags = its_lines.find(|line| line.starts_with("VmFlags:")).unwrap();
+    let linux_has_them = std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists();
+    assert_eq!(flags.split(' ').any(|flag| flag == "hg"), linux_has_them, "{flags}");
+}
