@@ -1,7 +1,8 @@
 //! Arguments and launches.
 
 use super::Kernel;
-use crate::driver::{ClKernel, api, check, missing};
+use super::functions::{Driver, refusal, taken};
+use crate::driver::{ClKernel, api};
 use crate::queue::Slot;
 use crate::svm::Reach;
 use crate::{Context, Device, Mem, OpenCl, Sampler};
@@ -15,12 +16,6 @@ use ur_api::edge::shortcut::Line;
 use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
-
-/// A bare status stays in a register, where an [`Error`] does not.
-#[inline]
-fn taken(status: cl_int) -> Result<(), cl_int> {
-    if status == CL_SUCCESS { Ok(()) } else { Err(status) }
-}
 
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
@@ -39,84 +34,6 @@ pub struct Bound {
     takes_any_size: bool,
 }
 
-type SetValue = unsafe extern "C" fn(cl_kernel, cl_uint, usize, *const c_void) -> cl_int;
-type SetPointer = unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int;
-type Sizes = *const usize;
-#[rustfmt::skip]
-type Launch = unsafe extern "C" fn(
-    cl_command_queue, cl_kernel, cl_uint, Sizes, Sizes, Sizes, cl_uint, *const cl_event, *mut cl_event,
-) -> cl_int;
-
-/// The driver's kernel and functions, at hand for each argument.
-struct Driver {
-    /// A `cl_kernel`.
-    raw: usize,
-    set_value: SetValue,
-    set_pointer: SetPointer,
-    launch: Launch,
-}
-
-/// What the stand-in for a function that the driver lacks returns. OpenCL's errors are negative.
-const LACKING: cl_int = 1;
-
-extern "C" fn no_values(_: cl_kernel, _: cl_uint, _: usize, _: *const c_void) -> cl_int {
-    LACKING
-}
-
-extern "C" fn no_pointers(_: cl_kernel, _: cl_uint, _: *const c_void) -> cl_int {
-    LACKING
-}
-
-#[rustfmt::skip]
-extern "C" fn no_launches(
-    _: cl_command_queue, _: cl_kernel, _: cl_uint, _: Sizes, _: Sizes, _: Sizes,
-    _: cl_uint, _: *const cl_event, _: *mut cl_event,
-) -> cl_int {
-    LACKING
-}
-
-#[cold]
-fn refusal(status: cl_int, function: &'static str) -> Error {
-    check(status, function).err().filter(|_| status != LACKING).unwrap_or_else(|| missing(function))
-}
-
-impl Driver {
-    /// Only a [`Bound`] has one, and shows that the kernel's lock is held.
-    #[inline(always)]
-    fn set(&self, index: u32, value: Value) -> cl_int {
-        let raw = self.raw as cl_kernel;
-        // SAFETY: the lock is held. The driver copies `size` bytes, and only notes a pointer.
-        unsafe {
-            match value {
-                Value::Bytes(bytes) => {
-                    (self.set_value)(raw, index, bytes.len(), bytes.as_ptr().cast())
-                }
-                Value::Local(size) => (self.set_value)(raw, index, size, null()),
-                Value::Pointer(address) => (self.set_pointer)(raw, index, address as _),
-                Value::Object(handle) => {
-                    (self.set_value)(raw, index, size_of_val(&handle), (&raw const handle).cast())
-                }
-            }
-        }
-    }
-
-    /// # Safety
-    /// The arrays and the slot must be valid, and the kernel sound to run with its arguments.
-    #[inline(always)]
-    pub unsafe fn launch(
-        &self,
-        dimensions: u32,
-        [offset, global, local]: [Sizes; 3],
-        Slot { queue, count, after, event }: Slot,
-    ) -> Result<(), cl_int> {
-        let raw = self.raw as cl_kernel;
-        // SAFETY: the caller's promise, and the lock is held.
-        taken(unsafe {
-            (self.launch)(queue, raw, dimensions, offset, global, local, count, after, event)
-        })
-    }
-}
-
 pub(super) enum Argument {
     Mem(WeakRef<Mem>),
     Sampler(WeakRef<Sampler>),
@@ -124,15 +41,9 @@ pub(super) enum Argument {
 
 impl Bound {
     pub fn new(raw: cl_kernel, parameters: usize, context: &Context) -> Self {
-        let set_pointer = context.pointer_setter().0;
         let given = Given::new(parameters);
         Self {
-            driver: Driver {
-                raw: raw as usize,
-                set_value: api().clSetKernelArg.unwrap_or(no_values),
-                set_pointer: set_pointer.unwrap_or(no_pointers),
-                launch: api().clEnqueueNDRangeKernel.unwrap_or(no_launches),
-            },
+            driver: Driver::new(raw, context),
             _copy: None,
             given,
             objects: Vec::new(),
@@ -186,12 +97,15 @@ impl Kernel {
         bound.review();
         let Some(reach) = &mut bound.reach else { return Ok(()) };
         // SAFETY: `bound` shows that the lock is held.
-        unsafe { reach.refresh(&self.program.context, bound.driver.raw as cl_kernel) }
+        unsafe { reach.refresh(&self.program.context, bound.driver.raw()) }
     }
 
     /// `bound` must have been reviewed since it was locked.
     #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
+        if index as usize >= self.parameters {
+            return Err(self.lacks_parameter(index));
+        }
         // An object is known by its own address, which no other gets while `objects` has it.
         let object = |name: *mut c_void, raw: *mut c_void| {
             (Value::Object(name.addr()), Value::Object(raw as usize))
@@ -280,6 +194,15 @@ impl Kernel {
         }
         std::hint::cold_path();
         false
+    }
+
+    #[cold]
+    fn lacks_parameter(&self, index: u32) -> Error {
+        let (name, count) = (self.name(), self.parameters);
+        error!(
+            INVALID_KERNEL_ARGUMENT_INDEX,
+            "{name:?} has {count} arguments, and none is number {index}"
+        )
     }
 
     #[cold]

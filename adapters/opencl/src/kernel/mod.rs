@@ -1,3 +1,4 @@
+mod functions;
 mod indirect;
 mod launch;
 mod recorded;
