@@ -265,7 +265,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             {
                 match self.ask_sub_group(device, CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[]) {
                     Err(error) if device.has(quirks::Quirk::NoRequiredSubGroupSize) => {
-                        quirks::required_sub_group_size(self, &self.program).ok_or(error)?
+                        quirks::required_sub_group_size(&self.raw, &self.program).ok_or(error)?
                     }
                     answer => answer?.unwrap_or(0),
                 }

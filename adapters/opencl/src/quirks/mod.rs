@@ -109,6 +109,10 @@ table! {
     ListsNeedIndirectAccess: "refuses a launch with a list of USM; rur allows all indirect access then",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
 
+    /// Intel's CPU driver crashes in `clSetKernelArg` on the index 0xffffffff, and refuses others.
+    UncheckedArgumentIndex: "dies on the largest argument index; rur refuses that first",
+        |it| it.is_cpu_of(Maker::Intel);
+
     /// PoCL 3.1 aborts in `clSetProgramSpecializationConstant`.
     AbortsOnConstants: "dies on a specialization constant; rur refuses that first",
         |it| it.platform.maker == Maker::Pocl && it.spirv()?.is_none();

@@ -1,18 +1,16 @@
 //! The remedy for [`Quirk::NoRequiredSubGroupSize`](super::Quirk::NoRequiredSubGroupSize).
 
-use crate::driver::api;
-use crate::{Kernel, Program};
+use crate::Program;
+use crate::driver::{ClKernel, api};
 use opencl_sys::*;
 use rur_adapter_common::spirv;
-use ur_api::adapter::Kernel as _;
 
 /// The sub-group size that the kernel's code asks for, or 0. `None` if only the driver could
 /// tell: for a binary, a linked program, and OpenCL C that may have the attribute.
-pub fn required_sub_group_size(kernel: &Kernel, program: &Program) -> Option<u32> {
+pub fn required_sub_group_size(kernel: &ClKernel, program: &Program) -> Option<u32> {
     let of_program = |name| ask!(api(), clGetProgramInfo(program.raw(), name)).ok();
     if let Some(module) = of_program(CL_PROGRAM_IL).filter(|it| spirv::is_module(&it.0)) {
-        let raw = kernel.native() as cl_kernel;
-        let name = ask!(api(), clGetKernelInfo(raw, CL_KERNEL_FUNCTION_NAME)).ok()?;
+        let name = ask!(api(), clGetKernelInfo(kernel.raw(), CL_KERNEL_FUNCTION_NAME)).ok()?;
         return spirv::required_sub_group_size(&module.0, &name.text());
     }
     let source = of_program(CL_PROGRAM_SOURCE)?.text();

@@ -92,7 +92,7 @@ fn cargo(run: &mut Run) -> Result<()> {
     }
     for rig in [Rig::Pocl, Rig::PoclSvm] {
         let arguments = ["test", "--release", "--workspace", "--lib", "quirks::"];
-        outcome = outcome.and(run.tests(run.workspace.cargo(&arguments).envs(rig.fetch()?), 19));
+        outcome = outcome.and(run.tests(run.workspace.cargo(&arguments).envs(rig.fetch()?), 20));
     }
     outcome
 }

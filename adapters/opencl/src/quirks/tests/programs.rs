@@ -1,4 +1,6 @@
 use super::*;
+use crate::driver::ClKernel;
+use ur_api::adapter::Arg;
 
 const ONE: &str = "kernel void one(global int *out) { *out = 1; }";
 
@@ -65,7 +67,8 @@ fn no_required_sub_group_size() {
         assert_eq!(asked.is_err(), has(Quirk::NoRequiredSubGroupSize));
         let answer = kernel.sub_group_info(device(), KernelSubGroupInfo::SUB_GROUP_SIZE_INTEL);
         assert_eq!(code(answer), Code::SUCCESS);
-        assert_eq!(crate::quirks::required_sub_group_size(&kernel, &program), Some(0));
+        let raw = ClKernel::import(Native { handle: raw as usize, owned: false }).unwrap();
+        assert_eq!(crate::quirks::required_sub_group_size(&raw, &program), Some(0));
     }
 }
 
@@ -80,6 +83,20 @@ fn aborts_on_constants() {
     });
     assert_eq!(!lives, has(Quirk::AbortsOnConstants));
     assert!(imported(&bare, &program).specialize(0, &[0]).is_err());
+}
+
+#[test]
+fn unchecked_argument_index() {
+    let bare = Bare::new();
+    let kernel = Kernel::create(&imported(&bare, &bare.build(ONE)), c"one").unwrap();
+    let lives = survives("bare", &[], || {
+        let (raw, value) = (kernel.native() as cl_kernel, ONE.as_ptr().cast());
+        // SAFETY: OpenCL demands an error here, and this process is for the driver's fault.
+        assert!(unsafe { call!(api(), clSetKernelArg(raw, u32::MAX, 4, value)) }.is_err());
+    });
+    assert_eq!(!lives, has(Quirk::UncheckedArgumentIndex));
+    let set = kernel.set_arg(u32::MAX, Arg::Value(&[0; 4]));
+    assert_eq!(code(set), Code::INVALID_KERNEL_ARGUMENT_INDEX);
 }
 
 /// The conformance cases `chosen_devices::` show rur's answer.
