@@ -36,6 +36,8 @@ pub enum Kind {
     CommandBuffer,
     Command,
     CommandEvent,
+    Graph,
+    ExecutableGraph,
 }
 
 /// Names an object's adapter and type.

@@ -119,6 +119,13 @@ impl Answer {
             .map(|it| usize::from_ne_bytes(it.map(|it| unsafe { it.assume_init() })))
     }
 
+    /// # Safety
+    /// The answer must be text.
+    pub(crate) unsafe fn to_text(&self) -> String {
+        // SAFETY: text has no padding.
+        <[c_char]>::decode(unsafe { self.bytes.assume_init_ref() }).unwrap_or_default()
+    }
+
     pub(crate) fn has_size_of(&self, ty: &Type) -> bool {
         match ty {
             Type::List(item) => self.item_size == item.size(),

@@ -70,7 +70,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::DYNAMIC_LINK_SUPPORT_EXP
         | Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP
         | Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
-        | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
         | Info::HOST_PIPE_READ_WRITE_SUPPORT
         | Info::IMAGE_ARRAY_SUPPORT_EXP
         | Info::IPC_EVENT_SUPPORT_EXP
@@ -92,10 +91,11 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
             DeviceCommandBufferUpdateCapabilityFlags::all().into()
         }
-        // No driver needs a feature for these: rur makes them of markers and events.
+        // No driver needs a feature for these: rur makes them of ordinary commands.
         Info::DEVICE_WAIT_SUPPORT_EXP
         | Info::ENQUEUE_HOST_TASK_SUPPORT_EXP
         | Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
+        | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
         | Info::TIMESTAMP_RECORDING_SUPPORT_EXP => true.into(),
         Info::KERNEL_LAUNCH_CAPABILITIES => KernelLaunchPropertiesFlags::empty().into(),
         // The limits of bindless images.

@@ -28,6 +28,7 @@ pub enum Need {
 pub const SCENES: &[Scene] = &[
     Scene { name: "queues", play: queues, needs: Need::Nothing },
     Scene { name: "tasks", play: tasks::tasks, needs: Need::Nothing },
+    Scene { name: "captures", play: tasks::captures, needs: Need::Nothing },
     Scene { name: "sub-devices", play: sub_devices, needs: Need::Nothing },
     Scene { name: "buffers", play: memory::buffers, needs: Need::Nothing },
     Scene { name: "USM", play: memory::usm, needs: Need::Nothing },

@@ -1,4 +1,4 @@
-//! The application's own functions among a queue's commands.
+//! The application's own functions among a queue's commands, and captured graphs.
 
 use super::Stage;
 use crate::prelude::*;
@@ -32,4 +32,21 @@ pub unsafe fn tasks(stage: &Stage) {
     stage.ask_all::<ProfilingInfo>(*stamp, &[]);
     // A driver that does no work waits for nothing.
     eventually("the task runs once", || RUNS.load(SeqCst) == runs + 1);
+}
+
+/// Its commands may run twice, as after a run that has failed half way.
+pub unsafe fn captures(stage: &Stage) {
+    let set = stage.open(QueueFlags::empty());
+    let buffer = made!(urMemBufferCreate(set.context, MemFlags::READ_WRITE, 16, null()));
+    let before = made!(urEnqueueEventsWait(set.near, 0, null()));
+    let (graph, pattern) = (Graph(got!(urGraphCreateExp(set.context))), source(&[1u8, 2]));
+    stage.read("a graph's copy", |host| {
+        must!(urQueueBeginCaptureIntoGraphExp(set.near, graph.0));
+        made!(urEnqueueMemBufferFill(set.near, *buffer, pattern, 2, 0, 16, 1, &*before));
+        queued!(urEnqueueMemBufferRead(set.near, *buffer, Bool::FALSE, 0, 16, host));
+        got!(urQueueEndGraphCaptureExp(set.near));
+        let executable = Executable(got!(urGraphInstantiateGraphExp(graph.0)));
+        queued!(urEnqueueGraphExp(set.near, executable.0));
+        must!(urQueueFinish(set.near));
+    });
 }

@@ -18,6 +18,8 @@ macro_rules! cases {
 mod abi;
 mod bad_input;
 mod buffer;
+mod capture;
+mod capture_refusals;
 mod chosen_devices;
 mod command;
 mod command_buffer;
@@ -95,6 +97,8 @@ const FILES: &[&[Case]] = &[
     native_command::CASES,
     timestamp::CASES,
     device_wait::CASES,
+    capture::CASES,
+    capture_refusals::CASES,
     command_buffer::CASES,
     command_update::CASES,
     command_events::CASES,

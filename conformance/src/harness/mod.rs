@@ -2,6 +2,7 @@
 
 pub mod api;
 mod commands;
+mod graph;
 mod launch;
 mod memory;
 mod owned;
@@ -14,6 +15,7 @@ pub mod unsupported;
 pub mod ze;
 
 pub use commands::*;
+pub use graph::*;
 pub use launch::*;
 pub use memory::*;
 pub use owned::*;

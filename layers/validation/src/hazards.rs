@@ -7,10 +7,11 @@ use crate::call::Call;
 use crate::finding::{Finding, Id};
 use crate::order::Ticket;
 use crate::record::Record;
+use crate::recorded::Command;
 use crate::region::Region;
 use crate::settings::Part;
 use crate::site::Site;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::lock;
@@ -94,6 +95,21 @@ impl Transfer {
                     .take(PIECES)
                     .for_each(|piece| visit(&OTHER_MEMORY[piece % PIECES].0)),
             }
+        }
+        found.inspect(|finding| _ = call.report(finding));
+    }
+
+    /// Like [`Self::submitted`], among the commands of one capture.
+    pub fn captured(
+        &self,
+        call: &Call,
+        command: &Command,
+        histories: &mut BTreeMap<usize, History>,
+    ) {
+        let mut found = None;
+        for (access, writes) in command.accesses() {
+            let place = access.history.map_or(0, |it| std::ptr::from_ref(it).addr());
+            self.visit(call, histories.entry(place).or_default(), access, writes, &mut found);
         }
         found.inspect(|finding| _ = call.report(finding));
     }

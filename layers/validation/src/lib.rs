@@ -12,6 +12,7 @@
 mod arguments;
 mod call;
 mod calls;
+mod captures;
 mod conditions;
 mod ending;
 mod finding;

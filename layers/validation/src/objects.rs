@@ -244,7 +244,9 @@ impl Call {
             }
             // SAFETY: we own the application's last reference.
             return unsafe {
-                match self.settings.holds.load(Relaxed) && record.may_be_held() {
+                // The last release of a queue ends its capture.
+                let is_awaited = ty.kind == Kind::Queue && self.capture().is_some();
+                match self.settings.holds.load(Relaxed) && record.may_be_held() && !is_awaited {
                     true => self.hold(ty, record, object),
                     false => outcome(quarantine::let_go(ty, object)),
                 }

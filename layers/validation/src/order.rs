@@ -254,6 +254,8 @@ pub fn submitted(call: &mut Call) {
 
 fn pass_on(call: &mut Call) {
     let Some(queue) = call.first else { return };
+    // Each run of a graph waits for the ordinary events that its commands were captured with.
+    call.capture().inspect(|graph| graph.past.add(&call.past));
     call.past.add(&queue.floor);
     queue.whole_past().add(&call.past);
     call.made.inspect(|event| event.past.set(&call.past));

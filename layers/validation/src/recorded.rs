@@ -1,9 +1,9 @@
-//! What each command buffer holds: its memory must be there at every submission.
+//! What each command buffer or graph holds: its memory must be there at every submission.
 
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;
-use crate::hazards::{self, Access};
+use crate::hazards::{self, Access, History};
 use crate::record::{Life, Record};
 use crate::site::Site;
 use std::collections::BTreeMap;
@@ -23,9 +23,13 @@ pub struct Buffer {
     pub commands: BTreeMap<u32, Command>,
     /// The sync point of each command's handle.
     pub handles: BTreeMap<usize, u32>,
+    /// What a graph's present capture has touched, by the address of the memory's own history.
+    pub captured: BTreeMap<usize, History>,
+    /// A graph that was made for a capture which has not ended.
+    pub is_of_capture: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Command {
     pub site: Option<&'static Site>,
     pub reads: Option<Access>,
@@ -56,7 +60,7 @@ pub fn find(buffer: usize) -> Option<Arc<Mutex<Buffer>>> {
 }
 
 impl Command {
-    fn accesses(&self) -> impl Iterator<Item = (&Access, bool)> {
+    pub fn accesses(&self) -> impl Iterator<Item = (&Access, bool)> {
         self.writes.iter().map(|it| (it, true)).chain(self.reads.iter().map(|it| (it, false)))
     }
 

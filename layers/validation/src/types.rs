@@ -63,8 +63,10 @@ types! {
     UsmPoolHandle UsmPool "USM pool" INVALID_ARGUMENT urUSMPoolRelease;
     ExpCommandBufferHandle CommandBuffer "command buffer" INVALID_COMMAND_BUFFER_EXP urCommandBufferReleaseExp;
     ExpCommandBufferCommandHandle Command "command" INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP;
-    // Configs are made before any layer starts. The others have no counted references, or no adapter.
-    @unchecked LoaderConfigHandle ExpGraphHandle ExpExecutableGraphHandle ExpExternalSemaphoreHandle
+    ExpGraphHandle Graph "graph" INVALID_GRAPH urGraphDestroyExp;
+    ExpExecutableGraphHandle ExecutableGraph "executable graph" INVALID_GRAPH urGraphExecutableGraphDestroyExp;
+    // Configs are made before any layer starts, and no adapter has semaphores.
+    @unchecked LoaderConfigHandle ExpExternalSemaphoreHandle
 }
 
 pub fn type_of(record: &Record) -> &'static Type {

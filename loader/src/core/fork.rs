@@ -165,6 +165,7 @@ static WITHOUT_DRIVERS: Table = letting_go! {
     urKernelRetain(KernelHandle) urKernelRelease(KernelHandle)
     urPhysicalMemRetain(PhysicalMemHandle) urPhysicalMemRelease(PhysicalMemHandle)
     urUSMPoolRetain(UsmPoolHandle) urUSMPoolRelease(UsmPoolHandle)
+    urGraphDestroyExp(ExpGraphHandle) urGraphExecutableGraphDestroyExp(ExpExecutableGraphHandle)
     urUSMFree(ContextHandle, *mut c_void)
     urVirtualMemUnmap(ContextHandle, *const c_void, usize)
     urVirtualMemFree(ContextHandle, *const c_void, usize)

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod rig;
+mod captures;
 mod findings;
 mod hazards;
 mod lifetimes;

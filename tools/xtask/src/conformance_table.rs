@@ -38,7 +38,10 @@ const GROUPS: [(&str, &str); 18] = [
     ("queue device_wait", "Queues"),
     ("command host_task native_command", "Wait lists, barriers, host tasks, native commands"),
     ("event timestamp", "Events"),
-    ("command_buffer command_update command_events command_native", "Command buffers"),
+    (
+        "command_buffer command_update command_events command_native capture capture_refusals",
+        "Command buffers, captured graphs",
+    ),
     ("native level_zero", "Native handles"),
     ("query", "All queries"),
     ("bad_input lacking", "Bad input"),

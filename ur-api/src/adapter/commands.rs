@@ -1,6 +1,7 @@
 //! The commands of a command buffer.
 
 use super::{Adapter, Arg, Args, NdRange, Order, Work};
+use crate::edge::{CapturedCall, not_an_event};
 use crate::object::{Kind, Tagged};
 use crate::sys::{Backend, Command};
 use crate::{Error, Object, Ref, Result, error, lock};
@@ -20,6 +21,10 @@ pub trait Commands<A: Adapter>: Send + Sized + 'static {
         args: Args<A>,
         links: Links<A>,
     ) -> Result<()>;
+    /// Appends a copy of `other`'s commands, which come after those at `after`. Returns the
+    /// positions that whatever follows them must wait for.
+    fn append_all(&mut self, other: &Self, after: &[u32]) -> Vec<u32>;
+    fn count(&self) -> u32;
     /// The driver's list that native code adds to, until [`Self::append_native`].
     fn open_native(&mut self) -> Result<usize>;
     fn has_open_native(&self) -> bool;
@@ -72,6 +77,15 @@ pub enum Awaited<A: Adapter> {
     Command(Ref<CommandEvent<A>>),
 }
 
+impl<A: Adapter> Clone for Awaited<A> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Event(event) => Self::Event(event.clone()),
+            Self::Command(event) => Self::Command(event.clone()),
+        }
+    }
+}
+
 impl<A: Adapter> Awaited<A> {
     pub(crate) fn as_ptr(&self) -> *mut std::ffi::c_void {
         match self {
@@ -94,6 +108,8 @@ pub struct CommandEvent<A: Adapter> {
     pub(crate) context: Ref<A::Context>,
     pub(crate) command: Command,
     latest: Mutex<Option<Ref<A::Event>>>,
+    /// It is of a call that a queue has captured, and never stands for a run.
+    pub(crate) captured: Option<CapturedCall<A>>,
 }
 
 // SAFETY: a backend has one adapter.
@@ -104,7 +120,15 @@ unsafe impl<A: Adapter> Tagged for CommandEvent<A> {
 
 impl<A: Adapter> CommandEvent<A> {
     pub(crate) fn new(context: Ref<A::Context>, command: Command) -> Ref<Self> {
-        Ref::new(Self { context, command, latest: Mutex::default() })
+        Ref::new(Self { context, command, latest: Mutex::default(), captured: None })
+    }
+
+    pub(crate) fn of_call(
+        context: Ref<A::Context>,
+        command: Command,
+        call: CapturedCall<A>,
+    ) -> Ref<Self> {
+        Ref::new(Self { context, command, latest: Mutex::default(), captured: Some(call) })
     }
 
     pub fn latest(&self) -> Option<Ref<A::Event>> {
@@ -118,7 +142,7 @@ impl<A: Adapter> CommandEvent<A> {
 
     /// Whoever waited before the first run might wait for ever.
     pub fn resolve(&self) -> Result<Ref<A::Event>> {
-        self.latest().ok_or_else(not_submitted)
+        self.latest().ok_or_else(if self.captured.is_some() { not_an_event } else { not_submitted })
     }
 }
 

@@ -233,7 +233,8 @@ pub trait Queue<A: Adapter>: Tagged + NativeCommands<A> + Sized {
         bytes: Range<usize>,
         order: &Order<A>,
     ) -> Result<(*mut c_void, Option<Ref<A::Event>>)>;
-    fn capture(&self) -> &Capture;
+    fn home(&self) -> (&Object<A::Context>, &Object<A::Device>, QueueFlags);
+    fn capture(&self) -> &Capture<A>;
     fn finish(&self) -> Result<()>;
     /// The edge also calls this at the application's last release.
     fn flush(&self) -> Result<()>;

@@ -20,6 +20,8 @@ pub enum AnyReleasing<A: Adapter> {
 pub struct Resolved<A: Adapter> {
     events: Vec<*const Object<A::Event>>,
     _owners: Vec<Ref<A::Event>>,
+    /// Those of captured calls, which stand for nothing and are left out of `events`.
+    pub(super) captured: Vec<Ref<CommandEvent<A>>>,
 }
 
 /// A list of the adapter's events. `events` must not outlive it.
@@ -109,12 +111,19 @@ impl<A: Adapter> EventList<'_, A> {
     unsafe fn resolve(handles: &[EventHandle], name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
         let awaited = unsafe { awaited::<A>(handles, name) }?;
-        let owners = awaited.iter().map(Awaited::resolve).collect::<Result<Vec<_>>>()?;
+        let (mut owners, mut captured) = (Vec::new(), Vec::new());
+        for event in awaited {
+            match event {
+                Awaited::Command(event) if event.captured.is_some() => captured.push(event),
+                _ => owners.push(event.resolve()?),
+            }
+        }
         let events = owners.iter().map(|event| std::ptr::from_ref::<Object<_>>(event)).collect();
-        let resolved = Box::new(Resolved::<A> { events, _owners: owners });
+        let resolved = Box::new(Resolved::<A> { events, _owners: owners, captured });
         // SAFETY: the array stays where it is, and its events alive, as long as `resolved`.
-        let events =
-            unsafe { std::slice::from_raw_parts(resolved.events.as_ptr().cast(), handles.len()) };
+        let events = unsafe {
+            std::slice::from_raw_parts(resolved.events.as_ptr().cast(), resolved.events.len())
+        };
         Ok(Self { events, resolved: Some(resolved) })
     }
 }

@@ -33,6 +33,7 @@ macro_rules! unchanged {
 
 unchanged!(u32, u64, usize, *const c_void, *mut c_void);
 unchanged!(sys::ContextExtendedDeleter, sys::EventCallback, sys::LoggerCallback);
+unchanged!(sys::ExpGraphDestructionCallback);
 unchanged!(sys::ExpHostTaskFunction, sys::ExpEnqueueNativeCommandFunction);
 unchanged!(sys::CodeLocationCallback, sys::ExpCommandBufferNativeCommandFunction);
 
@@ -224,6 +225,7 @@ fn wrong_handle<T: Tagged>(pointer: *mut c_void, name: &str) -> Error {
         Kind::Queue => sys::Code::INVALID_QUEUE,
         Kind::Event => sys::Code::INVALID_EVENT,
         Kind::CommandBuffer => sys::Code::INVALID_COMMAND_BUFFER_EXP,
+        Kind::Graph | Kind::ExecutableGraph => sys::Code::INVALID_GRAPH,
         Kind::Command => sys::Code::INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP,
         _ => sys::Code::INVALID_ARGUMENT,
     };

@@ -301,7 +301,7 @@ pub fn enqueue_mem_buffer_map<A: Adapter>(
     out: Out<*mut c_void>,
 ) -> Result<()> {
     at::<A>(buffer, offset, size)?;
-    let order = events.order(Command::MEM_BUFFER_MAP, blocking);
+    let order = events.order_now(queue, "a mapping", Command::MEM_BUFFER_MAP, blocking)?;
     let (mapped, event) = A::Queue::map(queue, buffer, flags, offset..offset + size, &order)?;
     events.give(event)?;
     out.set(mapped)

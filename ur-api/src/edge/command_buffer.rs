@@ -2,9 +2,10 @@
 
 use super::any_event::Waits;
 use super::args::{self, FromRaw, Releasing, conversions};
+use super::graph::Content;
 use super::launch::nd_range;
 use super::outputs::{Events, Out, Reply};
-use crate::adapter::{Adapter, Arg, CommandEvent, Commands, Event, Links, NdRange, Update};
+use crate::adapter::{Adapter, Arg, CommandEvent, Commands, Event, Links, NdRange, Queue, Update};
 use crate::object::{Kind, Tagged, WeakRef};
 use crate::sys::{
     Backend, Command, EventHandle, ExpCommandBufferDesc, ExpCommandBufferHandle,
@@ -151,7 +152,17 @@ pub unsafe fn enqueue_command_buffer_exp<A: Adapter>(
     buffer: &Object<CommandBuffer<A>>,
     events: Events<A>,
 ) -> Result<()> {
-    let order = events.order(Command::ENQUEUE_COMMAND_BUFFER_EXP, false);
+    const COMMAND: Command = Command::ENQUEUE_COMMAND_BUFFER_EXP;
+    if events.are_captured(queue) {
+        ensure!(
+            queue.home().0.is(&buffer.context),
+            INVALID_QUEUE,
+            "the queue is of another context"
+        );
+        let lend = |take: &mut dyn FnMut(&_)| buffer.finalized().map(|it| take(&it.commands));
+        return events.capture(queue, COMMAND, Content::All(&lend)).map(drop);
+    }
+    let order = events.order(COMMAND, false);
     // SAFETY: the ABI keeps the commands' memory valid until they end, and their kernels sound.
     let event = unsafe { buffer.finalized()?.commands.submit(queue, &order) }?;
     events.give(event)

@@ -67,7 +67,7 @@ fn describe_recorded<A: Adapter>(
         (EventInfo::COMMAND_EXECUTION_STATUS, Some(latest)) => latest.status()?.into(),
         (EventInfo::COMMAND_EXECUTION_STATUS, None) => EventStatus::QUEUED.into(),
         (_, Some(latest)) => latest.info(query)?,
-        (_, None) => None::<&Object<A::Queue>>.into(),
+        (_, None) => event.captured.as_ref().map(|call| &*call.queue).into(),
     };
     reply.send(query, &answer)
 }
@@ -83,6 +83,9 @@ pub fn event_get_profiling_info<A: Adapter>(
 
 #[inline]
 pub fn event_wait<A: Adapter>(list: EventList<A>) -> Result<()> {
+    if list.resolved.as_ref().is_some_and(|it| !it.captured.is_empty()) {
+        return Err(super::not_an_event());
+    }
     A::Event::wait(list.events)
 }
 

@@ -16,6 +16,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod graph;
 mod image;
 mod kernel;
 mod kernel_args;
@@ -34,13 +35,15 @@ mod tasks;
 mod usm;
 
 pub use adapter::adapter_object;
+pub(crate) use graph::not_an_event;
+pub use graph::{CapturedCall, Graph, HAS_CAPTURE_CODES};
 pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
 
 use self::build::*;
 use self::ordered::*;
 use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};
-use self::{append::*, command_buffer::*};
+use self::{append::*, command_buffer::*, graph::*};
 use self::{launch::*, memory::*, platform::*, pool::*, program::*, queue::*, sampler::*, usm::*};
 use crate::adapter::Adapter;
 use crate::sys::*;

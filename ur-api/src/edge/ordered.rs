@@ -48,7 +48,7 @@ macro_rules! allocators {
             properties.map(|it| args::known(it.flags, "pProperties->flags")).transpose()?;
             pool.map_or(Ok(()), |pool| check_context(pool, A::Usm::context_of(queue)))?;
             ensure!(size > 0, INVALID_USM_SIZE, "size is zero");
-            let order = events.order(Command::$command, false);
+            let order = events.order_now(queue, "an allocation", Command::$command, false)?;
             let (memory, event) = A::Usm::allocate_in_order(queue, pool, UsmType::$kind, size, &order)?;
             out.set(memory).and(events.give(event))
         }
@@ -75,7 +75,7 @@ pub unsafe fn enqueue_usm_free_exp<A: Adapter>(
     events: Events<A>,
 ) -> Result<()> {
     pool.map_or(Ok(()), |pool| check_context(pool, A::Usm::context_of(queue)))?;
-    let order = events.order(Command::ENQUEUE_USM_FREE_EXP, false);
+    let order = events.order_now(queue, "a free", Command::ENQUEUE_USM_FREE_EXP, false)?;
     // SAFETY: the ABI allows no use after a free.
     let event = unsafe { A::Usm::free_in_order(queue, memory.as_ptr(), &order) }?;
     events.give(Some(event))

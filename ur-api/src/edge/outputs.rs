@@ -2,7 +2,7 @@
 
 use super::any_event::{EventList, Resolved, bad_wait_list, check_wait_list};
 use super::args::{FromRaw, conversions, non_null, null_pointer};
-use crate::adapter::{Adapter, Order, Queue, Work};
+use crate::adapter::{Adapter, CommandEvent, Order, Queue, Work};
 use crate::query::QueryKey;
 use crate::sys::{Command, EventHandle, Handle};
 use crate::{Answer, Error, Object, Ref, Result, ensure, error};
@@ -28,7 +28,7 @@ conversions! {
         if count != 0 {
             // SAFETY: passed on from the caller.
             let list = unsafe { wait_list::<A>(count, first, name) }?;
-            (events.after, events._resolved) = (list.events, list.resolved);
+            (events.after, events.resolved) = (list.events, list.resolved);
         }
         Ok(events)
     }
@@ -168,16 +168,44 @@ pub struct Events<'a, A: Adapter> {
     /// It must not outlive `self`.
     pub(super) after: &'a [&'a Object<A::Event>],
     pub(super) out: Option<Out<EventHandle>>,
-    _resolved: Option<Box<Resolved<A>>>,
+    resolved: Option<Box<Resolved<A>>>,
 }
 
 impl<'a, A: Adapter> Events<'a, A> {
     /// With an empty wait list.
     #[inline(always)]
     pub(super) fn unordered(out: Option<Out<EventHandle>>) -> Self {
-        Self { after: &[], out, _resolved: None }
+        Self { after: &[], out, resolved: None }
     }
 
+    /// The events of captured calls in the wait list, which `after` lacks.
+    #[inline(always)]
+    pub(super) fn captured(&self) -> &[Ref<CommandEvent<A>>] {
+        self.resolved.as_ref().map_or(&[], |list| &list.captured)
+    }
+
+    /// Whether the command is for a graph, and not for the adapter.
+    #[inline(always)]
+    pub(super) fn are_captured(&self, queue: &Object<A::Queue>) -> bool {
+        queue.capture().is_on() || !self.captured().is_empty()
+    }
+
+    /// For `what` cannot be captured, in the words of its refusal.
+    #[inline]
+    pub(super) fn order_now(
+        &self,
+        queue: &Object<A::Queue>,
+        what: &str,
+        command: Command,
+        blocking: bool,
+    ) -> Result<Order<'_, A>> {
+        match self.are_captured(queue) {
+            true => Err(self.refuse(queue, what)),
+            false => Ok(self.order(command, blocking)),
+        }
+    }
+
+    /// Only for a command that [is not captured](Self::are_captured).
     #[inline]
     pub(super) fn order(&self, command: Command, blocking: bool) -> Order<'_, A> {
         Order { after: self.after, blocking, wants_event: self.out.is_some(), command }
@@ -198,6 +226,9 @@ impl<'a, A: Adapter> Events<'a, A> {
         blocking: bool,
         work: Work<A>,
     ) -> Result<()> {
+        if self.are_captured(queue) {
+            return self.capture_work(queue, command, blocking, work);
+        }
         // SAFETY: the caller's promise.
         let event = unsafe { A::Queue::enqueue(queue, work, &self.order(command, blocking)) }?;
         self.give(event)

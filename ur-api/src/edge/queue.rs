@@ -1,4 +1,5 @@
 use super::args::{self, Releasing};
+use super::graph::{abandon_capture, not_captured};
 use super::outputs::{Events, Out, Reply};
 use crate::adapter::{Adapter, Queue, Work};
 use crate::sys::{
@@ -32,8 +33,10 @@ pub fn queue_retain<A: Adapter>(queue: &Object<A::Queue>) -> Result<()> {
 }
 
 pub fn queue_release<A: Adapter>(queue: Releasing<A::Queue>) -> Result<()> {
+    let Some(queue) = queue.release()? else { return Ok(()) };
+    abandon_capture::<A>(&queue);
     // Events keep the queue, so its work must not wait for the queue's end to start.
-    if let Some(Err(error)) = queue.release()?.map(|queue| queue.flush()) {
+    if let Err(error) = queue.flush() {
         // The reference is gone, and a caller who saw a failure would release it again.
         super::report::fail(A::BACKEND, "urQueueRelease", error);
     }
@@ -57,6 +60,10 @@ pub unsafe fn queue_get_native_handle<A: Adapter>(
     desc: Option<&QueueNativeDesc>,
     out: Out<usize>,
 ) -> Result<()> {
+    // It would run at once, and be missing from the graph.
+    if queue.capture().is_on() {
+        return Err(not_captured("native code's work"));
+    }
     let (native, data) = queue.native()?;
     let place = desc.map(|desc| desc.pNativeData).filter(|place| !place.is_null());
     if let Some((place, data)) = place.zip(data) {
@@ -85,6 +92,9 @@ pub unsafe fn queue_create_with_native_handle<A: Adapter>(
 }
 
 pub fn queue_finish<A: Adapter>(queue: &Object<A::Queue>) -> Result<()> {
+    if queue.capture().is_on() {
+        return Err(not_captured("a wait for the queue"));
+    }
     queue.finish()
 }
 

@@ -113,8 +113,8 @@ mod tests {
         for _ in 0..2 {
             fail(Backend::OPENCL, "urEventWait", error!(INVALID_VALUE, "no event"));
             assert_eq!(last(), Some(("urEventWait", Code::INVALID_VALUE)));
-            unsupported("urGraphCreateExp");
-            assert_eq!(last(), Some(("urGraphCreateExp", Code::UNSUPPORTED_FEATURE)));
+            unsupported("urEnqueueReadHostPipe");
+            assert_eq!(last(), Some(("urEnqueueReadHostPipe", Code::UNSUPPORTED_FEATURE)));
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::args::{self, likely};
 use super::kernel_args::Args;
 use crate::Object;
-use crate::adapter::{Adapter, NdRange};
+use crate::adapter::{Adapter, NdRange, Queue};
 use crate::sys::*;
 use std::ptr::{null, null_mut};
 
@@ -80,6 +80,7 @@ pub unsafe fn is_plain<A: Adapter>(
     unsafe {
         args::is_object::<A::Queue>(queue)
             && likely(event.addr() | properties.addr() | offset.addr() | waits as usize == 0)
+            && likely(!(*queue.0.cast::<Object<A::Queue>>()).capture().is_on())
             && likely(dimensions == 1)
             && likely(!args.is_null())
             && args::is_object::<A::Kernel>(kernel)

@@ -40,7 +40,7 @@ pub unsafe fn enqueue_native_command_exp<A: Adapter>(
     }
     // SAFETY: the ABI has the runtime call it at once, with the queue and `data`.
     let enqueue = || unsafe { exception::catch(function as *const (), [queue.as_ptr(), data]) };
-    let order = events.order(Command::ENQUEUE_NATIVE_EXP, false);
+    let order = events.order_now(queue, "a native command", Command::ENQUEUE_NATIVE_EXP, false)?;
     let event = A::Queue::native_command(queue, mems, &order, enqueue)?;
     events.give(event)
 }

@@ -63,6 +63,14 @@ impl<A: Recorder> Commands<A> for Buffer<A> {
         Recorded::launch(self.home(), kernel, range, args).map(|it| self.recording.push(it, links))
     }
 
+    fn append_all(&mut self, other: &Self, after: &[u32]) -> Vec<u32> {
+        self.recording.push_all(&other.recording, after)
+    }
+
+    fn count(&self) -> u32 {
+        self.recording.count()
+    }
+
     fn open_native(&mut self) -> Result<usize> {
         Ok(match &mut self.open {
             Some(list) => list.native(),

@@ -48,6 +48,25 @@ impl<A: Recorder> Recording<A> {
         self.events.push(None);
     }
 
+    pub(super) fn count(&self) -> u32 {
+        self.steps.len() as u32
+    }
+
+    /// Pushes all steps of `other`, after those at `after`. Returns the positions of their ends.
+    pub(super) fn push_all(&mut self, other: &Self, after: &[u32]) -> Vec<u32> {
+        let first = self.count();
+        for Step { work, links, .. } in &other.steps {
+            let after = match links.after.is_empty() {
+                true => after.to_vec(),
+                false => links.after.iter().map(|earlier| first + earlier).collect(),
+            };
+            let (waits, signal) = (links.waits.clone(), links.signal.clone());
+            self.push(work.clone(), Links { command: links.command, after, waits, signal });
+        }
+        let ends = (first..self.count()).filter(|position| self.steps[*position as usize].is_end);
+        if other.steps.is_empty() { after.to_vec() } else { ends.collect() }
+    }
+
     pub(super) fn work(&self, position: usize) -> &Recorded<A> {
         &self.steps[position].work
     }

@@ -43,7 +43,7 @@ pub struct Queue {
     /// Takes the timestamps of a queue that does not profile.
     clock: OnceLock<Arc<Lane>>,
     presence: Presence,
-    capture: Capture,
+    capture: Capture<LevelZero>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
@@ -263,8 +263,12 @@ impl adapter::Queue<LevelZero> for Queue {
         Ok((mapped as *mut c_void, Self::conclude(this, order, submitted)?))
     }
 
+    fn home(&self) -> (&Object<Context>, &Object<Device>, QueueFlags) {
+        (&self.context, &self.device, self.flags)
+    }
+
     #[inline(always)]
-    fn capture(&self) -> &Capture {
+    fn capture(&self) -> &Capture<LevelZero> {
         &self.capture
     }
 

@@ -50,7 +50,7 @@ pub struct Queue {
     clock: Clock,
     presence: Presence,
     raw: ClQueue,
-    capture: Capture,
+    capture: Capture<OpenCl>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
     pub spare_events: Spares<Event>,
@@ -278,8 +278,12 @@ impl adapter::Queue<OpenCl> for Queue {
         Ok((mapped, Self::conclude(this, order, submitted)?))
     }
 
+    fn home(&self) -> (&Object<Context>, &Object<Device>, QueueFlags) {
+        (&self.context, &self.device, self.flags)
+    }
+
     #[inline(always)]
-    fn capture(&self) -> &Capture {
+    fn capture(&self) -> &Capture<OpenCl> {
         &self.capture
     }
 

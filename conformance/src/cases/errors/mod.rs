@@ -1,6 +1,7 @@
 //! One case for each entry point, which provokes every error that the spec gives it.
 
 mod call;
+mod captured;
 mod ordered;
 mod recorded;
 mod spec;
@@ -11,7 +12,8 @@ use call::{Call, Kept};
 use ur_api::reflect::Type;
 
 /// An entry point's case stands with the first object that is named by a part of its name.
-const OBJECTS: [(&str, &[&str]); 16] = [
+const OBJECTS: [(&str, &[&str]); 17] = [
+    ("capture", &["Graph"]),
     ("command_buffer", &["CommandBuffer"]),
     ("native", &["NativeHandle"]),
     ("loader", &["urLoader", "urAdapter"]),
@@ -118,6 +120,8 @@ unsafe fn undo(call: &Call) {
             "phPhysicalMem" => PhysicalMemHandle(made).release(),
             "ppPool" | "pPool" if function.contains("Create") => UsmPoolHandle(made).release(),
             "ppMem" => urUSMFree(t.context, made),
+            "phGraph" if function == "urGraphCreateExp" => urGraphDestroyExp(ExpGraphHandle(made)),
+            "phExecGraph" => urGraphExecutableGraphDestroyExp(ExpExecutableGraphHandle(made)),
             "ppStart" => urVirtualMemFree(t.context, made, call.get("size")),
             "ppRetMap" => enqueue!(urEnqueueMemUnmap(t.queue, call.get("hBuffer"), made)),
             "ppRetMem" => urBindlessImagesFreeMappedLinearMemoryExp(t.context, t.device, made),

@@ -14,13 +14,14 @@ macro_rules! objects {
 }
 
 const OBJECTS: &[&str] = objects! {
-    "command_buffer"
+    "command_buffer" "graph"
     "adapter" "bindless_images" "context" "device" "enqueue" "event" "experimental" "kernel" "loader"
     "memory" "platform" "program" "queue" "sampler" "usm" "virtual_memory"
 };
 
 /// The code for a handle that is not what its type says, and how such parameters' names begin.
-const HANDLES: [(&str, &[&str]); 11] = [
+const HANDLES: [(&str, &[&str]); 12] = [
+    ("INVALID_GRAPH", &["hGraph"]),
     ("INVALID_COMMAND_BUFFER_EXP", &["hCommandBuffer"]),
     ("INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP", &["hCommand"]),
     ("INVALID_PLATFORM", &["hPlatform"]),

@@ -17,6 +17,7 @@ impl Call<'_, '_> {
         for param in self.params {
             let (name, usage) = (param.c_name(), param.usage);
             let is_set = self.set_recorded(name)
+                || self.set_captured(name)
                 || self.set_handle(name)
                 || self.set_native(name)
                 || self.set_input(name);
@@ -53,6 +54,7 @@ impl Call<'_, '_> {
             ("ProgramCompileExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
             ("ProgramLinkExp", OfDevice::MULTI_DEVICE_COMPILE_SUPPORT_EXP),
             ("ProgramLink", OfDevice::LINKER_AVAILABLE),
+            ("Graph", OfDevice::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP),
             ("HostTask", OfDevice::ENQUEUE_HOST_TASK_SUPPORT_EXP),
             ("EnqueueNativeCommand", OfDevice::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP),
             ("TimestampRecording", OfDevice::TIMESTAMP_RECORDING_SUPPORT_EXP),

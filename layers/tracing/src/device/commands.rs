@@ -9,6 +9,7 @@ use crate::record::{Command, Note, Place, What, Work};
 use crate::{clock, process, recorder};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
+use ur_api::object::{Kind, Tag};
 use ur_api::sys::*;
 
 thread_local! {
@@ -39,11 +40,16 @@ unsafe fn submit(
     if code != Code::SUCCESS {
         return code;
     }
-    if !out.is_null() {
-        // SAFETY: the call has put a live event there.
-        unsafe {
+    // SAFETY: the call has given a live event.
+    unsafe {
+        if !out.is_null() {
             event = *out;
             (below().urEventRetain)(event);
+        }
+        // The queue has captured the command, which shows as a part of its graph's runs.
+        if Tag::of(event.0).kind_is(Kind::CommandEvent) {
+            spent::release([event]);
+            return code;
         }
     }
     // By now the driver has registered the exit handlers after which it cannot be asked.

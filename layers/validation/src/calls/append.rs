@@ -165,7 +165,12 @@ unsafe fn launch(
     args: &[ExpKernelArgProperties],
 ) -> Outcome<Command> {
     // SAFETY: the caller's promise.
-    unsafe { call.launch(kernel, range, args) }?;
+    unsafe { call.launch(kernel, range, args).map(|()| launched(kernel, args)) }
+}
+
+/// # Safety
+/// The arguments must be valid, and have been checked.
+pub(super) unsafe fn launched(kernel: KernelHandle, args: &[ExpKernelArgProperties]) -> Command {
     let mut command = Command { kernel: kernel.0.addr(), ..Command::default() };
     let ahead = registry::find(command.kernel).map(|kernel| kernel.arguments.all());
     (0..).zip(ahead.unwrap_or_default()).for_each(|(index, it)| command.set_argument(index, it));
@@ -173,7 +178,7 @@ unsafe fn launch(
         // SAFETY: the type says which member of the union is set.
         command.set_argument(arg.index, Argument::pointer(unsafe { arg.value.pointer }.addr()));
     }
-    Ok(command)
+    command
 }
 
 /// The layer does not see what it touches, but other commands may be ordered through it.

@@ -5,7 +5,7 @@ use crate::call::{Call, Outcome};
 use crate::hazards::Transfer;
 use crate::record::{Life, Record};
 use crate::recorded::{self, Command};
-use crate::{forward, registry};
+use crate::{captures, forward, registry};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::edge::args::slice;
 use ur_api::lock;
@@ -85,7 +85,13 @@ pub unsafe fn urEnqueueCommandBufferExp(
     after: *const EventHandle,
     event: *mut EventHandle,
 ) -> Outcome {
-    let known = registry::find(buffer.0.addr()).zip(recorded::find(buffer.0.addr()));
+    // SAFETY: the caller's promise.
+    submit(call, buffer.0.addr(), |call| unsafe { forward::urEnqueueCommandBufferExp(call, queue, buffer, count, after, event) })
+}
+
+/// Has `enqueue` submit the command buffer or the executable graph at `address`.
+pub(super) fn submit(call: &mut Call, address: usize, enqueue: impl FnOnce(&mut Call) -> Outcome) -> Outcome {
+    let known = registry::find(address).zip(recorded::find(address));
     if let Some((record, state)) = &known {
         let state = lock(state);
         state.check_memory(call)?;
@@ -95,9 +101,13 @@ pub unsafe fn urEnqueueCommandBufferExp(
         waits.filter_map(|it| it.current()).for_each(|event| call.past.add(&event.past));
     }
     let transfer = Transfer::begin(call, false);
-    // SAFETY: the caller's promise.
-    unsafe { forward::urEnqueueCommandBufferExp(call, queue, buffer, count, after, event) }?;
+    enqueue(call)?;
     let Some((record, state)) = known else { return Ok(()) };
+    if let Some(graph) = call.capture() {
+        let commands = lock(&state).commands.clone();
+        commands.into_values().for_each(|it| captures::add(call, graph, transfer.as_ref(), it));
+        return Ok(());
+    }
     record.past.add(&call.past);
     for command in lock(&state).commands.values() {
         transfer.as_ref().inspect(|it| it.submitted(call, command.reads.as_ref(), command.writes.as_ref()));

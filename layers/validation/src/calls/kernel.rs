@@ -1,12 +1,13 @@
 //! Kernels' arguments, set ahead or with the launch.
 
+use super::append::launched;
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;
 use crate::record::Record;
 use crate::types::Typed;
 use std::ptr::null_mut;
-use crate::{forward, registry};
+use crate::{captures, forward, registry};
 use std::ffi::c_void;
 use ur_api::object::Kind;
 use ur_api::sys::*;
@@ -154,7 +155,9 @@ pub unsafe fn urEnqueueKernelLaunch(
         call.launch(kernel, (dimensions, global), &[])?;
         forward::urEnqueueKernelLaunch(
             call, queue, kernel, dimensions, offset, global, local, more, count, after, event,
-        )
+        )?;
+        call.capture().inspect(|graph| captures::add(call, graph, None, launched(kernel, &[])));
+        Ok(())
     }
 }
 
@@ -177,12 +180,17 @@ pub unsafe fn urEnqueueKernelLaunchWithArgsExp(
     // SAFETY: the caller's promise.
     unsafe {
         // A list that is missing is refused below.
-        if let Ok(list) = ur_api::edge::args::slice(args, arg_count as usize, "pArgs") {
+        let list = ur_api::edge::args::slice(args, arg_count as usize, "pArgs").ok();
+        if let Some(list) = list {
             call.launch(kernel, (dimensions, global), list)?;
         }
         forward::urEnqueueKernelLaunchWithArgsExp(
             call, queue, kernel, dimensions, offset, global, local, arg_count, args, more, count,
             after, event,
-        )
+        )?;
+        if let Some((graph, list)) = call.capture().zip(list) {
+            captures::add(call, graph, None, launched(kernel, list));
+        }
+        Ok(())
     }
 }

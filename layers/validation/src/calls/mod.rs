@@ -41,6 +41,10 @@ by_hand! {
         urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
         urKernelSetArgMemObj urKernelGetNativeHandle urEnqueueKernelLaunch
         urEnqueueKernelLaunchWithArgsExp;
+    graph:
+        urGraphCreateExp urQueueBeginGraphCaptureExp urQueueBeginCaptureIntoGraphExp
+        urQueueEndGraphCaptureExp urQueueGetGraphExp urGraphInstantiateGraphExp urGraphDestroyExp
+        urGraphExecutableGraphDestroyExp urEnqueueGraphExp;
     command_buffer:
         urCommandBufferCreateExp urCommandBufferRetainExp urCommandBufferReleaseExp
         urEnqueueCommandBufferExp urCommandBufferUpdateKernelLaunchExp

@@ -5,7 +5,7 @@ use crate::finding::{Finding, Id};
 use crate::hazards::{Access, Transfer};
 use crate::objects::ask;
 use crate::region::Region;
-use crate::{forward, registry, usm};
+use crate::{captures, forward, registry, usm};
 use crate::usm::Place;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -120,7 +120,10 @@ macro_rules! transfers {
             let transfer = Transfer::begin($call, $blocks);
             // SAFETY: the caller's promise.
             unsafe { forward::$name($call, queue, $($param,)* count, after, event) }?;
-            transfer.inspect(|it| it.submitted($call, reads.as_ref(), writes.as_ref()));
+            match $call.capture() {
+                Some(graph) => captures::add($call, graph, transfer.as_ref(), captures::transfer(reads, writes)),
+                None => _ = transfer.inspect(|it| it.submitted($call, reads.as_ref(), writes.as_ref())),
+            }
             Ok(())
         }
     )*};

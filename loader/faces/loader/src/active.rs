@@ -30,6 +30,7 @@ pub fn get(caller: Caller) -> Result<&'static Active> {
         let slots = hosted::with_counted_adapters(exported);
         let whole: Vec<Slot> = face.order().map(|at| slots[at]).collect();
         ur_api::object::FACE_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
+        ur_api::edge::HAS_CAPTURE_CODES.store(face.release >= "2026.2", Relaxed);
         if exported == CORE {
             exports::lead_to_core();
         } else {

@@ -70,7 +70,7 @@ pub enum Work {
     Ability,
     Status,
     Devices,
-    Unsupported,
+    IsCapturing,
 }
 
 pub struct Case {
@@ -90,7 +90,7 @@ pub const CASES: [Case; 12] = [
     Case { name: c"USM ability", work: Work::Ability },
     Case { name: c"status of an ended event", work: Work::Status },
     Case { name: c"list of devices", work: Work::Devices },
-    Case { name: c"whether a queue records a graph", work: Work::Unsupported },
+    Case { name: c"whether a queue records a graph", work: Work::IsCapturing },
 ];
 
 impl Work {
@@ -100,7 +100,7 @@ impl Work {
     }
 
     pub fn is_queued(self) -> bool {
-        !matches!(self, Self::Name | Self::Ability | Self::Devices | Self::Unsupported)
+        !matches!(self, Self::Name | Self::Ability | Self::Devices | Self::IsCapturing)
     }
 }
 
@@ -197,7 +197,7 @@ impl Bench {
                 Work::Devices => {
                     call!(ur, urDeviceGet(self.platform, DeviceType::ALL, 1, to.cast(), &mut 0));
                 }
-                Work::Unsupported => {
+                Work::IsCapturing => {
                     _ = (ur.urQueueIsGraphCaptureEnabledExp)(self.queue, to.cast())
                 }
             }

@@ -212,6 +212,34 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => enqueue_native_command_exp(hQueue = hQueue, pfnNativeEnqueue = pfnNativeEnqueue, data = data, phMemList = (numMemsInMemList, phMemList), pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urEnqueueEventsWaitWithBarrierExt(hQueue: QueueHandle, pProperties: *const ExpEnqueueExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_events_wait_with_barrier_ext(hQueue = hQueue, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urGraphCreateExp(hContext: ContextHandle, phGraph: *mut ExpGraphHandle)
+        => graph_create_exp(hContext = hContext, phGraph = phGraph);
+    urQueueBeginGraphCaptureExp(hQueue: QueueHandle)
+        => queue_begin_graph_capture_exp(hQueue = hQueue);
+    urQueueBeginCaptureIntoGraphExp(hQueue: QueueHandle, hGraph: ExpGraphHandle)
+        => queue_begin_capture_into_graph_exp(hQueue = hQueue, hGraph = hGraph);
+    urQueueEndGraphCaptureExp(hQueue: QueueHandle, phGraph: *mut ExpGraphHandle)
+        => queue_end_graph_capture_exp(hQueue = hQueue, phGraph = phGraph);
+    urGraphInstantiateGraphExp(hGraph: ExpGraphHandle, phExecGraph: *mut ExpExecutableGraphHandle)
+        => graph_instantiate_graph_exp(hGraph = hGraph, phExecGraph = phExecGraph);
+    urEnqueueGraphExp(hQueue: QueueHandle, hGraph: ExpExecutableGraphHandle, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => enqueue_graph_exp(hQueue = hQueue, hGraph = hGraph, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urGraphDestroyExp(hGraph: ExpGraphHandle)
+        => graph_destroy_exp(hGraph = hGraph);
+    urGraphExecutableGraphDestroyExp(hExecutableGraph: ExpExecutableGraphHandle)
+        => graph_executable_graph_destroy_exp(hExecutableGraph = hExecutableGraph);
+    urQueueIsGraphCaptureEnabledExp(hQueue: QueueHandle, pResult: *mut Bool)
+        => queue_is_graph_capture_enabled_exp(hQueue = hQueue, pResult = pResult);
+    urQueueGetGraphExp(hQueue: QueueHandle, phGraph: *mut ExpGraphHandle)
+        => queue_get_graph_exp(hQueue = hQueue, phGraph = phGraph);
+    urGraphIsEmptyExp(hGraph: ExpGraphHandle, pResult: *mut Bool)
+        => graph_is_empty_exp(hGraph = hGraph, pResult = pResult);
+    urGraphGetIdExp(hGraph: ExpGraphHandle, pGraphId: *mut u64)
+        => graph_get_id_exp(hGraph = hGraph, pGraphId = pGraphId);
+    urGraphSetDestructionCallbackExp(hGraph: ExpGraphHandle, pfnCallback: ExpGraphDestructionCallback, pUserData: *mut c_void)
+        => graph_set_destruction_callback_exp(hGraph = hGraph, pfnCallback = pfnCallback, pUserData = pUserData);
+    urGraphDumpContentsExp(hGraph: ExpGraphHandle, filePath: *const c_char)
+        => graph_dump_contents_exp(hGraph = hGraph, filePath = filePath);
     urKernelCreate(hProgram: ProgramHandle, pKernelName: *const c_char, phKernel: *mut KernelHandle)
         => kernel_create(hProgram = hProgram, pKernelName = pKernelName, phKernel = phKernel);
     urKernelGetInfo(hKernel: KernelHandle, propName: KernelInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
