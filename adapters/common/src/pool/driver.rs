@@ -32,7 +32,7 @@ impl Pool {
         reusable: Option<Key>,
     ) -> Result<u32> {
         self.sweep(source);
-        self.collect_if_pending(source);
+        self.collect_if_used(source);
         self.budget.tick();
         let attempt = |key: Key, smallest_slab| match want.pool {
             None if smallest_slab == 0 => self

@@ -27,6 +27,8 @@ use ur_api::{Result, ensure, error};
 pub struct Ordered {
     books: Mutex<Books>,
     has_pending: AtomicBool,
+    /// There has been a free in queue order.
+    is_used: AtomicBool,
 }
 
 #[derive(Default)]
@@ -177,6 +179,7 @@ impl Pool {
         }
         books.end_use(block);
         books.freed.add(id, place_of(block), free);
+        self.ordered.is_used.store(true, Relaxed);
         self.ordered.has_pending.store(true, Relaxed);
         Ok(value)
     }

@@ -58,8 +58,8 @@ impl Pool {
         }
     }
 
-    pub(in crate::pool) fn collect_if_pending(&self, source: &dyn Source) {
-        if self.has_pending_frees() {
+    pub(in crate::pool) fn collect_if_used(&self, source: &dyn Source) {
+        if self.ordered.is_used.load(Relaxed) {
             self.collect(source, None);
         }
     }

@@ -48,6 +48,16 @@ fn a_full_device_offers_a_larger_block_and_never_waits_for_another_queues() {
 }
 
 #[test]
+fn a_block_that_a_reuse_has_passed_over_goes_before_the_driver_is_asked_for_more() {
+    let fake = Driver::new(usize::MAX).context(0);
+    let blocks = [KIB, MIB].map(|size| take(&fake, 1, size).unwrap());
+    blocks.into_iter().for_each(|block| *lock(&free(&fake, 1, block)) = 1);
+    assert_eq!(take(&fake, 2, KIB).unwrap(), blocks[0]);
+    fake.allocate(want(KIB));
+    assert_eq!(fake.driver.bytes(), 2 * KIB);
+}
+
+#[test]
 fn a_full_device_takes_back_what_a_threshold_keeps_for_any_context() {
     let driver = Driver::new(MIB);
     let (fake, other) = (driver.context(1 << 30), driver.context(1 << 30));
