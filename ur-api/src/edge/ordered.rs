@@ -41,9 +41,9 @@ macro_rules! allocators {
             out: Out<*mut c_void>,
             event: Option<Out<EventHandle>>,
         ) -> Result<()> {
+            let list = (count, first, null_mut());
             // SAFETY: the ABI has that many handles there.
-            let mut events: Events<A> =
-                unsafe { FromRaw::from_raw((count, first, null_mut()), "phEventWaitList") }?;
+            let mut events = unsafe { Events::<A>::from_raw(list, "phEventWaitList") }?;
             events.out = event;
             properties.map(|it| args::known(it.flags, "pProperties->flags")).transpose()?;
             pool.map_or(Ok(()), |pool| check_context(pool, A::Usm::context_of(queue)))?;

@@ -103,7 +103,7 @@ fn threads_on_one_queue_never_hold_the_same_block_and_leave_nothing() {
             lock(&held).remove(&block);
             match round % 5 {
                 0 => fake.free(block).unwrap(),
-                _ => *lock(&free(&fake, queue, block)) = (round % 2) as i32,
+                _ => *lock(&free(&fake, queue, block)) = round % 2,
             }
         }
     };
