@@ -87,6 +87,17 @@ cases!(
     }
 
     #[needs(Results)]
+    fn a_pointer_may_become_null_and_come_back_while_the_other_arguments_stay(t: &Rig) {
+        for style in STYLES {
+            let (kernel, out) = (t.kernel(c"is_null"), t.usm(&[0u32]));
+            for (pointer, expected) in [(out.start, 2), (null_mut(), 1)].repeat(3) {
+                t.launch(*kernel, &[1], args![&out, pointer]).style(style).run();
+                assert_eq!(out.read::<u32>(), [expected], "{style:?}");
+            }
+        }
+    }
+
+    #[needs(Results)]
     fn a_short_pattern_fills_whole_words_at_any_offset(t: &Rig) {
         for (length, offset) in [1, 2, 4].into_iter().flat_map(|it| [0, 4, 8].map(|at| (it, at))) {
             let (pattern, usm) = (noise(length, 1), t.usm(&[0u8; 64]));

@@ -3,7 +3,7 @@
 use super::*;
 use rur::core::entry::*;
 use rur::core::select;
-use rur::{Backend, Code, DeviceMemory, HostMemory, Queue};
+use rur::{Arg, Backend, Code, DeviceMemory, HostMemory, Queue, Range};
 use std::ptr::{null, null_mut};
 use ur_api::sys::*;
 
@@ -134,4 +134,27 @@ fn a_kernel_with_indirect_access_lists_all_svm_and_never_none() {
         [(3, 1), (3, 1), (2, 3), (1, 4), (1, 5)],
     );
     check(&format!("{NO_USM}; vendor=NVIDIA Corporation"), [(0, 0); 5]);
+}
+
+#[test]
+fn on_nvidias_driver_null_after_svm_goes_to_one_other_kernel() {
+    let source = "kernel void note(global uint *out, global uint *it) { *out = *out * 10 + !it; }";
+    for (vendor, kernels) in [("NVIDIA Corporation", 2), ("Other", 1)] {
+        isolated(&format!("{COARSE}; vendor={vendor}"), || {
+            let queue = queue();
+            let program = Program::from_source(queue.context(), source, "").unwrap();
+            let note = program.kernel("note").unwrap();
+            let [out, none] =
+                [&[1u32][..], &[]].map(|it| DeviceMemory::from_slice(&queue, it).unwrap());
+            for second in [&out, &none, &out, &none, &none] {
+                let args = [Arg::from(&out), Arg::from(second)];
+                // SAFETY: the arguments match, and the queue is in order.
+                unsafe { queue.launch(&note, Range::new([1]), &args, &[]) }.unwrap();
+            }
+            assert_eq!(queue.read_to_vec(&out).unwrap(), [101011]);
+            assert_eq!(counter("calls", c"clCreateKernel"), kernels);
+            drop(note);
+            assert_eq!(counter("live", c"kernel"), 0);
+        });
+    }
 }

@@ -1,5 +1,6 @@
 //! The driver's calls in a launch, with no lookup before them and no error value after them.
 
+use super::twins;
 use crate::Context;
 use crate::driver::{api, check, missing};
 use crate::queue::Slot;
@@ -25,7 +26,7 @@ type Launch = unsafe extern "C" fn(
 
 /// The driver's kernel and functions, at hand for each argument.
 pub struct Driver {
-    /// A `cl_kernel`.
+    /// A `cl_kernel`, or what the functions of [`twins`] take for one.
     raw: usize,
     set_value: SetValue,
     set_pointer: SetPointer,
@@ -63,6 +64,16 @@ impl Driver {
             set_value: api().clSetKernelArg.unwrap_or(no_values),
             set_pointer: context.pointer_setter().0.unwrap_or(no_pointers),
             launch: api().clEnqueueNDRangeKernel.unwrap_or(no_launches),
+        }
+    }
+
+    /// `twins` must outlive the result.
+    pub fn over(twins: &twins::Shared) -> Self {
+        Self {
+            raw: twins.address(),
+            set_value: twins::set_value,
+            set_pointer: twins::set_pointer,
+            launch: twins::launch,
         }
     }
 

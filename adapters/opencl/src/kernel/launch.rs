@@ -1,10 +1,11 @@
 //! Arguments and launches.
 
-use super::Kernel;
 use super::functions::{Driver, refusal, taken};
+use super::{Kernel, twins};
 use crate::driver::{ClKernel, api};
 use crate::queue::Slot;
-use crate::svm::Reach;
+use crate::quirks::Quirk;
+use crate::svm::{Reach, give_list};
 use crate::{Context, Device, Mem, OpenCl, Sampler};
 use opencl_sys::*;
 use rur_adapter_common::arguments::{Given, Value};
@@ -30,6 +31,7 @@ pub struct Bound {
     pub is_shared: bool,
     /// Present if the kernel needs the list of all SVM.
     pub reach: Option<Reach>,
+    twins: Option<twins::Shared>,
     /// The kernel is known to require no local size.
     takes_any_size: bool,
 }
@@ -42,8 +44,11 @@ pub(super) enum Argument {
 impl Bound {
     pub fn new(raw: cl_kernel, parameters: usize, context: &Context) -> Self {
         let given = Given::new(parameters);
+        let is_sticky = context.svm.is_some() && context.devices[0].has(Quirk::StickySvmArguments);
+        let twins = is_sticky.then(|| twins::Shared::new(twins::Twins::new(raw, parameters)));
         Self {
-            driver: Driver::new(raw, context),
+            driver: twins.as_ref().map_or_else(|| Driver::new(raw, context), Driver::over),
+            twins,
             _copy: None,
             given,
             objects: Vec::new(),
@@ -97,7 +102,12 @@ impl Kernel {
         bound.review();
         let Some(reach) = &mut bound.reach else { return Ok(()) };
         // SAFETY: `bound` shows that the lock is held.
-        unsafe { reach.refresh(&self.program.context, bound.driver.raw()) }
+        reach.refresh(&self.program.context, |list| unsafe {
+            match &mut bound.twins {
+                Some(twins) => twins.get_mut().give_list(list),
+                None => give_list(bound.driver.raw(), list),
+            }
+        })
     }
 
     /// `bound` must have been reviewed since it was locked.
@@ -237,6 +247,10 @@ impl Kernel {
             limits.objection(range, range.local.or(limits.required)?)
         };
         match error.driver_code() {
+            // NVIDIA's driver looks pointers up only now.
+            CL_INVALID_KERNEL_ARGS if self.program.context.svm.is_some() => {
+                error.about(format_args!("an argument of {name:?} is not set, or points to no USM"))
+            }
             CL_INVALID_KERNEL_ARGS => {
                 error.about(format_args!("an argument of {name:?} is not set"))
             }

@@ -2,6 +2,7 @@ mod functions;
 mod indirect;
 mod launch;
 mod recorded;
+mod twins;
 
 use self::indirect::allow_indirect;
 use self::launch::Bound;

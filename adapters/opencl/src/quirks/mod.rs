@@ -82,6 +82,11 @@ table! {
     SlowSvmLists: "launches slowly with a list of SVM, and needs none; rur gives none",
         |it| it.platform.maker == Maker::Nvidia;
 
+    /// Once a parameter has had SVM, NVIDIA's driver 580 takes a buffer or null for it and then
+    /// refuses the launch with `CL_INVALID_KERNEL_ARGS`. A clone of the kernel does so too.
+    StickySvmArguments: "refuses a buffer or null where a kernel has had SVM; rur uses another kernel",
+        |it| it.platform.maker == Maker::Nvidia;
+
     /// A queue of PoCL 3.1 does not keep its sub-device, which a worker still reads in
     /// `clReleaseEvent` after the queue has finished. One run in 23 crashed there.
     UnheldSubDevices: "reads a sub-device after its release; rur never releases one",

@@ -27,29 +27,34 @@ impl Reach {
         Some(Self { version: None })
     }
 
-    /// Call it before a launch whenever [`addresses`] have changed.
-    ///
-    /// # Safety
-    /// `kernel` must be this value's, and locked.
+    /// Call it before a launch whenever [`addresses`] have changed, with the kernel locked.
     #[cold]
-    pub unsafe fn refresh(&mut self, context: &Context, kernel: cl_kernel) -> Result<()> {
+    pub fn refresh(
+        &mut self,
+        context: &Context,
+        give: impl FnOnce(&[usize]) -> Result<()>,
+    ) -> Result<()> {
         let Some(svm) = &context.svm else { return Ok(()) };
         let version = Some(svm.family.version());
         if version == self.version {
             return Ok(());
         }
-        let given = svm.list(context).and_then(|list| {
-            let (name, size) = (CL_KERNEL_EXEC_INFO_SVM_PTRS, size_of_val(&*list));
-            // SAFETY: the caller's promise, and the driver copies the list.
-            unsafe { call!(api(), clSetKernelExecInfo(kernel, name, size, list.as_ptr().cast())) }
-        });
+        let given = svm.list(context).and_then(|list| give(&list));
         // After a failure the next launch must come here again.
         given.map(|()| self.version = version).inspect_err(|_| addresses::changed())
     }
 }
 
+/// # Safety
+/// The kernel must be live, and no other thread may be using it.
+pub unsafe fn give_list(kernel: cl_kernel, list: &[usize]) -> Result<()> {
+    let (name, size) = (CL_KERNEL_EXEC_INFO_SVM_PTRS, size_of_val(list));
+    // SAFETY: the caller's promise, and the driver copies the list.
+    unsafe { call!(api(), clSetKernelExecInfo(kernel, name, size, list.as_ptr().cast())) }
+}
+
 impl Svm {
-    /// Never empty: before OpenCL 3.0.17 a driver may refuse that, and keep the old list.
+    /// Never empty: a driver may refuse that, as NVIDIA's does, and keep the old list.
     fn list(&self, context: &Context) -> Result<Vec<usize>> {
         let starts = self.family.starts();
         if !starts.is_empty() {

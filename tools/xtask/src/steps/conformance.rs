@@ -39,7 +39,7 @@ pub fn in_disguise(run: &mut Run) -> Result<()> {
     // An extension that the adapter never names can change only a device's answers. To be sure of
     // that, the whole suite runs once without all of them.
     let others = [hide(&unread.join(",")), NO_IMAGES.into(), COARSE_SVM.into(), GPU.into()];
-    let others = others.into_iter().chain([format!("{COARSE_SVM};{GPU}")]);
+    let others = others.into_iter().chain([format!("{COARSE_SVM};vendor=NVIDIA;{GPU}")]);
     let whole = versions.into_iter().chain(read.iter().map(hide)).chain(others);
     let whole = whole.map(|settings| (settings, "", 150));
     let brief = unread.iter().map(|name| (hide(name), "query::a_devices", 1));

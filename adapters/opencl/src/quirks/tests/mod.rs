@@ -6,6 +6,7 @@ mod devices;
 mod memory;
 mod programs;
 mod queues;
+mod svm;
 
 use self::bare::{Bare, command, device, status, sub_buffer, survives};
 use super::Quirk;
