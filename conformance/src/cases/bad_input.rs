@@ -68,8 +68,6 @@ cases!(
             t.launch(*kernel, global, args![*numbers, 1, 1]).local(local).status()
         };
         let code = Code::INVALID_WORK_GROUP_SIZE;
-        launch(&[limit, 2], &[limit, 2]).is(code).naming(limit);
-        launch(&[2 * limit], &[2 * limit]).fails(code).naming(limit);
         t.launch(*required, &[8, 4], args![*numbers])
             .local(&[2, 2])
             .status()
@@ -78,6 +76,8 @@ cases!(
         if is_rur() {
             launch(&[4], &[0]).is(code);
         }
+        launch(&[limit, 2], &[limit, 2]).is(code).naming(limit);
+        launch(&[2 * limit], &[2 * limit]).fails(code).naming(limit);
         launch(&[4], &[2]).ok();
         t.finish();
     }

@@ -1,7 +1,7 @@
 //! Asks a Level Zero driver for work in a process that has no Unified Runtime, so that what goes
 //! wrong is the driver's own.
 
-use super::bypass_opencl::LINK_LOG;
+use super::bypass_opencl::{GROUP_LIMIT, LINK_LOG};
 use crate::harness::ze::ze;
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
@@ -11,7 +11,7 @@ use ze_sys::*;
 pub const FILL: &str = "driver::a_fill_changes_memory_with_no_runtime_in_the_process";
 pub const TIMER: &str = "driver::the_timer_answers_with_no_runtime_in_the_process";
 pub const PROFILE: &str = "driver::ended_work_has_times_with_no_runtime_in_the_process";
-pub const PROOFS: [&str; 4] = [FILL, TIMER, PROFILE, LINK_LOG];
+pub const PROOFS: [&str; 5] = [FILL, TIMER, PROFILE, LINK_LOG, GROUP_LIMIT];
 
 /// Panics if the device of this name fails the proof.
 pub unsafe fn run(proof: &str, device: &str) {

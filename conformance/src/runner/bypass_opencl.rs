@@ -8,8 +8,10 @@ use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-/// The proof's name in a report.
+/// The proofs' names in a report.
 pub const LINK_LOG: &str = "driver::a_failed_link_has_a_log_with_no_runtime_in_the_process";
+pub const GROUP_LIMIT: &str =
+    "driver::a_group_over_the_kernels_limit_is_refused_with_no_runtime_in_the_process";
 
 /// The ICD loader that the runtime in this process has opened.
 pub fn loader_in_use() -> Option<PathBuf> {
@@ -20,7 +22,7 @@ pub fn loader_in_use() -> Option<PathBuf> {
 }
 
 /// Panics if the device of this name fails the proof.
-pub unsafe fn run(device: &str, loader: &Path) {
+pub unsafe fn run(proof: &str, device: &str, loader: &Path) {
     // A driver does not survive being unloaded.
     let library = std::mem::ManuallyDrop::new(Library::new(loader).unwrap());
     macro_rules! cl {
@@ -45,9 +47,31 @@ pub unsafe fn run(device: &str, loader: &Path) {
     let (none, mut status) = (null_mut::<c_void>(), CL_SUCCESS);
     let context =
         cl!(clCreateContext: clCreateContext_t(null(), 1, &device, None, none, &mut status));
-    let source = c"int square(int); kernel void first(global int *out) { *out = square(*out); }";
+    let source = match proof {
+        GROUP_LIMIT => c"kernel void nothing() {}",
+        _ => c"int square(int); kernel void first(global int *out) { *out = square(*out); }",
+    };
     let program = cl!(clCreateProgramWithSource:
         clCreateProgramWithSource_t(context, 1, &mut source.as_ptr(), null(), &mut status));
+    if proof == GROUP_LIMIT {
+        cl!(clBuildProgram: clBuildProgram_t(program, 0, null(), null(), None, none));
+        let kernel =
+            cl!(clCreateKernel: clCreateKernel_t(program, c"nothing".as_ptr(), &mut status));
+        let queue =
+            cl!(clCreateCommandQueue: clCreateCommandQueue_t(context, device, 0, &mut status));
+        let (query, mut sizes) = (CL_KERNEL_WORK_GROUP_SIZE, [0usize, 2]);
+        status = cl!(clGetKernelWorkGroupInfo:
+            clGetKernelWorkGroupInfo_t(kernel, device, query, 8, sizes.as_mut_ptr().cast(), null_mut()));
+        assert_eq!(status, CL_SUCCESS, "the status of clGetKernelWorkGroupInfo");
+        let (limit, sizes) = (sizes[0], sizes.as_ptr());
+        status = cl!(clEnqueueNDRangeKernel:
+            clEnqueueNDRangeKernel_t(queue, kernel, 2, null(), sizes, sizes, 0, null(), null_mut()));
+        cl!(clFinish: clFinish_t(queue));
+        return assert!(
+            status != CL_SUCCESS,
+            "clEnqueueNDRangeKernel takes twice the limit of {limit}"
+        );
+    }
     status = cl!(clCompileProgram:
         clCompileProgram_t(program, 0, null(), null(), 0, null(), null_mut(), None, none));
     assert_eq!(status, CL_SUCCESS, "the status of clCompileProgram");

@@ -1,7 +1,7 @@
 //! Failures that are a driver's own.
 
 use super::bypass;
-use super::bypass_opencl::LINK_LOG;
+use super::bypass_opencl::{GROUP_LIMIT, LINK_LOG};
 use super::protocol::Device;
 use super::report::{CaseReport, DeviceReport, Outcome};
 
@@ -50,6 +50,16 @@ const POCL_LINK_CASE: KnownFailure = KnownFailure {
     ..POCL_LINK
 };
 
+/// The faults are those of 580. The proofs keep them from excusing a version that lacks them.
+const NVIDIA_GROUP: KnownFailure = KnownFailure {
+    cases: &[GROUP_LIMIT],
+    driver: "NVIDIA CUDA",
+    version: "",
+    symptom: "takes twice the limit",
+    proof: None,
+    reason: "clEnqueueNDRangeKernel takes a group that is over CL_KERNEL_WORK_GROUP_SIZE",
+};
+
 pub const FAILURES: &[KnownFailure] = &[
     SIMULATED,
     KnownFailure { cases: &[bypass::TIMER], symptom: "DEVICE_LOST", reason: NO_TIMER, ..SIMULATED },
@@ -83,6 +93,15 @@ pub const FAILURES: &[KnownFailure] = &[
     POCL_LINK_CASE,
     KnownFailure { version: "3.1", ..POCL_LINK },
     KnownFailure { version: "3.1", ..POCL_LINK_CASE },
+    KnownFailure { driver: NVIDIA_GROUP.driver, version: "", ..POCL_LINK },
+    KnownFailure { driver: NVIDIA_GROUP.driver, version: "", ..POCL_LINK_CASE },
+    NVIDIA_GROUP,
+    KnownFailure {
+        cases: &["bad_input::an_impossible_work_group_size"],
+        symptom: "gave UR_RESULT_SUCCESS and should give UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE",
+        proof: Some(GROUP_LIMIT),
+        ..NVIDIA_GROUP
+    },
 ];
 
 /// The entries of `list` for this case on this device.

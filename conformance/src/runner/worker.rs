@@ -35,7 +35,7 @@ pub fn serve_if_worker() {
             }
             Task::Bypass { proof, device, opencl_loader } => {
                 match opencl_loader {
-                    Some(loader) => bypass_opencl::run(&device, &loader),
+                    Some(loader) => bypass_opencl::run(&proof, &device, &loader),
                     None => bypass::run(&proof, &device),
                 }
                 end_case(Outcome::Pass, String::new());
