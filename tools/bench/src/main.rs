@@ -19,7 +19,9 @@ enum Benchmark {
     Runtimes(runtimes::Options),
     /// The same three as threads, live allocations and wait lists grow
     Growth(runtimes::Options),
-    /// Times cases of those two on one side, in this process
+    /// rur against the bare driver on the first OpenCL device, such as a GPU. It needs no rig.
+    Driver(runtimes::Options),
+    /// Times cases of those three on one side, in this process
     RuntimesCase(runtimes::worker::Options),
     /// The instructions and driver calls of rur and Intel's runtime, on drivers that do no work
     Instructions(instructions::Options),
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
     match Benchmark::parse() {
         Benchmark::Runtimes(options) => runtimes::goals(&options),
         Benchmark::Growth(options) => runtimes::growth(&options),
+        Benchmark::Driver(options) => runtimes::driver(&options),
         Benchmark::RuntimesCase(options) => runtimes::worker::run(&options),
         Benchmark::Instructions(options) => instructions::compare(&options),
         Benchmark::InstructionsCase(options) => instructions::worker::run(&options),

@@ -46,7 +46,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Result<Command> {
     }
     // The wheels' libraries find each other only from a program inside the environment.
     let inherited = std::env::var_os("LD_LIBRARY_PATH");
-    let folders = inherited.iter().flat_map(std::env::split_paths).chain([intels_libraries()?]);
+    let folders = inherited.iter().flat_map(std::env::split_paths).chain(intels_libraries().ok());
     command.env("LD_LIBRARY_PATH", std::env::join_paths(folders)?);
     Ok(command)
 }

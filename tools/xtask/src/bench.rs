@@ -10,13 +10,15 @@ pub fn run(workspace: &Workspace, arguments: &[String]) -> Result<bool> {
     if !workspace.release_build()?.status()?.success() {
         return Ok(false);
     }
+    let mut bench = Command::new(workspace.release().join("rur-bench"));
     let rig = match arguments.first().map(String::as_str) {
+        // It is for the machine's own driver.
+        Some("driver") => return Ok(bench.args(arguments).status()?.success()),
         // Intel's driver would make the suggestion itself.
         Some("local-size") => Rig::Pocl,
         Some("instructions") => Rig::ZeSoft,
         _ => Rig::IntelCpu,
     }
     .fetch()?;
-    let mut bench = Command::new(workspace.release().join("rur-bench"));
     Ok(bench.args(arguments).envs(rig).status()?.success())
 }

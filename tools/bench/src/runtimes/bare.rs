@@ -40,6 +40,9 @@ functions!(Core {
     clGetExtensionFunctionAddressForPlatform(Raw, *const c_char) -> Raw;
     clCreateContext(*const isize, u32, *const Raw, Raw, Raw, Status) -> Raw;
     clCreateProgramWithIL(Raw, *const u8, usize, Status) -> Raw;
+    clCreateProgramWithSource(Raw, u32, *const *const u8, *const usize, Status) -> Raw;
+    clSVMAlloc(Raw, u64, usize, u32) -> Raw;
+    clSVMFree(Raw, Raw) -> ();
     clBuildProgram(Raw, u32, *const Raw, *const c_char, Raw, Raw) -> cl_int;
     clCreateKernel(Raw, *const c_char, Status) -> Raw;
     clCreateCommandQueue(Raw, Raw, u64, Status) -> Raw;
@@ -53,9 +56,13 @@ functions!(Usm {
     clDeviceMemAllocINTEL(Raw, Raw, *const u64, usize, u32, Status) -> Raw;
     clMemBlockingFreeINTEL(Raw, Raw) -> cl_int;
     clGetMemAllocInfoINTEL(Raw, Raw, u32, usize, Raw, *mut usize) -> cl_int;
-    clSetKernelArgMemPointerINTEL(Raw, u32, Raw) -> cl_int;
-    clEnqueueMemFillINTEL(Raw, Raw, *const u8, usize, usize, u32, Waits, *mut Raw) -> cl_int;
-    clEnqueueMemcpyINTEL(Raw, cl_bool, Raw, Raw, usize, u32, Waits, *mut Raw) -> cl_int;
+});
+
+// Intel's extension and SVM have these under different names.
+functions!(Commands {
+    set_pointer(Raw, u32, Raw) -> cl_int;
+    fill(Raw, Raw, *const u8, usize, usize, u32, Waits, *mut Raw) -> cl_int;
+    copy(Raw, cl_bool, Raw, Raw, usize, u32, Waits, *mut Raw) -> cl_int;
 });
 
 macro_rules! cl {
@@ -74,9 +81,32 @@ macro_rules! create {
     }};
 }
 
+/// Finds the functions of the OpenCL loader, which stays loaded.
+fn loader() -> Result<impl Fn(&str) -> Raw> {
+    let path = std::env::var_os("RUR_OPENCL_LIBRARY").unwrap_or("libOpenCL.so.1".into());
+    // SAFETY: the library is an OpenCL loader.
+    let library =
+        unsafe { Library::new(&path) }.with_context(|| format!("cannot open {path:?}"))?;
+    let library = &*Box::leak(Box::new(library));
+    // SAFETY: only the address is taken.
+    Ok(|name: &str| unsafe { library.get::<Raw>(name) }.map_or(null_mut(), |it| *it))
+}
+
+/// # Safety
+/// The context must be live.
+pub unsafe fn program_from_source(context: Raw) -> Result<Raw> {
+    // SAFETY: the loader gives OpenCL's functions, and the text has that length.
+    unsafe {
+        let core = Core::resolve(loader()?)?;
+        Ok(create!(core, clCreateProgramWithSource(context, 1, &SOURCE.as_ptr(), &SOURCE.len())))
+    }
+}
+
 pub struct Bare {
     core: Core,
-    usm: Usm,
+    /// Without it, memory is coarse-grained SVM.
+    usm: Option<Usm>,
+    commands: Commands,
     device: Raw,
     context: Raw,
     program: Raw,
@@ -86,7 +116,12 @@ pub struct Bare {
 unsafe impl Sync for Bare {}
 
 impl Bare {
-    unsafe fn copy(
+    #[inline]
+    fn usm(&self) -> Result<&Usm> {
+        self.usm.as_ref().context("this case needs cl_intel_unified_shared_memory")
+    }
+
+    unsafe fn memcpy(
         &self,
         lane: Lane,
         blocks: cl_bool,
@@ -96,10 +131,7 @@ impl Bare {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            cl!(
-                self.usm,
-                clEnqueueMemcpyINTEL(lane.queue, blocks, to, from, size, 0, null(), null_mut())
-            )
+            cl!(self.commands, copy(lane.queue, blocks, to, from, size, 0, null(), null_mut()))
         };
         Ok(())
     }
@@ -107,20 +139,26 @@ impl Bare {
 
 impl Target for Bare {
     fn start(_: Side) -> Result<Self> {
-        let path =
-            std::env::var_os("RUR_OPENCL_LIBRARY").context("no rig: run `cargo xtask bench`")?;
-        let (mut platform, mut device) = (null_mut(), null_mut());
-        // SAFETY: the library is an OpenCL loader and stays loaded, and each output is given.
+        let (find, mut platform, mut device) = (loader()?, null_mut(), null_mut());
+        // SAFETY: the loader and the platform give OpenCL's functions, and each output is given.
         unsafe {
-            let library = Box::leak(Box::new(Library::new(path)?));
-            let core = Core::resolve(|name| library.get::<Raw>(name).map_or(null_mut(), |it| *it))?;
+            let core = Core::resolve(&find)?;
             cl!(core, clGetPlatformIDs(1, &mut platform, null_mut()));
             cl!(core, clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &mut device, null_mut()));
-            let usm = Usm::resolve(|name| {
+            let extension = |name: &str| {
                 let name = CString::new(name).unwrap_or_default();
                 (core.clGetExtensionFunctionAddressForPlatform)(platform, name.as_ptr())
+            };
+            let usm = Usm::resolve(extension).ok();
+            let commands = Commands::resolve(|name| {
+                let (intels, svms) = match name {
+                    "set_pointer" => ("clSetKernelArgMemPointerINTEL", "clSetKernelArgSVMPointer"),
+                    "fill" => ("clEnqueueMemFillINTEL", "clEnqueueSVMMemFill"),
+                    _ => ("clEnqueueMemcpyINTEL", "clEnqueueSVMMemcpy"),
+                };
+                if usm.is_some() { extension(intels) } else { find(svms) }
             })?;
-            Ok(Self { core, usm, device, context: null_mut(), program: null_mut() })
+            Ok(Self { core, usm, commands, device, context: null_mut(), program: null_mut() })
         }
     }
 
@@ -129,8 +167,14 @@ impl Target for Bare {
         // SAFETY: each call gets the handles that those before it gave.
         unsafe {
             self.context = create!(core, clCreateContext(null(), 1, &self.device, none, none));
-            self.program =
-                create!(core, clCreateProgramWithIL(self.context, SPIRV.as_ptr(), SPIRV.len()));
+            let mut versions = 0;
+            (core.clGetDeviceInfo)(self.device, CL_DEVICE_IL_VERSION, 0, none, &mut versions);
+            self.program = match versions {
+                0 | 1 => program_from_source(self.context)?,
+                _ => {
+                    create!(core, clCreateProgramWithIL(self.context, SPIRV.as_ptr(), SPIRV.len()))
+                }
+            };
             cl!(core, clBuildProgram(self.program, 0, null(), null(), none, none));
         }
         Ok(())
@@ -172,7 +216,10 @@ impl Target for Bare {
         let to = (&raw mut kind).cast();
         // SAFETY: the answer has four bytes, and the pointer is only looked up.
         unsafe {
-            cl!(self.usm, clGetMemAllocInfoINTEL(self.context, pointer, query, 4, to, null_mut()))
+            cl!(
+                self.usm()?,
+                clGetMemAllocInfoINTEL(self.context, pointer, query, 4, to, null_mut())
+            )
         };
         Ok(kind == CL_MEM_TYPE_DEVICE_INTEL)
     }
@@ -180,15 +227,27 @@ impl Target for Bare {
     #[inline]
     fn allocate(&self, size: usize) -> Result<Raw> {
         // SAFETY: the handles are live.
-        Ok(unsafe {
-            create!(self.usm, clDeviceMemAllocINTEL(self.context, self.device, null(), size, 0))
-        })
+        let memory = unsafe {
+            match &self.usm {
+                Some(usm) => {
+                    create!(usm, clDeviceMemAllocINTEL(self.context, self.device, null(), size, 0))
+                }
+                None => (self.core.clSVMAlloc)(self.context, CL_MEM_READ_WRITE, size, 0),
+            }
+        };
+        ensure!(!memory.is_null(), "the driver has no {size} bytes");
+        Ok(memory)
     }
 
     #[inline]
     unsafe fn free(&self, memory: Raw) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { cl!(self.usm, clMemBlockingFreeINTEL(self.context, memory)) };
+        unsafe {
+            match &self.usm {
+                Some(usm) => cl!(usm, clMemBlockingFreeINTEL(self.context, memory)),
+                None => (self.core.clSVMFree)(self.context, memory),
+            }
+        };
         Ok(())
     }
 
@@ -198,15 +257,12 @@ impl Target for Bare {
         // SAFETY: the caller's promise; the upload ends before `pattern` is given back.
         unsafe {
             if done.is_power_of_two() {
-                cl!(
-                    self.usm,
-                    clEnqueueMemFillINTEL(lane.queue, to, bytes, done, size, 0, null(), null_mut())
-                );
+                cl!(self.commands, fill(lane.queue, to, bytes, done, size, 0, null(), null_mut()));
                 return Ok(());
             }
-            self.copy(lane, CL_TRUE, to, bytes.cast_mut().cast(), done)?;
+            self.memcpy(lane, CL_TRUE, to, bytes.cast_mut().cast(), done)?;
             while done < size {
-                self.copy(lane, CL_FALSE, to.byte_add(done), to, done.min(size - done))?;
+                self.memcpy(lane, CL_FALSE, to.byte_add(done), to, done.min(size - done))?;
                 done *= 2;
             }
         }
@@ -216,13 +272,18 @@ impl Target for Bare {
     unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()> {
         // SAFETY: the caller's promise.
         (0..rows.height).map(|row| row * rows.pitch).try_for_each(|at| unsafe {
-            self.copy(lane, CL_FALSE, to.byte_add(at), from.byte_add(at), rows.width)
+            self.memcpy(lane, CL_FALSE, to.byte_add(at), from.byte_add(at), rows.width)
         })
+    }
+
+    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memcpy(lane, CL_FALSE, to, from, size) }
     }
 
     unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise, and the copy ends before `to` is given back.
-        unsafe { self.copy(lane, CL_TRUE, to.as_mut_ptr().cast(), from, to.len()) }
+        unsafe { self.memcpy(lane, CL_TRUE, to.as_mut_ptr().cast(), from, to.len()) }
     }
 
     #[inline]
@@ -231,8 +292,8 @@ impl Target for Bare {
             (launch.after.len() as u32, or_null(launch.after), launch.event);
         // SAFETY: the caller's promise, and these are the kernel's arguments.
         unsafe {
-            cl!(self.usm, clSetKernelArgMemPointerINTEL(kernel, 0, launch.out));
-            cl!(self.usm, clSetKernelArgMemPointerINTEL(kernel, 1, launch.input));
+            cl!(self.commands, set_pointer(kernel, 0, launch.out));
+            cl!(self.commands, set_pointer(kernel, 1, launch.input));
             cl!(self.core, clSetKernelArg(kernel, 2, 4, from_ref(&launch.factor)));
             cl!(self.core, clSetKernelArg(kernel, 3, 4, from_ref(&launch.addend)));
             cl!(

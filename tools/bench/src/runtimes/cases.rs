@@ -1,4 +1,4 @@
-//! The rows of the two tables.
+//! The rows of the tables.
 
 const MIB: usize = 1 << 20;
 
@@ -25,6 +25,11 @@ pub enum Work {
     Memset {
         size: usize,
     },
+    Copy {
+        from: Place,
+        to: Place,
+        size: usize,
+    },
     CopyRows,
     /// The first fill of a process, which is small.
     FirstFill,
@@ -36,11 +41,19 @@ pub enum Work {
     Arrays,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Device,
+    /// The program's ordinary memory.
+    Host,
+}
+
 /// What rur's time must be.
 #[derive(Clone, Copy)]
 pub enum Goal {
     None,
     FasterThanIntel(f64),
+    FasterThanBare(f64),
     OfBare(f64),
 }
 
@@ -75,6 +88,29 @@ pub fn goals() -> Vec<Case> {
         case("dpnp expression, 2^24", Work::Arrays, faster(2.0)),
         case("dpnp zeros, 2^24", Work::Arrays, faster(8.0)),
         case("dpnp a + a, 256", Work::Arrays, faster(1.15)),
+    ]
+}
+
+/// What a program on any driver should not notice of rur, and what it should.
+pub fn driver() -> Vec<Case> {
+    use Place::{Device, Host};
+    let close = Goal::OfBare(1.05);
+    let fill = |pattern| Work::Fill { pattern, size: 256 * MIB };
+    let copy = |from, to, size| Work::Copy { from, to, size: size * MIB };
+    vec![
+        case("launch, four arguments", Work::Launch { waits: 0 }, close),
+        case("fill 256 MiB, 1 B pattern", fill(1), close),
+        case("fill 256 MiB, 4 B pattern", fill(4), close),
+        case("fill 256 MiB, 8 B pattern", fill(8), close),
+        case("copy 256 MiB on the device", copy(Device, Device, 256), close),
+        case("copy 64 MiB to the device", copy(Host, Device, 64), close),
+        case("copy 64 MiB to the host", copy(Device, Host, 64), close),
+        case("2D copy, 4,096 x 256 B", Work::CopyRows, Goal::None),
+        case(
+            "allocate, fill, free 1 MiB",
+            Work::AllocateAndFill { size: MIB },
+            Goal::FasterThanBare(50.0),
+        ),
     ]
 }
 

@@ -15,6 +15,9 @@ use anyhow::{Context, Result, ensure};
 use cases::{Case, Work};
 use std::collections::BTreeMap;
 use std::process::Command;
+use target::Target;
+
+const ALL_SIDES: &[Side] = &[Side::Rur, Side::Intel, Side::Bare];
 
 /// A start is one measurement, where the other cases have hundreds in a process.
 const STARTS_IN_A_ROUND: u32 = 8;
@@ -30,11 +33,18 @@ pub struct Options {
 }
 
 pub fn goals(options: &Options) -> Result<()> {
-    compare(cases::goals(), options)
+    compare(cases::goals(), ALL_SIDES, options)
 }
 
 pub fn growth(options: &Options) -> Result<()> {
-    compare(cases::growth(), options)
+    compare(cases::growth(), ALL_SIDES, options)
+}
+
+pub fn driver(options: &Options) -> Result<()> {
+    let mut name = [0; 256];
+    bare::Bare::start(Side::Bare)?.name(&mut name)?;
+    println!("{:?}", std::ffi::CStr::from_bytes_until_nul(&name)?);
+    compare(cases::driver(), &[Side::Rur, Side::Bare], options)
 }
 
 /// The cases that share a process.
@@ -54,11 +64,8 @@ impl Process {
         }
     }
 
-    fn sides(self) -> &'static [Side] {
-        match self {
-            Self::Python => &[Side::Rur, Side::Intel],
-            _ => &[Side::Rur, Side::Intel, Side::Bare],
-        }
+    fn has(self, side: Side) -> bool {
+        self != Self::Python || side != Side::Bare
     }
 
     fn command(self, side: Side) -> Result<Command> {
@@ -90,7 +97,7 @@ impl Process {
     }
 }
 
-fn compare(mut cases: Vec<Case>, options: &Options) -> Result<()> {
+fn compare(mut cases: Vec<Case>, sides: &[Side], options: &Options) -> Result<()> {
     let holds = |case: &Case, words: &String| {
         case.name.to_lowercase().contains(&words.trim().to_lowercase())
     };
@@ -106,7 +113,9 @@ fn compare(mut cases: Vec<Case>, options: &Options) -> Result<()> {
         {
             let own = cases.iter().filter(|case| Process::of(case) == process);
             let names: Vec<_> = own.map(|case| case.name.as_str()).collect();
-            for side in (0..times).flat_map(|_| process.sides()).filter(|_| !names.is_empty()) {
+            for side in
+                (0..times).flat_map(|_| sides).filter(|it| process.has(**it) && !names.is_empty())
+            {
                 for (name, time) in names.iter().zip(process.measure(*side, &names)?) {
                     samples.entry((name, *side)).or_default().add(time);
                 }
@@ -115,6 +124,6 @@ fn compare(mut cases: Vec<Case>, options: &Options) -> Result<()> {
     }
     println!("Medians of {} rounds, ± half the width of their middle half.", options.rounds);
     println!("Each process has proved from its mapped files which runtime served it.");
-    table::print(&cases, |case, side| samples.get(&(case.name.as_str(), side)));
+    table::print(&cases, sides, |case, side| samples.get(&(case.name.as_str(), side)));
     Ok(())
 }

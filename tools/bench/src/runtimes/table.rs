@@ -4,9 +4,17 @@ use super::cases::{Case, Goal};
 use crate::sample::Sample;
 use crate::sides::Side;
 
-pub fn print<'a>(cases: &'a [Case], sample: impl Fn(&'a Case, Side) -> Option<&'a Sample>) {
-    let row = |[name, rur, intel, bare, ratio, goal]: [&str; 6]| {
-        println!("| {name:<34} | {rur:>14} | {intel:>14} | {bare:>14} | {ratio:>11} | {goal} |");
+pub fn print<'a>(
+    cases: &'a [Case],
+    sides: &[Side],
+    sample: impl Fn(&'a Case, Side) -> Option<&'a Sample>,
+) {
+    let row = |[name, rur, intel, bare, ratio, goal]: [&str; 6]| match sides.contains(&Side::Intel)
+    {
+        true => {
+            println!("| {name:<34} | {rur:>14} | {intel:>14} | {bare:>14} | {ratio:>11} | {goal} |")
+        }
+        false => println!("| {name:<34} | {rur:>14} | {bare:>14} | {goal} |"),
     };
     row(["Case", "rur", "Intel's", "Bare driver", "Intel's/rur", "Goal"]);
     row(["---"; 6]);
@@ -25,6 +33,9 @@ fn verdict(goal: Goal, rur: f64, intel: f64, bare: f64) -> String {
     match goal {
         Goal::None => String::new(),
         Goal::FasterThanIntel(times) => format!("{times}: {}", word(intel / rur >= times)),
+        Goal::FasterThanBare(times) => {
+            format!("{times} times bare's speed: {:.0}, {}", bare / rur, word(bare / rur >= times))
+        }
         Goal::OfBare(times) => {
             format!("{times} of bare: {:.3}, {}", rur / bare, word(rur / bare <= times))
         }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use std::ffi::{CStr, c_void};
 
 pub const SPIRV: &[u8] = include_bytes!("../../../../conformance/kernels/four.spv");
+pub const SOURCE: &str = include_str!("../../../../conformance/kernels/four.cl");
 pub const KERNEL: &CStr = c"affine";
 
 /// A handle or a device address.
@@ -35,7 +36,7 @@ pub struct Rows {
     pub height: usize,
 }
 
-/// The first device of the rig. The process ends without releasing its context.
+/// The first OpenCL device. The process ends without releasing its context.
 ///
 /// Each unsafe method needs handles that this value made, and addresses that are valid for the work.
 pub trait Target: Sync + Sized {
@@ -51,6 +52,7 @@ pub trait Target: Sync + Sized {
     unsafe fn free(&self, memory: Raw) -> Result<()>;
     unsafe fn fill(&self, lane: Lane, to: Raw, pattern: &[u8], size: usize) -> Result<()>;
     unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()>;
+    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()>;
     /// A blocking copy.
     unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()>;
     unsafe fn launch(&self, lane: Lane, launch: &Launch) -> Result<()>;

@@ -26,7 +26,28 @@ impl Target for Ur {
         // SAFETY: as in `start`.
         unsafe {
             call!(ur, urContextCreate(1, &self.device, null(), &mut self.context));
-            call!(ur, urProgramCreateWithIL(self.context, il, length, null(), &mut self.program));
+            let (query, mut versions) = (DeviceInfo::IL_VERSION, 0);
+            call!(ur, urDeviceGetInfo(self.device, query, 0, null_mut(), &mut versions));
+            if versions > 1 {
+                call!(
+                    ur,
+                    urProgramCreateWithIL(self.context, il, length, null(), &mut self.program)
+                );
+            } else {
+                // As a C program must, on a device that takes no SPIR-V.
+                let mut native = 0;
+                call!(ur, urContextGetNativeHandle(self.context, &mut native));
+                let source = super::bare::program_from_source(native as Raw)? as usize;
+                call!(
+                    ur,
+                    urProgramCreateWithNativeHandle(
+                        source,
+                        self.context,
+                        null(),
+                        &mut self.program
+                    )
+                );
+            }
             call!(ur, urProgramBuild(self.context, self.program, null()));
         }
         Ok(())
@@ -110,6 +131,15 @@ impl Target for Ur {
             call!(self.ur, urEnqueueUSMMemcpy2D(
                 queue, Bool::FALSE, to, pitch, from, pitch, width, height, 0, null(), null_mut()));
         }
+        Ok(())
+    }
+
+    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()> {
+        let (queue, blocks) = (QueueHandle(lane.queue), Bool::FALSE);
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.ur, urEnqueueUSMMemcpy(queue, blocks, to, from, size, 0, null(), null_mut()))
+        };
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Times cases on one side, in this process, and checks what they computed.
 
 use super::bare::Bare;
-use super::cases::{self, Case, Work};
+use super::cases::{self, Case, Place, Work};
 use super::target::{Lane, Launch, Raw, Rows, Target};
 use super::ur::Ur;
 use crate::sample::Sample;
@@ -32,7 +32,8 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn run_on<T: Target>(options: &Options) -> Result<()> {
-    let all: Vec<_> = cases::goals().into_iter().chain(cases::growth()).collect();
+    let all: Vec<_> =
+        [cases::goals(), cases::growth(), cases::driver()].into_iter().flatten().collect();
     let started = Instant::now();
     let mut target = T::start(options.side)?;
     let (start_up, mut is_prepared) = (started.elapsed(), false);
@@ -146,7 +147,7 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
                 let (memory, pattern) = (allocate(size)?, &PATTERN[..pattern]);
                 let time = clock.time(1, |_| target.fill(lane, memory, pattern, size), finish)?;
                 let bytes = read(target, lane, memory, size)?;
-                ensure!(bytes.chunks(pattern.len()).all(|it| it == pattern), "a wrong fill");
+                ensure!(repeats(&bytes, pattern), "a wrong fill");
                 time
             }
             Work::Memset { size } => {
@@ -162,6 +163,21 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
                 target.fill(lane, memory, &PATTERN, 768).and_then(|()| finish())?;
                 started.elapsed().as_secs_f64() * 1e9
             }
+            Work::Copy { from, to, size } => {
+                let mut host = vec![if from == Place::Host { 7u8 } else { 0 }; size];
+                let start = host.as_mut_ptr().cast();
+                let mut place = |place, byte| match place {
+                    Place::Host => Ok(start),
+                    Place::Device => allocate(size).and_then(|memory| {
+                        target.fill(lane, memory, &[byte], size).map(|()| memory)
+                    }),
+                };
+                let (from, to) = (place(from, 7)?, place(to, 0)?);
+                let time = clock.time(1, |_| target.copy(lane, to, from, size), finish)?;
+                let seen = if to == start { host } else { read(target, lane, to, size)? };
+                ensure!(repeats(&seen, &[7]), "a wrong copy");
+                time
+            }
             Work::CopyRows => copy_rows(target, lane, &mut allocate, clock)?,
             Work::Launch { waits } => {
                 launch(target, lane, [allocate(4)?, allocate(4)?], waits, clock)?
@@ -171,6 +187,10 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
         kept.into_iter().rev().try_for_each(|memory| target.free(memory))?;
         Ok(time)
     }
+}
+
+fn repeats(bytes: &[u8], pattern: &[u8]) -> bool {
+    bytes.strip_prefix(pattern).is_some_and(|rest| bytes.starts_with(rest))
 }
 
 /// # Safety
