@@ -42,12 +42,15 @@ pub fn situation() -> String {
 #[track_caller]
 pub unsafe fn attempt(may_give_up: bool, mut call: impl FnMut() -> Status) -> Status {
     let status = call();
-    if status.code != INJECTED {
+    // That function has no code to pass on.
+    let lacks_svm =
+        status.code == Code::OUT_OF_DEVICE_MEMORY && DRIVER.failed_function() == Some("clSVMAlloc");
+    if status.code != INJECTED && !lacks_svm {
         return status;
     }
     let reaction = REACTION.take().expect("a call failed with no fault to cause it");
     let cause = DRIVER.failed_function().unwrap_or("ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY");
-    status.is(INJECTED).naming(cause.trim_end_matches("KHR"));
+    status.is(status.code).naming(cause.trim_end_matches("KHR"));
     if may_give_up && reaction == Reaction::GiveUp {
         std::panic::resume_unwind(Box::new(GaveUp));
     }

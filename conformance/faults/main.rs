@@ -45,6 +45,7 @@ const SWEPT: Drivers = &[
     ("opencl_two_gpus", Wrapped("type=gpu;device=A;device=B")),
     ("opencl_idle", Idle("")),
     ("opencl_1_2_idle", Idle("version=1.2")),
+    ("opencl_svm_idle", Idle("hide=cl_intel_unified_shared_memory")),
     ("level_zero", Soft("tiles=2")),
     ("level_zero_1_3", OLD_SOFT),
     ("level_zero_two_cards", TWO_CARDS),

@@ -114,7 +114,9 @@ unsafe fn check_opencl_ownership<H: Exchanged>(t: &Rig, handle: H) {
             assert_eq!(retain(native), 0);
         }
         drop(handle.import(t, owned));
-        assert_eq!(references(), before, "the count of a {name} after an import, owned: {owned}");
+        // A marker that a queue leaves behind may hold a reference for a moment.
+        let what = format!("a {name} has its {before} references after an import, owned: {owned}");
+        eventually(&what, || references() == before);
     }
 }
 
