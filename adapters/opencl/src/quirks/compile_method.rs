@@ -30,7 +30,7 @@ pub fn prepare_compiler(device: &Device) {
 /// `setenv` may free the list of variables while a driver's thread is in `getenv`. This publishes
 /// a longer copy with one store and frees nothing, so a reader has one whole list or the other.
 /// POSIX lets a program replace `environ`, and the C library copies such a list before it grows it.
-fn add_to_environment(setting: &'static CStr) {
+fn add_to_environment(setting: &CStr) {
     unsafe extern "C" {
         static environ: AtomicPtr<*mut c_char>;
     }
@@ -42,7 +42,8 @@ fn add_to_environment(setting: &'static CStr) {
         while !old.is_null() && !old.add(list.len()).read().is_null() {
             list.push(old.add(list.len()).read());
         }
-        list.extend([setting.as_ptr().cast_mut(), null_mut()]);
+        // A copy, since a library that links rur may be unloaded, and its constants with it.
+        list.extend([setting.to_owned().into_raw(), null_mut()]);
         environ.store(list.leak().as_mut_ptr(), Release);
     }
 }

@@ -35,6 +35,13 @@ fn slow_compile_method() {
         drop(context());
         assert_eq!(method().as_deref(), applies.then_some("cbs"));
         if let Some(before) = before {
+            // SAFETY: the name ends with a zero, and `dladdr` only fills `file`.
+            let is_in_a_file = unsafe {
+                let (value, mut file) =
+                    (libc::getenv(c"POCL_WORK_GROUP_METHOD".as_ptr()), std::mem::zeroed());
+                libc::dladdr(value.cast(), &mut file) != 0
+            };
+            assert!(!is_in_a_file, "the variable would dangle once that file is unloaded");
             let after = Bare::new().binary_size(&source);
             assert!(
                 before > after + after / 4,
