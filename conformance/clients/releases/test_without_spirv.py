@@ -37,16 +37,16 @@ def test_programs_compute_on_the_cpu_beside_such_a_gpu(release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_its_label_selects_it(release):
-    assert seen(release, **gpu(), **{SELECTOR: "opencl:1"})["all"] == ["Old"]
+    assert seen(release, **gpu(), **{SELECTOR: "opencl:0"})["all"] == ["Old"]
 
 
 @pytest.mark.parametrize(
     ("platform", "variable", "value", "expected"),
     [
         ("Old", SELECTOR, "opencl:*", [INTEL]),
-        ("Old", SELECTOR, "opencl:0", [INTEL]),
-        ("Old", SELECTOR, "opencl:0,1", [INTEL, "Old"]),
-        ("Old", SELECTOR, "!opencl:0", ["Old"]),
+        ("Old", SELECTOR, "opencl:1", [INTEL]),
+        ("Old", SELECTOR, "opencl:0,1", ["Old", INTEL]),
+        ("Old", SELECTOR, "!opencl:1", ["Old"]),
         ("Old", FILTER, "opencl", [INTEL]),
         ("Old", FILTER, "gpu", ["Old"]),
         (NVIDIA, SELECTOR, "*:gpu", []),
@@ -77,4 +77,4 @@ def test_dpnp_computes_beside_debians_pocl():
     }
     done = rur_run(sys.executable, "-c", "import dpnp; print(dpnp.arange(5).sum())", **machine)
     assert printed(done) == 10
-    assert seen("2026.1", **machine, **{SELECTOR: "opencl:1"})["all"] == [POCL]
+    assert seen("2026.1", **machine, **{SELECTOR: "opencl:0"})["all"] == [POCL]

@@ -1,7 +1,6 @@
 //! Numbers the real devices, and applies a selection to the calls that list them.
 
 use super::sycl::is_banned_platform;
-use super::without_spirv::lacks_spirv;
 use super::{Place, Selection, Variable, hidden_from_sycl, slices};
 use crate::core::ask::{self, Counted};
 use crate::core::backends;
@@ -66,7 +65,8 @@ pub fn roots(backend: Backend) -> Result<Vec<Root>> {
     Ok(roots)
 }
 
-/// Those that libsycl may not see come last, so that no other device's number depends on that.
+/// Those that libsycl may hide come last, so that no other device's number depends on that. The
+/// rest keep the driver's order, as on Intel's runtime, since users have stored their labels.
 fn platforms(backend: Backend) -> Result<Vec<PlatformHandle>> {
     let adapter = backends::find(backend)?.handle();
     // SAFETY: adapters and platforms live for ever, and `ask::list` passes room as it states.
@@ -74,11 +74,7 @@ fn platforms(backend: Backend) -> Result<Vec<PlatformHandle>> {
         let mut platforms =
             ask::list(|room, first, count| (DISPATCH.urPlatformGet)(adapter, room, first, count))?;
         if platforms.len() > 1 {
-            platforms.sort_by_cached_key(|&platform| {
-                let all = devices(platform, DeviceType::ALL).unwrap_or_default();
-                let lacking = all.iter().filter(|device| lacks_spirv(**device)).count();
-                (is_banned_platform(platform), lacking > 0, lacking > 0 && lacking == all.len())
-            });
+            platforms.sort_by_cached_key(|platform| is_banned_platform(*platform));
         }
         Ok(platforms)
     }

@@ -9,20 +9,12 @@ use crate::core::{ask, backends};
 use ur_api::query::Queries;
 use ur_api::sys::{Backend, DeviceHandle, DeviceInfo, DeviceType};
 
-/// False if the driver fails to say, since that is no reason to hide a device.
-///
-/// # Safety
-/// `device` must be live.
-pub(super) unsafe fn lacks_spirv(device: DeviceHandle) -> bool {
-    // SAFETY: the caller's promise.
-    let versions = unsafe { ask::device(device, Queries::<DeviceInfo>::IL_VERSION) };
-    versions.is_ok_and(|versions| !versions.contains("SPIR-V"))
-}
-
 impl Root {
+    /// True if the driver fails to say, since that is no reason to hide a device.
     pub fn takes_spirv(&self) -> bool {
         // SAFETY: root devices live for ever.
-        !unsafe { lacks_spirv(self.device) }
+        let versions = unsafe { ask::device(self.device, Queries::<DeviceInfo>::IL_VERSION) };
+        versions.ok().is_none_or(|versions| versions.contains("SPIR-V"))
     }
 }
 

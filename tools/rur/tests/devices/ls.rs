@@ -119,16 +119,16 @@ fn devices_that_libsycl_hides_are_marked() {
 }
 
 #[test]
-fn a_device_without_spirv_comes_last_says_so_and_is_no_pick() {
+fn a_device_without_spirv_keeps_its_number_says_so_and_is_no_pick() {
     let settings = "platform=Old; version=1.2; hide=cl_khr_il_program; device=G; type=gpu;\
         platform=New; device=C; type=cpu";
     let ran = Machine::new(&["ls", "--verbose"]).showing(settings).run();
-    let gpu = ran.out.lines().nth(1).unwrap();
-    assert!(gpu.starts_with("[opencl:gpu][opencl:1] Old") && gpu.ends_with("takes no SPIR-V)"));
+    let gpu = ran.out.lines().next().unwrap();
+    assert!(gpu.starts_with("[opencl:gpu][opencl:0] Old") && gpu.ends_with("takes no SPIR-V)"));
     for text in [
         "none: compiled SYCL kernels cannot run on this device\n",
-        "see it only with ONEAPI_DEVICE_SELECTOR=opencl:1\n",
-        "default_selector_v      opencl:0 C\n",
+        "see it only with ONEAPI_DEVICE_SELECTOR=opencl:0\n",
+        "default_selector_v      opencl:1 C\n",
         "gpu_selector_v          no device\n",
     ] {
         assert_eq!(ran.out.matches(text).count(), 1, "{text}{}", ran.out);
