@@ -93,16 +93,22 @@ impl Given {
         })
     }
 
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
     /// The short way for a launch like the last: all arguments in order, each of the kind that it
     /// was, and no object among them. `give` gets the pointers and numbers that have changed, and
     /// says whether the driver took them. After `false`, all must go the long way, by [`Self::set`].
     #[inline(always)]
     pub fn update<A: Adapter>(&mut self, args: Args<A>, give: impl Fn(u32, Value) -> bool) -> bool {
-        if !addresses::is_current(self.generation) || args.count() != self.slots.len() {
+        let slots = &mut *self.slots;
+        if args.count() != slots.len() || !addresses::is_current(self.generation) {
             cold_path();
             return false;
         }
-        for (slot, arg) in self.slots.iter_mut().zip(args.unread()) {
+        for (slot, arg) in slots.iter_mut().zip(args.unread()) {
             let is_given = if let Some(pointer) = arg.pointer(slot.pointer) {
                 !slot.changes_to(pointer as u64)
                     || give(arg.index(), Value::Pointer(pointer as usize))

@@ -57,12 +57,10 @@ impl<T> Seats<T> {
         Seat { kernel: self.main.kernel.lock(), is_replacing: &self.main.is_replacing }
     }
 
-    /// The main seat if it is free, for a launch that brings every argument or else changes none.
+    /// The main seat, if it is free.
     #[inline(always)]
     pub fn try_main(&self) -> Option<Seat<'_, T>> {
-        let seat = self.main.try_take()?;
-        seat.is_replacing.store(true, Relaxed);
-        Some(seat)
+        self.main.try_take()
     }
 
     /// A seat for a launch. `is_whole` says that it brings every argument, and `may_move` that it
@@ -101,6 +99,14 @@ impl<T> Seats<T> {
     pub fn withdraw_spares(&self) -> Vec<T> {
         let spares = self.spares.get().into_iter().flatten();
         spares.filter_map(|spare| spare.0.kernel.lock().take()).collect()
+    }
+}
+
+impl<T> Seat<'_, T> {
+    /// Says that the holder's launch brings every argument.
+    #[inline(always)]
+    pub fn replace_all(&self) {
+        self.is_replacing.store(true, Relaxed);
     }
 }
 

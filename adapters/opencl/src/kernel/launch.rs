@@ -18,6 +18,9 @@ use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
 
+/// No launch has as many arguments.
+const NOT_YET: usize = usize::MAX;
+
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
     driver: Driver,
@@ -32,8 +35,8 @@ pub struct Bound {
     /// Present if the kernel needs the list of all SVM.
     pub reach: Option<Reach>,
     twins: Option<twins::Shared>,
-    /// The kernel is known to require no local size.
-    takes_any_size: bool,
+    /// The number of parameters, once the kernel is known to have some and to require no local size.
+    short_way_count: usize,
 }
 
 pub(super) enum Argument {
@@ -54,7 +57,7 @@ impl Bound {
             objects: Vec::new(),
             is_shared: false,
             reach: None,
-            takes_any_size: false,
+            short_way_count: NOT_YET,
         }
     }
 
@@ -184,8 +187,8 @@ impl Kernel {
         if !bound.update(args) {
             self.bind_all(bound, args)?;
         }
-        if !bound.takes_any_size {
-            bound.takes_any_size = self.required_size(device)?.is_none();
+        if bound.short_way_count == NOT_YET && self.required_size(device)?.is_none() && count > 0 {
+            bound.short_way_count = bound.given.count();
         }
         submit(Armed { kernel: self, driver: &bound.driver })
     }
@@ -194,10 +197,16 @@ impl Kernel {
     #[inline(always)]
     pub fn rearm(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> bool) -> bool {
         let Some(mut seat) = self.seats.try_main() else { return false };
-        if seat.takes_any_size
-            && seat.update(args)
-            && submit(Armed { kernel: self, driver: &seat.driver })
-        {
+        if args.count() != seat.short_way_count {
+            std::hint::cold_path();
+            return false;
+        }
+        seat.replace_all();
+        // SAFETY: that count is the number of parameters, for each of which `given` has a slot.
+        unsafe {
+            std::hint::assert_unchecked(args.count() == seat.given.count() && args.count() > 0)
+        };
+        if seat.update(args) && submit(Armed { kernel: self, driver: &seat.driver }) {
             // Apart from the failures' unlock, this one need not keep what the usual way needs.
             drop(seat);
             return true;
