@@ -61,16 +61,22 @@ unsafe fn run(stage: &Stage, set: &Set, program: ProgramHandle, name: &CStr) {
     });
 }
 
-/// A launch that failed must not have run, since `scale` would then run twice.
-pub(super) unsafe fn launches(stage: &Stage) {
-    let set = stage.open(QueueFlags::empty());
-    let binary = stage.binary.get_or_init(|| binary_of(stage, *built(&set, spirv!("basic"))));
+/// `basic.cl`, from its binary.
+pub(super) unsafe fn basic(stage: &Stage, set: &Set) -> Owned<ProgramHandle> {
+    let binary = stage.binary.get_or_init(|| binary_of(stage, *built(set, spirv!("basic"))));
     let (mut devices, count) = (stage.devices.clone(), stage.devices.len());
     let (mut sizes, mut starts) = (vec![binary.len(); count], vec![binary.as_ptr(); count]);
     let (devices, sizes, starts) = (devices.as_mut_ptr(), sizes.as_mut_ptr(), starts.as_mut_ptr());
     let program =
         made!(urProgramCreateWithBinary(set.context, count as u32, devices, sizes, starts, null()));
     must!(urProgramBuild(set.context, *program, null()));
+    program
+}
+
+/// A launch that failed must not have run, since `scale` would then run twice.
+pub(super) unsafe fn launches(stage: &Stage) {
+    let set = stage.open(QueueFlags::empty());
+    let program = basic(stage, &set);
     let kernel = made!(urKernelCreate(*program, c"scale".as_ptr()));
     let (numbers, none) = (buffer(stage, &set), null());
     let first = launch(set.near, *kernel, args![*numbers, 3, 1], &[]);

@@ -3,6 +3,7 @@
 
 mod code;
 mod memory;
+mod recorded;
 mod tasks;
 
 use crate::attempt::attempt;
@@ -37,6 +38,11 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "virtual memory", play: memory::virtual_memory, needs: Need::Nothing },
     Scene { name: "images", play: memory::images, needs: Need::ImagesOrKernels },
     Scene { name: "launches", play: code::launches, needs: Need::ImagesOrKernels },
+    Scene {
+        name: "command buffers",
+        play: recorded::command_buffers,
+        needs: Need::ImagesOrKernels,
+    },
     Scene { name: "programs", play: code::programs, needs: Need::Builds },
     Scene { name: "links", play: code::links, needs: Need::Builds },
 ];

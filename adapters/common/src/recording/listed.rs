@@ -6,7 +6,8 @@
 
 use super::replay::Step;
 use super::{DriverList, Recorder};
-use ur_api::adapter::Event;
+use ur_api::adapter::{Adapter, Event};
+use ur_api::edge::report::fail;
 use ur_api::sys::EventStatus;
 use ur_api::{Object, Ref, addresses};
 
@@ -15,6 +16,9 @@ pub struct Listing<A: Recorder> {
     /// Lists have looked their addresses up, which may mean other memory after a change.
     addresses: Option<u64>,
 }
+
+/// A list, and the place for the end of its next run.
+type Chosen<'a, A> = (&'a <A as Recorder>::List, &'a mut Option<Ref<<A as Adapter>::Event>>);
 
 enum State<A: Recorder> {
     Wanted,
@@ -33,7 +37,7 @@ impl<A: Recorder> Listing<A> {
         self.state = State::Changed;
     }
 
-    /// The list for the next run, and the place for that run's end.
+    /// `None` if the next run is a replay.
     ///
     /// # Safety
     /// The addresses in `steps` must be valid for their sizes.
@@ -41,7 +45,7 @@ impl<A: Recorder> Listing<A> {
         &mut self,
         queue: &Object<A::Queue>,
         steps: &[Step<A>],
-    ) -> Option<(&A::List, &mut Option<Ref<A::Event>>)> {
+    ) -> Option<Chosen<'_, A>> {
         let now = addresses::changes();
         let has_moved = self.addresses.replace(now).is_some_and(|then| then != now);
         match self.state {
@@ -65,15 +69,17 @@ impl<A: Recorder> Listing<A> {
         &mut self,
         queue: &Object<A::Queue>,
         steps: &[Step<A>],
-    ) -> Option<(&A::List, &mut Option<Ref<A::Event>>)> {
+    ) -> Option<Chosen<'_, A>> {
         self.state = State::Impossible;
         let listed = steps.iter().map(|Step { work, links, .. }| {
             let has_no_events = links.waits.is_empty() && links.signal.is_none();
             Some((work.work().filter(|_| has_no_events)?, &links.after[..]))
         });
-        // Whatever the driver refuses here, the replay either runs or names.
         // SAFETY: the caller's promise.
-        let list = unsafe { A::List::build(queue, listed.collect::<Option<_>>()?) }.ok()??;
+        let built = unsafe { A::List::build(queue, listed.collect::<Option<_>>()?) };
+        // Whatever the driver refuses here, the replay either runs or names.
+        let list =
+            built.map_err(|error| fail(A::BACKEND, "a recording is replayed", error)).ok()??;
         self.state = State::Made(list, None);
         let State::Made(list, end) = &mut self.state else { unreachable!("it has just been made") };
         Some((list, end))

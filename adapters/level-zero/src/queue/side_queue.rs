@@ -8,17 +8,13 @@ use crate::driver::{ZeQueue, is_closing};
 use crate::lane::{LaneKind, Slot};
 use crate::signal::{Pool, PoolKind, Signal};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use ur_api::{Result, ensure};
+use ur_api::Result;
 use ze_sys::*;
 
 pub struct SideQueue {
     queue: ZeQueue,
     start: Arc<Signal>,
     end: Arc<Signal>,
-    /// A run has failed half way, so the lane may still have commands that name the events.
-    is_spoilt: AtomicBool,
 }
 
 impl SideQueue {
@@ -40,7 +36,7 @@ impl SideQueue {
             call!(zeCommandListAppendWaitOnEvents(list, 1, &mut start.raw()))?;
             ZeQueue::adopt(create!(zeCommandQueueCreate(context.raw(), kind.device, &desc))?)
         };
-        Ok(Self { queue, start, end, is_spoilt: false.into() })
+        Ok(Self { queue, start, end })
     }
 
     /// The event that the list's last command must signal.
@@ -57,32 +53,26 @@ impl SideQueue {
     /// # Safety
     /// `list` must be the closed one of [`Self::new`], sound to run, and past its previous run.
     pub unsafe fn run(&self, mut list: ze_command_list_handle_t, slot: Slot) -> Result<()> {
-        let is_spoilt = self.is_spoilt.load(Relaxed);
-        ensure!(!is_spoilt, INVALID_COMMAND_BUFFER_EXP, "an earlier run of the list has failed");
+        let (start, mut end) = (self.start.raw(), self.end.raw());
         self.wait()?;
+        // The lane knows only of the last command here, so a failure must wait for those before.
         // SAFETY: the caller's promise; no queued command names the events.
         unsafe {
-            call!(zeEventHostReset(self.start.raw()))?;
-            call!(zeEventHostReset(self.end.raw()))?;
-            Slot { signal: self.start.raw(), ..slot }.barrier()?;
-            self.is_spoilt.store(true, Relaxed);
+            call!(zeEventHostReset(start))?;
+            call!(zeEventHostReset(end))?;
+            Slot { signal: start, ..slot }.barrier()?;
             let no_fence = ze_fence_handle_t::NULL;
-            call!(zeCommandQueueExecuteCommandLists(self.queue.raw(), 1, &mut list, no_fence))?;
+            call!(zeCommandQueueExecuteCommandLists(self.queue.raw(), 1, &mut list, no_fence))
+                .inspect_err(|_| _ = call!(zeEventHostSynchronize(start, u64::MAX)))?;
         }
-        // Without this command, no lane would know that the list runs.
-        let mut end = self.end.raw();
-        let slot = Slot { count: 1, after: &raw mut end, ..slot };
-        let join = || slot.barrier();
-        join().or_else(|_| join()).inspect_err(|_| _ = self.wait())?;
-        self.is_spoilt.store(false, Relaxed);
-        Ok(())
+        Slot { count: 1, after: &raw mut end, ..slot }.barrier().inspect_err(|_| _ = self.wait())
     }
 }
 
 impl Drop for SideQueue {
     fn drop(&mut self) {
         if !is_closing() {
-            let _ = self.wait();
+            let _ = self.wait().or_else(|_| self.wait());
         }
     }
 }
