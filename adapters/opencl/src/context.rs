@@ -144,6 +144,9 @@ impl Drop for Context {
         deleters.into_iter().for_each(|deleter| deleter());
         self.pool.close(self);
         self.svm.iter().for_each(|svm| svm.close(self));
+        if self.pool.gauges.are_idle() {
+            lock(&self.service_queues).iter().for_each(|(device, it)| it.let_workers_go(device));
+        }
     }
 }
 

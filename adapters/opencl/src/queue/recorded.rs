@@ -5,6 +5,7 @@
 
 use super::{Queue, Slot, create, flush};
 use crate::driver::{ClQueue, Extensions};
+use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Kernel, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::leaked;
@@ -171,6 +172,7 @@ impl DriverList<OpenCl> for List {
         // be pending twice may still count as pending when its event is complete.
         let is_possible = steps.iter().all(is_held)
             && device.extensions.has(EXTENSION)
+            && !device.has(Quirk::SlowCommandBuffers)
             && context.svm.is_none()
             && has_present_signatures(device)?
             && can_repeat(device)?;

@@ -65,6 +65,12 @@ table! {
     LostWaiters: "may lose a thread that waits on a shared out-of-order queue; rur waits outside it",
         |it| it.is_cpu_of(Maker::Intel);
 
+    /// If an out-of-order queue of Intel's CPU driver is released just after its last command, the
+    /// worker of that command may drop it and then wait for itself for ever. A plain OpenCL program
+    /// lost its worker after 22 to 52,096 queues, and not in 188,543 that it finished once more.
+    LostWorkers: "may lose a worker at the release of an out-of-order queue; rur finishes that first",
+        |it| it.is_cpu_of(Maker::Intel);
+
     /// Intel's CPU driver copies a pattern of several bytes one at a time, which is 20 times
     /// slower than a kernel.
     SlowFill: "fills slowly; rur fills large buffers itself",
@@ -91,6 +97,11 @@ table! {
     /// `clReleaseEvent` after the queue has finished. One run in 23 crashed there.
     UnheldSubDevices: "reads a sub-device after its release; rur never releases one",
         |it| it.is_cpu_of(Maker::Pocl);
+
+    /// PoCL 7.1 runs a command buffer by copying and enqueueing each command. For 100 small kernels
+    /// that took a tenth longer than enqueueing them.
+    SlowCommandBuffers: "runs its command buffers slowly; rur replays their commands",
+        |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_khr_command_buffer");
 
     // The remedies for the rest guard every driver.
 

@@ -1,13 +1,24 @@
-//! The waits of rur's own that keep out of a driver with [`Quirk::LostWaiters`].
+//! The waits of rur's own that keep out of a driver with [`Quirk::LostWaiters`], and the wait for
+//! one with [`Quirk::LostWorkers`].
 
 use super::Quirk;
 use crate::Device;
-use crate::driver::{ClEvent, api};
+use crate::driver::{ClEvent, ClQueue, api};
 use opencl_sys::{CL_COMPLETE, CL_EVENT_COMMAND_QUEUE};
 use std::time::Duration;
 use ur_api::Result;
 
 const PAUSE: Duration = Duration::from_micros(200);
+
+impl ClQueue {
+    /// Call it before the release of an out-of-order queue of `device` whose work has ended.
+    pub fn let_workers_go(&self, device: &Device) {
+        if device.has(Quirk::LostWorkers) {
+            // SAFETY: the queue is live. After a failure there is nothing else to do.
+            _ = unsafe { call!(api(), clFinish(self.raw())) };
+        }
+    }
+}
 
 impl ClEvent {
     /// Waits for a command on an out-of-order queue of `device` that any thread may add to.

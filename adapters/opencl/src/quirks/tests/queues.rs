@@ -1,4 +1,8 @@
 use super::*;
+use rur_adapter_common::recording::{Recorded, Recording};
+use std::time::{Duration, Instant};
+use ur_api::adapter::{Event as _, Links};
+use ur_api::sys::EventStatus;
 
 /// The hang takes too long to provoke. It needs a waiting thread that works, so that is watched.
 #[test]
@@ -29,6 +33,25 @@ fn lost_waiters() {
         });
         if round % 2 == 0 { event.wait_on_shared_queue(device()) } else { event.poll() }.unwrap();
         assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
+    }
+}
+
+/// The loss is rare, and no call shows it. Without its worker the driver would end no polled command.
+#[test]
+fn lost_workers() {
+    let (mem, flags) = (buffer(4), QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let command = Command::MEM_BUFFER_FILL;
+    let order = Order::<OpenCl> { after: &[], blocking: false, wants_event: true, command };
+    for _ in 0..if has(Quirk::LostWorkers) { 3000 } else { 30 } {
+        let queue = Queue::create(mem.context(), device(), flags, None).unwrap();
+        let work = Work::BufferFill { dst: At { buffer: &mem, offset: 0 }, pattern: &[1], size: 4 };
+        // SAFETY: the work has no addresses.
+        let event = unsafe { Queue::enqueue(&queue, work, &order) }.unwrap().unwrap();
+        let deadline = Instant::now() + Duration::from_secs(30);
+        while event.status().unwrap() != EventStatus::COMPLETE {
+            assert!(Instant::now() < deadline, "the command does not end");
+            std::thread::sleep(Duration::from_micros(20));
+        }
     }
 }
 
@@ -104,4 +127,26 @@ fn untold_failures() {
         let status = heard.recv_timeout(std::time::Duration::from_secs(seconds));
         assert_eq!(!status.is_ok_and(|status| status < 0), has(Quirk::UntoldFailures));
     });
+}
+
+#[test]
+fn slow_command_buffers() {
+    const CL_COMMAND_COMMAND_BUFFER: u64 = 0x12A8;
+    let mem = buffer(8);
+    let context = mem.context();
+    let queue = Queue::create(context, device(), QueueFlags::empty(), None).unwrap();
+    let mut recording = Recording::<OpenCl>::new(context);
+    for after in [vec![], vec![0]] {
+        let [src, dst] = [0, 4].map(|offset| At { buffer: &*mem, offset });
+        let work = Recorded::new((context, device()), Work::BufferCopy { src, dst, size: 4 });
+        recording.push(work.unwrap(), Links::new(Command::MEM_BUFFER_COPY, after));
+    }
+    let command = Command::ENQUEUE_COMMAND_BUFFER_EXP;
+    let order = Order { after: &[], blocking: false, wants_event: true, command };
+    // SAFETY: the work has no addresses.
+    let event = unsafe { recording.submit(&queue, &order) }.unwrap().unwrap();
+    queue.finish().unwrap();
+    let route = ask!(api(), clGetEventInfo(event.raw(), CL_EVENT_COMMAND_TYPE)).unwrap().number();
+    let has_lists = device().extensions.has("cl_khr_command_buffer");
+    assert_eq!(route == CL_COMMAND_COMMAND_BUFFER, has_lists && !has(Quirk::SlowCommandBuffers));
 }
