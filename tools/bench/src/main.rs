@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod runtime;
+mod graphs;
 mod instructions;
 mod layers;
 mod local_size;
@@ -33,6 +34,8 @@ enum Benchmark {
     LayersCase(layers::worker::Options),
     /// The suggested local size against a sweep of all sizes, on PoCL
     LocalSize,
+    /// Replaying 100 small kernels against submitting them
+    Graphs,
 }
 
 fn main() -> Result<()> {
@@ -46,5 +49,6 @@ fn main() -> Result<()> {
         Benchmark::Layers(options) => layers::compare(&options),
         Benchmark::LayersCase(options) => layers::worker::run(&options),
         Benchmark::LocalSize => local_size::compare(),
+        Benchmark::Graphs => graphs::compare(),
     }
 }
