@@ -1,4 +1,4 @@
-//! A warm launch makes no heap allocation, on the rig's first device. The drivers are libraries
+//! A warm launch or replay makes no heap allocation, on the rig's first device. The drivers are libraries
 //! with allocators of their own, so only rur's allocations count.
 
 use rur::core::entry::*;
@@ -46,6 +46,7 @@ fn made<T: Default>(call: impl FnOnce(*mut T) -> Code) -> T {
 
 /// Two queues, and a kernel that takes memory and values of six sizes.
 struct Rig {
+    context: ContextHandle,
     queues: [QueueHandle; 2],
     kernel: KernelHandle,
     /// An allocation and a buffer.
@@ -68,6 +69,7 @@ impl Rig {
             let buffer = made(|out| urMemBufferCreate(context, flags, 80, null(), out));
             let tuple = ExpKernelArgMemObjTuple { hMem: buffer, flags };
             Self {
+                context,
                 queues: [(); 2]
                     .map(|()| made(|out| urQueueCreate(context, device, &properties, out))),
                 kernel: made(|out| urKernelCreate(program, c"values".as_ptr(), out)),
@@ -94,6 +96,36 @@ impl Rig {
         ok(unsafe { urEnqueueKernelLaunchWithArgsExp(
             self.queues[side], self.kernel, 1, null(), &1, null(), 7, args.as_ptr(), null(),
             count, after, event) });
+    }
+
+    /// A launch, and two that wait for it. They have the kernel's latest arguments.
+    fn record(&self, device: DeviceHandle) -> ExpCommandBufferHandle {
+        // SAFETY: the handles are live, and the first command's sync point is known before its use.
+        unsafe {
+            let desc = ExpCommandBufferDesc::default();
+            let buffer = made(|out| urCommandBufferCreateExp(self.context, device, &desc, out));
+            #[rustfmt::skip]
+            let append = |after: &[u32]| made(|out| urCommandBufferAppendKernelLaunchExp(
+                buffer, self.kernel, 1, null(), &1, null(), 0, null_mut(), after.len() as u32,
+                after.as_ptr(), 0, null(), out, null_mut(), null_mut()));
+            let first = append(&[]);
+            (0..2).for_each(|_| _ = append(&[first]));
+            ok(urCommandBufferFinalizeExp(buffer));
+            buffer
+        }
+    }
+
+    fn allocations_of_replays(&self, buffer: ExpCommandBufferHandle) -> u64 {
+        let before = ALLOCATIONS.get();
+        // SAFETY: the handles are live.
+        unsafe {
+            for queue in self.queues.into_iter().cycle().take(40) {
+                ok(urEnqueueCommandBufferExp(queue, buffer, 0, null(), null_mut()));
+            }
+            let allocations = ALLOCATIONS.get() - before;
+            self.queues.into_iter().for_each(|queue| ok(urQueueFinish(queue)));
+            allocations
+        }
     }
 
     /// The allocations of some launches, with the releases of their events.
@@ -137,5 +169,8 @@ fn a_warm_launch_allocates_nothing() {
             let what = format!("{flags:?}, an event: {gives_event}, a wait list of {waits}");
             assert_eq!(counts[5..], [0, 0], "{what}: {counts:?}");
         }
+        let buffer = rig.record(device);
+        let counts = [(); 7].map(|()| rig.allocations_of_replays(buffer));
+        assert_eq!(counts[5..], [0, 0], "{flags:?}, a command buffer: {counts:?}");
     }
 }

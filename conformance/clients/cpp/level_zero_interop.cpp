@@ -143,3 +143,24 @@ CASE_ON(ZE, interop, a_host_task_fills_a_buffer_through_level_zero) {
     queue.wait_and_throw();
     CHECK_EACH(N, host[i], i < 100 ? -3 : 6 * int(i));
 }
+
+CASE_ON(ZE, interop, a_graph_holds_a_level_zero_command) {
+    sycl::queue queue{device, sycl::property::queue::in_order{}};
+    Usm<int> memory{queue, N};
+    sycl::ext::oneapi::experimental::command_graph graph{queue};
+    graph.begin_recording(queue);
+    count_from(queue, memory.data, N, 0);
+    queue.submit([data = memory.data](sycl::handler &handler) {
+        handler.ext_codeplay_enqueue_native_command([=](sycl::interop_handle handle) {
+            ZE_CALL(zeCommandListAppendMemoryCopy, handle.ext_codeplay_get_native_graph<ZE>(), data,
+                    data + 500, 100 * sizeof(int), nullptr, 0, nullptr);
+        });
+    });
+    multiply(queue, memory.data, N, 2);
+    graph.end_recording();
+    auto runnable = graph.finalize();
+    for (int turn = 0; turn < 2; turn++)
+        queue.ext_oneapi_graph(runnable);
+    queue.wait_and_throw();
+    CHECK_EACH(N, memory.data[i], 2 * int(i < 100 ? i + 500 : i));
+}

@@ -198,6 +198,22 @@ cases!(
         assert_eq!(t.read::<u32>(*cell), [2 * (2 * 105 + scaled(&STEPS, 1))]);
     }
 
+    #[needs(Results, Rur)]
+    fn barriers_and_markers_order_it_on_a_queue_out_of_order(t: &Rig) {
+        let queue = t.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let (cell, slow, commands) = (t.buffer(&[0u32]), t.buffer(&[0u32]), t.commands(IN_ORDER));
+        let (scale, any) = (t.kernel(c"scale"), Place::default());
+        commands.launch(*scale, &[1], args![*cell, 2, 0], any);
+        commands.launch(*t.kernel(c"store_slowly"), &[1], args![*slow, 1, SLOW], any);
+        commands.launch(*scale, &[1], args![*cell, 1, 1], any);
+        commands.finalize();
+        let _stored = t.store_slowly(*queue, *cell, 20);
+        enqueue!(urEnqueueEventsWaitWithBarrier(*queue)).ok();
+        commands.status(*queue).ok();
+        wait(&[*t.marker(*queue)]);
+        assert_eq!(t.read::<u32>(*cell), [41]);
+    }
+
     fn an_empty_one_runs(t: &Rig) {
         let commands = t.commands(Shape::default());
         commands.finalize();

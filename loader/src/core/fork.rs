@@ -166,6 +166,7 @@ static WITHOUT_DRIVERS: Table = letting_go! {
     urPhysicalMemRetain(PhysicalMemHandle) urPhysicalMemRelease(PhysicalMemHandle)
     urUSMPoolRetain(UsmPoolHandle) urUSMPoolRelease(UsmPoolHandle)
     urGraphDestroyExp(ExpGraphHandle) urGraphExecutableGraphDestroyExp(ExpExecutableGraphHandle)
+    urCommandBufferRetainExp(ExpCommandBufferHandle) urCommandBufferReleaseExp(ExpCommandBufferHandle)
     urUSMFree(ContextHandle, *mut c_void)
     urVirtualMemUnmap(ContextHandle, *const c_void, usize)
     urVirtualMemFree(ContextHandle, *const c_void, usize)

@@ -11,4 +11,5 @@ mod hazards;
 mod lifetimes;
 mod ordered;
 mod quarantine;
+mod recorded;
 mod reports;

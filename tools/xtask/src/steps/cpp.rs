@@ -7,7 +7,7 @@ use crate::rigs::{Rig, icpx, intel_cpu};
 use anyhow::Result;
 use std::process::Command;
 
-const PASSES: u64 = 88;
+const PASSES: u64 = 112;
 
 pub fn clients(run: &mut Run) -> Result<()> {
     let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
@@ -15,10 +15,17 @@ pub fn clients(run: &mut Run) -> Result<()> {
         Err(why) => LeftOut(format!("the C++ clients and sycl-ls, since {why}")).into(),
     })?;
     let folder = clients::folder(run.workspace);
-    let mut pytest = Command::new(intel_cpu::python()?);
-    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_cpp.py"]);
-    pytest.env("RUR_TEST_PROGRAM", icpx::program(&folder.join("cpp"))?);
-    pytest.env("RUR_TEST_ICPX", prefix).env("RUR_TEST_BUILD", run.workspace.release());
-    pytest.current_dir(folder).env_remove("LD_PRELOAD");
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?), PASSES)
+    let program = icpx::program(&folder.join("cpp"))?;
+    let mut outcome = Ok(());
+    for (file, rig, passes) in
+        [("test_cpp.py", Rig::ZeSoft, PASSES), ("test_graphs_on_pocl.py", Rig::Pocl, 2)]
+    {
+        let mut pytest = Command::new(intel_cpu::python()?);
+        pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]);
+        pytest.env("RUR_TEST_PROGRAM", &program);
+        pytest.env("RUR_TEST_ICPX", &prefix).env("RUR_TEST_BUILD", run.workspace.release());
+        pytest.current_dir(&folder).env_remove("LD_PRELOAD");
+        outcome = outcome.and(run.tests(pytest.envs(rig.fetch()?), passes));
+    }
+    outcome
 }

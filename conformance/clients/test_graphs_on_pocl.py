@@ -1,0 +1,39 @@
+"""The graph cases of cpp/graphs.cpp on the pocl rig. test_cpp.py runs them on the other two."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from served_by_rur import mapped_files, objections
+
+BUILD = Path(os.environ["RUR_TEST_BUILD"])
+SOURCE = (Path(__file__).parent / "cpp/graphs.cpp").read_text()
+CASES = re.findall(r"^CASE\(graphs, (\w+)\)", SOURCE, re.M)
+
+
+@pytest.mark.parametrize("has_layers", [False, True])
+def test_graphs_compute_the_right_values(has_layers, tmp_path):
+    maps, trace = tmp_path / "maps", tmp_path / "trace.json"
+    layers = ["--validate", "--trace", trace] if has_layers else []
+    program = ["timeout", "300", os.environ["RUR_TEST_PROGRAM"], "graphs::"]
+    # conda's libsycl has an allow list that hides PoCL.
+    more = {"MAPS_COPY": str(maps), "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl"}
+    done = subprocess.run(
+        [BUILD / "rur", "run", *layers, "--", *program],
+        env={**os.environ, **more},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert re.findall(r"^case graphs::(\w+) \.\.\. ok$", done.stdout, re.M) == CASES != []
+    files = mapped_files(maps)
+    assert objections(BUILD, files) == []
+    drivers = {it.name.split(".")[0] for it in files} & {"libpocl", "libintelocl"}
+    assert drivers == {"libpocl"}
+    if has_layers:
+        events = json.loads(trace.read_text())["traceEvents"]
+        assert any(it["name"] == "command buffer" and it.get("dur", 0) > 0 for it in events)
