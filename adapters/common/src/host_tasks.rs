@@ -7,6 +7,7 @@
 use crate::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use ur_api::adapter::HostTask;
@@ -27,6 +28,29 @@ pub trait Gate: Send + 'static {
 pub struct Waiting {
     task: Option<HostTask>,
     gate: Box<dyn Gate>,
+    _counted: Counted,
+}
+
+static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
+
+struct Counted;
+
+impl Counted {
+    fn new() -> Self {
+        UNFINISHED.fetch_add(1, Relaxed);
+        Self
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        UNFINISHED.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Whether any task of the process is queued or running.
+pub(crate) fn are_unfinished() -> bool {
+    UNFINISHED.load(Relaxed) > 0
 }
 
 struct Threads {
@@ -47,7 +71,7 @@ impl Waiting {
     /// Starts a thread if need be, so that [`Self::start`] cannot fail.
     pub fn new(task: HostTask, gate: impl Gate) -> Result<Self> {
         let kept = keep_one_free(&mut lock(&THREADS));
-        kept.map(|()| Self { task: Some(task), gate: Box::new(gate) })
+        kept.map(|()| Self { task: Some(task), gate: Box::new(gate), _counted: Counted::new() })
     }
 
     /// Call it when the earlier work has ended or failed. It waits for nothing.

@@ -11,6 +11,7 @@ pub mod host_tasks;
 pub mod huge_pages;
 pub mod library;
 pub mod local_size;
+pub mod patience;
 pub mod pool;
 pub mod progress;
 pub mod quick_lock;

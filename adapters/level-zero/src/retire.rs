@@ -9,6 +9,7 @@ use crate::family::busy;
 use crate::lane::Lane;
 use crate::signal::Signal;
 use rur_adapter_common::lock;
+use rur_adapter_common::patience::persistently;
 use std::collections::{HashSet, VecDeque};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -84,6 +85,15 @@ impl Context {
             self.horizon_of_family().and_then(|ends| ends.iter().try_for_each(|end| end.wait()));
         self.retired.collect();
         waited
+    }
+
+    /// Like [`Self::drain`], for a caller who has not asked to wait. It is false if it has given up.
+    pub fn drain_for_memory(&self) -> bool {
+        let ends = self.horizon_of_family().unwrap_or_default();
+        let are_over = || ends.iter().all(|end| end.is_set().unwrap_or(true));
+        let has_ended = persistently(self.pool.is_exposed(), are_over);
+        self.retired.collect();
+        has_ended
     }
 
     /// Drops `object`, which must hold no UR object but devices, once the work queued so far has ended.

@@ -296,7 +296,11 @@ impl Source for Context {
         *lock(&self.probes) = probes;
     }
 
+    fn wait_for_work(&self) -> bool {
+        self.drain_for_memory()
+    }
+
     fn settle(&self) -> bool {
-        self.retired.has_any() && self.drain().is_ok()
+        self.retired.has_any() && self.drain_for_memory()
     }
 }

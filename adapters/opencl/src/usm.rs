@@ -257,18 +257,16 @@ impl Source for Context {
     }
 
     /// Intel's CPU driver frees memory under a kernel that reaches it indirectly.
-    fn can_take_back(&self, is_short_of_memory: bool) -> bool {
-        if self.svm.is_some() {
-            return true;
-        }
-        if is_short_of_memory {
-            self.watches.drain();
-        }
-        self.watches.wait(&self.pool.gauges)
+    fn can_take_back(&self) -> bool {
+        self.svm.is_some() || self.watches.wait(&self.pool.gauges)
+    }
+
+    fn wait_for_work(&self) -> bool {
+        self.watches.drain(self.pool.is_exposed())
     }
 
     fn settle(&self) -> bool {
-        self.svm.as_ref().is_some_and(|svm| svm.settle())
+        self.svm.as_ref().is_some_and(|svm| svm.settle(self))
     }
 
     /// A GPU's driver may take a millisecond over any `clSVMAlloc`, and nothing shows where one ends.

@@ -31,7 +31,7 @@ pub unsafe fn host_task<F: FnOnce()>(
 }
 
 /// A task that has begun, and ends when the sender is dropped.
-unsafe fn blocked(t: &Rig, queue: QueueHandle) -> (Owned<EventHandle>, Sender<()>) {
+pub unsafe fn blocked(t: &Rig, queue: QueueHandle) -> (Owned<EventHandle>, Sender<()>) {
     let ((begins, has_begun), (holder, held)) = (channel(), channel::<()>());
     let event = host_task(t, queue, &[], move || {
         begins.send(()).unwrap();

@@ -53,6 +53,7 @@ mod queue;
 mod relaunch;
 mod reuse;
 mod routes;
+mod shortage;
 mod svm;
 mod timestamp;
 mod usm;
@@ -79,6 +80,7 @@ const FILES: &[&[Case]] = &[
     usm::CASES,
     pool::CASES,
     reuse::CASES,
+    shortage::CASES,
     routes::CASES,
     svm::CASES,
     ordered::CASES,

@@ -29,7 +29,7 @@ const GROUPS: [(&str, &str); 18] = [
     ("device", "Platforms, devices"),
     ("partition", "Sub-devices"),
     ("context", "Contexts"),
-    ("usm pool reuse routes svm ordered ordered_pools context_copy", "USM, pools"),
+    ("usm pool reuse shortage routes svm ordered ordered_pools context_copy", "USM, pools"),
     ("memory", "Virtual, peer and imported memory"),
     ("buffer", "Buffers"),
     ("image", "Images, samplers"),

@@ -136,9 +136,9 @@ impl Pool {
             self.budget.visit_all(|source| {
                 let pool = source.pool();
                 pool.look_if_waiting(source);
-                if waits && (pool.shelves.has_waiting(&pool.gauges) || pool.has_pending_frees()) {
-                    source.can_take_back(true);
-                }
+                let is_awaited = pool.shelves.has_waiting(&pool.gauges) || pool.has_pending_frees();
+                // A blocking free would hang behind work that has outlasted the wait.
+                let waits = waits && (!is_awaited || source.wait_for_work());
                 has_helped |= pool.empty_trays(source);
                 has_helped |= pool.give_back_freed(source, waits);
                 has_helped |= pool.evict(source, |block| waits || !block.is_in_use);
@@ -151,13 +151,26 @@ impl Pool {
         result
     }
 
+    /// Whether a block that work may use has to stay. Past twice the limit, the caller waits for
+    /// that work instead, unless it has outlasted such a wait already.
+    fn must_keep(&self, source: &dyn Source) -> bool {
+        if !self.is_on() || self.is_closing.load(Relaxed) || source.can_take_back() {
+            return false;
+        }
+        if self.budget.kept() / 2 < self.limit || !self.gauges.have_passed(&lock(&self.held_up)) {
+            return true;
+        }
+        let marks = self.gauges.marks().collect();
+        if !source.wait_for_work() {
+            *lock(&self.held_up) = marks;
+            return true;
+        }
+        !source.can_take_back()
+    }
+
     /// Gives back a block that the caller owns.
     pub(super) fn give_back(&self, source: &dyn Source, id: u32, is_in_use: bool) -> Result<()> {
-        if is_in_use
-            && self.is_on()
-            && !self.is_closing.load(Relaxed)
-            && !source.can_take_back(false)
-        {
+        if is_in_use && self.must_keep(source) {
             self.keep_until_passed(id);
             return Ok(());
         }

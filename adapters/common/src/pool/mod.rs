@@ -34,7 +34,7 @@ use self::ordered::Ordered;
 use self::request::{ONCE, ORDERED};
 use self::shelves::{ALL_TRAY_SLOTS, Shelves};
 use self::slabs::Slabs;
-use crate::progress::Gauges;
+use crate::progress::{Gauges, Mark};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -79,10 +79,13 @@ pub trait Source: std::any::Any + Send + Sync {
     /// Brings the pool's gauges up to date, or starts what lets a later call do so. It does not wait.
     fn look_at_queues(&self);
     /// Whether a block that queued work may use can be given back now. If the source's free would
-    /// not outlast that work, this waits for it: for a limited time, unless `is_short_of_memory`.
-    fn can_take_back(&self, _is_short_of_memory: bool) -> bool {
+    /// not outlast that work, this waits for it for a short time.
+    fn can_take_back(&self) -> bool {
         true
     }
+    /// Waits [persistently](crate::patience::persistently) for the work queued so far. It is false
+    /// only if that has given up.
+    fn wait_for_work(&self) -> bool;
     /// Waits until all that was given back is free, and says whether there was any to wait for.
     fn settle(&self) -> bool {
         false
@@ -112,6 +115,8 @@ pub struct Pool {
     is_exposed: AtomicBool,
     /// No block can be kept any more.
     is_closing: AtomicBool,
+    /// Where the queues stood when a free last waited for them in vain.
+    held_up: Mutex<Vec<Mark>>,
 }
 
 impl Pool {
@@ -136,6 +141,7 @@ impl Pool {
             has_spent: false.into(),
             is_exposed: false.into(),
             is_closing: false.into(),
+            held_up: Mutex::default(),
         }
     }
 

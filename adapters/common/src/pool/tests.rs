@@ -73,14 +73,41 @@ fn a_queue_that_never_moves_keeps_no_more_than_the_limit_waiting() {
 #[test]
 fn a_block_that_the_driver_would_free_under_its_work_waits_beyond_the_limit() {
     let fake = Driver::new(usize::MAX).context(2 * MIB);
-    let (gauge, blocks) = (fake.queue(), [(); 5].map(|()| fake.allocate(want(MIB))));
+    let (gauge, blocks) = (fake.queue(), [(); 7].map(|()| fake.allocate(want(MIB))));
     fake.trusts_frees.store(false, Relaxed);
+    fake.is_held_up.store(true, Relaxed);
     gauge.submit(1);
     blocks.iter().for_each(|block| fake.free(*block).unwrap());
-    assert_eq!((fake.driver.bytes(), fake.find(blocks[4])), (5 * MIB, Allocation::NONE));
+    assert_eq!((fake.driver.bytes(), fake.find(blocks[4])), (7 * MIB, Allocation::NONE));
+    assert_eq!(fake.waits.load(Relaxed), 1);
     fake.end_work(&gauge, 1);
     fake.allocate(want(KIB));
     assert_eq!((fake.driver.bytes(), fake.driver.frees_in_use()), (2 * MIB + KIB, 0));
+}
+
+#[test]
+fn a_loop_that_runs_ahead_of_slow_work_keeps_no_more_than_twice_the_limit() {
+    let fake = Driver::new(usize::MAX).context(2 * MIB);
+    let gauge = fake.queue();
+    fake.trusts_frees.store(false, Relaxed);
+    for number in 1..50 {
+        let block = fake.allocate(want(MIB));
+        gauge.submit(number);
+        *lock(&fake.slow) = Some(gauge.clone());
+        fake.free(block).unwrap();
+        assert!(fake.driver.bytes() <= 4 * MIB, "after {number} rounds");
+    }
+}
+
+#[test]
+fn a_full_device_gets_no_blocking_free_behind_work_that_is_held_up() {
+    let fake = Driver::new(MIB).context(1 << 30);
+    let block = fake.allocate(want(MIB));
+    fake.queue().submit(1);
+    fake.free(block).unwrap();
+    fake.is_held_up.store(true, Relaxed);
+    let error = fake.try_allocate(want(MIB)).unwrap_err();
+    assert_eq!((error.code(), fake.driver.frees_in_use()), (Code::OUT_OF_DEVICE_MEMORY, 0));
 }
 
 #[test]

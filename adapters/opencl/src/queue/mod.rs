@@ -21,7 +21,7 @@ mod watch;
 pub use chain::Slot;
 pub use create::create;
 pub use rows_kernel::RowsKernel;
-pub use watch::{Watches, patiently};
+pub use watch::Watches;
 
 use self::chain::Chain;
 use self::create::DRIVER_FLAGS;

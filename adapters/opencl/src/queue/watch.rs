@@ -6,15 +6,11 @@ use super::marker_on;
 use crate::driver::{ClEvent, api};
 use opencl_sys::{CL_COMPLETE, cl_command_queue};
 use rur_adapter_common::lock;
+use rur_adapter_common::patience::{patiently, persistently};
 use rur_adapter_common::progress::{Gauge, Gauges, Mark};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 use ur_api::Result;
 use ur_api::adapter::Native;
-
-/// Work may be waiting for the very thread that would wait for it, so a wait is limited.
-const PATIENCE: Duration = Duration::from_secs(2);
-const PAUSES: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
 struct Watch {
     /// The `cl_command_queue`, until it is released.
@@ -98,14 +94,16 @@ impl Watches {
         gauges.have_passed(&marks)
     }
 
-    /// Waits for the work queued so far, however long that takes. A failure ends the wait early.
-    pub fn drain(&self) {
+    /// Waits for the work queued so far, and is false if that has given up. A failure ends the wait.
+    pub fn drain(&self, is_exposed: bool) -> bool {
         let mut markers = Vec::new();
-        if self.mark_all(false, &mut markers).is_ok()
-            && markers.iter().all(|it| it.wait_aside().is_ok())
-        {
+        let _ = self.mark_all(false, &mut markers);
+        let is_running = |marker: &ClEvent| marker.status().is_ok_and(|it| it > CL_COMPLETE);
+        let has_ended = persistently(is_exposed, || !markers.iter().any(is_running));
+        if has_ended {
             lock(&self.stalled).clear();
         }
+        has_ended
     }
 
     /// Adds events that end after all work so far. `is_exposed` says that gauges may miss some.
@@ -124,19 +122,6 @@ impl Watches {
         }
         Ok(())
     }
-}
-
-/// Waits for a limited time, and says whether that was enough.
-pub fn patiently(mut is_over: impl FnMut() -> bool) -> bool {
-    let (deadline, mut pause) = (Instant::now() + PATIENCE, PAUSES.0);
-    while !is_over() {
-        if Instant::now() > deadline {
-            return false;
-        }
-        std::thread::sleep(pause);
-        pause = PAUSES.1.min(pause * 2);
-    }
-    true
 }
 
 fn look_at(watches: &mut Vec<Watch>, is_wanted: impl Fn(&Watch) -> bool) {

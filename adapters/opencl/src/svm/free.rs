@@ -3,11 +3,11 @@
 use super::Svm;
 use crate::Context;
 use crate::driver::{ClContext, ClEvent, api};
-use crate::queue::patiently;
 use opencl_sys::{CL_COMPLETE, cl_context};
 use rur_adapter_common::callbacks::Deferred;
 use rur_adapter_common::lock;
-use rur_adapter_common::pool::not_a_start;
+use rur_adapter_common::patience::patiently;
+use rur_adapter_common::pool::{Source, not_a_start};
 use std::sync::Arc;
 use ur_api::Result;
 use ur_api::adapter::Native;
@@ -98,9 +98,9 @@ impl Svm {
     }
 
     /// Waits for the frees that are still to come, and says whether there were any.
-    pub fn settle(&self) -> bool {
+    pub fn settle(&self, context: &Context) -> bool {
         let are_done = || Arc::strong_count(&self.family.late_frees) == 1;
-        !are_done() && patiently(are_done)
+        !are_done() && context.wait_for_work() && patiently(are_done)
     }
 
     /// At the context's end.

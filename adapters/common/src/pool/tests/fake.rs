@@ -5,7 +5,7 @@ use crate::pool::budget::Budget;
 use crate::pool::{Allocation, Pool, Source, Want, not_a_start};
 use crate::progress::Gauge;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use ur_api::object::{Kind, Tagged};
 use ur_api::sys::{Backend, UsmType};
@@ -45,6 +45,9 @@ impl Driver {
             driver: self,
             ended: Mutex::default(),
             trusts_frees: true.into(),
+            is_held_up: false.into(),
+            waits: 0.into(),
+            slow: Mutex::default(),
         });
         Pool::enrol(&context);
         context
@@ -117,6 +120,11 @@ pub struct Fake {
     ended: Mutex<Vec<(Arc<Gauge>, u64)>>,
     /// The driver's free outlasts all work that uses the memory.
     pub trusts_frees: AtomicBool,
+    /// A wait for the work gives up.
+    pub is_held_up: AtomicBool,
+    pub waits: AtomicUsize,
+    /// A queue whose work ends only in such a wait.
+    pub slow: Mutex<Option<Arc<Gauge>>>,
 }
 
 // SAFETY: no adapter has this backend.
@@ -192,8 +200,16 @@ impl Source for Fake {
         Ok(lock(&self.driver.books).sizes.get(&address).map(|size| (UsmType::HOST, *size)))
     }
 
-    fn can_take_back(&self, _: bool) -> bool {
-        self.trusts_frees.load(Relaxed)
+    fn can_take_back(&self) -> bool {
+        self.trusts_frees.load(Relaxed) || self.pool.gauges.are_idle()
+    }
+
+    fn wait_for_work(&self) -> bool {
+        self.waits.fetch_add(1, Relaxed);
+        if let Some(gauge) = lock(&self.slow).take() {
+            gauge.reach(gauge.latest());
+        }
+        !self.is_held_up.load(Relaxed)
     }
 
     fn look_at_queues(&self) {
