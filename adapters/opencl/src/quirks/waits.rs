@@ -14,8 +14,10 @@ impl ClQueue {
     /// Call it before the release of an out-of-order queue of `device` whose work has ended.
     pub fn let_workers_go(&self, device: &Device) {
         if device.has(Quirk::LostWorkers) {
-            // SAFETY: the queue is live. After a failure there is nothing else to do.
-            _ = unsafe { call!(api(), clFinish(self.raw())) };
+            // SAFETY: the queue is live.
+            let finish = || unsafe { call!(api(), clFinish(self.raw())) };
+            // A failure, such as a lack of memory, may pass.
+            _ = finish().or_else(|_| finish());
         }
     }
 }
