@@ -1,5 +1,6 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
 use crate::queue::{RowsKernel, Watches};
+use crate::quirks::{Quirk, finish_before_release};
 use crate::svm::Svm;
 use crate::{Device, OpenCl, queue, quirks};
 use opencl_sys::*;
@@ -144,8 +145,10 @@ impl Drop for Context {
         deleters.into_iter().for_each(|deleter| deleter());
         self.pool.close(self);
         self.svm.iter().for_each(|svm| svm.close(self));
-        if self.pool.gauges.are_idle() {
-            lock(&self.service_queues).iter().for_each(|(device, it)| it.let_workers_go(device));
+        for (device, queue) in &*lock(&self.service_queues) {
+            if device.has(Quirk::LostWorkers) && self.pool.gauges.are_idle() {
+                finish_before_release(queue);
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 // kernel, so any C++ compiler builds it. It prints what it has seen, as JSON.
 #include <sycl/ext/oneapi/experimental/enqueue_functions.hpp>
 #include <sycl/ext/oneapi/experimental/graph.hpp>
+#include <sycl/interop_handle.hpp>
 #include <sycl/properties/queue_properties.hpp>
 #include <sycl/usm.hpp>
 
@@ -24,6 +25,19 @@ int main() {
     syclex::host_task(first, [=] { cells[0] += 5; });
     sycl::device(device).ext_oneapi_wait();
     say("task", cells[0]);
+
+    const auto on_errors = [&](sycl::exception_list errors) {
+        try {
+            std::rethrow_exception(*errors.begin());
+        } catch (int) {
+            say("exception_is_own", true);
+        } catch (const sycl::exception &) {
+            say("exception_is_own", false);
+        }
+    };
+    sycl::queue throwing{context, device, on_errors};
+    throwing.submit([](sycl::handler &it) { it.host_task([](sycl::interop_handle) { throw 1; }); });
+    throwing.wait_and_throw();
 
     std::string refusal;
     {

@@ -160,7 +160,7 @@ cases!(
         let (queue, cell, kernel) = (*queue, *cell, t.kernel(c"scale"));
         let inner = t.capture(queue, || _ = [2, 3].map(|digit| append(t, queue, cell, digit, &[])));
         let commands = t.commands(Shape::default());
-        commands.launch(*kernel, &[1], Vec::from(args![cell, 10, 4]), Place::default());
+        commands.launch(*kernel, &[1], args![cell, 10, 4], Place::default());
         commands.finalize();
         let outer = t.capture(queue, || {
             t.store_slowly(queue, cell, 1);

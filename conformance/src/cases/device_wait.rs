@@ -1,6 +1,6 @@
 //! Waiting for all that a device has been given.
 
-use super::host_task::{A_WHILE, ORDERS};
+use super::host_task::{A_WHILE, ORDERS, host_task};
 use super::native::Exchanged;
 use super::*;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -54,6 +54,18 @@ cases!(
                 "{flags:?}"
             );
         }
+    }
+
+    #[needs(Results, Rur)]
+    fn it_covers_a_context_that_is_released(t: &Rig) {
+        let (own, has_ended) = (Rig::new(&[t.device]), &AtomicBool::new(false));
+        host_task(&own, own.queue, &[], move || {
+            std::thread::sleep(A_WHILE);
+            has_ended.store(true, SeqCst);
+        });
+        drop(own);
+        urDeviceWaitExp(t.device).ok();
+        assert!(has_ended.load(SeqCst));
     }
 
     #[needs(Results, Rur)]

@@ -70,7 +70,6 @@ unsafe fn copy(
 cases!(
     #[needs(Results)]
     fn it_follows_its_wait_list_and_later_work_follows_its_event(t: &Rig) {
-        let t = &Rig::new(&[t.device]);
         let kernel = t.kernel(c"scale");
         for flags in ORDERS {
             let queue = t.new_queue(flags);

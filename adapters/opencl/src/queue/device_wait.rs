@@ -4,6 +4,7 @@
 use super::{Queue, marker_on};
 use crate::Device;
 use crate::driver::{ClEvent, api};
+use crate::quirks::{finish_before_release, keep_until_finished};
 use opencl_sys::CL_COMPLETE;
 use rur_adapter_common::roll::{Remains, Roll};
 use std::sync::Arc;
@@ -22,14 +23,28 @@ pub(super) fn enrol(queue: &Object<Queue>) {
 impl Queue {
     /// Call it at the queue's end.
     pub(super) fn leave_roll(&self) {
-        if self.progress.lock().gauge().is_idle() && !self.is_shared.load(Relaxed) {
-            return;
+        let is_shared = self.is_shared.load(Relaxed);
+        let has_ended = || {
+            if !self.in_order {
+                finish_before_release(&self.raw);
+            }
+        };
+        if self.progress.lock().gauge().is_idle() && !is_shared {
+            return has_ended();
         }
         let mark = || -> Result<()> {
             let marker = Arc::new(marker_on(self.raw())?);
+            if !is_shared && marker.status()? == CL_COMPLETE {
+                has_ended();
+                return Ok(());
+            }
             marker.notify(CL_COMPLETE, marker.clone(), drop).map_err(|(error, _)| error)?;
             self.presence.leave(Arc::<ClEvent>::downgrade(&marker));
-            Ok(())
+            if self.in_order {
+                Ok(())
+            } else {
+                keep_until_finished(&self.raw, &self.device, &marker)
+            }
         };
         // A failure, such as a lack of memory, may pass.
         if mark().or_else(|_| mark()).is_err() {

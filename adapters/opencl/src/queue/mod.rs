@@ -192,9 +192,6 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.context.watches.remove(self.raw(), self.progress.lock().gauge());
         self.leave_roll();
-        if !self.in_order && !self.is_shared.load(Relaxed) && self.progress.lock().is_idle() {
-            self.raw.let_workers_go(&self.device);
-        }
     }
 }
 

@@ -21,11 +21,10 @@ pub(super) struct Clock {
 }
 
 impl Queue {
-    fn beside(&self, place: &OnceLock<ClQueue>) -> Result<cl_command_queue> {
+    fn beside(&self, place: &OnceLock<ClQueue>, order: QueueFlags) -> Result<cl_command_queue> {
         if let Some(queue) = place.get() {
             return Ok(queue.raw());
         }
-        let order = self.flags & QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
         let (queue, _) = create(&self.context, &self.device, order | QueueFlags::PROFILING_ENABLE)?;
         Ok(place.get_or_init(|| queue).raw())
     }
@@ -34,8 +33,10 @@ impl Queue {
     #[inline(never)]
     pub(super) fn submit_timestamp(&self, order: &Order<OpenCl>) -> Result<Submitted> {
         let profiles = self.flags.contains(QueueFlags::PROFILING_ENABLE);
-        let aside = (!profiles).then(|| self.beside(&self.clock.for_markers)).transpose()?;
-        let (call, mut stamp) = (marker_on(self.beside(&self.clock.for_calls)?)?, None);
+        let alike = self.flags & QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let aside = (!profiles).then(|| self.beside(&self.clock.for_markers, alike)).transpose()?;
+        let call = marker_on(self.beside(&self.clock.for_calls, QueueFlags::empty())?)?;
+        let mut stamp = None;
         let (_, ticket) = self.submit(order, |chain| {
             chain.step(Slot::marker)?;
             if let Some(aside) = aside {

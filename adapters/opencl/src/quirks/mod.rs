@@ -5,6 +5,7 @@
 //! nothing guards every driver, and its row then tells only who is known to need it.
 
 mod compile_method;
+mod release;
 mod sub_group_size;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use ur_api::Result;
 use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
+pub use release::{finish_before_release, keep_until_finished};
 pub use sub_group_size::required_sub_group_size;
 
 macro_rules! table {
@@ -68,6 +70,7 @@ table! {
     /// If an out-of-order queue of Intel's CPU driver is released just after its last command, the
     /// worker of that command may drop it and then wait for itself for ever. A plain OpenCL program
     /// lost its worker after 22 to 52,096 queues, and not in 188,543 that it finished once more.
+    /// One that released its queues while they were busy lost it with the first.
     LostWorkers: "may lose a worker at the release of an out-of-order queue; rur finishes that first",
         |it| it.is_cpu_of(Maker::Intel);
 

@@ -1,26 +1,13 @@
-//! The waits of rur's own that keep out of a driver with [`Quirk::LostWaiters`], and the wait for
-//! one with [`Quirk::LostWorkers`].
+//! The waits of rur's own that keep out of a driver with [`Quirk::LostWaiters`].
 
 use super::Quirk;
 use crate::Device;
-use crate::driver::{ClEvent, ClQueue, api};
+use crate::driver::{ClEvent, api};
 use opencl_sys::{CL_COMPLETE, CL_EVENT_COMMAND_QUEUE};
 use std::time::Duration;
 use ur_api::Result;
 
 const PAUSE: Duration = Duration::from_micros(200);
-
-impl ClQueue {
-    /// Call it before the release of an out-of-order queue of `device` whose work has ended.
-    pub fn let_workers_go(&self, device: &Device) {
-        if device.has(Quirk::LostWorkers) {
-            // SAFETY: the queue is live.
-            let finish = || unsafe { call!(api(), clFinish(self.raw())) };
-            // A failure, such as a lack of memory, may pass.
-            _ = finish().or_else(|_| finish());
-        }
-    }
-}
 
 impl ClEvent {
     /// Waits for a command on an out-of-order queue of `device` that any thread may add to.

@@ -86,7 +86,9 @@ pub unsafe fn urEnqueueCommandBufferExp(
     event: *mut EventHandle,
 ) -> Outcome {
     // SAFETY: the caller's promise.
-    submit(call, buffer.0.addr(), |call| unsafe { forward::urEnqueueCommandBufferExp(call, queue, buffer, count, after, event) })
+    submit(call, buffer.0.addr(), |call| unsafe {
+        forward::urEnqueueCommandBufferExp(call, queue, buffer, count, after, event)
+    })
 }
 
 /// Has `enqueue` submit the command buffer or the executable graph at `address`.

@@ -7,7 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use ur_api::lock;
 use ur_api::sys::*;
 
-pub unsafe fn urGraphCreateExp(call: &mut Call, context: ContextHandle, out: *mut ExpGraphHandle) -> Outcome {
+pub unsafe fn urGraphCreateExp(
+    call: &mut Call,
+    context: ContextHandle,
+    out: *mut ExpGraphHandle,
+) -> Outcome {
     // SAFETY: the caller's promise.
     unsafe { forward::urGraphCreateExp(call, context, out) }?;
     call.made.inspect(|graph| recorded::add(graph, true));
@@ -29,7 +33,11 @@ pub unsafe fn urQueueBeginGraphCaptureExp(call: &mut Call, queue: QueueHandle) -
     Ok(())
 }
 
-pub unsafe fn urQueueBeginCaptureIntoGraphExp(call: &mut Call, queue: QueueHandle, graph: ExpGraphHandle) -> Outcome {
+pub unsafe fn urQueueBeginCaptureIntoGraphExp(
+    call: &mut Call,
+    queue: QueueHandle,
+    graph: ExpGraphHandle,
+) -> Outcome {
     captures::HAS_BEGUN.store(true, Relaxed);
     // SAFETY: the handles have been checked.
     unsafe { forward::urQueueBeginCaptureIntoGraphExp(call, queue, graph) }?;
@@ -39,7 +47,11 @@ pub unsafe fn urQueueBeginCaptureIntoGraphExp(call: &mut Call, queue: QueueHandl
 }
 
 /// It gives no new graph, and if it fails may destroy one.
-pub unsafe fn urQueueEndGraphCaptureExp(call: &mut Call, queue: QueueHandle, out: *mut ExpGraphHandle) -> Outcome {
+pub unsafe fn urQueueEndGraphCaptureExp(
+    call: &mut Call,
+    queue: QueueHandle,
+    out: *mut ExpGraphHandle,
+) -> Outcome {
     let graph = call.capture();
     // SAFETY: the caller's promise.
     let ended = outcome(unsafe { (call.below().urQueueEndGraphCaptureExp)(queue, out) });
@@ -55,18 +67,29 @@ pub unsafe fn urQueueEndGraphCaptureExp(call: &mut Call, queue: QueueHandle, out
 }
 
 /// It gives no reference.
-pub unsafe fn urQueueGetGraphExp(call: &mut Call, queue: QueueHandle, out: *mut ExpGraphHandle) -> Outcome {
+pub unsafe fn urQueueGetGraphExp(
+    call: &mut Call,
+    queue: QueueHandle,
+    out: *mut ExpGraphHandle,
+) -> Outcome {
     // SAFETY: the caller's promise.
     outcome(unsafe { (call.below().urQueueGetGraphExp)(queue, out) })
 }
 
-pub unsafe fn urGraphInstantiateGraphExp(call: &mut Call, graph: ExpGraphHandle, out: *mut ExpExecutableGraphHandle) -> Outcome {
+pub unsafe fn urGraphInstantiateGraphExp(
+    call: &mut Call,
+    graph: ExpGraphHandle,
+    out: *mut ExpExecutableGraphHandle,
+) -> Outcome {
     // SAFETY: the caller's promise.
     unsafe { forward::urGraphInstantiateGraphExp(call, graph, out) }?;
-    let Some((original, copy)) = registry::find(graph.0.addr()).zip(call.made) else { return Ok(()) };
+    let Some((original, copy)) = registry::find(graph.0.addr()).zip(call.made) else {
+        return Ok(());
+    };
     recorded::add(copy, true);
     copy.past.add(&original.past.get());
-    if let Some((from, to)) = recorded::find(original.address()).zip(recorded::find(copy.address())) {
+    if let Some((from, to)) = recorded::find(original.address()).zip(recorded::find(copy.address()))
+    {
         lock(&to).commands = lock(&from).commands.clone();
     }
     Ok(())
@@ -84,7 +107,10 @@ pub unsafe fn urGraphDestroyExp(call: &mut Call, graph: ExpGraphHandle) -> Outco
     unsafe { forward::urGraphDestroyExp(call, graph) }
 }
 
-pub unsafe fn urGraphExecutableGraphDestroyExp(call: &mut Call, graph: ExpExecutableGraphHandle) -> Outcome {
+pub unsafe fn urGraphExecutableGraphDestroyExp(
+    call: &mut Call,
+    graph: ExpExecutableGraphHandle,
+) -> Outcome {
     call.first.inspect(|record| call.past.add(&record.past));
     forget(call, "hExecutableGraph")?;
     // SAFETY: the handle has been checked.
@@ -102,5 +128,7 @@ pub unsafe fn urEnqueueGraphExp(
     event: *mut EventHandle,
 ) -> Outcome {
     // SAFETY: the caller's promise.
-    submit(call, graph.0.addr(), |call| unsafe { forward::urEnqueueGraphExp(call, queue, graph, count, after, event) })
+    submit(call, graph.0.addr(), |call| unsafe {
+        forward::urEnqueueGraphExp(call, queue, graph, count, after, event)
+    })
 }

@@ -121,7 +121,9 @@ macro_rules! transfers {
             // SAFETY: the caller's promise.
             unsafe { forward::$name($call, queue, $($param,)* count, after, event) }?;
             match $call.capture() {
-                Some(graph) => captures::add($call, graph, transfer.as_ref(), captures::transfer(reads, writes)),
+                Some(graph) => {
+                    captures::add($call, graph, transfer.as_ref(), captures::transfer(reads, writes))
+                }
                 None => _ = transfer.inspect(|it| it.submitted($call, reads.as_ref(), writes.as_ref())),
             }
             Ok(())

@@ -178,7 +178,12 @@ pub unsafe fn enqueue_graph_exp<A: Adapter>(
         }
     };
     if events.are_captured(queue) {
-        let lend = |take: &mut dyn FnMut(&A::Commands)| with_commands(&mut |it| Ok(take(it)));
+        let lend = |take: &mut dyn FnMut(&A::Commands)| {
+            with_commands(&mut |it| {
+                take(it);
+                Ok(())
+            })
+        };
         let into = events.capture(queue, COMMAND, Content::All(&lend))?;
         lock(&into.state).borrowed.extend(graph.farewells.iter().cloned());
         return Ok(());

@@ -1,8 +1,7 @@
 use super::*;
 use rur_adapter_common::recording::{Recorded, Recording};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use ur_api::adapter::{Event as _, Links};
-use ur_api::sys::EventStatus;
 
 /// The hang takes too long to provoke. It needs a waiting thread that works, so that is watched.
 #[test]
@@ -36,21 +35,40 @@ fn lost_waiters() {
     }
 }
 
-/// The loss is rare, and no call shows it. Without its worker the driver would end no polled command.
+/// The bare driver would keep the lost worker for the other tests, so only rur is tried.
 #[test]
 fn lost_workers() {
-    let (mem, flags) = (buffer(4), QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    let command = Command::MEM_BUFFER_FILL;
-    let order = Order::<OpenCl> { after: &[], blocking: false, wants_event: true, command };
-    for _ in 0..if has(Quirk::LostWorkers) { 3000 } else { 30 } {
-        let queue = Queue::create(mem.context(), device(), flags, None).unwrap();
-        let work = Work::BufferFill { dst: At { buffer: &mem, offset: 0 }, pattern: &[1], size: 4 };
+    use crate::driver::ClEvent;
+    let (buffer, flags) = (buffer(64), QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let order =
+        Order { after: &[], blocking: false, wants_event: true, command: Command::MEM_BUFFER_FILL };
+    // More than the driver has workers. Nothing here lends it this thread.
+    for round in 0..20 + 2 * std::thread::available_parallelism().unwrap().get() {
+        let queue = Queue::create(buffer.context(), device(), flags, None).unwrap();
+        let work =
+            Work::BufferFill { dst: At { buffer: &buffer, offset: 0 }, pattern: &[1], size: 64 };
         // SAFETY: the work has no addresses.
         let event = unsafe { Queue::enqueue(&queue, work, &order) }.unwrap().unwrap();
-        let deadline = Instant::now() + Duration::from_secs(30);
-        while event.status().unwrap() != EventStatus::COMPLETE {
-            assert!(Instant::now() < deadline, "the command does not end");
-            std::thread::sleep(Duration::from_micros(20));
+        let (ends, has_ended) = std::sync::mpsc::channel();
+        let has_ended =
+            || has_ended.recv_timeout(Duration::from_secs(20)).expect("a worker is left");
+        // The worker still has the command while it calls back.
+        let linger = |ends: std::sync::mpsc::Sender<()>| {
+            _ = ends.send(());
+            std::thread::sleep(Duration::from_millis(3));
+        };
+        let native = Native { handle: event.native().unwrap(), owned: false };
+        // SAFETY: the event is live.
+        let noted = unsafe { ClEvent::import(native) }.unwrap().notify(CL_COMPLETE, ends, linger);
+        assert!(noted.is_ok());
+        let is_busy = round % 2 == 0;
+        if !is_busy {
+            has_ended();
+            event.status().unwrap();
+        }
+        drop((event, queue));
+        if is_busy {
+            has_ended();
         }
     }
 }
