@@ -23,6 +23,10 @@ pub unsafe fn busy_objects() -> Releases {
     let usm = output(|out| t.try_alloc(UsmType::DEVICE, null(), 4 * 4096, out)) as usize;
     t.launch(*kernel, &[4096], args![usm as *mut c_void]).on(*queue).status().ok();
     let event = t.launch(*kernel, &[4096], args![*buffer]).on(*queue).submit();
+    let commands = t.commands(IN_ORDER);
+    (0..2).for_each(|_| _ = commands.launch(*kernel, &[4096], args![*buffer], Place::default()));
+    commands.finalize();
+    commands.status(*queue).ok();
     urQueueFlush(*queue).ok();
     // A free takes the context's handle, so it has a reference of its own.
     let [context, of_usm] = [(); 2].map(|()| {
@@ -39,6 +43,7 @@ pub unsafe fn busy_objects() -> Releases {
         release(image),
         release(sampler),
         release(event),
+        release(commands.buffer),
         Box::new(move || {
             urUSMFree(ContextHandle(address as _), usm as _).ok();
             of_usm()
