@@ -32,6 +32,18 @@ cases!(
         }
     }
 
+    #[needs(Results, Rur)]
+    fn a_marker_and_a_barrier_end_after_the_work_that_they_wait_for(t: &Rig) {
+        only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
+        let (queue, cell) = (t.new_queue(QueueFlags::PROFILING_ENABLE), t.buffer(&[0u32]));
+        for enqueue in [urEnqueueEventsWait, urEnqueueEventsWaitWithBarrier] {
+            let work = t.store_slowly(*queue, *cell, 1);
+            let after = create(|out| enqueue(*queue, 1, &*work, out));
+            let times = [*work, *after].map(|event| end_of(event));
+            assert!(times.is_sorted(), "the work and what waits for it end at {times:?}");
+        }
+    }
+
     #[needs(Results)]
     fn it_is_queued_at_the_call_and_starts_and_ends_when_it_is_reached(t: &Rig) {
         only_if(!expects_no_result(), "the driver's commands wait for events");

@@ -1,7 +1,7 @@
 //! The OpenCL commands that make up one piece of work, each waiting for the one before.
 
 use crate::driver::{ClEvent, api};
-use opencl_sys::{CL_COMPLETE, cl_command_queue, cl_event, cl_uint};
+use opencl_sys::{CL_COMPLETE, cl_command_queue, cl_event, cl_mem, cl_uint};
 use std::ptr::{null, null_mut};
 use ur_api::Result;
 
@@ -35,13 +35,23 @@ pub struct Chain<'a> {
     /// Only when there are several.
     first: Option<ClEvent>,
     last: Option<ClEvent>,
+    /// Not null if markers need [the help](super::timed_markers) of a fill to have times.
+    pub(super) marker_cell: cl_mem,
 }
 
 impl<'a> Chain<'a> {
     /// The queue and the events must stay alive as long as the chain.
     #[inline]
     pub fn new(queue: cl_command_queue, after: &'a [cl_event], needs_event: bool) -> Self {
-        Self { queue, after, needs_event, is_empty: true, first: None, last: None }
+        Self {
+            queue,
+            after,
+            needs_event,
+            is_empty: true,
+            first: None,
+            last: None,
+            marker_cell: null_mut(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,16 +97,21 @@ impl<'a> Chain<'a> {
         let previous = self.last.as_ref().map(ClEvent::raw);
         let after = if previous.is_some() { previous.as_slice() } else { self.after };
         let mut event = null_mut();
-        enqueue(Slot {
+        let slot = Slot {
             queue,
             count: after.len() as cl_uint,
             after: if after.is_empty() { null() } else { after.as_ptr() },
             event: if keep { &raw mut event } else { null_mut() },
-        })?;
+        };
+        enqueue(slot)?;
         self.is_empty = false;
         if keep {
             // SAFETY: the driver has just made it for us.
-            let previous = self.last.replace(unsafe { ClEvent::adopt(event) });
+            let mut event = unsafe { ClEvent::adopt(event) };
+            if !self.marker_cell.is_null() {
+                event = super::timed_markers::with_times(event, self.marker_cell, slot);
+            }
+            let previous = self.last.replace(event);
             self.first = self.first.take().or(previous);
         }
         Ok(())

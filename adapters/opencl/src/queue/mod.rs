@@ -14,6 +14,7 @@ mod on_host;
 mod recorded;
 mod rows_kernel;
 mod submitters;
+mod timed_markers;
 mod timestamp;
 mod usm;
 mod watch;
@@ -27,7 +28,8 @@ use self::chain::Chain;
 use self::create::DRIVER_FLAGS;
 use self::submitters::Submitters;
 use self::timestamp::Clock;
-use crate::driver::{ClEvent, ClQueue, api};
+use crate::driver::{ClEvent, ClMem, ClQueue, api};
+use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::progress::{Progress, Ticket};
@@ -36,9 +38,9 @@ use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Capture, Native, Order, Work};
 use ur_api::spares::Spares;
 use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
@@ -48,6 +50,9 @@ pub struct Queue {
     /// The marker that tells whether the queue is empty, and the last command before it.
     probe: Mutex<Option<(ClEvent, Ticket)>>,
     clock: Clock,
+    /// It profiles, on a driver with [`Quirk::UntimedMarkers`].
+    times_markers: bool,
+    marker_cell: OnceLock<ClMem>,
     presence: Presence,
     raw: ClQueue,
     capture: Capture<OpenCl>,
@@ -78,6 +83,9 @@ impl Queue {
             submitters: Submitters::new(&device, in_order),
             probe: Mutex::default(),
             clock: Clock::default(),
+            times_markers: flags.contains(QueueFlags::PROFILING_ENABLE)
+                && device.has(Quirk::UntimedMarkers),
+            marker_cell: OnceLock::new(),
             presence: Presence::default(),
             raw,
             capture: Capture::default(),
@@ -139,6 +147,9 @@ impl Queue {
         let mut after = WaitList::new();
         self.gather(order.after, &mut after)?;
         let mut chain = Chain::new(self.raw(), &after, order.wants_event || order.blocking);
+        if self.times_markers {
+            chain.marker_cell = self.marker_cell()?;
+        }
         let mut progress = self.progress.lock();
         self.submitters.note_this_thread();
         let recorded = record(&mut chain);

@@ -37,7 +37,9 @@ impl Queue {
         let aside = (!profiles).then(|| self.beside(&self.clock.for_markers, alike)).transpose()?;
         let call = marker_on(self.beside(&self.clock.for_calls, QueueFlags::empty())?)?;
         let mut stamp = None;
+        let cell = self.marker_cell()?;
         let (_, ticket) = self.submit(order, |chain| {
+            chain.marker_cell = cell;
             chain.step(Slot::marker)?;
             if let Some(aside) = aside {
                 chain.step_on(aside, Slot::marker)?;

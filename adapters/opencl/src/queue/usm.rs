@@ -213,9 +213,8 @@ impl Queue {
             0
         };
         // SAFETY: the caller vouches for the memory.
-        match chain
-            .only(|slot| unsafe { self.context.enqueue_migration(memory, size, flags, slot) })
-        {
+        let migrate = |slot| unsafe { self.context.enqueue_migration(memory, size, flags, slot) };
+        match chain.only(migrate) {
             // It is a hint: memory that the driver cannot move stays where it is.
             Err(error)
                 if matches!(error.driver_code(), 0 | CL_INVALID_VALUE | CL_INVALID_OPERATION) =>

@@ -91,6 +91,10 @@ table! {
     SlowSvmLists: "launches slowly with a list of SVM, and needs none; rur gives none",
         |it| it.platform.maker == Maker::Nvidia;
 
+    /// On NVIDIA's driver 580, all times of a barrier, and of a marker with a wait list, are zero.
+    UntimedMarkers: "gives barriers and waiting markers no times; rur times a tiny fill",
+        |it| it.platform.maker == Maker::Nvidia;
+
     /// Once a parameter has had SVM, NVIDIA's driver 580 takes a buffer or null for it and then
     /// refuses the launch with `CL_INVALID_KERNEL_ARGS`. A clone of the kernel does so too.
     StickySvmArguments: "refuses a buffer or null where a kernel has had SVM; rur uses another kernel",
@@ -141,9 +145,10 @@ table! {
     OneBuildForAllDevices: "drops other devices' code in a build for one; rur then builds for all",
         |it| it.platform.maker == Maker::Pocl;
 
-    /// For a command that has failed, PoCL 7.1 calls back as for one that is complete, and 3.1 never.
+    /// For a command that has failed, PoCL 7.1 and NVIDIA's driver 580 call back as for one that is
+    /// complete, and PoCL 3.1 never.
     UntoldFailures: "tells no callback of a failure; rur asks the event",
-        |it| it.platform.maker == Maker::Pocl;
+        |it| matches!(it.platform.maker, Maker::Nvidia | Maker::Pocl);
 
     /// Intel's CPU driver knows only the devices that a context was made of.
     NoSubDevicesInParentContext: "refuses a sub-device in its parent's context; rur uses the parent there",

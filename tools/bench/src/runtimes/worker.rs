@@ -215,6 +215,8 @@ unsafe fn copy_rows(
     // SAFETY: both allocations hold the rows.
     unsafe {
         target.fill(lane, to, &[0], size).and_then(|()| target.fill(lane, from, &[7], size))?;
+        // On a device that is no CPU, rur builds its kernel after 16,384 rows.
+        (0..5).try_for_each(|_| target.copy_rows(lane, to, from, rows))?;
         let time =
             clock.time(1, |_| target.copy_rows(lane, to, from, rows), || target.finish(lane))?;
         let row = [[7; 256], [0; 256]].concat();

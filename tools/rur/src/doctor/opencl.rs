@@ -32,7 +32,9 @@ const LINKER: &str = "the library path";
 pub fn examine(prober: &Prober, has_wheel_driver: bool) -> Result<report::Backend> {
     let mut exam = Examination::new(prober, &OPENCL);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let only_scratch = (VENDORS, Some(scratch.path().as_os_str()));
+    // CUDA's loader puts a file's name straight after this, so it needs the slash.
+    let folder = scratch.path().join("");
+    let only_scratch = (VENDORS, Some(folder.as_os_str()));
     let named = std::env::var_os(FILENAMES).unwrap_or_default();
     let named: Vec<_> = std::env::split_paths(&named).filter(|it| it != Path::new("")).collect();
     // The adapter looks for a loader beside these drivers, so their folders must stay.

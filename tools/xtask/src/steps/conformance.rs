@@ -21,7 +21,7 @@ pub fn on_real_drivers(run: &mut Run) -> Result<()> {
         // Only Intel's driver has every capability.
         (Rig::IntelCpu, &["--require-coverage"][..], 320),
         (Rig::Pocl, &[], 340),
-        (Rig::PoclSvm, &["--no-layers"], 150),
+        (Rig::PoclSvm, &["--no-layers"], 440),
     ] {
         outcome = outcome.and(run.tests(suite(run)?.args(flags).envs(rig.fetch()?), passes));
     }

@@ -75,9 +75,9 @@ fn unchecked_image_sizes() {
 
 #[test]
 fn wrong_code_for_image_formats() {
-    let refusal = status(Bare::new().image((CL_RGB, CL_UNORM_SHORT_555), 4));
+    let refusal = status(Bare::new().image((CL_sRGBA, CL_UNORM_INT_101010), 4));
     assert_eq!(refusal == CL_INVALID_OPERATION, has(Quirk::WrongCodeForImageFormats), "{refusal}");
-    let made = image(ImageChannelOrder::RGB, ImageChannelType::UNORM_SHORT_555, 4);
+    let made = image(ImageChannelOrder::SRGBA, ImageChannelType::INT_101010, 4);
     assert_eq!(code(made), Code::UNSUPPORTED_IMAGE_FORMAT);
 }
 

@@ -168,3 +168,15 @@ fn slow_command_buffers() {
     let has_lists = device().extensions.has("cl_khr_command_buffer");
     assert_eq!(route == CL_COMMAND_COMMAND_BUFFER, has_lists && !has(Quirk::SlowCommandBuffers));
 }
+
+/// The conformance cases `timestamp::` show rur's answer.
+#[test]
+fn untimed_markers() {
+    let queue = Bare::new().queue(device(), CL_QUEUE_PROFILING_ENABLE).unwrap();
+    // SAFETY: the slot's handles are live.
+    let barrier =
+        command(&queue, |slot| unsafe { enqueue!(api(), slot, clEnqueueBarrierWithWaitList()) });
+    barrier.wait().unwrap();
+    let end = ask!(api(), clGetEventProfilingInfo(barrier.raw(), CL_PROFILING_COMMAND_END));
+    assert_eq!(end.unwrap().number() == 0, has(Quirk::UntimedMarkers));
+}
