@@ -3,7 +3,7 @@
 use super::host_task::{A_WHILE, ORDERS, host_task};
 use super::native::Exchanged;
 use super::*;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 /// Whether a wait for `device` lasts until an event has ended, behind which `enqueue` puts work.
 unsafe fn waits(t: &Rig, device: DeviceHandle, enqueue: impl FnOnce(EventHandle)) -> bool {
@@ -66,6 +66,39 @@ cases!(
         drop(own);
         urDeviceWaitExp(t.device).ok();
         assert!(has_ended.load(SeqCst));
+    }
+
+    #[needs(Results, Rur)]
+    fn threads_release_busy_queues_of_tasks_and_timestamps_and_wait_for_the_device(t: &Rig) {
+        let (cell, runs) = (t.buffer(&[0u32]), &AtomicU32::new(0));
+        // What the device lacks must end the case on this thread.
+        wait(&[*host_task(t, *t.new_queue(ORDERS[1]), &[], || ())]);
+        let (cell, pattern) = (*cell, &[1u8]);
+        let work = |byte: usize| {
+            let mut last = t.marker(t.queue);
+            for flags in ORDERS.repeat(8) {
+                let queue = t.new_queue(flags);
+                let task = host_task(t, *queue, &[*last], move || _ = runs.fetch_add(1, SeqCst));
+                last = create(|out| {
+                    urEnqueueMemBufferFill(
+                        *queue,
+                        cell,
+                        source(pattern),
+                        1,
+                        byte,
+                        1,
+                        1,
+                        &*task,
+                        out,
+                    )
+                });
+                create(|out| urEnqueueTimestampRecordingExp(*queue, Bool::FALSE, 0, null(), out));
+            }
+            drop(last);
+            urDeviceWaitExp(t.device).ok();
+        };
+        std::thread::scope(|scope| (0..3).for_each(|byte| _ = scope.spawn(move || work(byte))));
+        assert_eq!((runs.load(SeqCst), t.read::<u8>(cell)), (48, vec![1, 1, 1, 0]));
     }
 
     #[needs(Results, Rur)]

@@ -9,8 +9,11 @@ use opencl_sys::CL_COMPLETE;
 use rur_adapter_common::roll::{Remains, Roll};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use ur_api::adapter::{self, DeviceWait};
 use ur_api::{Object, Result};
+
+const PAUSE: Duration = Duration::from_micros(200);
 
 static QUEUES: Roll<Queue> = Roll::new();
 
@@ -55,10 +58,13 @@ impl Queue {
 }
 
 impl Remains for ClEvent {
-    /// A marker that has failed counts as ended. PoCL 3.1 never calls back for one, so it stays.
+    /// It polls: Intel's CPU driver may lose a thread in its own wait, and PoCL 3.1 never calls back
+    /// for a marker that has failed.
     fn wait(&self) -> Result<()> {
-        ClEvent::wait(self)
-            .or_else(|error| if self.status()? < CL_COMPLETE { Ok(()) } else { Err(error) })
+        while self.status()? > CL_COMPLETE {
+            std::thread::sleep(PAUSE);
+        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,8 @@ use ur_api::Result;
 use ur_api::adapter::Order;
 use ur_api::sys::QueueFlags;
 
-/// Two more queues of the device, made for the first timestamp that needs them.
+/// Two more queues of the device, made for the first timestamp that needs them. They are in order,
+/// since they may be released with markers left, which costs Intel's CPU driver a worker otherwise.
 #[derive(Default)]
 pub(super) struct Clock {
     for_calls: OnceLock<ClQueue>,
@@ -21,11 +22,11 @@ pub(super) struct Clock {
 }
 
 impl Queue {
-    fn beside(&self, place: &OnceLock<ClQueue>, order: QueueFlags) -> Result<cl_command_queue> {
+    fn beside(&self, place: &OnceLock<ClQueue>) -> Result<cl_command_queue> {
         if let Some(queue) = place.get() {
             return Ok(queue.raw());
         }
-        let (queue, _) = create(&self.context, &self.device, order | QueueFlags::PROFILING_ENABLE)?;
+        let (queue, _) = create(&self.context, &self.device, QueueFlags::PROFILING_ENABLE)?;
         Ok(place.get_or_init(|| queue).raw())
     }
 
@@ -33,9 +34,8 @@ impl Queue {
     #[inline(never)]
     pub(super) fn submit_timestamp(&self, order: &Order<OpenCl>) -> Result<Submitted> {
         let profiles = self.flags.contains(QueueFlags::PROFILING_ENABLE);
-        let alike = self.flags & QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
-        let aside = (!profiles).then(|| self.beside(&self.clock.for_markers, alike)).transpose()?;
-        let call = marker_on(self.beside(&self.clock.for_calls, QueueFlags::empty())?)?;
+        let aside = (!profiles).then(|| self.beside(&self.clock.for_markers)).transpose()?;
+        let call = marker_on(self.beside(&self.clock.for_calls)?)?;
         let mut stamp = None;
         let cell = self.marker_cell()?;
         let (_, ticket) = self.submit(order, |chain| {
