@@ -158,3 +158,51 @@ fn on_nvidias_driver_null_after_svm_goes_to_one_other_kernel() {
         });
     }
 }
+
+#[test]
+fn a_cpu_leaves_svm_to_the_driver_where_another_device_may_have_a_copy() {
+    isolated(&format!("{NO_USM}; device=CPU; device=GPU; type=gpu"), || {
+        let all = devices();
+        let cpu = &all[0];
+        for members in [vec![cpu], all.iter().collect()] {
+            let queue = Queue::new(&Context::new(&members).unwrap(), cpu).unwrap();
+            let memory = DeviceMemory::<u8>::zeroed(&queue, 1 << 20).unwrap();
+            assert!(queue.read_to_vec(&memory).unwrap().iter().all(|byte| *byte == 0));
+            assert_eq!(counter("calls", c"clEnqueueNativeKernel"), 1, "{} devices", members.len());
+        }
+    });
+}
+
+#[test]
+fn frees_behind_long_work_wait_for_it_once_they_are_over_the_pools_limit() {
+    static HOLD: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    unsafe extern "C" fn task(_: *mut std::ffi::c_void) {
+        drop(HOLD.lock());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    isolated_with(NO_USM, &[("RUR_USM_POOL", "1M".as_ref())], || {
+        let _runtime = Runtime::new().unwrap();
+        let device = select::roots(Backend::OPENCL).unwrap()[0].device();
+        let (mut context, mut queue) = (ContextHandle::NULL, QueueHandle::NULL);
+        let ok = |code| assert_eq!(code, Code::SUCCESS);
+        // SAFETY: each call gets the handles that those before it gave.
+        unsafe {
+            ok(urContextCreate(1, &device, null(), &mut context));
+            ok(urQueueCreate(context, device, null(), &mut queue));
+            let [first, second, last] = [(); 3].map(|()| {
+                let (mut memory, pool) = (null_mut(), UsmPoolHandle::NULL);
+                ok(urUSMDeviceAlloc(context, device, null(), pool, 2 << 20, &mut memory));
+                memory
+            });
+            let (held, task) = (HOLD.lock(), ExpHostTaskFunction(Some(task)));
+            ok(urEnqueueHostTaskExp(queue, task, null_mut(), null(), 0, null(), null_mut()));
+            ok(urUSMFree(context, first));
+            assert_eq!(counter("live", c"svm"), 3);
+            drop(held);
+            ok(urUSMFree(context, second));
+            assert!(counter("live", c"svm") < 3);
+            ok(urUSMFree(context, last));
+            [urQueueRelease(queue), urContextRelease(context)].into_iter().for_each(ok);
+        }
+    });
+}

@@ -160,6 +160,11 @@ impl Pool {
         self.is_exposed.load(Relaxed)
     }
 
+    /// The bytes of freed memory that a source may leave behind running work before a free waits.
+    pub fn room_for_late_frees(&self) -> usize {
+        if self.is_closing.load(Relaxed) { usize::MAX } else { self.limit }
+    }
+
     /// Notes that native code has the context.
     pub fn expose(&self) {
         self.is_exposed.store(true, Relaxed);

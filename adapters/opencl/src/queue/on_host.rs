@@ -2,9 +2,9 @@
 //! their place in the queue. They need no compiler, and Intel's CPU driver fills a word at a time.
 
 use super::chain::Slot;
-use crate::Device;
 use crate::driver::api;
 use crate::quirks::Quirk;
+use crate::{Context, Device};
 use opencl_sys::*;
 use rur_adapter_common::host_rows::{self, Affinity, Extent};
 use std::ffi::c_void;
@@ -93,12 +93,18 @@ impl Host {
     /// For USM, which a CPU that shares the host's address space keeps in that.
     #[inline]
     pub fn for_usm(
+        context: &Context,
         device: &Device,
         pattern: &[u8],
         width: usize,
         height: usize,
     ) -> Result<Option<Self>> {
         let Some(host) = Self::for_work(device, pattern, width, height)? else { return Ok(None) };
+        // Another device may have its own copy of coarse-grained SVM, and the driver moves that only
+        // for commands that it sees use it.
+        if context.svm.is_some() && context.spans_roots {
+            return Ok(None);
+        }
         Ok(device.native_kernels()?.is_some_and(|it| it.shares_addresses).then_some(host))
     }
 

@@ -78,7 +78,7 @@ impl Queue {
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
         unsafe {
-            if let Some(host) = Host::for_usm(&self.device, &[], width, height)? {
+            if let Some(host) = Host::for_usm(&self.context, &self.device, &[], width, height)? {
                 chain.step(|slot| host.copy(src, dst, shape, slot))?;
                 return chain.step(|slot| self.context.enqueue_copy(src.first, dst.first, 1, slot));
             }
@@ -165,7 +165,7 @@ impl Queue {
         // SAFETY: the steps stay within the rows. The driver copies a pattern, and `Chain::fill`
         // keeps the plan's seed.
         unsafe {
-            if let Some(host) = Host::for_usm(&self.device, pattern, width, height)?
+            if let Some(host) = Host::for_usm(&self.context, &self.device, pattern, width, height)?
                 && self.context.foreign_owner(dst.first, &self.device)?.is_none()
             {
                 chain.step(|slot| host.fill(dst, pattern, (width, height), slot))?;

@@ -1,10 +1,12 @@
 //! What the contexts over one native context share. With Intel's extension the driver keeps it.
 
+use super::free::Backlog;
 use crate::{Context, Kernel};
 use opencl_sys::cl_context;
 use rur_adapter_common::lock;
 use rur_adapter_common::pool::Allocation;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::ptr::from_ref;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -14,8 +16,8 @@ use ur_api::sys::UsmType;
 use ur_api::{Object, Ref, addresses};
 
 struct Entry {
-    /// What the driver gave, which is below an address that rur has aligned.
-    start: usize,
+    /// What the driver gave, which starts below an address that rur has aligned.
+    given: Range<usize>,
     /// The address of the context whose pool has it.
     owner: usize,
 }
@@ -30,10 +32,7 @@ pub struct Family {
     /// Those that have been given the list of all allocations.
     listing: Mutex<Vec<WeakRef<Kernel>>>,
     has_listed: AtomicBool,
-    /// Each free that is left to the callback thread holds a clone.
-    pub late_frees: Arc<()>,
-    /// The same for those whose work has outlasted a wait.
-    pub stalled_frees: Arc<()>,
+    pub backlog: Arc<Backlog>,
 }
 
 /// Drops the dead ones on the way. The result is dropped outside the lock, since that may destroy.
@@ -83,19 +82,19 @@ impl Family {
         })
     }
 
-    pub fn add(&self, owner: &Context, address: usize, start: usize) {
-        lock(&self.allocations).insert(address, Entry { start, owner: from_ref(owner).addr() });
+    pub fn add(&self, owner: &Context, address: usize, given: Range<usize>) {
+        lock(&self.allocations).insert(address, Entry { given, owner: from_ref(owner).addr() });
         self.note_change();
     }
 
-    /// The driver's start of an allocation of `owner`'s. No later launch lists it.
-    pub fn remove(&self, owner: &Context, address: usize) -> Option<usize> {
+    /// What the driver gave for an allocation of `owner`'s. No later launch lists it.
+    pub fn remove(&self, owner: &Context, address: usize) -> Option<Range<usize>> {
         let mut allocations = lock(&self.allocations);
         allocations.get(&address).filter(|entry| entry.owner == from_ref(owner).addr())?;
-        let start = allocations.remove(&address)?.start;
+        let given = allocations.remove(&address)?.given;
         drop(allocations);
         self.note_change();
-        Some(start)
+        Some(given)
     }
 
     fn note_change(&self) {
@@ -108,7 +107,7 @@ impl Family {
     }
 
     pub fn starts(&self) -> Vec<usize> {
-        lock(&self.allocations).values().map(|entry| entry.start).collect()
+        lock(&self.allocations).values().map(|entry| entry.given.start).collect()
     }
 
     pub fn add_listing(&self, kernel: WeakRef<Kernel>) {

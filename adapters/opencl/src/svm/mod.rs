@@ -89,7 +89,7 @@ impl Svm {
             return Err(Error::new(code, format!("clSVMAlloc has no {padded} bytes")));
         }
         let address = start.next_multiple_of(if padded > size { align } else { 1 });
-        self.family.add(context, address, start);
+        self.family.add(context, address, start..start + padded);
         Ok(address)
     }
 
