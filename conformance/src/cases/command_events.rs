@@ -22,6 +22,30 @@ unsafe fn is_held(event: EventHandle) -> bool {
 }
 
 cases!(
+    #[needs(Results, Rur)]
+    fn a_copy_and_a_fill_of_no_bytes_still_wait_and_signal(t: &Rig) {
+        for queue in t.each_kind_of_queue() {
+            let (cell, other, commands) =
+                (t.usm(&[0u32]), t.usm(&[9u32]), t.commands(Shape::default()));
+            let args = args![&cell, 5, 1_000_000];
+            let first = commands.launch(*t.kernel(c"store_slowly"), &[1], args, after(&[]));
+            let copy = append!(
+                commands,
+                Place { after: &[first.point], ..SIGNALS },
+                urCommandBufferAppendUSMMemcpyExp(cell.start, other.start, 0)
+            );
+            let fill = append!(
+                commands,
+                waiting(&[copy.event()]),
+                urCommandBufferAppendUSMFillExp(cell.start, source(&[7u32]), 4, 0)
+            );
+            commands.launch(*t.kernel(c"scale"), &[1], args![&cell, 2, 1], after(&[fill.point]));
+            commands.finalize();
+            commands.run(*queue);
+            assert_eq!(cell.read::<u32>(), [11]);
+        }
+    }
+
     #[needs(Results)]
     fn a_commands_event_stands_for_its_latest_run(t: &Rig) {
         for queue in t.each_kind_of_queue() {

@@ -176,6 +176,7 @@ pub unsafe fn command_buffer_append_native_command_exp<A: Adapter>(
     place.record(buffer, Command::ENQUEUE_NATIVE_EXP, Vec::new(), A::Commands::append_native)
 }
 
+/// libsycl drops a copy or a fill of no bytes on a queue, but not in a graph.
 pub fn command_buffer_append_usm_memcpy_exp<A: Adapter>(
     buffer: &Object<CommandBuffer<A>>,
     dst: NonNull<c_void>,
@@ -183,7 +184,10 @@ pub fn command_buffer_append_usm_memcpy_exp<A: Adapter>(
     size: usize,
     place: Place<A>,
 ) -> Result<()> {
-    let work = Work::UsmCopy { src: span(src, size)?, dst: span(dst, size)?, size };
+    let work = match size {
+        0 => Work::Marker,
+        _ => Work::UsmCopy { src: span(src, size)?, dst: span(dst, size)?, size },
+    };
     place.append(buffer, Command::USM_MEMCPY, work)
 }
 
@@ -195,6 +199,9 @@ pub unsafe fn command_buffer_append_usm_fill_exp<A: Adapter>(
     size: usize,
     place: Place<A>,
 ) -> Result<()> {
+    if size == 0 && pattern_size > 0 {
+        return place.append(buffer, Command::USM_FILL, Work::Marker);
+    }
     // SAFETY: the ABI has the pattern there.
     let pattern = unsafe { pattern(first, pattern_size, size) }?;
     place.append(buffer, Command::USM_FILL, Work::UsmFill { dst: span(dst, size)?, pattern, size })

@@ -89,12 +89,12 @@ appends! { call;
     urCommandBufferAppendUSMMemcpyExp(to: *mut c_void, from: *const c_void, size: usize) => Command {
         reads: call.bytes("pSrc", from, size)?,
         writes: call.bytes("pDst", to, size)?,
-        memory: vec![usm("pSrc", from), usm("pDst", to)],
+        memory: if size == 0 { vec![] } else { vec![usm("pSrc", from), usm("pDst", to)] },
         ..Command::default()
     };
     urCommandBufferAppendUSMFillExp(to: *mut c_void, pattern: *const c_void, pattern_size: usize, size: usize) => Command {
         writes: call.bytes("pMemory", to, size)?,
-        memory: vec![usm("pMemory", to)],
+        memory: if size == 0 { vec![] } else { vec![usm("pMemory", to)] },
         ..Command::default()
     };
     urCommandBufferAppendUSMPrefetchExp(memory: *const c_void, size: usize, flags: UsmMigrationFlags)
