@@ -1,6 +1,6 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
 use crate::queue::{RowsKernel, Watches};
-use crate::quirks::{Quirk, finish_before_release};
+use crate::quirks::{Quirk, finish_before_release, keep_until_finished};
 use crate::svm::Svm;
 use crate::{Device, OpenCl, queue, quirks};
 use opencl_sys::*;
@@ -146,9 +146,16 @@ impl Drop for Context {
         self.pool.close(self);
         self.svm.iter().for_each(|svm| svm.close(self));
         for (device, queue) in &*lock(&self.service_queues) {
-            if device.has(Quirk::LostWorkers) && self.pool.gauges.are_idle() {
-                finish_before_release(queue);
+            if !device.has(Quirk::LostWorkers) {
+                continue;
             }
+            if self.pool.gauges.are_idle() {
+                finish_before_release(queue);
+                continue;
+            }
+            // It may have a part of a copy that waits for the application.
+            let keep = || keep_until_finished(queue, device, &queue::marker_on(queue.raw())?);
+            _ = keep().or_else(|_| keep());
         }
     }
 }

@@ -207,7 +207,7 @@ impl Drop for Queue {
 }
 
 /// Enqueues a marker after all earlier work, and starts it.
-fn marker_on(queue: cl_command_queue) -> Result<ClEvent> {
+pub fn marker_on(queue: cl_command_queue) -> Result<ClEvent> {
     let mut chain = Chain::new(queue, &[], true);
     chain.marker()?;
     flush(queue)?;

@@ -49,8 +49,8 @@ impl Queue {
             aside.map_or(Ok(()), |_| chain.step(Slot::marker))
         })?;
         if let Some(aside) = aside {
-            self.start_work()?;
-            flush(aside)?;
+            // After a failure too: the queue waits for the other one now.
+            self.start_work().and(flush(aside))?;
         }
         Ok(((Some(call), stamp), ticket))
     }

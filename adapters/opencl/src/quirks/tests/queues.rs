@@ -73,6 +73,45 @@ fn lost_workers() {
     }
 }
 
+/// A context's own queues are out of order too, and may be busy when it ends.
+#[test]
+fn lost_workers_of_a_context() {
+    use crate::driver::ClEvent;
+    use std::sync::mpsc::{Sender, channel};
+    extern "C" fn nothing(_: *mut c_void) {}
+    let order =
+        Order { after: &[], blocking: false, wants_event: false, command: Command::EVENTS_WAIT };
+    let rounds = 2 + 2 * std::thread::available_parallelism().unwrap().get();
+    for _ in (0..rounds).filter(|_| has(Quirk::LostWorkers)) {
+        let (context, (ends, has_ended)) = (context(), channel());
+        let queue = Queue::create(&context, device(), QueueFlags::empty(), None).unwrap();
+        let own = context.service_queue(&device().share()).unwrap();
+        // SAFETY: the handles are live, the new events ours, and the function has no arguments.
+        unsafe {
+            let gate = ClEvent::adopt(create!(api(), clCreateUserEvent(context.raw())).unwrap());
+            let (run, mut event) = (Some(nothing as unsafe extern "C" fn(_)), null_mut());
+            let slot = Slot { queue: own, count: 1, after: &gate.raw(), event: &raw mut event };
+            let none = null_mut();
+            enqueue!(api(), slot, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
+                .unwrap();
+            call!(api(), clFlush(own)).unwrap();
+            let work = crate::Event::import(Native { handle: event as _, owned: true }, &context);
+            let work = work.unwrap();
+            Queue::enqueue(&queue, Work::Marker, &Order { after: &[&work], ..order }).unwrap();
+            // The worker still has the command while it calls back.
+            let linger = |ends: Sender<()>| {
+                _ = ends.send(());
+                std::thread::sleep(Duration::from_millis(3));
+            };
+            let event = ClEvent::import(Native { handle: event as _, owned: false }).unwrap();
+            assert!(event.notify(CL_COMPLETE, ends, linger).is_ok());
+            drop((event, work, queue, context));
+            call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
+        }
+        has_ended.recv_timeout(Duration::from_secs(20)).expect("a worker is left");
+    }
+}
+
 /// The benchmark shows the speed, and this the route.
 #[test]
 fn slow_fill() {
