@@ -49,6 +49,8 @@ functions!(Core {
     clSetKernelArg(Raw, u32, usize, *const u32) -> cl_int;
     clEnqueueNDRangeKernel(Raw, Raw, u32, *const usize, *const usize, *const usize, u32, Waits, *mut Raw) -> cl_int;
     clReleaseEvent(Raw) -> cl_int;
+    clReleaseKernel(Raw) -> cl_int;
+    clReleaseCommandQueue(Raw) -> cl_int;
     clFinish(Raw) -> cl_int;
 });
 
@@ -189,6 +191,15 @@ impl Target for Bare {
                 kernel: create!(self.core, clCreateKernel(self.program, KERNEL.as_ptr())),
             })
         }
+    }
+
+    unsafe fn close(&self, lane: Lane) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            cl!(self.core, clReleaseKernel(lane.kernel));
+            cl!(self.core, clReleaseCommandQueue(lane.queue));
+        }
+        Ok(())
     }
 
     #[inline]

@@ -12,15 +12,12 @@ use crate::runtime::built;
 use crate::sample::Sample;
 use crate::sides::{self, Side};
 use anyhow::{Context, Result, ensure};
-use cases::{Case, Work};
+use cases::{Case, Goal, Work};
 use std::collections::BTreeMap;
 use std::process::Command;
 use target::Target;
 
 const ALL_SIDES: &[Side] = &[Side::Rur, Side::Intel, Side::Bare];
-
-/// A start is one measurement, where the other cases have hundreds in a process.
-const STARTS_IN_A_ROUND: u32 = 8;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,13 +48,20 @@ pub fn driver(options: &Options) -> Result<()> {
 #[derive(Clone, Copy, PartialEq)]
 enum Process {
     Calls,
+    Launches,
     StartUp,
     Python,
 }
 
 impl Process {
+    /// With how many of each a round has. The sides of a launch and of a start differ by less
+    /// than two processes of one side do, and a start is a single measurement.
+    const ALL: [(Self, usize); 4] =
+        [(Self::Calls, 1), (Self::Launches, 8), (Self::StartUp, 40), (Self::Python, 1)];
+
     fn of(case: &Case) -> Self {
         match case.work {
+            Work::Launch { .. } if !matches!(case.goal, Goal::None) => Self::Launches,
             Work::StartUp => Self::StartUp,
             Work::Arrays => Self::Python,
             _ => Self::Calls,
@@ -108,9 +112,7 @@ fn compare(mut cases: Vec<Case>, sides: &[Side], options: &Options) -> Result<()
     let mut samples = BTreeMap::<(&str, Side), Sample>::new();
     for round in 1..=options.rounds {
         eprintln!("Round {round} of {}", options.rounds);
-        for (process, times) in
-            [(Process::Calls, 1), (Process::StartUp, STARTS_IN_A_ROUND), (Process::Python, 1)]
-        {
+        for (process, times) in Process::ALL {
             let own = cases.iter().filter(|case| Process::of(case) == process);
             let names: Vec<_> = own.map(|case| case.name.as_str()).collect();
             for side in

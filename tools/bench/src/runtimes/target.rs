@@ -45,6 +45,7 @@ pub trait Target: Sync + Sized {
     /// Makes the context and builds the program.
     fn prepare(&mut self) -> Result<()>;
     fn lane(&self) -> Result<Lane>;
+    unsafe fn close(&self, lane: Lane) -> Result<()>;
     fn name(&self, room: &mut [u8]) -> Result<()>;
     fn has_device_usm(&self) -> Result<bool>;
     fn is_device_memory(&self, pointer: Raw) -> Result<bool>;

@@ -63,6 +63,15 @@ impl Target for Ur {
         Ok(Lane { queue: queue.0, kernel: kernel.0 })
     }
 
+    unsafe fn close(&self, lane: Lane) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.ur, urKernelRelease(KernelHandle(lane.kernel)));
+            call!(self.ur, urQueueRelease(QueueHandle(lane.queue)));
+        }
+        Ok(())
+    }
+
     #[inline]
     fn name(&self, room: &mut [u8]) -> Result<()> {
         let (size, to) = (room.len(), room.as_mut_ptr().cast());

@@ -185,7 +185,7 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
             Work::StartUp | Work::Arrays => bail!("this case needs a process of its own"),
         };
         kept.into_iter().rev().try_for_each(|memory| target.free(memory))?;
-        Ok(time)
+        target.close(lane).map(|()| time)
     }
 }
 
