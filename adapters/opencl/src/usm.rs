@@ -272,7 +272,8 @@ impl Source for Context {
     /// A GPU's driver may take a millisecond over any `clSVMAlloc`, and nothing shows where one ends.
     fn slab_for(&self, size: usize) -> usize {
         let pays = self.svm.is_some() && self.devices[0].kind != DeviceType::CPU;
-        if pays && size <= LARGEST_IN_SLAB { SLAB } else { 0 }
+        // Coarse-grained SVM moves whole, so two devices that wrote to one slab would lose data.
+        if pays && !self.spans_roots && size <= LARGEST_IN_SLAB { SLAB } else { 0 }
     }
 }
 

@@ -55,6 +55,16 @@ fn a_gpus_small_allocations_share_one_of_the_drivers_unless_the_pool_is_off() {
 }
 
 #[test]
+fn small_allocations_stay_apart_where_another_device_may_have_a_copy() {
+    isolated(&format!("{COARSE}; device=First; type=gpu; device=Second; type=gpu"), || {
+        let all = devices();
+        let queue = Queue::new(&Context::new(&[&all[0], &all[1]]).unwrap(), &all[0]).unwrap();
+        let _memory = [(); 3].map(|()| DeviceMemory::<u8>::zeroed(&queue, 1000).unwrap());
+        assert_eq!(counter("live", c"svm"), 3);
+    });
+}
+
+#[test]
 fn a_failed_allocation_is_out_of_memory_and_the_next_works() {
     isolated(&format!("{NO_USM}; fail=clSVMAlloc#1"), || {
         let queue = queue();
