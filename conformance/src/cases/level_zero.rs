@@ -9,7 +9,7 @@ unsafe fn only_on_level_zero(t: &Rig) {
 }
 
 /// `is_list` is the number by which SYCL tells an immediate list from a command queue.
-unsafe fn import_queue(t: &Rig, native: *mut c_void, mut is_list: i32) -> Owned<QueueHandle> {
+pub unsafe fn import_queue(t: &Rig, native: *mut c_void, mut is_list: i32) -> Owned<QueueHandle> {
     let mut desc = QueueNativeDesc { pNativeData: (&raw mut is_list).cast(), ..Default::default() };
     let (next, owned) = ((&raw mut desc).cast(), Bool::TRUE);
     let properties =

@@ -1,9 +1,13 @@
 //! When a command buffer is a regular command list, on a ze-soft that each case sets up.
 
 use super::command_buffer::{STEPS, scaled, scaling};
+use super::level_zero::import_queue;
 use super::ze_soft_work::OLD_DRIVER;
 use super::*;
-use crate::harness::ze::Soft;
+use crate::harness::ze::{Soft, native_context, native_device, ze};
+use ze_sys::{
+    ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS, ze_command_list_handle_t, ze_command_queue_desc_t,
+};
 
 const LAUNCHES: &str = "calls.zeCommandListAppendLaunchKernel";
 
@@ -40,6 +44,24 @@ cases!(
     #[needs(Rur, NoLayers)]
     fn on_an_old_driver_the_list_goes_to_a_command_queue() {
         check_the_list_is_used(OLD_DRIVER, "calls.zeCommandQueueExecuteCommandLists");
+    }
+
+    #[needs(Rur)]
+    fn an_imported_list_of_the_copy_engine_gets_a_replay_from_the_first_submission() {
+        let soft = Soft::start("copy_engines=1");
+        let t = soft.rig();
+        let (context, device) = (native_context(&t), native_device(t.device));
+        let mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+        let desc = ze_command_queue_desc_t { ordinal: 1, mode, ..Default::default() };
+        let list: ze_command_list_handle_t =
+            ze!(zeCommandListCreateImmediate(context, device, &desc; ..));
+        let (queue, commands) = (import_queue(&t, list.0, 1), t.commands(IN_ORDER));
+        let cells = [7u32, 0, 0].map(|it| t.buffer(&[it]));
+        commands.copy(*cells[1], *cells[0], 4, Place::default());
+        commands.copy(*cells[2], *cells[1], 4, Place::default());
+        commands.finalize();
+        commands.run(*queue);
+        assert_eq!(t.read::<u32>(*cells[2]), [7]);
     }
 
     #[needs(Rur)]

@@ -82,6 +82,6 @@ impl<A: Recorder> Listing<A> {
             built.map_err(|error| fail(A::BACKEND, "a recording is replayed", error)).ok()??;
         self.state = State::Made(list, None);
         let State::Made(list, end) = &mut self.state else { unreachable!("it has just been made") };
-        Some((list, end))
+        list.fits(queue).then_some((&*list, end))
     }
 }
