@@ -159,16 +159,19 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn a_wait_for_a_command_that_was_never_submitted_fails_and_does_not_hang(t: &Rig) {
+    fn the_event_of_a_command_that_was_never_submitted_is_complete(t: &Rig) {
         let cells = [0, 1].map(|it: u32| t.buffer(&[it]));
         let [first, second] = [(); 2].map(|()| t.commands(IN_ORDER));
         let copy = first.copy(*cells[0], *cells[1], 4, SIGNALS);
         let event = copy.event();
         second.copy(*cells[1], *cells[0], 4, waiting(&[event]));
         second.finalize();
-        assert_eq!(info(event, OfEvent::COMMAND_EXECUTION_STATUS), EventStatus::QUEUED);
-        urEventWait(1, &event).is(Code::INVALID_EVENT).naming("not been submitted");
-        urEnqueueEventsWait(t.queue, 1, &event, null_mut()).is(Code::INVALID_EVENT_WAIT_LIST);
-        second.status(t.queue).is(Code::INVALID_EVENT_WAIT_LIST).naming("command 0");
+        assert!(is_complete(event));
+        urEventWait(1, &event).ok();
+        urEnqueueEventsWait(t.queue, 1, &event, null_mut()).ok();
+        second.run(t.queue);
+        urEventGetNativeHandle(event, unused())
+            .is(Code::INVALID_EVENT)
+            .naming("not been submitted");
     }
 );

@@ -94,10 +94,11 @@ impl<A: Adapter> Awaited<A> {
         }
     }
 
-    pub fn resolve(&self) -> Result<Ref<A::Event>> {
+    /// A command that has not run yet holds nothing back.
+    pub fn latest(&self) -> Option<Ref<A::Event>> {
         match self {
-            Self::Event(event) => Ok(event.clone()),
-            Self::Command(event) => event.resolve(),
+            Self::Event(event) => Some(event.clone()),
+            Self::Command(event) => event.latest(),
         }
     }
 }
@@ -140,7 +141,7 @@ impl<A: Adapter> CommandEvent<A> {
         lock(&self.latest).replace(event)
     }
 
-    /// Whoever waited before the first run might wait for ever.
+    /// For what only a run has, such as a profile.
     pub fn resolve(&self) -> Result<Ref<A::Event>> {
         self.latest().ok_or_else(if self.captured.is_some() { not_an_event } else { not_submitted })
     }

@@ -67,9 +67,12 @@ conversions! {
     [A: Adapter] (count, first), name = (u32, *const EventHandle) => Waits<A> {
         check_wait_list(count, first, name)?;
         // SAFETY: passed on from the caller.
-        unsafe { awaited(args::slice(first, count as usize, name)?, name) }
-            .map(Self)
-            .map_err(bad_wait_list)
+        let waits = unsafe { awaited::<A>(args::slice(first, count as usize, name)?, name) }
+            .map_err(bad_wait_list)?;
+        if waits.iter().any(|it| matches!(it, Awaited::Command(it) if it.captured.is_some())) {
+            return Err(super::not_an_event());
+        }
+        Ok(Self(waits))
     }
 }
 
@@ -111,11 +114,11 @@ impl<A: Adapter> EventList<'_, A> {
     unsafe fn resolve(handles: &[EventHandle], name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
         let awaited = unsafe { awaited::<A>(handles, name) }?;
-        let (mut owners, mut captured) = (Vec::new(), Vec::new());
+        let (mut owners, mut captured) = (Vec::<Ref<A::Event>>::new(), Vec::new());
         for event in awaited {
             match event {
                 Awaited::Command(event) if event.captured.is_some() => captured.push(event),
-                _ => owners.push(event.resolve()?),
+                _ => owners.extend(event.latest()),
             }
         }
         let events = owners.iter().map(|event| std::ptr::from_ref::<Object<_>>(event)).collect();

@@ -65,7 +65,10 @@ fn describe_recorded<A: Adapter>(
         (EventInfo::CONTEXT, _) => (&event.context).into(),
         (EventInfo::COMMAND_TYPE, _) => event.command.into(),
         (EventInfo::COMMAND_EXECUTION_STATUS, Some(latest)) => latest.status()?.into(),
-        (EventInfo::COMMAND_EXECUTION_STATUS, None) => EventStatus::QUEUED.into(),
+        (EventInfo::COMMAND_EXECUTION_STATUS, None) => match event.captured {
+            Some(_) => EventStatus::QUEUED.into(),
+            None => EventStatus::COMPLETE.into(),
+        },
         (_, Some(latest)) => latest.info(query)?,
         (_, None) => event.captured.as_ref().map(|call| &*call.queue).into(),
     };

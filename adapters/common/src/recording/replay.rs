@@ -4,7 +4,6 @@ use super::listed::Listing;
 use super::{DriverList, Recorded, Recorder, Target};
 use smallvec::SmallVec;
 use ur_api::adapter::{Awaited, Event, Links, Order, Queue, Work};
-use ur_api::sys::Code;
 use ur_api::{Object, Ref, Result, ensure, error, spares};
 
 pub struct Step<A: Recorder> {
@@ -18,7 +17,6 @@ pub struct Step<A: Recorder> {
 pub struct Recording<A: Recorder> {
     listing: Listing<A>,
     steps: Vec<Step<A>>,
-    has_waits: bool,
     /// By step, during a replay.
     events: Vec<Option<Ref<A::Event>>>,
     /// The end of the latest run, and the address of its queue, which that event keeps alive.
@@ -33,7 +31,6 @@ impl<A: Recorder> Recording<A> {
         Self {
             listing: Listing::new(),
             steps: Vec::new(),
-            has_waits: false,
             events: Vec::new(),
             latest: None,
             context: context.share(),
@@ -43,7 +40,6 @@ impl<A: Recorder> Recording<A> {
     /// Call it only before the first run. `links` names earlier steps, by their positions from zero.
     pub fn push(&mut self, work: Recorded<A>, links: Links<A>) {
         links.after.iter().for_each(|earlier| self.steps[*earlier as usize].is_end = false);
-        self.has_waits |= !links.waits.is_empty();
         self.steps.push(Step { work, links, is_end: true });
         self.events.push(None);
     }
@@ -97,9 +93,6 @@ impl<A: Recorder> Recording<A> {
     ) -> Result<Option<Ref<A::Event>>> {
         let (target, address) = (A::target(queue), queue.as_ptr().addr());
         ensure!(target.context.is(&self.context), INVALID_QUEUE, "the queue is of another context");
-        if self.has_waits {
-            self.check_waits()?;
-        }
         let previous = self.latest.clone().filter(|(_, on)| !target.in_order || *on != address);
         let mut after = WaitList::<A>::from_slice(order.after);
         after.extend(previous.as_ref().map(|(end, _)| &**end));
@@ -117,23 +110,6 @@ impl<A: Recorder> Recording<A> {
             A::Event::recycle(old);
         }
         ran.map(|end| order.wants_event.then_some(end))
-    }
-
-    /// A run must not stop half way for an event that stands for nothing yet.
-    fn check_waits(&self) -> Result<()> {
-        for (position, step) in self.steps.iter().enumerate() {
-            for awaited in &step.links.waits {
-                let Awaited::Command(event) = awaited else { continue };
-                let mut earlier = self.steps[..position].iter().flat_map(|it| &it.links.signal);
-                if let Err(error) = event.resolve()
-                    && !earlier.any(|signal| signal.is(event))
-                {
-                    let cause = format_args!("command {position} cannot wait for its event");
-                    return Err(error.explain(Code::INVALID_EVENT_WAIT_LIST, cause));
-                }
-            }
-        }
-        Ok(())
     }
 
     unsafe fn run(
@@ -226,7 +202,7 @@ unsafe fn enqueue_after<'a, A: Recorder>(
     earlier: impl Iterator<Item = &'a Object<A::Event>>,
     waits: &[Awaited<A>],
 ) -> Result<Option<Ref<A::Event>>> {
-    let waits = waits.iter().map(Awaited::resolve).collect::<Result<SmallVec<[_; 8]>>>()?;
+    let waits = waits.iter().filter_map(Awaited::latest).collect::<SmallVec<[_; 8]>>();
     let mut after = WaitList::<A>::from_slice(order.after);
     earlier.for_each(|event| after.push(event));
     after.extend(waits.iter().map(|event| &**event));
