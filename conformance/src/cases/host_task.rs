@@ -75,7 +75,7 @@ cases!(
 
     #[needs(Results)]
     fn its_event_and_its_queue_end_only_with_it(t: &Rig) {
-        for flags in ORDERS {
+        for flags in ORDERS.into_iter().chain(ORDERS.map(|it| it | QueueFlags::PROFILING_ENABLE)) {
             let queue = t.new_queue(flags);
             let (event, holder) = blocked(t, *queue);
             let later = t.marker(*queue);

@@ -20,11 +20,6 @@ impl Slot {
         // SAFETY: a slot's handles are live.
         unsafe { enqueue!(api(), self, clEnqueueMarkerWithWaitList()) }
     }
-
-    /// A marker that waits for `events`, which must be live, in place of the slot's own.
-    pub(super) fn marker_after(self, events: &[cl_event]) -> Result<()> {
-        Self { count: events.len() as cl_uint, after: events.as_ptr(), ..self }.marker()
-    }
 }
 
 pub struct Chain<'a> {
@@ -76,6 +71,18 @@ impl<'a> Chain<'a> {
     /// Enqueues one command of several.
     pub fn step(&mut self, enqueue: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
         self.add(self.queue, true, enqueue)
+    }
+
+    /// A step that is a marker, and waits for `events` alone. They must be live.
+    pub(super) fn marker_after(&mut self, events: &[cl_event]) -> Result<()> {
+        // In a chain of its own, so that a fill which times it waits for them too.
+        let mut own = Chain::new(self.queue, events, true);
+        own.marker_cell = self.marker_cell;
+        own.marker()?;
+        self.is_empty = false;
+        let previous = std::mem::replace(&mut self.last, own.last);
+        self.first = self.first.take().or(previous);
+        Ok(())
     }
 
     /// Enqueues one command of several on another queue of the context.

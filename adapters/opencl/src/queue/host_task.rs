@@ -59,12 +59,12 @@ impl Queue {
         let ((ready, last), ticket) = self.submit(order, |chain| {
             self.submitters.note_another_thread();
             match &nothing {
-                Some(nothing) => chain.step(|slot| slot.marker_after(&[nothing.raw()])),
+                Some(nothing) => chain.marker_after(&[nothing.raw()]),
                 None => chain.step(Slot::marker),
             }?;
             let ready = for_gate.insert(chain.latest().share()?).raw();
             // It fails with the first. Failing the user event as well can crash Intel's CPU driver.
-            chain.step(|slot| slot.marker_after(&[ready, done.0.raw()]))
+            chain.marker_after(&[ready, done.0.raw()])
         })?;
         let (ready, for_gate) = ready.zip(for_gate).expect("both markers are queued");
         self.start_work()?;
