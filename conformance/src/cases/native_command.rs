@@ -107,6 +107,27 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn two_without_events_keep_their_order_on_a_driver_without_in_order_lists() {
+        unsafe extern "C" fn run(_: QueueHandle, copy: *mut c_void) {
+            (*copy.cast::<&dyn Fn()>())();
+        }
+        let soft = Soft::start("api=1.6;without=ZE_experimental_event_pool_counter_based");
+        let t = soft.rig();
+        let cells = [9u32, 0, 0].map(|value| t.usm_of(UsmType::HOST, &[value]));
+        soft.set("hold=on");
+        for pair in [[0usize, 1], [1, 2]] {
+            let addresses = pair.map(|at| cells[at].start as usize);
+            let mut copy: &dyn Fn() = &|| copy_natively(&t, t.queue, addresses);
+            let function = ExpEnqueueNativeCommandFunction(Some(run));
+            let data = (&raw mut copy).cast();
+            enqueue!(urEnqueueNativeCommandExp(t.queue, function, data, 0, null(), null())).ok();
+        }
+        soft.set("hold=off");
+        t.finish();
+        assert_eq!(cells[2].read::<u32>(), [9]);
+    }
+
+    #[needs(Rur)]
     fn its_buffers_are_brought_to_the_queues_card() {
         let soft = Soft::start("peer_access=off;device=A;device=B");
         let t = soft.rig();

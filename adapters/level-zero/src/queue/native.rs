@@ -114,7 +114,8 @@ impl NativeCommands<LevelZero> for Queue {
             (first, queued) = (opened.0.first, opened.1);
         }
         enqueue()?;
-        if !order.wants_event {
+        // A list that is not in order needs the barrier anyway, or the next native work overtakes.
+        if is_beside && !order.wants_event {
             return Ok(None);
         }
         let closing = Order { after: &[], ..*order };
