@@ -22,6 +22,13 @@ fn lost_waiters() {
     std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
     assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
 
+    let queue = Queue::create(&context(), device(), flags, None).unwrap();
+    queue.submitters.note_this_thread();
+    queue.finish_for_device().unwrap();
+    assert!(!queue.submitters.must_wait_aside());
+    std::thread::scope(|scope| _ = scope.spawn(|| queue.finish_for_device().unwrap()));
+    assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
+
     let bare = Bare::new();
     let queue = bare.queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).unwrap();
     for round in (0..200).filter(|_| has(Quirk::LostWaiters)) {
