@@ -68,6 +68,19 @@ cases!(
         assert_eq!(t.read::<u32>(*cell), [1]);
     }
 
+    #[needs(Rur, Results)]
+    fn a_command_buffer_that_is_not_finalized_leaves_nothing_in_the_graph(t: &Rig) {
+        let (queue, commands) = (t.new_queue(QueueFlags::empty()), t.commands(Shape::default()));
+        let (held, holder) = super::host_task::blocked(t, t.queue);
+        let graph = t.capture(*queue, || {
+            urEnqueueCommandBufferExp(*queue, *commands.buffer, 1, &*held, null_mut())
+                .is(Code::INVALID_OPERATION);
+        });
+        drop(holder);
+        wait(&[*held]);
+        assert!(graph.is_empty());
+    }
+
     #[needs(Rur)]
     fn a_captured_event_is_of_no_use_outside_its_capture(t: &Rig) {
         let (queue, cell, graph) =

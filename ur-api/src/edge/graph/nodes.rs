@@ -94,6 +94,8 @@ impl<A: Adapter> Nodes<A> {
             }
             Content::Work(work) => self.commands.append(work, links).map(|()| vec![position])?,
             Content::All(lend) => {
+                // A refusal must come before the marker that `join` may add.
+                lend(&mut |_| ())?;
                 let mut ends = self.join(links)?;
                 lend(&mut |all| ends = self.commands.append_all(all, &ends))?;
                 self.join(Links::new(command, ends))?
