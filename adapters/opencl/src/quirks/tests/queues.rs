@@ -52,6 +52,10 @@ fn lost_workers() {
     // More than the driver has workers. Nothing here lends it this thread.
     for round in 0..20 + 2 * std::thread::available_parallelism().unwrap().get() {
         let queue = Queue::create(buffer.context(), device(), flags, None).unwrap();
+        // One that native code has known ends in another way.
+        if round % 4 >= 2 {
+            queue.native().unwrap();
+        }
         let work =
             Work::BufferFill { dst: At { buffer: &buffer, offset: 0 }, pattern: &[1], size: 64 };
         // SAFETY: the work has no addresses.
