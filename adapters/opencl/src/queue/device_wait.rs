@@ -24,14 +24,6 @@ pub(super) fn enrol(queue: &Object<Queue>) {
 }
 
 impl Queue {
-    /// The queue may be another thread's, which goes on adding work. So this counts as a submission.
-    pub fn finish_for_device(&self) -> Result<()> {
-        let ordered = self.progress.lock();
-        self.submitters.note_this_thread();
-        drop(ordered);
-        adapter::Queue::finish(self)
-    }
-
     /// Call it at the queue's end.
     pub(super) fn leave_roll(&self) {
         let is_shared = self.is_shared.load(Relaxed);
@@ -78,6 +70,6 @@ impl Remains for ClEvent {
 
 impl DeviceWait for Device {
     fn wait(&self) -> Result<()> {
-        QUEUES.wait(self, Queue::finish_for_device)
+        QUEUES.wait(self, adapter::Queue::finish)
     }
 }

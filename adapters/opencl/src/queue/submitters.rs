@@ -1,7 +1,6 @@
 //! Keeps waiting threads out of a driver with [`Quirk::LostWaiters`].
 //!
-//! That costs the waiting thread's core, so it is done only on a queue that several threads have
-//! used.
+//! That costs the waiting thread's core, so it is done only where another thread may add work.
 
 use crate::Device;
 use crate::quirks::Quirk;
@@ -39,14 +38,19 @@ impl Submitters {
     #[cold]
     #[inline]
     fn add_this_thread(&self) {
-        thread_local!(static PLACE: u8 = const { 0 });
-        let this = PLACE.with(|place| std::ptr::from_ref(place).addr());
-        let known = self.known.load(Relaxed);
+        let (known, this) = (self.known.load(Relaxed), this_thread());
         self.known.store(if known == NOBODY || known == this { this } else { SEVERAL }, Relaxed);
     }
 
     #[inline]
     pub fn must_wait_aside(&self) -> bool {
-        self.known.load(Relaxed) == SEVERAL
+        let known = self.known.load(Relaxed);
+        known != NOBODY && known != this_thread()
     }
+}
+
+#[inline]
+fn this_thread() -> usize {
+    thread_local!(static PLACE: u8 = const { 0 });
+    PLACE.with(|place| std::ptr::from_ref(place).addr())
 }

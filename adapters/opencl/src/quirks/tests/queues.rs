@@ -19,14 +19,9 @@ fn lost_waiters() {
     let queue = Queue::create(&context(), device(), flags, None).unwrap();
     queue.submitters.note_this_thread();
     assert!(!queue.submitters.must_wait_aside());
+    let elsewhere = std::thread::scope(|it| it.spawn(|| queue.submitters.must_wait_aside()).join());
+    assert_eq!(elsewhere.unwrap(), has(Quirk::LostWaiters));
     std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
-    assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
-
-    let queue = Queue::create(&context(), device(), flags, None).unwrap();
-    queue.submitters.note_this_thread();
-    queue.finish_for_device().unwrap();
-    assert!(!queue.submitters.must_wait_aside());
-    std::thread::scope(|scope| _ = scope.spawn(|| queue.finish_for_device().unwrap()));
     assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
 
     let bare = Bare::new();
