@@ -55,17 +55,23 @@ impl Arguments {
         }
     }
 
-    /// Notes those that a launch brings, and returns those of the others that are not sound.
+    /// Those that a launch does not bring and that are not sound. The kernel keeps the others,
+    /// unless the launch is only recorded.
     pub fn launch(
         &self,
         queue: Option<&Record>,
         given: impl Iterator<Item = u32>,
+        is_recorded: bool,
     ) -> Vec<(u32, Argument)> {
-        let mut list = lock(&self.list);
+        let mut kept = lock(&self.list);
+        let mut copy = is_recorded.then(|| kept.clone());
+        let list = copy.as_mut().unwrap_or(&mut kept);
         for index in given {
             list.get_mut(index as usize).into_iter().for_each(|place| *place = Argument::Set);
         }
-        self.are_settled.store(list.iter().all(|it| matches!(it, Argument::Set)), Relaxed);
+        if !is_recorded {
+            self.are_settled.store(list.iter().all(|it| matches!(it, Argument::Set)), Relaxed);
+        }
         (0..).zip(list.iter().copied()).filter(|(_, it)| !it.is_sound(queue)).collect()
     }
 }

@@ -101,6 +101,23 @@ fn a_freed_argument_stops_it_until_an_update_and_a_command_ends_with_its_buffer(
 }
 
 #[test]
+fn the_arguments_of_a_recorded_launch_do_not_stay_in_its_kernel() {
+    expect("unset", &["arg-unset"], |t| unsafe {
+        let (buffer, value) = (new_buffer(t), ExpKernelArgValue { pointer: t.memory });
+        let r#type = ExpKernelArgType::POINTER;
+        let arg = ExpKernelArgProperties { r#type, index: 1, size: 8, value, ..Default::default() };
+        t.with_kernel(|kernel| {
+            #[rustfmt::skip]
+            ok(urCommandBufferAppendKernelLaunchWithArgsExp(
+                buffer, kernel, 1, null(), &1, null(), 1, &arg, 0, null_mut(), 0, null(), 0, null(),
+                null_mut(), null_mut(), null_mut()));
+            assert_eq!(t.launch(kernel, None), Code::INVALID_KERNEL_ARGS);
+        });
+        ok(urCommandBufferReleaseExp(buffer));
+    });
+}
+
+#[test]
 fn a_buffer_leaks_or_is_released_twice_as_any_object() {
     expect("leaked", &["leak"], |t| unsafe {
         let (buffer, byte, mut command) = (new_buffer(t), c"x".as_ptr().cast(), Default::default());

@@ -90,7 +90,8 @@ impl Call {
         (dimensions, global): (u32, *const usize),
         args: &[ExpKernelArgProperties],
     ) -> Outcome {
-        let faults = kernel.arguments.launch(self.first, args.iter().map(|it| it.index));
+        let is_recorded = self.first.is_some_and(|it| !it.is(Kind::Queue)) || self.capture().is_some();
+        let faults = kernel.arguments.launch(self.first, args.iter().map(|it| it.index), is_recorded);
         // A range that is empty or not valid runs nothing, and so needs no arguments.
         let runs = (1..=3).contains(&dimensions)
             && !global.is_null()
