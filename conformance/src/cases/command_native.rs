@@ -76,7 +76,37 @@ unsafe extern "C" fn add_copy(copy: *mut c_void) {
     assert_eq!(add(list, 0, 0, from, to, 0, 0, 4, 0, 0, 0, 0), 0, "clCommandCopyBufferKHR");
 }
 
+/// Then throws, as C++ would.
+unsafe extern "C-unwind" fn add_copy_and_throw(copy: *mut c_void) {
+    unsafe extern "C-unwind" {
+        fn _Unwind_RaiseException(exception: *mut [u128; 4]) -> i32;
+    }
+    add_copy(copy);
+    // Of no language, and with nothing to clean up.
+    _Unwind_RaiseException(Box::leak(Box::default()));
+}
+
 cases!(
+    #[needs(Rur, Results)]
+    fn a_native_command_that_throws_never_runs(t: &Rig) {
+        require_native_lists(t);
+        let is_known = t.backend() == Backend::LEVEL_ZERO || has_present_signatures(t);
+        only_if(is_known, "cl_khr_command_buffer is of version 0.9.5 or later");
+        let (commands, [from, to]) = (t.commands(IN_ORDER), [7u32, 0].map(|it| t.buffer(&[it])));
+        let mut copy = Copy { t, buffer: *commands.buffer, to: *to, from: *from };
+        type Throwing = unsafe extern "C-unwind" fn(*mut c_void);
+        let add = std::mem::transmute::<Throwing, unsafe extern "C" fn(_)>(add_copy_and_throw);
+        let (add, data) =
+            (ExpCommandBufferNativeCommandFunction(Some(add)), (&raw mut copy).cast());
+        let (buffer, no_child) = (*commands.buffer, ExpCommandBufferHandle::NULL);
+        urCommandBufferAppendNativeCommandExp(buffer, add, data, no_child, 0, null(), null_mut())
+            .is(Code::UNKNOWN)
+            .naming("exception");
+        commands.finalize();
+        commands.run(t.queue);
+        assert_eq!(t.read::<u32>(*to), [0]);
+    }
+
     #[needs(Results)]
     fn a_native_command_runs_between_those_around_it_at_every_submission(t: &Rig) {
         require_native_lists(t);

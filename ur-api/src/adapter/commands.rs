@@ -28,6 +28,8 @@ pub trait Commands<A: Adapter>: Send + Sized + 'static {
     /// The driver's list that native code adds to, until [`Self::append_native`].
     fn open_native(&mut self) -> Result<usize>;
     fn has_open_native(&self) -> bool;
+    /// Drops what native code has added since the last command.
+    fn discard_native(&mut self);
     /// Makes one command of all that native code has added, which may be nothing.
     fn append_native(&mut self, links: Links<A>) -> Result<()>;
 

@@ -172,7 +172,11 @@ pub unsafe fn command_buffer_append_native_command_exp<A: Adapter>(
     // The function asks for the native handle.
     drop(state);
     // SAFETY: the ABI lets the runtime call it now with `data`.
-    unsafe { exception::catch(add as *const (), [data; 2]) }?;
+    if let Err(thrown) = unsafe { exception::catch(add as *const (), [data; 2]) } {
+        // It would run with the next native command.
+        buffer.recording()?.commands.discard_native();
+        return Err(thrown);
+    }
     place.record(buffer, Command::ENQUEUE_NATIVE_EXP, Vec::new(), A::Commands::append_native)
 }
 

@@ -82,6 +82,10 @@ impl<A: Recorder> Commands<A> for Buffer<A> {
         self.open.is_some()
     }
 
+    fn discard_native(&mut self) {
+        self.open = None;
+    }
+
     fn append_native(&mut self, links: Links<A>) -> Result<()> {
         let Some(mut list) = self.open.take() else { return self.append(Work::Marker, links) };
         list.close().map(|()| self.recording.push(native_command(list), links))
