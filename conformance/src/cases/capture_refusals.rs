@@ -1,6 +1,7 @@
 //! What a capture refuses. A refusal changes nothing, and names its cause.
 
 use super::*;
+use crate::harness::ze::{Soft, queue_on};
 
 /// What stands for oneAPI 2026.2's codes of a capture, which this release lacks.
 const REFUSED: Code = Code::INVALID_OPERATION;
@@ -143,6 +144,17 @@ cases!(
         urEnqueueEventsWait(*fork, 1, &*t.marker(*first), null_mut()).ok();
         drop(first);
         assert!(!is_capturing(*fork));
+    }
+
+    #[needs(Rur)]
+    fn a_refused_beginning_ties_a_graph_to_no_device() {
+        let soft = Soft::start("device=A;device=B");
+        let t = soft.rig();
+        let (graph, far) = (t.new_graph(), queue_on(&t, soft.devices[1]));
+        t.capture(t.queue, || {
+            urQueueBeginCaptureIntoGraphExp(t.queue, graph.0).is(REFUSED).naming("already");
+        });
+        graph.capture(*far, || ());
     }
 
     #[needs(Checks)]

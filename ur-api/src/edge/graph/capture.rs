@@ -53,12 +53,17 @@ fn begin<A: Adapter>(
     ensure!(context.is(&graph.context), INVALID_CONTEXT, "the graph is of another context");
     let state = &mut *graph.unbroken()?;
     ensure!(state.session.is_none(), INVALID_OPERATION, "a queue captures into the graph already");
+    let is_new = state.nodes.is_none();
     let nodes = match &mut state.nodes {
         Some(nodes) => nodes,
         vacant => vacant.insert(Nodes::new(context, device)?),
     };
     ensure!(nodes.device.is(device), INVALID_DEVICE, "the graph was captured on another device");
-    ensure!(queue.capture().start(graph), INVALID_OPERATION, "the queue captures already");
+    if !queue.capture().start(graph) {
+        // The graph stays free for another device.
+        state.nodes.take_if(|_| is_new);
+        return Err(error!(INVALID_OPERATION, "the queue captures already"));
+    }
     // A further capture comes after all that the graph has.
     let ends = (0..nodes.next()).filter(|node| !nodes.is_followed(*node)).collect();
     let members = vec![Member::new(queue, ends)];
