@@ -143,7 +143,9 @@ cases!(
         let (mut t, flags) = (Rig::new(&[near]), ExpProgramFlags::ALLOW_UNRESOLVED_SYMBOLS);
         let program = t.unbuilt(spirv!("small"));
         build(*program, &[]).is(Code::INVALID_SIZE).naming("numDevices");
-        build(*program, &[near, far]).is(Code::INVALID_DEVICE);
+        if partition::is_apart(near, far) {
+            build(*program, &[near, far]).is(Code::INVALID_DEVICE);
+        }
         urProgramBuildExp(*program, 1, &mut t.device, flags, null())
             .is(Code::UNSUPPORTED_FEATURE)
             .naming("dynamic linking");

@@ -185,7 +185,9 @@ cases!(
             .is(Code::INVALID_VALUE)
             .naming("another device");
         urUSMPoolTrimToExp(t.context, t.device, fars, 0).is(Code::INVALID_VALUE);
-        urUSMPoolGetDefaultDevicePoolExp(t.context, whole, unused()).is(Code::INVALID_DEVICE);
+        if partition::is_apart(far, whole) {
+            urUSMPoolGetDefaultDevicePoolExp(t.context, whole, unused()).is(Code::INVALID_DEVICE);
+        }
         let memory = take(t.queue, fars, 4, &[]);
         assert_eq!(info((t.context, memory), OfPointer::DEVICE), far);
         wait(&[*free(t.queue, memory, &[])]);

@@ -51,6 +51,12 @@ pub unsafe fn split(t: &Rig) -> Vec<Owned<DeviceHandle>> {
     split_by(t, &[any_way(t)])
 }
 
+/// A compute slice is not: to Level Zero it is its parent, and so in each context that has that.
+pub unsafe fn is_apart(device: DeviceHandle, other: DeviceHandle) -> bool {
+    let native = |device| output(|out| urDeviceGetNativeHandle(device, out));
+    native(device) != native(other)
+}
+
 pub unsafe fn check_2d_copy(near: DeviceHandle, far: DeviceHandle, [width, height]: [usize; 2]) {
     let t = Rig::new(&[near, far]);
     require(info(t.context, OfContext::USM_MEMCPY2D_SUPPORT).get(), "2D copy");
