@@ -9,6 +9,7 @@ use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
@@ -17,6 +18,8 @@ pub struct Context {
     /// By device, for copies of memory that only that device can reach.
     service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
     pub watches: Watches,
+    /// Whether a command buffer of the driver's has run, whose memory a blocking free overlooks.
+    pub has_run_lists: AtomicBool,
     pub rows_kernel: RowsKernel,
     /// Present if its USM is SVM.
     pub svm: Option<Svm>,
@@ -41,6 +44,7 @@ impl Context {
         let context = Ref::new(Self {
             service_queues: Mutex::default(),
             watches: Watches::default(),
+            has_run_lists: AtomicBool::default(),
             rows_kernel: RowsKernel::default(),
             svm: needs_svm.then(|| Svm::new(raw.raw())),
             raw,

@@ -8,6 +8,7 @@ use rur_adapter_common::huge_pages;
 use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Context as _, UsmRequest};
 use ur_api::reflect::Plain;
 use ur_api::sys::{Code, DeviceType, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
@@ -221,6 +222,8 @@ impl Source for Context {
         // Intel's CPU driver waits only for the commands that it has seen name the memory.
         if is_in_use && self.pool.is_on() {
             self.watches.wait(&self.pool.gauges);
+        } else if is_in_use && self.has_run_lists.load(Relaxed) {
+            self.wait_for_work();
         }
         addresses::changed();
         // SAFETY: the caller's promise; the blocking free waits for work that is queued.

@@ -4,6 +4,7 @@
 //! list still runs. So the cases that go through each kind of queue take both routes.
 
 use super::gate::with_gate;
+use super::native::Exchanged;
 use super::*;
 
 const SLOW: u32 = 2_000_000;
@@ -295,6 +296,23 @@ cases!(
         let next = t.usm(&[1u32]);
         urQueueFinish(*other).ok();
         assert_eq!(next.read::<u32>(), [1]);
+    }
+
+    #[needs(Results, Rur, NoLayers)]
+    fn a_free_spares_a_run_from_before_native_code_had_a_queue(t: &Rig) {
+        let t = &Rig::new(&[t.device]);
+        let (kernel, commands) = (t.kernel(c"store_slowly"), t.commands(IN_ORDER));
+        // So large that a driver on a CPU unmaps it.
+        let cell = output(|out| t.try_alloc(UsmType::DEVICE, null(), 40 << 20, out));
+        let seen = t.usm(&[0u32]);
+        commands.launch(*kernel, &[1], args![cell, 8, 3 * SLOW], Place::default());
+        commands.launch(*kernel, &[1], args![&seen, 9, 1], Place::default());
+        commands.finalize();
+        commands.status(t.queue).ok();
+        t.new_queue(QueueFlags::empty()).export(t);
+        urUSMFree(t.context, cell).ok();
+        t.finish();
+        assert_eq!(seen.read::<u32>(), [9]);
     }
 
     #[needs(Results)]

@@ -11,6 +11,7 @@ use opencl_sys::*;
 use rur_adapter_common::leaked;
 use rur_adapter_common::recording::{DriverList, Listed, Recorder, Repeat, Snapshot, Target};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Order, Work};
 use ur_api::edge::shortcut::Repeats;
 use ur_api::sys::{Backend, QueueFlags};
@@ -151,6 +152,7 @@ impl List {
     /// As for [`DriverList::enqueue`].
     unsafe fn run(&self, slot: Slot) -> Result<()> {
         let Slot { mut queue, count, after, event } = slot;
+        self.context.has_run_lists.store(true, Relaxed);
         // SAFETY: the caller's promise, and the slot's handles are live.
         unsafe {
             call!(
@@ -174,6 +176,7 @@ impl DriverList<OpenCl> for List {
             && device.extensions.has(EXTENSION)
             && !device.has(Quirk::SlowCommandBuffers)
             && context.svm.is_none()
+            && context.pool.is_on()
             && has_present_signatures(device)?
             && can_repeat(device)?;
         if !is_possible {
@@ -189,7 +192,9 @@ impl DriverList<OpenCl> for List {
     }
 
     fn fits(&self, queue: &Queue) -> bool {
-        self.device.is(&queue.device)
+        // Without the pool, a free would have to wait for all the context's work.
+        self.context.pool.is_on()
+            && self.device.is(&queue.device)
             && matches!(self.runs_on, RunsOn::Alike(it) if it == queue.flags)
     }
 
