@@ -57,6 +57,16 @@ unsafe fn new_context(
 }
 
 fn new_queue(context: Context, device: Device, real: Raw, flags: u64, list: &[u64]) -> Raw {
+    // Intel's CPU driver may hang at the end of such a queue, and the disguise hides that from
+    // whoever would guard against it.
+    let settings = &device.profile.settings;
+    if flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0
+        && (settings.device_type.is_some() || settings.vendor.is_some())
+        && let Some(retain) = context.platform.real.as_ref().and_then(|it| it.clRetainCommandQueue)
+    {
+        // SAFETY: the real driver has just made it.
+        unsafe { retain(real) };
+    }
     let mut queue = context.child(Kind::Queue, real).idle_facts(|| {
         [(CL_QUEUE_PROPERTIES, scalar(flags)), (CL_QUEUE_PROPERTIES_ARRAY, array(list))]
     });
