@@ -35,6 +35,14 @@ impl<'a> Line<'a> {
         (likely(*global != 0) && likely(local != Some(&0))).then_some(Self { global, local })
     }
 
+    /// A copy that is read only now. The line then waits on the stack for the calls before this,
+    /// which is cheaper than moving it through registers.
+    #[inline(always)]
+    pub fn fetch(&self) -> Self {
+        // SAFETY: a reference is valid to read.
+        unsafe { std::ptr::from_ref(self).read_volatile() }
+    }
+
     #[inline(always)]
     pub fn range(self) -> NdRange {
         let sizes = |size: &usize| [*size, 1, 1];
@@ -57,7 +65,7 @@ pub trait Repeats: Adapter {
     unsafe fn repeat(
         queue: &Object<Self::Queue>,
         kernel: &Object<Self::Kernel>,
-        line: Line,
+        line: &Line,
         args: Args<Self>,
     ) -> bool;
 }
@@ -110,13 +118,15 @@ pub unsafe extern "C" fn launch<A: Repeats>(
     unsafe {
         let line = Line { global: &*global, local: local.as_ref() };
         let args = Args::new(std::slice::from_raw_parts(first, count as usize));
-        if A::repeat(&*queue.0.cast(), &*kernel.0.cast(), line, args) {
+        if A::repeat(&*queue.0.cast(), &*kernel.0.cast(), &line, args) {
             return Code::SUCCESS;
         }
         std::hint::cold_path();
         // Hidden, or it would be inlined, and its registers paid for here.
         let usual =
             std::hint::black_box(const { super::table::<A>().urEnqueueKernelLaunchWithArgsExp });
+        let Line { global, local } = line.fetch();
+        let local = local.map_or(null(), std::ptr::from_ref);
         usual(queue, kernel, 1, null(), global, local, count, first, null(), 0, null(), null_mut())
     }
 }

@@ -165,7 +165,7 @@ impl<A: Recorder> Launch<A> {
                 && global[0] != 0
             {
                 let line = Line { global: &global[0], local: local.as_ref().map(|it| &it[0]) };
-                if repeat(queue, &self.kernel, line, Args::new(&self.raw)) {
+                if repeat(queue, &self.kernel, &line, Args::new(&self.raw)) {
                     return Ok(None);
                 }
             }

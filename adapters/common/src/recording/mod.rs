@@ -40,7 +40,7 @@ pub trait Recorder: Adapter {
 pub type Repeat<A> = unsafe fn(
     &Object<<A as Adapter>::Queue>,
     &Object<<A as Adapter>::Kernel>,
-    Line,
+    &Line,
     Args<A>,
 ) -> bool;
 

@@ -52,14 +52,14 @@ impl Repeats for OpenCl {
     unsafe fn repeat(
         queue: &Object<Queue>,
         kernel: &Object<Kernel>,
-        line: Line,
+        line: &Line,
         args: Args<OpenCl>,
     ) -> bool {
         kernel.rearm(
             args,
             #[inline(always)]
             // SAFETY: the caller's promise.
-            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line) }).is_ok(),
+            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line.fetch()) }).is_ok(),
         )
     }
 }
