@@ -131,7 +131,7 @@ fn an_object_that_the_driver_keeps_fails_the_run() {
     // A release that fails leaves its object alive.
     let run = Run::of("fail=clReleaseMemObject#1", &["buffer::it_knows", "--no-layers"]);
     let [failure] = run.with("fail")[..] else { panic!("{}", run.printed) };
-    assert!(failure.contains("objects were released"), "{failure}");
+    assert!(failure.contains("still has objects: 1 mem"), "{failure}");
 }
 
 #[test]

@@ -51,13 +51,20 @@ pub fn only_if(holds: bool, condition: &str) {
 
 /// Waits for what the runtime does on a thread of its own.
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    assert!(comes_true(holds), "it never happened that {what}");
+}
+
+pub fn comes_true(mut holds: impl FnMut() -> bool) -> bool {
     // What waits for a result would wait in vain on a driver that gives none.
     let deadline = Instant::now() + Duration::from_secs(if expects_no_result() { 0 } else { 20 });
     while !holds() {
-        assert!(Instant::now() < deadline, "it never happened that {what}");
+        if Instant::now() >= deadline {
+            return false;
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
+    true
 }
 
 /// Like `assert_eq!`, but names the first difference instead of printing both lists.

@@ -1,14 +1,30 @@
 //! Where the driver is one of rur's test drivers, holds the runtime to that driver's counters.
 
-use crate::harness::{eventually, is_rur, is_testing};
+use crate::harness::{comes_true, is_rur, is_testing};
 use libloading::os::unix::Library;
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 use std::ptr::null;
 use ur_api::sys::Backend;
 
 struct Counters {
     live: i64,
     violations: i64,
+    /// The live objects by kind, as in "2 event, 1 queue".
+    kinds: String,
+}
+
+type Count = unsafe extern "C" fn(*const c_char) -> i64;
+
+const OPENCL_KINDS: &str = "sub-device context queue mem sampler program kernel event usm svm";
+const LEVEL_ZERO_KINDS: &str = "allocation build_log command_list command_queue context event \
+    event_pool fence image kernel mapped_page module physical_memory reservation sampler";
+
+unsafe fn live_kinds(count: Count, prefix: &str, kinds: &str) -> String {
+    let describe = |kind| {
+        let live = count(CString::new(format!("{prefix}{kind}")).ok()?.as_ptr());
+        (live != 0).then(|| format!("{live} {kind}"))
+    };
+    kinds.split(' ').filter_map(describe).collect::<Vec<_>>().join(", ")
 }
 
 /// The loaded libraries that a variable lists.
@@ -19,18 +35,22 @@ unsafe fn loaded(variable: &str) -> Vec<Library> {
 }
 
 unsafe fn counters() -> Option<Counters> {
-    type Count = unsafe extern "C" fn(*const c_char) -> i64;
     if is_testing(Backend::LEVEL_ZERO) {
         return loaded("ZE_ENABLE_ALT_DRIVERS").iter().find_map(|driver| {
             let count = driver.get::<Count>("zeSoftCount").ok()?;
             let [live, violations] = [c"live", c"violations"].map(|name| count(name.as_ptr()));
-            Some(Counters { live, violations })
+            Some(Counters {
+                live,
+                violations,
+                kinds: live_kinds(*count, "live.", LEVEL_ZERO_KINDS),
+            })
         });
     }
     loaded("OCL_ICD_FILENAMES").iter().find_map(|driver| {
         let live = driver.get::<Count>("rur_test_opencl_live").ok()?;
         let violations = driver.get::<unsafe extern "C" fn() -> i64>("rur_test_opencl_violations");
-        Some(Counters { live: live(null()), violations: violations.ok()?() })
+        let kinds = live_kinds(*live, "", OPENCL_KINDS);
+        Some(Counters { live: live(null()), violations: violations.ok()?(), kinds })
     })
 }
 
@@ -43,9 +63,11 @@ pub unsafe fn check_no_violation() {
 
 /// After the last teardown.
 pub unsafe fn check_nothing_is_left() {
-    if let Some(Counters { live, .. }) = counters().filter(|_| is_rur()) {
-        let what = format!("the test driver's last {live} objects were released");
-        eventually(&what, || counters().is_some_and(|it| it.live == 0));
+    let left = || counters().filter(|it| is_rur() && it.live != 0);
+    if !comes_true(|| left().is_none())
+        && let Some(Counters { kinds, .. }) = left()
+    {
+        panic!("the test driver still has objects: {kinds}");
     }
     check_no_violation();
 }
