@@ -21,6 +21,7 @@ pub const UPDATABLE: Shape = Shape { updatable: true, ..IN_ORDER };
 pub struct Commands {
     pub buffer: Owned<ExpCommandBufferHandle>,
     shape: Shape,
+    device: DeviceHandle,
 }
 
 /// What a command waits for, and whether it has an event.
@@ -80,7 +81,7 @@ impl Rig {
             ..Default::default()
         };
         let buffer = create(|out| urCommandBufferCreateExp(self.context, self.device, &desc, out));
-        Commands { buffer, shape }
+        Commands { buffer, shape, device: self.device }
     }
 
     /// One of each order, and one that profiles, as far as the device has them.
@@ -96,18 +97,15 @@ impl Rig {
 impl Commands {
     #[track_caller]
     pub unsafe fn append(&self, place: Place, call: impl FnOnce(Tail) -> Status) -> Appended {
+        if place.signals || !place.waits.is_empty() {
+            require_of(self.device, OfDevice::COMMAND_BUFFER_EVENT_SUPPORT_EXP);
+        }
         let (mut made, mut event) = (Appended::default(), EventHandle::NULL);
         let ((points, after), (events, waits)) =
             (counted_list(place.after), counted_list(place.waits));
         let out = if place.signals { &raw mut event } else { null_mut() };
         let handle = if self.shape.updatable { &raw mut made.handle } else { null_mut() };
-        let status = call((points, after, events, waits, &raw mut made.point, out, handle));
-        let uses_events = place.signals || events > 0;
-        require(
-            is_rur() || !uses_events || status.code != Code::UNSUPPORTED_FEATURE,
-            "events of commands",
-        );
-        status.ok();
+        call((points, after, events, waits, &raw mut made.point, out, handle)).ok();
         Appended { event: place.signals.then(|| Owned::new(event)), ..made }
     }
 

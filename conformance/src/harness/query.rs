@@ -1,7 +1,7 @@
 //! Asks an object a query, and reads the answer as the type that the ABI names.
 
 use super::api::*;
-use super::{Status, output};
+use super::{Status, is_rur, output, require};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use ur_api::query::{Decode, Queries, Query, QueryKey};
@@ -95,4 +95,13 @@ pub unsafe fn optional_info<K: Question, T: Decode + ?Sized>(
 ) -> Option<T::Value> {
     answer_size(subject, query.key())?;
     Some(info(subject, query))
+}
+
+/// Ends the case as unsupported if the device answers false. Another runtime may not know the query:
+/// that fails the case about queries, and not each one that asks.
+pub unsafe fn require_of(device: DeviceHandle, capability: Query<DeviceInfo, Bool>) {
+    let key = capability.key();
+    let is_known =
+        is_rur() || urDeviceGetInfo(device, key, 0, null_mut(), &mut 0).code == Code::SUCCESS;
+    require(is_known && info(device, capability).get(), &format!("{key:?}"));
 }

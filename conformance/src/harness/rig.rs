@@ -50,10 +50,8 @@ impl Rig {
         info(self.platform, OfPlatform::BACKEND)
     }
 
-    /// Ends the case as unsupported if the device answers false.
     pub unsafe fn require(&self, capability: Query<DeviceInfo, Bool>) {
-        let name = format!("{:?}", capability.key());
-        require(info(self.device, capability).get(), &name);
+        require_of(self.device, capability);
     }
 
     #[track_caller]
