@@ -19,9 +19,9 @@ pub fn on_real_drivers(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
     for (rig, flags, passes) in [
         // Only Intel's driver has every capability.
-        (Rig::IntelCpu, &["--require-coverage"][..], 320),
-        (Rig::Pocl, &[], 340),
-        (Rig::PoclSvm, &["--no-layers"], 440),
+        (Rig::IntelCpu, &["--require-coverage"][..], 500),
+        (Rig::Pocl, &[], 490),
+        (Rig::PoclSvm, &[], 480),
     ] {
         outcome = outcome.and(run.tests(suite(run)?.args(flags).envs(rig.fetch()?), passes));
     }
@@ -41,7 +41,7 @@ pub fn in_disguise(run: &mut Run) -> Result<()> {
     let others = [hide(&unread.join(",")), NO_IMAGES.into(), COARSE_SVM.into(), GPU.into()];
     let others = others.into_iter().chain([format!("{COARSE_SVM};vendor=NVIDIA;{GPU}")]);
     let whole = versions.into_iter().chain(read.iter().map(hide)).chain(others);
-    let whole = whole.map(|settings| (settings, "", 150));
+    let whole = whole.map(|settings| (settings, "", 370));
     let brief = unread.iter().map(|name| (hide(name), "query::a_devices", 1));
     let brief = brief.chain([("device=First;device=Second".into(), "between_two_roots", 2)]);
 

@@ -9,12 +9,12 @@ use std::process::Command;
 
 /// ze-soft's settings, the suite's flags, and how many cases must pass.
 const DRIVERS: [(&str, &[&str], u64); 3] = [
-    ("tiles=2;slices=2", &["--require-coverage"], 380),
+    ("tiles=2;slices=2", &["--require-coverage"], 590),
     // In-order lists, but plain events.
-    ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 330),
-    ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 330),
+    ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 520),
+    ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 520),
 ];
-const SIMULATED_PASSES: u64 = 230;
+const SIMULATED_PASSES: u64 = 300;
 
 const DPCTL_PASSES: u64 = 1541;
 const DPNP_PASSES: [(&str, u64); 4] =
