@@ -175,6 +175,7 @@ impl DriverList<OpenCl> for List {
         let is_possible = steps.iter().all(is_held)
             && device.extensions.has(EXTENSION)
             && !device.has(Quirk::SlowCommandBuffers)
+            && (queue.in_order || !device.has(Quirk::SlowUnorderedCommandBuffers))
             && context.svm.is_none()
             && context.pool.is_on()
             && has_present_signatures(device)?

@@ -110,6 +110,11 @@ table! {
     SlowCommandBuffers: "runs its command buffers slowly; rur replays their commands",
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_khr_command_buffer");
 
+    /// On an out-of-order queue, a command buffer of 100 small kernels on Intel's CPU driver often
+    /// took a tenth longer than enqueueing them from SYCL, and a replay a fifth less.
+    SlowUnorderedCommandBuffers: "runs command buffers slowly out of order; rur replays their commands there",
+        |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_khr_command_buffer");
+
     // The remedies for the rest guard every driver.
 
     /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.

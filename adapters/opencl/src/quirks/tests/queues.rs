@@ -192,12 +192,12 @@ fn untold_failures() {
     });
 }
 
-#[test]
-fn slow_command_buffers() {
+/// Whether a recording runs as the driver's command buffer on a queue with `flags`.
+fn runs_as_list(flags: QueueFlags) -> bool {
     const CL_COMMAND_COMMAND_BUFFER: u64 = 0x12A8;
     let mem = buffer(8);
     let context = mem.context();
-    let queue = Queue::create(context, device(), QueueFlags::empty(), None).unwrap();
+    let queue = Queue::create(context, device(), flags, None).unwrap();
     let mut recording = Recording::<OpenCl>::new(context);
     for after in [vec![], vec![0]] {
         let [src, dst] = [0, 4].map(|offset| At { buffer: &*mem, offset });
@@ -210,8 +210,22 @@ fn slow_command_buffers() {
     let event = unsafe { recording.submit(&queue, &order) }.unwrap().unwrap();
     queue.finish().unwrap();
     let route = ask!(api(), clGetEventInfo(event.raw(), CL_EVENT_COMMAND_TYPE)).unwrap().number();
-    let has_lists = device().extensions.has("cl_khr_command_buffer");
-    assert_eq!(route == CL_COMMAND_COMMAND_BUFFER, has_lists && !has(Quirk::SlowCommandBuffers));
+    route == CL_COMMAND_COMMAND_BUFFER
+}
+
+fn has_fast_lists() -> bool {
+    device().extensions.has("cl_khr_command_buffer") && !has(Quirk::SlowCommandBuffers)
+}
+
+#[test]
+fn slow_command_buffers() {
+    assert_eq!(runs_as_list(QueueFlags::empty()), has_fast_lists());
+}
+
+#[test]
+fn slow_unordered_command_buffers() {
+    let expected = has_fast_lists() && !has(Quirk::SlowUnorderedCommandBuffers);
+    assert_eq!(runs_as_list(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE), expected);
 }
 
 /// The conformance cases `timestamp::` show rur's answer.
