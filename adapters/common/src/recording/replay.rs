@@ -9,8 +9,14 @@ use ur_api::{Object, Ref, Result, ensure, error, spares};
 pub struct Step<A: Recorder> {
     pub work: Recorded<A>,
     pub links: Links<A>,
-    /// No later step waits for it.
-    is_end: bool,
+    /// The position of the last step that waits for it.
+    last_waiter: Option<u32>,
+}
+
+impl<A: Recorder> Step<A> {
+    fn is_end(&self) -> bool {
+        self.last_waiter.is_none()
+    }
 }
 
 /// Work with its dependencies, which is the same for command buffers and captured graphs.
@@ -39,8 +45,9 @@ impl<A: Recorder> Recording<A> {
 
     /// Call it only before the first run. `links` names earlier steps, by their positions from zero.
     pub fn push(&mut self, work: Recorded<A>, links: Links<A>) {
-        links.after.iter().for_each(|earlier| self.steps[*earlier as usize].is_end = false);
-        self.steps.push(Step { work, links, is_end: true });
+        let position = Some(self.count());
+        links.after.iter().for_each(|earlier| self.steps[*earlier as usize].last_waiter = position);
+        self.steps.push(Step { work, links, last_waiter: None });
         self.events.push(None);
     }
 
@@ -59,7 +66,7 @@ impl<A: Recorder> Recording<A> {
             let (waits, signal) = (links.waits.clone(), links.signal.clone());
             self.push(work.clone(), Links { command: links.command, after, waits, signal });
         }
-        let ends = (first..self.count()).filter(|position| self.steps[*position as usize].is_end);
+        let ends = (first..self.count()).filter(|position| self.steps[*position as usize].is_end());
         if other.steps.is_empty() { after.to_vec() } else { ends.collect() }
     }
 
@@ -149,8 +156,8 @@ impl<A: Recorder> Recording<A> {
     ) -> Result<Ref<A::Event>> {
         let Self { steps, events, .. } = self;
         let Some((last, others)) = steps.split_last() else { return marker(queue, whole) };
-        let last_ends_all =
-            last.links.signal.is_none() && (target.in_order || others.iter().all(|it| !it.is_end));
+        let last_ends_all = last.links.signal.is_none()
+            && (target.in_order || others.iter().all(|it| !it.is_end()));
         for (position, Step { work, links, .. }) in steps.iter().enumerate() {
             let is_whole = last_ends_all && position == others.len();
             let wants_event = is_whole
@@ -184,9 +191,17 @@ impl<A: Recorder> Recording<A> {
                 old.into_iter().for_each(A::Event::recycle);
                 events[position] = Some(event);
             }
+            // An event that is released early is used again, and the driver frees it as work ends.
+            // A profile needs the first one.
+            if !target.in_order && !target.profiles {
+                let is_spent =
+                    |it: &&u32| steps[**it as usize].last_waiter == Some(position as u32);
+                let spent = links.after.iter().filter(is_spent);
+                spent.filter_map(|it| events[*it as usize].take()).for_each(A::Event::recycle);
+            }
         }
         let ends =
-            steps.iter().zip(events.iter()).filter(|(step, _)| step.is_end && !target.in_order);
+            steps.iter().zip(events.iter()).filter(|(step, _)| step.is_end() && !target.in_order);
         let after = WaitList::<A>::from_iter(ends.flat_map(|(_, event)| event.as_deref()));
         marker(queue, &Order { after: &after, ..*whole })
     }
