@@ -101,7 +101,8 @@ pub unsafe fn optional_info<K: Question, T: Decode + ?Sized>(
 /// that fails the case about queries, and not each one that asks.
 pub unsafe fn require_of(device: DeviceHandle, capability: Query<DeviceInfo, Bool>) {
     let key = capability.key();
+    let unknown = [Code::INVALID_ENUMERATION, Code::UNSUPPORTED_ENUMERATION];
     let is_known =
-        is_rur() || urDeviceGetInfo(device, key, 0, null_mut(), &mut 0).code == Code::SUCCESS;
+        is_rur() || !unknown.contains(&urDeviceGetInfo(device, key, 0, null_mut(), &mut 0).code);
     require(is_known && info(device, capability).get(), &format!("{key:?}"));
 }

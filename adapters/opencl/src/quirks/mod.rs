@@ -110,8 +110,9 @@ table! {
     SlowCommandBuffers: "runs its command buffers slowly; rur replays their commands",
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_khr_command_buffer");
 
-    /// On an out-of-order queue, a command buffer of 100 small kernels on Intel's CPU driver often
-    /// took a tenth longer than enqueueing them from SYCL, and a replay a fifth less.
+    /// On an out-of-order queue of Intel's CPU driver, a SYCL graph of 100 small kernels took 0.8 ms as
+    /// a command buffer and 0.5 ms as a replay, in processes that took turns. In over half of those,
+    /// the command buffer was also slower than submitting the kernels.
     SlowUnorderedCommandBuffers: "runs command buffers slowly out of order; rur replays their commands there",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_khr_command_buffer");
 
