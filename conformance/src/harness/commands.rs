@@ -97,7 +97,8 @@ impl Rig {
 impl Commands {
     #[track_caller]
     pub unsafe fn append(&self, place: Place, call: impl FnOnce(Tail) -> Status) -> Appended {
-        if place.signals || !place.waits.is_empty() {
+        // rur has them on every device, so there their absence must fail.
+        if !is_rur() && (place.signals || !place.waits.is_empty()) {
             require_of(self.device, OfDevice::COMMAND_BUFFER_EVENT_SUPPORT_EXP);
         }
         let (mut made, mut event) = (Appended::default(), EventHandle::NULL);
