@@ -111,7 +111,7 @@ table! {
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_khr_command_buffer");
 
     /// On an out-of-order queue of Intel's CPU driver, a SYCL graph of 100 small kernels took 0.8 ms as
-    /// a command buffer and 0.5 ms as a replay, in processes that took turns. In over half of those,
+    /// a command buffer and 0.5 ms as a replay, in processes that took turns. In half of those,
     /// the command buffer was also slower than submitting the kernels.
     SlowUnorderedCommandBuffers: "runs command buffers slowly out of order; rur replays their commands there",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_khr_command_buffer");
