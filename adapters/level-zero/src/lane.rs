@@ -2,7 +2,7 @@
 //!
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
-use crate::driver::{Outcome, ZeList, is_lost};
+use crate::driver::{ENGINES, Outcome, ZeList, is_lost};
 use crate::signal::{Pool, PoolKind, Signal};
 use crate::{Context, Device};
 use rur_adapter_common::progress::Gauge;
@@ -99,9 +99,10 @@ impl Lane {
             ..Default::default()
         };
         // SAFETY: the handles are live; the result is ours.
-        let list = unsafe {
-            ZeList::adopt(create!(zeCommandListCreateImmediate(context.raw(), kind.device, &desc))?)
-        };
+        let list = ENGINES.alone(|| unsafe {
+            create!(zeCommandListCreateImmediate(context.raw(), kind.device, &desc))
+                .map(|raw| ZeList::adopt(raw))
+        })?;
         Ok(Self::new(context, list, kind, is_in_order))
     }
 

@@ -5,7 +5,7 @@
 //! retired (`retire.rs`).
 //!
 //! Locks are taken in this order: a kernel's arguments, a context's `moving`, a queue's lanes, a
-//! buffer's replicas, a context's lanes, one lane.
+//! buffer's replicas, a context's lanes, one lane, an old driver's engines.
 
 #[macro_use]
 mod driver;

@@ -41,6 +41,9 @@ impl Platform {
         let extensions = list!(zeDriverGetExtensionProperties(raw))?;
         let extensions = extensions.iter().map(|it| text(&it.name)).collect();
         let platform = Ref::new(Self { raw, version, extensions, devices: OnceLock::new() });
+        if !platform.has_in_order_lists() {
+            driver::ENGINES.guard();
+        }
         let devices = Device::roots(&platform)?;
         ensure!(!devices.is_empty(), DEVICE_NOT_FOUND, "it has no device");
         platform.devices.get_or_init(|| devices);

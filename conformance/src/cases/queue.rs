@@ -143,4 +143,27 @@ cases!(
             }
         });
     }
+
+    #[needs(Results)]
+    fn threads_make_queues_while_another_launches(t: &Rig) {
+        let (kernel, number) = (t.kernel(c"scale"), t.buffer(&[0u32]));
+        let launch = || t.launch(*kernel, &[1], args![*number, 1, 1]).status().ok();
+        launch();
+        let (mut launches, start) = (1, std::sync::Barrier::new(3));
+        // All are kept, so that a runtime cannot hand out one of them again.
+        let make = || {
+            start.wait();
+            drop([(); 32].map(|()| t.new_queue(QueueFlags::empty())));
+        };
+        std::thread::scope(|scope| {
+            let makers = [(); 2].map(|()| scope.spawn(make));
+            start.wait();
+            while !makers.iter().all(|maker| maker.is_finished()) {
+                (0..50).for_each(|_| launch());
+                urQueueFinish(t.queue).ok();
+                launches += 50;
+            }
+        });
+        assert_eq!(t.read::<u32>(*number), [launches]);
+    }
 );

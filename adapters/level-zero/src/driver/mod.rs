@@ -4,7 +4,11 @@
 macro_rules! call {
     ($name:ident($($arg:expr),* $(,)?)) => {
         match $crate::driver::api().$name {
-            Some(function) => $crate::driver::check(function($($arg),*), stringify!($name)),
+            Some(function) => {
+                let submits = const { $crate::driver::submits(stringify!($name)) };
+                let _submission = if submits { $crate::driver::ENGINES.submit() } else { None };
+                $crate::driver::check(function($($arg),*), stringify!($name))
+            }
             None => Err($crate::driver::missing(stringify!($name))),
         }
     };
@@ -52,11 +56,13 @@ macro_rules! list {
     };
 }
 
+mod engines;
 mod error;
 mod open;
 mod owned;
 mod query;
 
+pub use engines::{ENGINES, submits};
 pub use error::{Outcome, check, is_lost, missing};
 pub use open::{api, is_closing, open};
 pub use owned::*;

@@ -135,6 +135,11 @@ pub fn has_extension(name: &str) -> bool {
     config().extensions.contains(&name)
 }
 
+/// In-order lists came with API 1.7, and counter-based events cannot be signalled without them.
+pub fn has_in_order_lists() -> bool {
+    config().api >= ZE_API_VERSION_1_7 || has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME)
+}
+
 pub fn need_extension(name: &str) -> crate::error::Result {
     ensure!(has_extension(name), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the driver lacks {name}");
     Ok(())

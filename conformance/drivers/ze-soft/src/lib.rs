@@ -11,6 +11,7 @@
 mod error;
 #[macro_use]
 mod objects;
+mod old_race;
 
 mod api;
 mod clock;

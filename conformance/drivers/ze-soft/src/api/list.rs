@@ -209,12 +209,9 @@ fn create(
     Ok(objects::create(list).handle())
 }
 
-/// In-order lists came with API 1.7, and counter-based events cannot be signalled without them.
 fn check_in_order(in_order: bool) -> Result<bool> {
     demand!(
-        !in_order
-            || config().api >= ZE_API_VERSION_1_7
-            || crate::config::has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
+        !in_order || crate::config::has_in_order_lists(),
         ZE_RESULT_ERROR_INVALID_ENUMERATION,
         "a driver older than 1.7 with no counter-based events has no in-order lists"
     );
@@ -240,6 +237,7 @@ pub fn zeCommandListCreateImmediate(
 ) -> Result {
     let submission = Submission::new(&context, &device, &desc)?;
     let in_order = check_in_order(desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0)?;
+    crate::old_race::make_immediate_list()?;
     give(list, create(context, device, desc.ordinal, in_order, Some(submission))?)
 }
 

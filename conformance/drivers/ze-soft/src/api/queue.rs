@@ -49,7 +49,7 @@ impl Submission {
     }
 
     pub fn submit(&self, jobs: impl IntoIterator<Item = Job>) -> Result {
-        engine::submit(self.stream, jobs);
+        crate::old_race::submitting(|| engine::submit(self.stream, jobs))?;
         if self.synchronous { self.wait(u64::MAX) } else { Ok(()) }
     }
 
