@@ -28,7 +28,7 @@ pub trait Gate: Send + 'static {
 pub struct Waiting {
     task: Option<HostTask>,
     gate: Box<dyn Gate>,
-    _counted: Option<Counted>,
+    _counted: Counted,
 }
 
 static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
@@ -68,11 +68,10 @@ thread_local! {
 }
 
 impl Waiting {
-    /// Starts a thread if need be, so that [`Self::start`] cannot fail. With no task, the thread
-    /// only drops the gate, which may block there.
-    pub fn new(task: Option<HostTask>, gate: impl Gate) -> Result<Self> {
+    /// Starts a thread if need be, so that [`Self::start`] cannot fail.
+    pub fn new(task: HostTask, gate: impl Gate) -> Result<Self> {
         let kept = keep_one_free(&mut lock(&THREADS));
-        kept.map(|()| Self { task, gate: Box::new(gate), _counted: task.map(|_| Counted::new()) })
+        kept.map(|()| Self { task: Some(task), gate: Box::new(gate), _counted: Counted::new() })
     }
 
     /// Call it when the earlier work has ended or failed. It waits for nothing.

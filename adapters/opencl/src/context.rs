@@ -38,7 +38,10 @@ pub struct Context {
 
 impl Context {
     fn new(raw: ClContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
-        devices.iter().for_each(|device| quirks::prepare_compiler(device));
+        for device in &devices {
+            quirks::prepare_compiler(device);
+            quirks::watch_exit(device);
+        }
         let has_usm = devices.iter().any(|device| device.has_usm());
         let needs_svm = devices.iter().any(|device| device.has_usm() && !device.has_intels_usm);
         let context = Ref::new(Self {
@@ -154,7 +157,7 @@ impl Drop for Context {
                 continue;
             }
             if self.pool.gauges.are_idle() {
-                finish_before_release(queue);
+                finish_before_release(queue, device);
                 continue;
             }
             // It may have a part of a copy that waits for the application.

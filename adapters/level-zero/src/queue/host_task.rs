@@ -100,7 +100,7 @@ pub(super) fn enqueue(
     })?;
     let ready = gate.ready.clone().expect("both barriers are queued");
     // The last step that can fail, so that a task whose call has failed never runs.
-    let waiting = Waiting::new(Some(task), gate)?;
+    let waiting = Waiting::new(task, gate)?;
     watcher::watch((ready, queue.context.clone()), Box::new(|| waiting.start()))?;
     Queue::conclude(queue, order, submitted)
 }

@@ -29,7 +29,7 @@ impl Queue {
         let is_shared = self.is_shared.load(Relaxed);
         let has_ended = || {
             if !self.in_order {
-                finish_before_release(&self.raw);
+                finish_before_release(&self.raw, &self.device);
             }
         };
         if self.progress.lock().gauge().is_idle() && !is_shared {

@@ -69,7 +69,7 @@ impl Queue {
         let (ready, for_gate) = ready.zip(for_gate).expect("both markers are queued");
         self.start_work()?;
         // The last step that can fail, so that a task whose call has failed never runs.
-        let waiting = Waiting::new(Some(task), Gate { ready: for_gate, _done: done })?;
+        let waiting = Waiting::new(task, Gate { ready: for_gate, _done: done })?;
         // Intel's CPU driver tells of a failure only here, and PoCL only in the event's status.
         let start = |waiting: Waiting, status| {
             if status < CL_COMPLETE { waiting.skip() } else { waiting.start() }

@@ -19,7 +19,7 @@ use ur_api::Result;
 use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
-pub use release::{finish_before_release, keep_until_finished};
+pub use release::{finish_before_release, keep_until_finished, watch_exit};
 pub use sub_group_size::required_sub_group_size;
 
 macro_rules! table {
@@ -68,10 +68,11 @@ table! {
         |it| it.is_cpu_of(Maker::Intel);
 
     /// If an out-of-order queue of Intel's CPU driver is released just after its last command, the
-    /// worker of that command may drop it and then wait for itself for ever. A plain OpenCL program
-    /// lost its worker after 22 to 52,096 queues, and not in 188,543 that it finished once more.
-    /// One that released its queues while they were busy lost it with the first.
-    LostWorkers: "may lose a worker at the release of an out-of-order queue; rur finishes that first",
+    /// worker of that command may drop it, and then crash or wait for itself for ever. `clFinish`
+    /// prevents that only for one thread on a whole device. Plain OpenCL programs with slowed
+    /// workers failed in spite of it on a sub-device, and with four threads on their own queues.
+    /// Neither did once it put each release off.
+    LostWorkers: "may lose a worker at the release of an out-of-order queue; rur releases that a second later",
         |it| it.is_cpu_of(Maker::Intel);
 
     /// Intel's CPU driver copies a pattern of several bytes one at a time, which is 20 times

@@ -8,7 +8,7 @@ use anyhow::Result;
 use std::process::Command;
 
 /// How many tests each rig runs. `ze-soft` has the two test drivers and Intel's CPU driver.
-const PASSES: [(Rig, u64); 2] = [(Rig::ZeSoft, 40), (Rig::Pocl, 8)];
+const PASSES: [(Rig, u64); 2] = [(Rig::ZeSoft, 41), (Rig::Pocl, 8)];
 
 pub fn abi(run: &mut Run) -> Result<()> {
     VALGRIND.require()?;

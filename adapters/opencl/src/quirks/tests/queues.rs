@@ -37,16 +37,34 @@ fn lost_waiters() {
     }
 }
 
-/// The bare driver would keep the lost worker for the other tests, so only rur is tried.
 #[test]
 fn lost_workers() {
+    std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(|| release_queues_of(device())))
+    });
+}
+
+#[test]
+fn lost_workers_of_a_sub_device() {
+    use rur_adapter_common::patience::persistently;
+    let Ok(mut parts) = crate::Device::partition(device(), &Partition::Equally(1)) else { return };
+    let part = parts[0].downgrade();
+    release_queues_of(&parts.swap_remove(0));
+    assert!(persistently(true, || !part.is_alive()), "a queue is kept for ever");
+}
+
+/// The bare driver would keep the lost worker for the other tests, so only rur is tried.
+fn release_queues_of(device: &ur_api::Object<crate::Device>) {
     use crate::driver::ClEvent;
-    let (buffer, flags) = (buffer(64), QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let context = Context::create(&[device]).unwrap();
+    // SAFETY: there is no host memory.
+    let buffer = unsafe { Mem::buffer(&context, MemFlags::READ_WRITE, 64, null_mut()) }.unwrap();
+    let flags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let order =
         Order { after: &[], blocking: false, wants_event: true, command: Command::MEM_BUFFER_FILL };
     // More than the driver has workers. Nothing here lends it this thread.
     for round in 0..20 + 2 * std::thread::available_parallelism().unwrap().get() {
-        let queue = Queue::create(buffer.context(), device(), flags, None).unwrap();
+        let queue = Queue::create(&context, device, flags, None).unwrap();
         // One that native code has known ends in another way.
         if round % 4 >= 2 {
             queue.native().unwrap();
