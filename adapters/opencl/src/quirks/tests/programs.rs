@@ -27,7 +27,8 @@ fn slow_compile_method() {
         }}",
         String::from_iter((0..6).map(step))
     );
-    // The code's size stands for the time, which no test may depend on.
+    // The code's size stands for the time, which no test may depend on. It grows by whole pages,
+    // and by how many depends on the processor.
     assert!(survives("unset", &[(VARIABLE, None)], || {
         let applies = has(Quirk::SlowCompileMethod);
         assert_eq!(method(), None, "listing the device changes nothing");
@@ -44,7 +45,7 @@ fn slow_compile_method() {
             assert!(!is_in_a_file, "the variable would dangle once that file is unloaded");
             let after = Bare::new().binary_size(&source);
             assert!(
-                before > after + after / 4,
+                before > after + 2048,
                 "{before} bytes of code by default, and {after} with rur"
             );
         }
