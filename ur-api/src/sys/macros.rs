@@ -191,16 +191,20 @@ macro_rules! record {
         }
 
         impl Reflect for $name {
-            const SHAPE: Type = Type::Record(&Record {
-                c_name: $c_name,
-                is_union: matches!(stringify!($kind).as_bytes(), b"union"),
-                size: size_of::<Self>(),
-                stype: record!(@stype $($stype)?),
-                fields: &[$((
-                    Field::new(stringify!($field), <$ty>::SHAPE, $usage),
-                    std::mem::offset_of!(Self, $field),
-                )),*],
-            });
+            const SHAPE: Type = {
+                // A static, as for an enum.
+                static ONE: Record = Record {
+                    c_name: $c_name,
+                    is_union: matches!(stringify!($kind).as_bytes(), b"union"),
+                    size: size_of::<$name>(),
+                    stype: record!(@stype $($stype)?),
+                    fields: &[$((
+                        Field::new(stringify!($field), <$ty>::SHAPE, $usage),
+                        std::mem::offset_of!($name, $field),
+                    )),*],
+                };
+                Type::Record(&ONE)
+            };
         }
 
         // SAFETY: its members are numbers, integer newtypes, raw pointers and records of those.
