@@ -170,6 +170,22 @@ impl Context {
         })
     }
 
+    /// Does the wait of a blocking free that might crash, and says whether it has. Only the driver
+    /// knows native code's own queues, so that keeps its turn while one thread does everything.
+    fn wait_in_drivers_place(&self) -> Result<bool> {
+        let Some(threads) = &self.submitters else { return Ok(false) };
+        // A free may queue markers.
+        threads.add_this();
+        let (is_exposed, mut markers) = (self.pool.is_exposed(), Vec::new());
+        if is_exposed && !threads.has_another() {
+            return Ok(false);
+        }
+        self.watches.mark_all(is_exposed, &mut markers)?;
+        // Work that has failed has ended too.
+        markers.iter().for_each(|marker| _ = marker.wait());
+        Ok(true)
+    }
+
     fn is_start(&self, address: usize) -> Result<bool> {
         Ok(self.ask_usm::<usize>(address as _, CL_MEM_ALLOC_BASE_PTR_INTEL)? == address)
     }
@@ -225,6 +241,7 @@ impl Source for Context {
         } else if is_in_use && self.has_run_lists.load(Relaxed) {
             self.wait_for_work();
         }
+        let is_in_use = is_in_use && !self.wait_in_drivers_place()?;
         addresses::changed();
         // SAFETY: the caller's promise; the blocking free waits for work that is queued.
         unsafe {

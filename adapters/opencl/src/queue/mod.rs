@@ -22,6 +22,7 @@ mod watch;
 pub use chain::Slot;
 pub use create::create;
 pub use rows_kernel::RowsKernel;
+pub use submitters::Threads;
 pub use watch::Watches;
 
 use self::chain::Chain;
@@ -80,7 +81,7 @@ impl Queue {
         let gauge = context.watches.add(raw.raw(), &context.pool.gauges);
         let in_order = !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         let queue = Ref::new(Self {
-            submitters: Submitters::new(&device, in_order),
+            submitters: Submitters::new(context, &device, in_order),
             probe: Mutex::default(),
             clock: Clock::default(),
             times_markers: flags.contains(QueueFlags::PROFILING_ENABLE)

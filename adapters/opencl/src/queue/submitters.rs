@@ -1,51 +1,73 @@
-//! Keeps waiting threads out of a driver with [`Quirk::LostWaiters`].
-//!
-//! That costs the waiting thread's core, so it is done only where another thread may add work.
+//! Which threads add work. Some drivers' waits are unsafe beside another thread that does: see
+//! [`Quirk::LostWaiters`] and [`Quirk::RacyBlockingFree`]. Going without them has a price, so rur does
+//! that only where there is such a thread.
 
-use crate::Device;
 use crate::quirks::Quirk;
+use crate::{Context, Device};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const NOBODY: usize = 0;
 const SEVERAL: usize = 1;
 
+/// One of the two above, or the only thread so far.
+#[derive(Default)]
+pub struct Threads(AtomicUsize);
+
+impl Threads {
+    #[cold]
+    #[inline]
+    pub fn add_this(&self) {
+        let (known, this) = (self.0.load(Relaxed), this_thread());
+        let is_first =
+            || known == NOBODY && self.0.compare_exchange(NOBODY, this, Relaxed, Relaxed).is_ok();
+        if known != this && known != SEVERAL && !is_first() {
+            self.0.store(SEVERAL, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn has_another(&self) -> bool {
+        let known = self.0.load(Relaxed);
+        known != NOBODY && known != this_thread()
+    }
+}
+
+/// A queue's part in that.
 pub struct Submitters {
-    has_fault: bool,
-    /// One of the two above, or the only thread so far.
-    known: AtomicUsize,
+    /// Its own, or its context's.
+    threads: Option<Arc<Threads>>,
+    loses_waiters: bool,
 }
 
 impl Submitters {
-    pub fn new(device: &Device, in_order: bool) -> Self {
-        Self { has_fault: !in_order && device.has(Quirk::LostWaiters), known: NOBODY.into() }
+    pub fn new(context: &Context, device: &Device, in_order: bool) -> Self {
+        let loses_waiters = !in_order && device.has(Quirk::LostWaiters);
+        let threads = match loses_waiters {
+            true => Some(Arc::default()),
+            false => context.submitters.clone(),
+        };
+        Self { threads, loses_waiters }
     }
 
     /// Call it under the lock that orders the queue's submissions.
     #[inline]
     pub fn note_this_thread(&self) {
-        if self.has_fault {
-            self.add_this_thread();
+        if let Some(threads) = &self.threads {
+            threads.add_this();
         }
     }
 
     /// Another thread will let some of the queue's work go. Call it under that lock too.
     pub fn note_another_thread(&self) {
-        if self.has_fault {
-            self.known.store(SEVERAL, Relaxed);
+        if let Some(threads) = self.threads.as_ref().filter(|_| self.loses_waiters) {
+            threads.0.store(SEVERAL, Relaxed);
         }
-    }
-
-    #[cold]
-    #[inline]
-    fn add_this_thread(&self) {
-        let (known, this) = (self.known.load(Relaxed), this_thread());
-        self.known.store(if known == NOBODY || known == this { this } else { SEVERAL }, Relaxed);
     }
 
     #[inline]
     pub fn must_wait_aside(&self) -> bool {
-        let known = self.known.load(Relaxed);
-        known != NOBODY && known != this_thread()
+        self.loses_waiters && self.threads.as_ref().is_some_and(|it| it.has_another())
     }
 }
 

@@ -117,6 +117,11 @@ table! {
     SlowUnorderedCommandBuffers: "runs command buffers slowly out of order; rur replays their commands there",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_khr_command_buffer");
 
+    /// The blocking free of PoCL 7.1 waits for each queue's last event, even while another thread is
+    /// still making that. With six threads that launch and free, 2 of 357 runs crashed there.
+    RacyBlockingFree: "may crash in a blocking free beside another thread's command; rur waits by itself",
+        |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_intel_unified_shared_memory");
+
     // The remedies for the rest guard every driver.
 
     /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.

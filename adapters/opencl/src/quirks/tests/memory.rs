@@ -81,6 +81,48 @@ fn wrong_code_for_image_formats() {
     assert_eq!(code(made), Code::UNSUPPORTED_IMAGE_FORMAT);
 }
 
+/// The crash is too rare to provoke. Only the driver's free waits for a queue that rur does not
+/// know, so such a queue shows which has run.
+#[test]
+fn racy_blocking_free() {
+    use rur_adapter_common::pool::Source;
+    use std::time::Duration;
+    if !has(Quirk::RacyBlockingFree) {
+        return assert!(context().submitters.is_none());
+    }
+    let (bare, usm) = (Bare::new(), &device().platform.functions);
+    let native = Native { handle: bare.raw() as usize, owned: false };
+    // SAFETY: the context is live.
+    let context = unsafe { Context::import(native, &[]) }.unwrap();
+    let queue = Queue::create(&context, device(), QueueFlags::empty(), None).unwrap();
+    // Whether a free outlasts the gate's opening, which comes late unless the free has returned.
+    let waits = |gate: &crate::driver::ClEvent, patience| {
+        let (returns, has_returned) = std::sync::mpsc::channel();
+        // SAFETY: the handles are live, and no work uses the memory.
+        std::thread::scope(|scope| unsafe {
+            let opener = scope.spawn(move || {
+                let has_waited = has_returned.recv_timeout(patience).is_err();
+                call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
+                has_waited
+            });
+            let memory = create!(usm, clHostMemAllocINTEL(bare.raw(), null(), 4, 0)).unwrap();
+            context.give_back(memory as usize, true).unwrap();
+            _ = returns.send(());
+            opener.join().unwrap()
+        })
+    };
+    let (short, long) = (Duration::from_millis(100), Duration::from_secs(20));
+    bare.held_marker(|gate, _| assert!(waits(gate, short), "one thread takes the driver's free"));
+    std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
+    bare.held_marker(|gate, _| assert!(!waits(gate, long), "a second thread ends that"));
+    bare.held_marker(|gate, _| {
+        let slot = Slot { queue: queue.raw(), count: 1, after: &gate.raw(), event: null_mut() };
+        // SAFETY: the handles are live.
+        unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) }.unwrap();
+        assert!(waits(gate, short), "native code's work on rur's queue is waited for");
+    });
+}
+
 /// The conformance cases `reuse::` show rur's answer. Another driver would wait for ever here.
 #[test]
 fn hasty_blocking_free() {
