@@ -16,6 +16,8 @@ pub struct Engines {
     is_guarded: AtomicBool,
     door: Mutex<()>,
     submissions: AtomicUsize,
+    /// How many of those have outlasted a wait, since there was last none.
+    blocked: AtomicUsize,
 }
 
 pub struct Submission<'a>(&'a AtomicUsize);
@@ -48,6 +50,7 @@ impl Engines {
             is_guarded: AtomicBool::new(false),
             door: Mutex::new(()),
             submissions: AtomicUsize::new(0),
+            blocked: AtomicUsize::new(0),
         }
     }
 
@@ -65,15 +68,19 @@ impl Engines {
     #[cold]
     fn enter(&self) -> Submission<'_> {
         let _door = lock(&self.door);
-        self.submissions.fetch_add(1, Relaxed);
+        if self.submissions.fetch_add(1, Relaxed) == 0 {
+            self.blocked.store(0, Relaxed);
+        }
         Submission(&self.submissions)
     }
 
     /// Runs one call of the driver while nothing is submitted. A submission that stays long waits
-    /// for work, which may wait for this very thread, so it is passed over.
+    /// for work, which may wait for this very thread, so it is passed over from then on.
     pub fn alone<T>(&self, call: impl FnOnce() -> T) -> T {
         let _door = self.is_guarded.load(Relaxed).then(|| lock(&self.door));
-        patiently(|| self.submissions.load(Acquire) == 0);
+        if !patiently(|| self.submissions.load(Acquire) <= self.blocked.load(Relaxed)) {
+            self.blocked.store(self.submissions.load(Relaxed), Relaxed);
+        }
         call()
     }
 }
@@ -118,8 +125,12 @@ mod tests {
     #[test]
     fn a_blocked_submission_stops_neither_others_nor_a_new_list_that_it_waits_for() {
         let it = guarded();
-        let _blocked = [it.submit(), it.submit()];
+        let blocked = [it.submit(), it.submit()];
         assert_eq!(it.alone(|| it.submissions.load(Relaxed)), 2);
+        assert_eq!(it.blocked.load(Relaxed), 2, "the next list would wait for them again");
+        assert!(waits(|call| _ = (it.submit(), call()), |call| it.alone(call)));
+        drop(blocked);
+        assert!(waits(|call| _ = (it.submit(), call()), |call| it.alone(call)));
     }
 
     #[test]
