@@ -19,7 +19,8 @@ fn assert_same_transcript(got: &Transcript, expected: &Transcript, is_whole: boo
     }
 }
 
-/// rur keeps that driver's queues for a second, which is too long to wait after each call.
+/// rur keeps that driver's queues for a second, which is too long to wait after each call. Their
+/// releases also shift the count of calls, so only the other forms are exact.
 pub const WITH_LATE_RELEASES: &str = "opencl_intel_cpu";
 
 /// Returns how many of the scene's calls have failed, and how many of those the program was told.

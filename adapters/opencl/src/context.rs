@@ -1,5 +1,5 @@
 use crate::driver::{ClContext, ClQueue, Extensions, api};
-use crate::queue::{RowsKernel, Threads, Watches};
+use crate::queue::{RowsKernel, Watches};
 use crate::quirks::{Quirk, finish_before_release, keep_until_finished};
 use crate::svm::Svm;
 use crate::{Device, OpenCl, queue, quirks};
@@ -8,8 +8,8 @@ use rur_adapter_common::devices::distinct;
 use rur_adapter_common::pool::Pool;
 use rur_adapter_common::{facts, lock};
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
@@ -20,8 +20,6 @@ pub struct Context {
     pub watches: Watches,
     /// Whether a command buffer of the driver's has run, whose memory a blocking free overlooks.
     pub has_run_lists: AtomicBool,
-    /// Of all its queues, on a driver with [`Quirk::RacyBlockingFree`].
-    pub submitters: Option<Arc<Threads>>,
     pub rows_kernel: RowsKernel,
     /// Present if its USM is SVM.
     pub svm: Option<Svm>,
@@ -48,7 +46,6 @@ impl Context {
         let needs_svm = devices.iter().any(|device| device.has_usm() && !device.has_intels_usm);
         let context = Ref::new(Self {
             service_queues: Mutex::default(),
-            submitters: devices.iter().any(|it| it.has(Quirk::RacyBlockingFree)).then(Arc::default),
             watches: Watches::default(),
             has_run_lists: AtomicBool::default(),
             rows_kernel: RowsKernel::default(),
@@ -165,7 +162,11 @@ impl Drop for Context {
             }
             // It may have a part of a copy that waits for the application.
             let keep = || keep_until_finished(queue, device, &queue::marker_on(queue.raw())?);
-            _ = keep().or_else(|_| keep());
+            if keep().or_else(|_| keep()).is_err() {
+                // A leak is better than a lost worker.
+                // SAFETY: the queue is live.
+                _ = unsafe { call!(api(), clRetainCommandQueue(queue.raw())) };
+            }
         }
     }
 }

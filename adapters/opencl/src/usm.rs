@@ -1,7 +1,8 @@
 //! Allocations, over `cl_intel_unified_shared_memory` or else [SVM](crate::svm).
 
 use crate::driver::{ClEvent, api};
-use crate::queue::Slot;
+use crate::queue::{ALL_SUBMITTERS, Slot, wait_for_native_context};
+use crate::quirks::Quirk;
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::huge_pages;
@@ -173,17 +174,18 @@ impl Context {
     /// Does the wait of a blocking free that might crash, and says whether it has. Only the driver
     /// knows native code's own queues, so that keeps its turn while one thread does everything.
     fn wait_in_drivers_place(&self) -> Result<bool> {
-        let Some(threads) = &self.submitters else { return Ok(false) };
-        // A free may queue markers.
-        threads.add_this();
-        let (is_exposed, mut markers) = (self.pool.is_exposed(), Vec::new());
-        if is_exposed && !threads.has_another() {
+        if !self.devices.iter().any(|device| device.has(Quirk::RacyBlockingFree)) {
             return Ok(false);
         }
-        self.watches.mark_all(is_exposed, &mut markers)?;
-        // Work that has failed has ended too.
-        markers.iter().for_each(|marker| _ = marker.wait());
-        Ok(true)
+        if !self.pool.is_exposed() {
+            let mut markers = Vec::new();
+            self.watches.mark_all(false, &mut markers)?;
+            return markers.iter().try_for_each(ClEvent::wait_for_end).map(|()| true);
+        }
+        if !ALL_SUBMITTERS.has_another() {
+            return Ok(false);
+        }
+        wait_for_native_context(self).map(|()| true)
     }
 
     fn is_start(&self, address: usize) -> Result<bool> {
@@ -220,6 +222,7 @@ impl Source for Context {
         };
         let (queue, mut event) = (self.service_queue(&device.share())?, null_mut());
         let slot = Slot { queue, count: 0, after: null(), event: &raw mut event };
+        ALL_SUBMITTERS.add_this();
         // SAFETY: the memory is new and of that size, the pattern one byte, and the event ours.
         unsafe {
             self.enqueue_fill(address as _, &[0], size, slot)?;

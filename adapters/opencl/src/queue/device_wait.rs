@@ -2,9 +2,9 @@
 //! queue and its context are released; a marker behind it is then kept until it calls back.
 
 use super::{Queue, marker_on};
-use crate::Device;
 use crate::driver::{ClEvent, api};
 use crate::quirks::{finish_before_release, keep_until_finished};
+use crate::{Context, Device};
 use opencl_sys::CL_COMPLETE;
 use rur_adapter_common::roll::{Remains, Roll};
 use std::sync::Arc;
@@ -53,6 +53,7 @@ impl Queue {
         if mark().or_else(|_| mark()).is_err() {
             // SAFETY: the queue is still live.
             _ = unsafe { call!(api(), clFinish(self.raw())) };
+            has_ended();
         }
     }
 }
@@ -66,6 +67,16 @@ impl Remains for ClEvent {
         }
         Ok(())
     }
+}
+
+/// Waits for the work so far, native code's too, on rur's queues in the driver's context. Of
+/// released queues only the device is known, so it waits for other contexts' as well.
+pub fn wait_for_native_context(context: &Context) -> Result<()> {
+    let wait = |queue: &Queue| match queue.context.raw() == context.raw() {
+        true => marker_on(queue.raw())?.wait_for_end(),
+        false => Ok(()),
+    };
+    context.devices.iter().try_for_each(|device| QUEUES.wait::<Device>(device, wait))
 }
 
 impl DeviceWait for Device {

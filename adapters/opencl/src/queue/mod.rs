@@ -21,8 +21,9 @@ mod watch;
 
 pub use chain::Slot;
 pub use create::create;
+pub use device_wait::wait_for_native_context;
 pub use rows_kernel::RowsKernel;
-pub use submitters::Threads;
+pub use submitters::ALL_SUBMITTERS;
 pub use watch::Watches;
 
 use self::chain::Chain;
@@ -81,7 +82,7 @@ impl Queue {
         let gauge = context.watches.add(raw.raw(), &context.pool.gauges);
         let in_order = !taken.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         let queue = Ref::new(Self {
-            submitters: Submitters::new(context, &device, in_order),
+            submitters: Submitters::new(&device, in_order),
             probe: Mutex::default(),
             clock: Clock::default(),
             times_markers: flags.contains(QueueFlags::PROFILING_ENABLE)
@@ -209,6 +210,7 @@ impl Drop for Queue {
 
 /// Enqueues a marker after all earlier work, and starts it.
 pub fn marker_on(queue: cl_command_queue) -> Result<ClEvent> {
+    ALL_SUBMITTERS.add_this();
     let mut chain = Chain::new(queue, &[], true);
     chain.marker()?;
     flush(queue)?;

@@ -2,17 +2,18 @@
 //! [`Quirk::LostWaiters`] and [`Quirk::RacyBlockingFree`]. Going without them has a price, so rur does
 //! that only where there is such a thread.
 
+use crate::Device;
 use crate::quirks::Quirk;
-use crate::{Context, Device};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const NOBODY: usize = 0;
 const SEVERAL: usize = 1;
 
 /// One of the two above, or the only thread so far.
-#[derive(Default)]
 pub struct Threads(AtomicUsize);
+
+/// For the blocking free, which looks at the queues of all UR contexts over a native one.
+pub static ALL_SUBMITTERS: Threads = Threads(AtomicUsize::new(NOBODY));
 
 impl Threads {
     #[cold]
@@ -35,39 +36,44 @@ impl Threads {
 
 /// A queue's part in that.
 pub struct Submitters {
-    /// Its own, or its context's.
-    threads: Option<Arc<Threads>>,
-    loses_waiters: bool,
+    watch: Option<Watch>,
+    own: Threads,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Watch {
+    Queue,
+    Process,
 }
 
 impl Submitters {
-    pub fn new(context: &Context, device: &Device, in_order: bool) -> Self {
-        let loses_waiters = !in_order && device.has(Quirk::LostWaiters);
-        let threads = match loses_waiters {
-            true => Some(Arc::default()),
-            false => context.submitters.clone(),
+    pub fn new(device: &Device, in_order: bool) -> Self {
+        let watch = match !in_order && device.has(Quirk::LostWaiters) {
+            true => Some(Watch::Queue),
+            false => device.has(Quirk::RacyBlockingFree).then_some(Watch::Process),
         };
-        Self { threads, loses_waiters }
+        Self { watch, own: Threads(NOBODY.into()) }
     }
 
     /// Call it under the lock that orders the queue's submissions.
     #[inline]
     pub fn note_this_thread(&self) {
-        if let Some(threads) = &self.threads {
-            threads.add_this();
+        if let Some(watch) = self.watch {
+            std::hint::cold_path();
+            if watch == Watch::Queue { &self.own } else { &ALL_SUBMITTERS }.add_this();
         }
     }
 
     /// Another thread will let some of the queue's work go. Call it under that lock too.
     pub fn note_another_thread(&self) {
-        if let Some(threads) = self.threads.as_ref().filter(|_| self.loses_waiters) {
-            threads.0.store(SEVERAL, Relaxed);
+        if self.watch == Some(Watch::Queue) {
+            self.own.0.store(SEVERAL, Relaxed);
         }
     }
 
     #[inline]
     pub fn must_wait_aside(&self) -> bool {
-        self.loses_waiters && self.threads.as_ref().is_some_and(|it| it.has_another())
+        self.own.has_another()
     }
 }
 

@@ -8,8 +8,8 @@ use opencl_sys::CL_COMPLETE;
 use rur_adapter_common::lock;
 use rur_adapter_common::patience::patiently;
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Condvar, Mutex, Once, PoisonError};
 use std::time::{Duration, Instant};
 use ur_api::adapter::Native;
@@ -64,18 +64,25 @@ pub fn keep_until_finished(
     marker.notify(CL_COMPLETE, kept, Kept::release_late).map_err(|(error, _)| error)
 }
 
-/// Keeps late releases from running beside the driver's exit handlers. Call it before a queue is
-/// made: queues also end in exit handlers, where it would come too late.
+/// Call it before a queue is made: queues also end in exit handlers, where it would come too late.
 pub fn watch_exit(device: &Device) {
+    static BEFORE_QUEUES: Once = Once::new();
+    if device.has(Quirk::LostWorkers) {
+        BEFORE_QUEUES.call_once(stop_at_exit);
+    }
+}
+
+/// Keeps late releases from running beside the exit handlers that the driver has so far.
+fn stop_at_exit() {
+    static PROCESS: AtomicU32 = AtomicU32::new(0);
     extern "C" fn stop() {
         IS_EXITING.store(true, SeqCst);
-        patiently(|| !IS_RELEASING.load(SeqCst));
+        // A forked child has the flag, and not the thread.
+        patiently(|| !IS_RELEASING.load(SeqCst) || PROCESS.load(SeqCst) != std::process::id());
     }
-    static WATCH: Once = Once::new();
-    if device.has(Quirk::LostWorkers) {
-        // SAFETY: the handler only uses statics, and runs before this code could be unloaded.
-        WATCH.call_once(|| _ = unsafe { libc::atexit(stop) });
-    }
+    PROCESS.store(std::process::id(), SeqCst);
+    // SAFETY: the handler only uses statics, and runs before this code could be unloaded.
+    unsafe { libc::atexit(stop) };
 }
 
 impl Kept {
@@ -101,6 +108,9 @@ impl Kept {
 }
 
 fn release_all() {
+    // The driver has added handlers at its first build and launch.
+    static AFTER_WORK: Once = Once::new();
+    AFTER_WORK.call_once(stop_at_exit);
     let mut ended = lock(&ENDED);
     while let Some(&(due, _)) = ended.queues.front() {
         let rest = due.saturating_duration_since(Instant::now());

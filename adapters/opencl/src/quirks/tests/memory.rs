@@ -85,16 +85,21 @@ fn wrong_code_for_image_formats() {
 /// know, so such a queue shows which has run.
 #[test]
 fn racy_blocking_free() {
+    // No other thread may have submitted.
+    assert!(
+        !has(Quirk::RacyBlockingFree) || survives("alone", &[], frees_wait_for_the_right_queues)
+    );
+}
+
+fn frees_wait_for_the_right_queues() {
     use rur_adapter_common::pool::Source;
     use std::time::Duration;
-    if !has(Quirk::RacyBlockingFree) {
-        return assert!(context().submitters.is_none());
-    }
     let (bare, usm) = (Bare::new(), &device().platform.functions);
     let native = Native { handle: bare.raw() as usize, owned: false };
     // SAFETY: the context is live.
-    let context = unsafe { Context::import(native, &[]) }.unwrap();
-    let queue = Queue::create(&context, device(), QueueFlags::empty(), None).unwrap();
+    let [context, twin] = [(); 2].map(|()| unsafe { Context::import(native, &[]) }.unwrap());
+    let queue_in = |context| Queue::create(context, device(), QueueFlags::empty(), None).unwrap();
+    let queue = queue_in(&context);
     // Whether a free outlasts the gate's opening, which comes late unless the free has returned.
     let waits = |gate: &crate::driver::ClEvent, patience| {
         let (returns, has_returned) = std::sync::mpsc::channel();
@@ -115,12 +120,17 @@ fn racy_blocking_free() {
     bare.held_marker(|gate, _| assert!(waits(gate, short), "one thread takes the driver's free"));
     std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
     bare.held_marker(|gate, _| assert!(!waits(gate, long), "a second thread ends that"));
-    bare.held_marker(|gate, _| {
-        let slot = Slot { queue: queue.raw(), count: 1, after: &gate.raw(), event: null_mut() };
-        // SAFETY: the handles are live.
-        unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) }.unwrap();
-        assert!(waits(gate, short), "native code's work on rur's queue is waited for");
-    });
+    for (owner, is_released) in [(&context, false), (&twin, false), (&context, true)] {
+        bare.held_marker(|gate, _| {
+            let queue = queue_in(owner);
+            let raw = queue.native().unwrap().0 as cl_command_queue;
+            let slot = Slot { queue: raw, count: 1, after: &gate.raw(), event: null_mut() };
+            // SAFETY: the handles are live.
+            unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) }.unwrap();
+            let _kept = Some(queue).filter(|_| !is_released);
+            assert!(waits(gate, short), "native code's work on a queue of rur's is waited for");
+        });
+    }
 }
 
 /// The conformance cases `reuse::` show rur's answer. Another driver would wait for ever here.
