@@ -69,6 +69,13 @@ impl Remains for ClEvent {
     }
 }
 
+impl ClEvent {
+    /// Like [`Self::wait`], for a marker that has been flushed. One that has failed has ended too.
+    pub fn wait_for_end(&self) -> Result<()> {
+        self.wait().or_else(|_| Remains::wait(self))
+    }
+}
+
 /// Waits for the work so far, native code's too, on rur's queues in the driver's context. Of
 /// released queues only the device is known, so it waits for other contexts' as well.
 pub fn wait_for_native_context(context: &Context) -> Result<()> {

@@ -18,12 +18,6 @@ impl ClEvent {
         }
     }
 
-    /// Like [`Self::wait`], but a command that has failed has ended too.
-    pub fn wait_for_end(&self) -> Result<()> {
-        let waited = self.wait().or_else(|_| self.poll());
-        waited.or_else(|error| if self.status()? < CL_COMPLETE { Ok(()) } else { Err(error) })
-    }
-
     /// Waits with neither a callback nor the driver's wait, for when it has refused the former.
     #[cold]
     pub fn poll(&self) -> Result<()> {
