@@ -69,7 +69,6 @@ macro_rules! error {
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
-            ::std::hint::cold_path();
             return Err($crate::error!($($error)+).into());
         }
     };

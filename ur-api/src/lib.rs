@@ -16,7 +16,6 @@ pub mod object;
 pub mod print;
 pub mod query;
 pub mod reflect;
-pub mod spares;
 pub mod text;
 
 pub use error::{Error, Result};

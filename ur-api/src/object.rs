@@ -159,28 +159,13 @@ impl<T> Object<T> {
             std::mem::forget(self.share());
         }
     }
-
-    /// From here on the edge refuses the handle.
-    #[inline]
-    pub(crate) fn refuse_handle(&mut self) {
-        // SAFETY: it is our own field. A plain store just before the end would be optimised away.
-        unsafe { (&raw mut self.header.tag).write_volatile(Tag(0)) };
-    }
-}
-
-impl<T: Tagged> Object<T> {
-    #[inline]
-    pub(crate) fn new(value: T) -> Self {
-        let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
-        let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
-        Self { header, value }
-    }
 }
 
 impl<T> Drop for Object<T> {
-    /// A context's deleter may still try to use the handle.
+    /// Makes the edge refuse the handle, which a context's deleter may still try to use.
     fn drop(&mut self) {
-        self.refuse_handle();
+        // SAFETY: it is our own field. A plain store just before the end would be optimised away.
+        unsafe { (&raw mut self.header.tag).write_volatile(Tag(0)) };
     }
 }
 
@@ -194,17 +179,24 @@ impl<T> Deref for Object<T> {
 }
 
 /// An owner of an [`Object`].
-pub struct Ref<T>(pub(crate) Arc<Object<T>>);
+pub struct Ref<T>(Arc<Object<T>>);
 
 impl<T: Tagged> Ref<T> {
     pub fn new(value: T) -> Self {
-        let object = Arc::new(Object::new(value));
+        let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
+        let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
+        let object = Arc::new(Object { header, value });
         Arc::as_ptr(&object).expose_provenance();
         Self(object)
     }
 }
 
 impl<T> Ref<T> {
+    /// `None` unless this is the only owner.
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        Arc::get_mut(&mut self.0).map(|object| &mut object.value)
+    }
+
     /// Turns this owner into a reference of the application's.
     #[inline]
     pub fn into_handle(self) -> *mut c_void {

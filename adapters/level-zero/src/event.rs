@@ -5,7 +5,7 @@ use rur_adapter_common::callbacks::Deferred;
 use std::sync::Arc;
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result, spares};
+use ur_api::{Answer, Error, Object, Ref, Result};
 use ze_sys::*;
 
 pub struct Event {
@@ -35,8 +35,7 @@ impl Event {
         queue: Ref<Queue>,
         command: Command,
     ) -> Ref<Self> {
-        let room = queue.spare_events.take();
-        Ref::new_in(room, Self { signal, profile, origin: Origin::Queue { queue, command } })
+        Ref::new(Self { signal, profile, origin: Origin::Queue { queue, command } })
     }
 
     /// Makes its profile start where that of `earlier` does.
@@ -88,15 +87,6 @@ impl adapter::Event<LevelZero> for Event {
             Ok(false) => Ok(EventStatus::SUBMITTED),
             Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
             Err(error) => Err(error),
-        }
-    }
-
-    #[inline]
-    fn recycle(this: Ref<Self>) {
-        if let Some((event, room)) = spares::vacate(this)
-            && let Some(queue) = event.queue()
-        {
-            queue.spare_events.keep(room);
         }
     }
 

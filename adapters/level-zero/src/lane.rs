@@ -6,7 +6,6 @@ use crate::driver::{ENGINES, Outcome, ZeList, is_lost};
 use crate::signal::{Pool, PoolKind, Signal};
 use crate::{Context, Device};
 use rur_adapter_common::progress::Gauge;
-use rur_adapter_common::quick_lock::QuickLock;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -63,7 +62,7 @@ pub struct Lane {
     is_in_order: bool,
     /// Its latest command changes under the lock, in which the driver may block.
     reached: Arc<Gauge>,
-    state: QuickLock<State>,
+    state: parking_lot::Mutex<State>,
 }
 
 struct State {
@@ -142,7 +141,7 @@ impl Lane {
             pool,
             is_shared: false,
         };
-        Arc::new(Self { list, kind, is_in_order, reached, state: QuickLock::new(state) })
+        Arc::new(Self { list, kind, is_in_order, reached, state: parking_lot::Mutex::new(state) })
     }
 
     /// Gives the list to native code.
@@ -170,7 +169,6 @@ impl Lane {
     }
 
     /// Appends one command. It returns the command's event if that is wanted.
-    #[inline(always)]
     pub fn append(
         &self,
         after: &[Arc<Signal>],
@@ -187,7 +185,6 @@ impl Lane {
     }
 
     /// Native commands have no events that we know, so only barriers order them with ours.
-    #[inline(never)]
     fn append_between_barriers(
         &self,
         state: &mut State,
@@ -202,7 +199,6 @@ impl Lane {
         Ok(if self.kind.timestamps { own } else { state.last.clone() })
     }
 
-    #[inline(always)]
     fn append_locked(
         &self,
         state: &mut State,

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result, spares};
+use ur_api::{Answer, Error, Object, Ref, Result};
 
 /// The commands of native events.
 const COMMANDS: [(Command, cl_command_type); 21] = [
@@ -131,9 +131,8 @@ impl Event {
         ticket: Ticket,
         command: Command,
     ) -> Ref<Self> {
-        let room = queue.spare_events.take();
         let origin = Origin::Queue { queue, ticket, command };
-        Ref::new_in(room, Self { raw, first, origin, complete: false.into() })
+        Ref::new(Self { raw, first, origin, complete: false.into() })
     }
 
     #[inline]
@@ -245,15 +244,6 @@ impl adapter::Event<OpenCl> for Event {
     #[inline]
     fn status(&self) -> Result<EventStatus> {
         if self.is_known_complete() { Ok(EventStatus::COMPLETE) } else { self.ask_status() }
-    }
-
-    #[inline]
-    fn recycle(this: Ref<Self>) {
-        if let Some((event, room)) = spares::vacate(this)
-            && let Some(queue) = event.queue()
-        {
-            queue.spare_events.keep(room);
-        }
     }
 
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {

@@ -3,9 +3,8 @@
 
 use super::backends;
 use super::{config::calls::*, lifecycle::calls::*, log::calls::*, select::calls::*};
-use rur_adapter_opencl::OpenCl;
 use std::ffi::{c_char, c_void};
-use ur_api::edge::{report, shortcut};
+use ur_api::edge::report;
 use ur_api::error;
 use ur_api::object::Tag;
 use ur_api::sys::*;
@@ -59,9 +58,8 @@ macro_rules! route {
 
 macro_rules! dispatch {
     ($($name:ident $id:ident $route:tt ($($param:ident: $ty:ty = $usage:expr),*);)*) => {
-        const BY_HANDLE: Table = Table {
+        pub static DISPATCH: Table = Table {
             $($name: {
-                #[inline(never)]
                 #[allow(unused_unsafe, clippy::redundant_closure)]
                 unsafe extern "C" fn send($($param: $ty),*) -> Code {
                     // SAFETY: the caller keeps the ABI's rules for this function.
@@ -74,37 +72,3 @@ macro_rules! dispatch {
 }
 
 ur_api::for_each_function!(dispatch);
-
-pub static DISPATCH: Table = Table { urEnqueueKernelLaunchWithArgsExp: launch, ..BY_HANDLE };
-
-/// A plain launch on OpenCL is short enough for the dispatch to count.
-unsafe extern "C" fn launch(
-    queue: QueueHandle,
-    kernel: KernelHandle,
-    dimensions: u32,
-    offset: *const usize,
-    global: *const usize,
-    local: *const usize,
-    count: u32,
-    args: *const ExpKernelArgProperties,
-    properties: *const KernelLaunchExtProperties,
-    waits: u32,
-    after: *const EventHandle,
-    event: *mut EventHandle,
-) -> Code {
-    let (sizes, events) = ([offset, global, local], (waits, event));
-    // SAFETY: the caller keeps the ABI's rules for this function.
-    unsafe {
-        // With one call for both, the arguments on the stack stay where they are.
-        let next = match shortcut::is_plain::<OpenCl>(
-            queue, kernel, dimensions, sizes, args, properties, events,
-        ) {
-            true => shortcut::launch::<OpenCl>,
-            false => BY_HANDLE.urEnqueueKernelLaunchWithArgsExp,
-        };
-        next(
-            queue, kernel, dimensions, offset, global, local, count, args, properties, waits,
-            after, event,
-        )
-    }
-}

@@ -3,7 +3,6 @@
 #[macro_use]
 mod runtime;
 mod graphs;
-mod instructions;
 mod layers;
 mod local_size;
 mod runtimes;
@@ -24,10 +23,6 @@ enum Benchmark {
     Driver(runtimes::Options),
     /// Times cases of those three on one side, in this process
     RuntimesCase(runtimes::worker::Options),
-    /// The instructions and driver calls of rur and Intel's runtime, on drivers that do no work
-    Instructions(instructions::Options),
-    /// Runs the cases of that on one side, in this process
-    InstructionsCase(instructions::worker::Options),
     /// What each layer adds to a call, on the driver that does no work
     Layers(layers::Options),
     /// Times one case in this process, with the environment's driver and layers
@@ -44,8 +39,6 @@ fn main() -> Result<()> {
         Benchmark::Growth(options) => runtimes::growth(&options),
         Benchmark::Driver(options) => runtimes::driver(&options),
         Benchmark::RuntimesCase(options) => runtimes::worker::run(&options),
-        Benchmark::Instructions(options) => instructions::compare(&options),
-        Benchmark::InstructionsCase(options) => instructions::worker::run(&options),
         Benchmark::Layers(options) => layers::compare(&options),
         Benchmark::LayersCase(options) => layers::worker::run(&options),
         Benchmark::LocalSize => local_size::compare(),

@@ -16,7 +16,6 @@ pub fn run(workspace: &Workspace, arguments: &[String]) -> Result<bool> {
         Some("driver") => return Ok(bench.args(arguments).status()?.success()),
         // Intel's driver would make the suggestion itself.
         Some("local-size") => Rig::Pocl,
-        Some("instructions") => Rig::ZeSoft,
         _ => Rig::IntelCpu,
     }
     .fetch()?;

@@ -20,7 +20,7 @@ impl<A: Adapter> Default for Capture<A> {
 }
 
 impl<A: Adapter> Capture<A> {
-    #[inline(always)]
+    #[inline]
     pub fn is_on(&self) -> bool {
         self.is_on.load(Relaxed)
     }

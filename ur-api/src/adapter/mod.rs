@@ -257,8 +257,6 @@ pub trait Event<A: Adapter>: Tagged + Sized {
     /// The edge answers `COMMAND_EXECUTION_STATUS` from the method below.
     fn info(&self, query: EventInfo) -> Result<Answer>;
     fn status(&self) -> Result<EventStatus>;
-    /// Takes the event after the application's last release, to use its memory again.
-    fn recycle(this: Ref<Self>);
     /// In nanoseconds, on the clock of [`Device::timestamps`].
     fn profile(&self, moment: ProfilingInfo) -> Result<u64>;
     /// The events may be of several contexts.

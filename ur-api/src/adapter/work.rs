@@ -2,7 +2,7 @@
 
 use super::{Adapter, HostTask};
 use crate::Object;
-pub use crate::edge::{Args, PointerLabel, Unread, ValueLabel};
+pub use crate::edge::Args;
 use crate::sys::{Command, MemFlags, UsmAdviceFlags, UsmMigrationFlags};
 use std::ffi::{CStr, c_void};
 

@@ -78,7 +78,7 @@ conversions! {
 
 /// # Safety
 /// `handle` must be null or live.
-#[inline(always)]
+#[inline]
 unsafe fn has_tag<T: Tagged>(handle: EventHandle) -> bool {
     // SAFETY: the caller's promise.
     !handle.is_null() && unsafe { Tag::of(handle.0) } == T::TAG
@@ -140,7 +140,7 @@ impl<A: Adapter> AnyEvent<'_, A> {
     }
 
     /// Hands `act` the adapter's event.
-    #[inline(always)]
+    #[inline]
     pub(super) fn with<T>(&self, act: impl FnOnce(&Object<A::Event>) -> Result<T>) -> Result<T> {
         match self {
             Self::Plain(event) => act(event),

@@ -20,7 +20,7 @@ pub trait FromRaw<Raw>: Sized {
 macro_rules! conversions {
     ($([$($generics:tt)*] $raw:pat_param, $name:pat_param = $from:ty => $to:ty $body:block)*) => {$(
         impl<$($generics)*> FromRaw<$from> for $to {
-            #[inline(always)]
+            #[inline]
             unsafe fn from_raw($raw: $from, $name: &'static str) -> Result<Self> $body
         }
     )*};
@@ -183,29 +183,12 @@ pub unsafe fn object<'a, T: Tagged>(handle: impl Handle, name: &str) -> Result<&
     let pointer = handle.as_ptr();
     // SAFETY: it points to an object, whose tag says that it is an `Object<T>`.
     unsafe {
-        if is_object::<T>(handle) {
+        if !pointer.is_null() && Tag::of(pointer) == T::TAG {
             Ok(&*pointer.cast())
         } else {
             Err(wrong_handle::<T>(pointer, name))
         }
     }
-}
-
-/// # Safety
-/// `handle` must be null, or point to a live object.
-#[inline(always)]
-pub(super) unsafe fn is_object<T: Tagged>(handle: impl Handle) -> bool {
-    // SAFETY: the caller's promise.
-    likely(!handle.as_ptr().is_null()) && likely(unsafe { Tag::of(handle.as_ptr()) } == T::TAG)
-}
-
-/// Keeps a check a branch of its own, which takes fewer instructions than checks that are merged.
-#[inline(always)]
-pub(super) fn likely(holds: bool) -> bool {
-    if !holds {
-        std::hint::cold_path();
-    }
-    holds
 }
 
 #[cold]

@@ -21,9 +21,7 @@ pub fn event_retain<A: Adapter>(event: AnyEvent<A>) -> Result<()> {
 #[inline]
 pub fn event_release<A: Adapter>(event: AnyReleasing<A>) -> Result<()> {
     match event {
-        AnyReleasing::Plain(event) => {
-            event.release().map(|last| last.map_or((), A::Event::recycle))
-        }
+        AnyReleasing::Plain(event) => event.release().map(drop),
         AnyReleasing::Command(event) => event.release().map(drop),
     }
 }

@@ -1,14 +1,13 @@
 use super::args::{self, List};
 use super::kernel_args::Args;
 use super::outputs::Events;
-use super::shortcut::Line;
 use crate::adapter::{Adapter, Kernel, NdRange, Work};
 use crate::sys::{
     Command, ExpKernelArgProperties, KernelLaunchClusterProperty, KernelLaunchExtProperties,
     KernelLaunchFlags, KernelLaunchWorkgroupProperty,
 };
 use crate::{Error, Object, Result, ensure};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
 /// Reads exactly `dimensions` entries of each array. The global size may hold a zero.
 ///
@@ -72,7 +71,6 @@ unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()>
     Ok(())
 }
 
-#[inline(always)]
 pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     queue: &Object<A::Queue>,
     kernel: &Object<A::Kernel>,
@@ -88,29 +86,18 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     // It leaves the kernel's soundness to the caller.
     unsafe {
         let args = Args::<A>::new(raw_args);
-        let raw = |array: Option<NonNull<usize>>| array.map_or(null_mut(), NonNull::as_ptr);
-        let line = Line::new(dimensions, raw(offset), global.as_ptr(), raw(local));
-        let (line, other) = (line.map(Line::range), &mut None);
-        let range = match &line {
-            Some(line) if properties.is_none() => line,
-            _ => {
-                let range = &*other.insert(nd_range(dimensions, offset, global, local)?);
-                properties.map_or(Ok(()), |properties| check_properties(properties))?;
-                if range.global.contains(&0) {
-                    return launch_nothing(queue, kernel, args, events);
-                }
-                let local = range.local.unwrap_or([1; 3]);
-                let is_empty = local.contains(&0);
-                ensure!(!is_empty, INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
-                range
-            }
-        };
+        let range = &nd_range(dimensions, offset, global, local)?;
+        properties.map_or(Ok(()), |properties| check_properties(properties))?;
+        if range.global.contains(&0) {
+            return launch_nothing(queue, kernel, args, events);
+        }
+        let local = range.local.unwrap_or([1; 3]);
+        ensure!(!local.contains(&0), INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
         events.enqueue(queue, Command::KERNEL_LAUNCH, false, Work::Launch { kernel, range, args })
     }
 }
 
 /// SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
-#[cold]
 fn launch_nothing<A: Adapter>(
     queue: &Object<A::Queue>,
     kernel: &Object<A::Kernel>,

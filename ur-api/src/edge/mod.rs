@@ -30,14 +30,13 @@ mod program;
 mod queue;
 pub mod report;
 mod sampler;
-pub mod shortcut;
 mod tasks;
 mod usm;
 
 pub use adapter::adapter_object;
 pub(crate) use graph::not_an_event;
 pub use graph::{CapturedCall, Graph, HAS_CAPTURE_CODES};
-pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
+pub use kernel_args::Args;
 
 use self::build::*;
 use self::ordered::*;

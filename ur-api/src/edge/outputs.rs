@@ -119,7 +119,7 @@ impl Reply {
         self.room == 0 && !self.value.is_null()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn send<K: QueryKey>(self, query: K, answer: &Answer) -> Result<()> {
         debug_assert!(
             query.facts().and_then(|it| it.answer).is_some_and(|ty| answer.has_size_of(&ty)),
@@ -173,19 +173,19 @@ pub struct Events<'a, A: Adapter> {
 
 impl<'a, A: Adapter> Events<'a, A> {
     /// With an empty wait list.
-    #[inline(always)]
+    #[inline]
     pub(super) fn unordered(out: Option<Out<EventHandle>>) -> Self {
         Self { after: &[], out, resolved: None }
     }
 
     /// The events of captured calls in the wait list, which `after` lacks.
-    #[inline(always)]
+    #[inline]
     pub(super) fn captured(&self) -> &[Ref<CommandEvent<A>>] {
         self.resolved.as_ref().map_or(&[], |list| &list.captured)
     }
 
     /// Whether the command is for a graph, and not for the adapter.
-    #[inline(always)]
+    #[inline]
     pub(super) fn are_captured(&self, queue: &Object<A::Queue>) -> bool {
         queue.capture().is_on() || !self.captured().is_empty()
     }
@@ -218,7 +218,7 @@ impl<'a, A: Adapter> Events<'a, A> {
 
     /// # Safety
     /// As for [`Queue::enqueue`].
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn enqueue(
         self,
         queue: &Object<A::Queue>,

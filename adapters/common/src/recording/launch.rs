@@ -6,8 +6,7 @@
 use super::Recorder;
 use std::ffi::c_void;
 use std::sync::Arc;
-use ur_api::adapter::{Adapter, Arg, Args, Kernel, NdRange, Order, Queue, Update, Work};
-use ur_api::edge::shortcut::Line;
+use ur_api::adapter::{Adapter, Arg, Args, Kernel, NdRange, Update, Work};
 use ur_api::sys::{
     ExpKernelArgMemObjTuple, ExpKernelArgProperties, ExpKernelArgType, ExpKernelArgValue,
     KernelGroupInfo, MemFlags, MemHandle, SamplerHandle,
@@ -146,34 +145,14 @@ impl<A: Recorder> Launch<A> {
         !self.kernel.is(&self.origin)
     }
 
-    /// # Safety
-    /// The kernel must be sound to run with its arguments.
-    #[inline]
-    pub unsafe fn enqueue(
-        &self,
-        queue: &Object<A::Queue>,
-        order: &Order<A>,
-    ) -> Result<Option<Ref<A::Event>>> {
-        let NdRange { dimensions, offset, global, local } = &self.range;
-        let is_plain = order.after.is_empty() && !order.wants_event && !order.blocking;
-        // SAFETY: the caller's promise, and `self.args` keeps what each argument points to.
-        unsafe {
-            if let Some(repeat) = A::REPEAT
-                && is_plain
-                && *dimensions == 1
-                && offset[0] == 0
-                && global[0] != 0
-            {
-                let line = Line { global: &global[0], local: local.as_ref().map(|it| &it[0]) };
-                if repeat(queue, &self.kernel, &line, Args::new(&self.raw)) {
-                    return Ok(None);
-                }
-            }
-            A::Queue::enqueue(queue, self.work(), order)
-        }
+    /// The addresses of its pointer arguments that are not null.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.args.iter().filter_map(|kept| match kept {
+            Some(Kept::Pointer(address @ 1..)) => Some(*address),
+            _ => None,
+        })
     }
 
-    #[inline]
     pub fn work(&self) -> Work<'_, A> {
         if self.range.global.contains(&0) {
             return Work::Marker;

@@ -18,15 +18,12 @@ pub use launch::Kept;
 pub use replay::Recording;
 pub use work::Recorded;
 
-use ur_api::adapter::{Adapter, Args, Order, Work};
-use ur_api::edge::shortcut::Line;
+use ur_api::adapter::{Adapter, Order, Work};
 use ur_api::{Object, Ref, Result};
 
 /// What a recording needs of its adapter.
 pub trait Recorder: Adapter {
     type List: DriverList<Self>;
-    /// The adapter's [short way](ur_api::edge::shortcut::Repeats) for a launch, if it has one.
-    const REPEAT: Option<Repeat<Self>> = None;
 
     fn check_device(context: &Self::Context, device: &Self::Device) -> Result<()>;
     fn target(queue: &Self::Queue) -> Target<'_, Self>;
@@ -36,13 +33,6 @@ pub trait Recorder: Adapter {
     /// Makes the profile of `last` start where that of `first` does.
     fn start_with(last: &mut Self::Event, first: &Self::Event) -> Result<()>;
 }
-
-pub type Repeat<A> = unsafe fn(
-    &Object<<A as Adapter>::Queue>,
-    &Object<<A as Adapter>::Kernel>,
-    &Line,
-    Args<A>,
-) -> bool;
 
 /// The queue that a recording runs on.
 pub struct Target<'a, A: Adapter> {

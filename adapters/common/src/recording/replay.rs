@@ -3,8 +3,8 @@
 use super::listed::Listing;
 use super::{DriverList, Recorded, Recorder, Target};
 use smallvec::SmallVec;
-use ur_api::adapter::{Awaited, Event, Links, Order, Queue, Work};
-use ur_api::{Object, Ref, Result, ensure, error, spares};
+use ur_api::adapter::{Awaited, Links, Order, Queue, Work};
+use ur_api::{Object, Ref, Result, ensure, error};
 
 pub struct Step<A: Recorder> {
     pub work: Recorded<A>,
@@ -106,15 +106,15 @@ impl<A: Recorder> Recording<A> {
         let whole = Order { after: &after, blocking: false, wants_event: true, ..*order };
         // SAFETY: the caller's promise.
         let ran = unsafe { self.run(queue, &target, &whole) };
-        self.events.iter_mut().filter_map(Option::take).for_each(A::Event::recycle);
+        self.events.fill(None);
         let end = match &ran {
             Ok(end) => Some(end.clone()),
             Err(_) => end_of_failure(queue, &whole),
         };
         drop(after);
         drop(previous);
-        if let Some((old, _)) = end.and_then(|end| self.latest.replace((end, address))) {
-            A::Event::recycle(old);
+        if let Some(end) = end {
+            self.latest = Some((end, address));
         }
         ran.map(|end| order.wants_event.then_some(end))
     }
@@ -130,20 +130,19 @@ impl<A: Recorder> Recording<A> {
         // SAFETY: the caller's promise.
         unsafe {
             if may_list && let Some((list, end)) = self.listing.choose(queue, &self.steps) {
-                end.take().into_iter().for_each(A::Event::recycle);
+                *end = None;
                 let ran = list.enqueue(queue, whole).and_then(given);
                 *end = ran.as_ref().ok().cloned();
                 // After a failure, nothing tells whether the list runs.
                 return ran.inspect_err(|_| self.listing.note_change());
             }
-            let end = self.replay(queue, target, whole)?;
+            let mut end = self.replay(queue, target, whole)?;
             let Some(first) = self.events.first().and_then(Option::as_ref) else { return Ok(end) };
             if !target.profiles {
                 return Ok(end);
             }
-            let (mut end, room) = spares::vacate(end).expect("nothing else has the event yet");
-            A::start_with(&mut end, first)?;
-            Ok(Ref::new_in(Some(room), end))
+            A::start_with(end.get_mut().expect("nothing else has the event yet"), first)?;
+            Ok(end)
         }
     }
 
@@ -187,17 +186,16 @@ impl<A: Recorder> Recording<A> {
                 return given(event);
             }
             if let Some(event) = event {
-                let old = links.signal.as_ref().and_then(|it| it.stand_for(event.clone()));
-                old.into_iter().for_each(A::Event::recycle);
+                drop(links.signal.as_ref().and_then(|it| it.stand_for(event.clone())));
                 events[position] = Some(event);
             }
-            // An event that is released early is used again, and the driver frees it as work ends.
+            // The driver frees an event that is released early as its work ends.
             // A profile needs the first one.
             if !target.in_order && !target.profiles {
                 let is_spent =
                     |it: &&u32| steps[**it as usize].last_waiter == Some(position as u32);
                 let spent = links.after.iter().filter(is_spent);
-                spent.filter_map(|it| events[*it as usize].take()).for_each(A::Event::recycle);
+                spent.for_each(|it| events[*it as usize] = None);
             }
         }
         let ends =

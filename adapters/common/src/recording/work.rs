@@ -131,6 +131,12 @@ impl<A: Recorder> Recorded<A> {
         Ok(Self(Kind::Launch(Arc::new(launch.updated(home, update)?))))
     }
 
+    /// The addresses of a launch's pointer arguments that are not null. Other work has none.
+    pub fn launch_pointers(&self) -> impl Iterator<Item = usize> {
+        let launch = if let Kind::Launch(launch) = &self.0 { Some(launch) } else { None };
+        launch.into_iter().flat_map(|launch| launch.pointers())
+    }
+
     /// `None` if it may do something else at each run.
     pub fn work(&self) -> Option<Work<'_, A>> {
         match &self.0 {
@@ -151,7 +157,7 @@ impl<A: Recorder> Recorded<A> {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.0 {
-                Kind::Launch(launch) => launch.enqueue(queue, order),
+                Kind::Launch(launch) => A::Queue::enqueue(queue, launch.work(), order),
                 Kind::Plain(plain) => A::Queue::enqueue(queue, plain.work(), order),
                 Kind::Other(enqueue) => enqueue(queue, order),
             }

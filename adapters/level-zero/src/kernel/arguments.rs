@@ -12,7 +12,7 @@ use ur_api::sys::MemFlags;
 use ur_api::{Error, Result, error};
 use ze_sys::*;
 
-/// The arguments of a seat.
+/// The arguments that one launch at a time may change.
 pub struct Bound {
     pub arguments: Vec<Argument>,
     /// How many of them a launch must look at.
@@ -21,7 +21,7 @@ pub struct Bound {
     pub local_memory: usize,
     /// By instance.
     pub targets: Vec<Target>,
-    /// A spare seat's own instances.
+    /// A copy's own instances.
     pub copies: Vec<Instance>,
     /// Native code has the kernel too, and may change its settings.
     pub is_shared: bool,
@@ -75,7 +75,6 @@ impl Bound {
         }
     }
 
-    #[inline]
     pub fn review(&mut self) {
         self.targets.iter_mut().for_each(|target| target.given.review(self.is_shared));
     }
@@ -100,29 +99,21 @@ impl Bound {
 
 impl Kernel {
     /// Passes `value` on unless the driver has it, and returns whether it did.
-    #[inline(always)]
     pub(super) fn set(&self, target: &mut Target, index: u32, value: Value) -> Result<bool> {
         let raw = target.raw;
-        target.given.set(
-            index,
-            value,
-            #[inline(always)]
-            || {
-                if let Value::Bytes(bytes) = value {
-                    self.check_size(index, bytes.len())?;
-                }
-                pass_on(raw, index, value).map_err(|error| self.not_set(error, index))
-            },
-        )
+        target.given.set(index, value, || {
+            if let Value::Bytes(bytes) = value {
+                self.check_size(index, bytes.len())?;
+            }
+            pass_on(raw, index, value).map_err(|error| self.not_set(error, index))
+        })
     }
 
-    #[cold]
     fn not_set(&self, error: Error, index: u32) -> Error {
         error.about(format_args!("cannot set argument {index} of {:?}", self.name))
     }
 
     /// Intel's driver cuts a value short without a word. oneMKL counts on that for whole words.
-    #[inline]
     fn check_size(&self, index: u32, size: usize) -> Result<()> {
         if size <= size_of::<usize>() {
             return Ok(());
@@ -137,50 +128,13 @@ impl Kernel {
         }
     }
 
-    #[inline(always)]
     pub(super) fn bind_all(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
-        // With one target, an argument that it has as a pointer or a number is `Plain`.
-        if let [Target { raw, given, .. }] = &mut bound.targets[..]
-            && given.update(
-                args,
-                #[inline(always)]
-                |index, value| pass_on(*raw, index, value).is_ok(),
-            )
-        {
-            return Ok(());
-        }
-        self.bind_each(bound, args)
-    }
-
-    #[inline(never)]
-    fn bind_each(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
         bound.review();
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )
+        args.each(|index, arg| self.bind(bound, index, arg))
     }
 
     /// `bound` must have been reviewed since it was locked.
-    #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<LevelZero>) -> Result<()> {
-        // The usual case: a new value for a number or a pointer, on one device.
-        if let ([target], Some(Argument::Plain)) =
-            (&mut bound.targets[..], bound.arguments.get(index as usize))
-        {
-            match arg {
-                Arg::Value(bytes) => return self.set(target, index, Value::Bytes(bytes)).map(drop),
-                Arg::Pointer(it) => {
-                    return self.set(target, index, Value::Pointer(it.addr())).map(drop);
-                }
-                _ => {}
-            }
-        }
-        self.bind_any(bound, index, arg)
-    }
-
-    #[inline(never)]
-    fn bind_any(&self, bound: &mut Bound, index: u32, arg: Arg<LevelZero>) -> Result<()> {
         let count = bound.arguments.len();
         let Some(old) = bound.arguments.get_mut(index as usize) else {
             return Err(error!(
@@ -224,7 +178,6 @@ impl Kernel {
 }
 
 /// `raw` must be that of a [`Target`], which shows that the lock is held.
-#[inline(always)]
 fn pass_on(raw: ze_kernel_handle_t, index: u32, value: Value) -> Result<()> {
     // SAFETY: the lock is held, and the driver copies `size` bytes.
     let set = |size, bytes: *const u8| unsafe {

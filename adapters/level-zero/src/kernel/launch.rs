@@ -33,7 +33,6 @@ struct Objects {
 
 impl Kernel {
     /// Sets `args` and the sizes, and keeps them so while `submit` runs.
-    #[inline(always)]
     pub fn arm<T>(
         &self,
         queue: &Queue,
@@ -46,9 +45,8 @@ impl Kernel {
         }
         let (number, instance) = self.instance(&queue.device)?;
         let count = instance.properties.numKernelArgs as usize;
-        let mut seat =
-            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
-        let bound = &mut *seat;
+        let mut locked = self.bindings.for_launch(args.cover(count), || self.copy_for_launch());
+        let bound = &mut *locked;
         self.bind_all(bound, args)?;
         let mut objects = None;
         let buffers = match bound.open {
@@ -72,7 +70,6 @@ impl Kernel {
     }
 
     /// Sees to the arguments that waited for the launch.
-    #[inline(never)]
     fn close<'a>(
         &self,
         bound: &mut Bound,
@@ -108,9 +105,8 @@ impl Kernel {
         Ok(objects)
     }
 
-    /// Without one, as after a failure, the launch waits for the main seat.
-    #[cold]
-    fn spare(&self) -> Option<Bound> {
+    /// Without one, as after a failure, the launch waits for the main instance.
+    fn copy_for_launch(&self) -> Option<Bound> {
         let recipe = (*lock(&self.recipe))?;
         let name = CString::new(&*self.name).ok()?;
         let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
@@ -126,12 +122,10 @@ impl Kernel {
         Some(Bound { copies, ..bound })
     }
 
-    #[cold]
     fn of_another_context(&self) -> Error {
         error!(INVALID_CONTEXT, "{:?} is of another context than the queue", self.name)
     }
 
-    #[cold]
     fn too_much_local_memory(&self, local: usize, most: usize) -> Error {
         error!(
             OUT_OF_RESOURCES,
@@ -139,16 +133,15 @@ impl Kernel {
         )
     }
 
-    #[cold]
     fn refusal(&self, error: Error) -> Error {
         error.about(format_args!("cannot launch {:?}", self.name))
     }
 }
 
 impl Armed<'_> {
-    #[inline]
-    pub fn has_buffers(&self) -> bool {
-        !self.buffers.is_empty()
+    /// The addresses of the pointer arguments that are not null.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.target.given.pointers()
     }
 
     /// # Safety
@@ -163,8 +156,7 @@ impl Armed<'_> {
 
     /// # Safety
     /// As for [`Self::launch`], and the driver must have the buffers among them.
-    #[inline(always)]
-    pub unsafe fn append(&self, slot: Slot) -> Result<()> {
+    unsafe fn append(&self, slot: Slot) -> Result<()> {
         // SAFETY: the kernel is retired, and the caller vouches for what it does.
         unsafe { append!(slot, zeCommandListAppendLaunchKernel(self.target.raw, &self.groups)) }
             .map_err(|error| self.kernel.refusal(error))

@@ -3,15 +3,13 @@ mod instance;
 mod launch;
 mod recorded;
 
-pub use launch::Armed;
-
 use self::arguments::Bound;
 use self::instance::Instance;
 use crate::driver::{Outcome, ZeKernel, ZeModule, text};
 use crate::program::kernel_names;
 use crate::{Context, Device, LevelZero, Program, Queue};
+use rur_adapter_common::kernel_instances::KernelInstances;
 use rur_adapter_common::lock;
-use rur_adapter_common::seats::Seats;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange};
@@ -27,7 +25,7 @@ pub struct Kernel {
     instances: Vec<Instance>,
     /// Level Zero does not tell the device of a native kernel or module, so the driver must check.
     is_native: bool,
-    seats: Seats<Bound>,
+    bindings: KernelInstances<Bound>,
     /// `None` if no copy would behave as the kernel does.
     recipe: Mutex<Option<Recipe>>,
     name: String,
@@ -93,11 +91,11 @@ impl Kernel {
         program: Option<&Object<Program>>,
         context: &Object<Context>,
     ) -> Ref<Self> {
-        let seats = Seats::new(Bound::new(&instances));
+        let bindings = KernelInstances::new(Bound::new(&instances));
         Ref::new(Self {
             instances,
             is_native,
-            seats,
+            bindings,
             recipe: Mutex::new((!is_native).then(Recipe::default)),
             name,
             scalar_sizes: OnceLock::new(),
@@ -115,11 +113,11 @@ impl Kernel {
     }
 
     fn take_copies(&self) -> impl Iterator<Item = Instance> + use<> {
-        self.seats.withdraw_spares().into_iter().flat_map(|bound| bound.copies)
+        self.bindings.take_copies().into_iter().flat_map(|bound| bound.copies)
     }
 
     fn share_with_native_code(&self) {
-        let mut bound = self.seats.main();
+        let mut bound = self.bindings.main();
         bound.is_shared = true;
         bound.review();
         self.change_recipe(None);
@@ -202,13 +200,13 @@ impl adapter::Kernel<LevelZero> for Kernel {
     }
 
     fn set_arg(&self, index: u32, arg: Arg<LevelZero>) -> Result<()> {
-        let mut bound = self.seats.main();
+        let mut bound = self.bindings.main();
         bound.review();
         self.bind(&mut bound, index, arg)
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
-        let (_bound, change) = (self.seats.main(), Recipe::of(info));
+        let (_bound, change) = (self.bindings.main(), Recipe::of(info));
         let old = *lock(&self.recipe);
         let new = old.map(|old| change.over(old));
         // libsycl repeats the cache's setting at each launch.
@@ -251,7 +249,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
             Info::WORK_GROUP_SIZE => limits.group.into(),
             Info::COMPILE_WORK_GROUP_SIZE => limits.required.unwrap_or([0; 3]).into(),
             Info::LOCAL_MEM_SIZE => self
-                .seats
+                .bindings
                 .main()
                 .local_memory
                 .saturating_add(properties.localMemSize as usize)
@@ -276,7 +274,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
 
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let (number, instance) = self.instance(&queue.device)?;
-        instance.suggest(&mut self.seats.main().targets[number].settings, range)
+        instance.suggest(&mut self.bindings.main().targets[number].settings, range)
     }
 
     fn native(&self) -> usize {

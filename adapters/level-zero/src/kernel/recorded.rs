@@ -13,11 +13,11 @@ use ur_api::{Ref, Result};
 
 impl Kernel {
     pub fn snapshot(&self) -> Snapshot<'_, LevelZero> {
-        let bound = self.seats.main();
+        let bound = self.bindings.main();
         let kept = |(index, argument): (u32, &Argument)| match argument {
             Argument::Unset => None,
             Argument::Plain | Argument::Local(_) => bound.targets[0].given.kept(index),
-            Argument::Word(word) => Some(Kept::Value(word.to_ne_bytes().into())),
+            Argument::Word(word) => Some(Kept::Pointer(*word)),
             Argument::Mem(mem, Access::Read) => {
                 Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_ONLY))
             }

@@ -84,12 +84,6 @@ impl Lanes {
         })
     }
 
-    /// The lane for a kernel, if the queue's order demands nothing of it but to follow that lane.
-    #[inline]
-    pub fn straight_ahead(&self) -> Option<&Lane> {
-        self.lanes[0].as_deref().filter(|_| self.in_order && self.current == Some(0))
-    }
-
     /// Notes that the lane which was chosen last has taken its work, and with it the queue's order.
     #[inline]
     pub fn note_taken(&mut self) {

@@ -6,7 +6,6 @@ mod commands;
 mod device_wait;
 mod host_task;
 mod lanes;
-mod launch;
 mod native;
 mod recorded;
 mod side_queue;
@@ -23,20 +22,18 @@ use crate::driver::{Outcome, ZeQueue, is_closing};
 use crate::event::Profile;
 use crate::lane::{Lane, LaneKind};
 use crate::{Context, Device, Event, LevelZero, Mem};
-use rur_adapter_common::quick_lock::QuickLock;
 use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use ur_api::adapter::{self, Capture, Native, Order, Work};
-use ur_api::spares::Spares;
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
 pub struct Queue {
-    lanes: QuickLock<Lanes>,
+    lanes: parking_lot::Mutex<Lanes>,
     /// An imported command queue. It takes no single commands, so our work runs beside it, each
     /// piece after the host has waited for it.
     imported: Option<ZeQueue>,
@@ -46,7 +43,6 @@ pub struct Queue {
     capture: Capture<LevelZero>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
-    pub spare_events: Spares<Event>,
     pub flags: QueueFlags,
 }
 
@@ -73,14 +69,13 @@ impl Queue {
     ) -> Ref<Self> {
         let lanes = Lanes::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
         let queue = Ref::new(Self {
-            lanes: QuickLock::new(lanes),
+            lanes: parking_lot::Mutex::new(lanes),
             imported,
             clock: OnceLock::new(),
             presence: Presence::default(),
             capture: Capture::default(),
             context: context.share(),
             device,
-            spare_events: Spares::default(),
             flags,
         });
         device_wait::enrol(&queue);
@@ -226,7 +221,6 @@ impl adapter::Queue<LevelZero> for Queue {
         })
     }
 
-    #[inline(always)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<LevelZero>,
@@ -235,14 +229,10 @@ impl adapter::Queue<LevelZero> for Queue {
         // SAFETY: passed on from the caller.
         unsafe {
             match work {
-                Work::Launch { kernel, range, args } => kernel.arm(
-                    this,
-                    range,
-                    args,
-                    #[inline(always)]
-                    |armed| launch::launch(this, armed, order),
-                ),
-                Work::UsmCopy { src, dst, size } => launch::copy(this, (src, dst, size), order),
+                Work::Launch { kernel, range, args } => kernel.arm(this, range, args, |armed| {
+                    let submitted = this.submit(Route::Compute, order, |chain| armed.launch(chain));
+                    Self::conclude(this, order, submitted?)
+                }),
                 _ => Self::enqueue_other(this, work, order),
             }
         }
@@ -267,7 +257,6 @@ impl adapter::Queue<LevelZero> for Queue {
         (&self.context, &self.device, self.flags)
     }
 
-    #[inline(always)]
     fn capture(&self) -> &Capture<LevelZero> {
         &self.capture
     }

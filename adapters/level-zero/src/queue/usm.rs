@@ -48,7 +48,7 @@ impl Span {
 /// # Safety
 /// Both ranges must be valid until the command ends.
 #[inline]
-pub(super) unsafe fn copy(slot: Slot, src: usize, dst: usize, size: usize) -> Result<()> {
+unsafe fn copy(slot: Slot, src: usize, dst: usize, size: usize) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         append!(slot, zeCommandListAppendMemoryCopy(dst as *mut c_void, src as *const c_void, size))

@@ -11,7 +11,6 @@ use std::ptr::null;
 use ur_api::{Error, Result};
 
 /// A bare status stays in a register, where an [`Error`] does not.
-#[inline]
 pub fn taken(status: cl_int) -> Result<(), cl_int> {
     if status == CL_SUCCESS { Ok(()) } else { Err(status) }
 }
@@ -52,7 +51,6 @@ extern "C" fn no_launches(
     LACKING
 }
 
-#[cold]
 pub fn refusal(status: cl_int, function: &'static str) -> Error {
     check(status, function).err().filter(|_| status != LACKING).unwrap_or_else(|| missing(function))
 }
@@ -77,13 +75,11 @@ impl Driver {
         }
     }
 
-    #[inline(always)]
     pub fn raw(&self) -> cl_kernel {
         self.raw as cl_kernel
     }
 
     /// Only a seat has one, and shows that the kernel's lock is held.
-    #[inline(always)]
     pub fn set(&self, index: u32, value: Value) -> cl_int {
         let raw = self.raw();
         // SAFETY: the lock is held. The driver copies `size` bytes, and only notes a pointer.
@@ -103,7 +99,6 @@ impl Driver {
 
     /// # Safety
     /// The arrays and the slot must be valid, and the kernel sound to run with its arguments.
-    #[inline(always)]
     pub unsafe fn launch(
         &self,
         dimensions: u32,

@@ -33,7 +33,7 @@ impl Kernel {
             }
             return Ok(());
         }
-        let _bound = self.seats.main();
+        let _bound = self.instances.main();
         let recipe = *lock(&self.recipe);
         self.change_recipe(recipe.map(|_| Recipe { indirect_access: Some(allowed) }));
         // SAFETY: the lock is held.
@@ -46,7 +46,7 @@ impl Kernel {
         if self.program.context.svm.is_some() {
             return self.allow_indirect_access(true);
         }
-        let _bound = self.seats.main();
+        let _bound = self.instances.main();
         // The list may have gone stale by the time that a copy is made.
         self.change_recipe(None);
         let (name, list) = (CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, pointers.as_ptr().cast());
@@ -60,7 +60,7 @@ impl Kernel {
 
     /// For good, since a list cannot be taken back.
     fn reach_all_svm(&self) {
-        let mut bound = self.seats.main();
+        let mut bound = self.instances.main();
         if bound.reach.is_none()
             && let Some(this) = self.this.get().and_then(|this| this.upgrade())
             && let Some(reach) = Reach::new(&self.program.context, this.downgrade())
@@ -72,6 +72,6 @@ impl Kernel {
 
     /// Waits until no launch that has begun is still on its way to the driver.
     pub fn let_launch_pass(&self) {
-        drop(self.seats.main());
+        drop(self.instances.main());
     }
 }

@@ -11,15 +11,11 @@ use opencl_sys::*;
 use rur_adapter_common::arguments::{Given, Value};
 use rur_adapter_common::lock;
 use std::ffi::{CString, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use ur_api::adapter::{Arg, Args, Context as _, NdRange};
-use ur_api::edge::shortcut::Line;
 use ur_api::object::WeakRef;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
-
-/// No launch has as many arguments.
-const NOT_YET: usize = usize::MAX;
 
 /// A driver's kernel, and what it has been given.
 pub struct Bound {
@@ -35,8 +31,6 @@ pub struct Bound {
     /// Present if the kernel needs the list of all SVM.
     pub reach: Option<Reach>,
     twins: Option<twins::Shared>,
-    /// The number of parameters, once the kernel is known to have some and to require no local size.
-    short_way_count: usize,
 }
 
 pub(super) enum Argument {
@@ -57,26 +51,14 @@ impl Bound {
             objects: Vec::new(),
             is_shared: false,
             reach: None,
-            short_way_count: NOT_YET,
         }
     }
 
-    #[inline]
     pub fn review(&mut self) {
         self.given.review(self.is_shared);
     }
 
-    #[inline(always)]
-    fn update(&mut self, args: Args<OpenCl>) -> bool {
-        self.given.update(
-            args,
-            #[inline(always)]
-            |index, value| self.driver.set(index, value) == CL_SUCCESS,
-        )
-    }
-
     /// The index of an argument that has been released.
-    #[inline]
     pub fn released(&self) -> Option<u32> {
         let is_gone = |(_, object): &&(u32, Argument)| match object {
             Argument::Mem(mem) => !mem.is_alive(),
@@ -85,7 +67,6 @@ impl Bound {
         self.objects.iter().find(is_gone).map(|(index, _)| *index)
     }
 
-    #[inline(never)]
     fn note_object(&mut self, index: u32, object: Option<Argument>) {
         self.objects.retain(|(other, _)| *other != index);
         self.objects.extend(object.map(|object| (index, object)));
@@ -95,12 +76,11 @@ impl Bound {
 /// A kernel whose arguments no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
-    driver: &'a Driver,
+    bound: &'a Bound,
 }
 
 impl Kernel {
     /// Catches up with allocations that have come and gone.
-    #[inline]
     pub(super) fn review(&self, bound: &mut Bound) -> Result<()> {
         bound.review();
         let Some(reach) = &mut bound.reach else { return Ok(()) };
@@ -114,7 +94,6 @@ impl Kernel {
     }
 
     /// `bound` must have been reviewed since it was locked.
-    #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
         if index as usize >= self.parameters {
             return Err(self.lacks_parameter(index));
@@ -151,17 +130,12 @@ impl Kernel {
         Ok(())
     }
 
-    #[inline(never)]
     fn bind_all(&self, bound: &mut Bound, args: Args<OpenCl>) -> Result<()> {
         self.review(bound)?;
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )?;
+        args.each(|index, arg| self.bind(bound, index, arg))?;
         bound.released().map_or(Ok(()), |index| Err(self.has_lost(index)))
     }
 
-    #[cold]
     fn not_set(&self, status: cl_int, is_pointer: bool, index: u32) -> Error {
         let context = &self.program.context;
         let function = if is_pointer { context.pointer_setter().1 } else { "clSetKernelArg" };
@@ -173,49 +147,13 @@ impl Kernel {
     }
 
     /// Sets `args`, and keeps them so while `submit` runs.
-    #[inline(always)]
-    pub fn arm<T>(
-        &self,
-        device: &Device,
-        args: Args<OpenCl>,
-        submit: impl FnOnce(Armed) -> Result<T>,
-    ) -> Result<T> {
-        let count = self.parameters;
-        let mut seat =
-            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
-        let bound = &mut *seat;
-        if !bound.update(args) {
-            self.bind_all(bound, args)?;
-        }
-        if bound.short_way_count == NOT_YET && self.required_size(device)?.is_none() && count > 0 {
-            bound.short_way_count = bound.given.count();
-        }
-        submit(Armed { kernel: self, driver: &bound.driver })
+    pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
+        let is_whole = args.cover(self.parameters);
+        let mut bound = self.instances.for_launch(is_whole, || self.copy_for_launch());
+        self.bind_all(&mut bound, args)?;
+        submit(Armed { kernel: self, bound: &bound })
     }
 
-    /// Like [`Self::arm`] if the launch can take the short way, and else `false`.
-    #[inline(always)]
-    pub fn rearm(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> bool) -> bool {
-        let Some(mut seat) = self.seats.try_main() else { return false };
-        if args.count() != seat.short_way_count {
-            std::hint::cold_path();
-            return false;
-        }
-        seat.replace_all();
-        // SAFETY: that count is the number of parameters, for each of which `given` has a slot.
-        unsafe {
-            std::hint::assert_unchecked(args.count() == seat.given.count() && args.count() > 0)
-        };
-        if seat.update(args) && submit(Armed { kernel: self, driver: &seat.driver }) {
-            // Apart from the failures' unlock, this one need not keep what the usual way needs.
-            drop(seat);
-            return true;
-        }
-        std::hint::cold_path();
-        false
-    }
-
-    #[cold]
     fn lacks_parameter(&self, index: u32) -> Error {
         let (name, count) = (self.name(), self.parameters);
         error!(
@@ -224,14 +162,12 @@ impl Kernel {
         )
     }
 
-    #[cold]
     fn has_lost(&self, index: u32) -> Error {
         error!(INVALID_KERNEL_ARGS, "argument {index} of {:?} has been released", self.name())
     }
 
-    /// Without one, as after a failure, the launch waits for the main seat.
-    #[cold]
-    fn spare(&self) -> Option<Bound> {
+    /// Without one, as after a failure, the launch waits for the main instance.
+    fn copy_for_launch(&self) -> Option<Bound> {
         let recipe = (*lock(&self.recipe))?;
         let name = CString::new(self.name()).ok()?;
         // SAFETY: the program is live; the result is ours, and no other thread has it yet.
@@ -247,8 +183,6 @@ impl Kernel {
     }
 
     /// Names the limit that a refused launch broke.
-    #[cold]
-    #[inline(never)]
     fn explain(&self, status: cl_int, device: &Device, range: &NdRange) -> Error {
         let (name, error) = (self.name(), refusal(status, "clEnqueueNDRangeKernel"));
         let objection = || {
@@ -279,9 +213,13 @@ impl Kernel {
 }
 
 impl Armed<'_> {
+    /// The addresses of the pointer arguments that are not null, whenever they were set.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.bound.given.pointers()
+    }
+
     /// # Safety
     /// The kernel must be sound to run with its arguments.
-    #[inline(always)]
     pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
         // OpenCL refuses a launch that leaves out a required size.
         let local = match &range.local {
@@ -291,17 +229,7 @@ impl Armed<'_> {
         let local = local.as_ref().map_or(null(), |it| it.as_ptr());
         let sizes = [range.offset.as_ptr(), range.global.as_ptr(), local];
         // SAFETY: each array has three entries, and the caller vouches for the kernel.
-        unsafe { self.driver.launch(range.dimensions as u32, sizes, slot) }
+        unsafe { self.bound.driver.launch(range.dimensions as u32, sizes, slot) }
             .map_err(|status| self.kernel.explain(status, device, range))
-    }
-
-    /// # Safety
-    /// As for [`Self::launch`], and `queue` must be live.
-    #[inline(always)]
-    pub unsafe fn launch_line(&self, queue: cl_command_queue, line: Line) -> Result<(), cl_int> {
-        let slot = Slot { queue, count: 0, after: null(), event: null_mut() };
-        let local = line.local.map_or(null(), std::ptr::from_ref);
-        // SAFETY: the caller's promise.
-        unsafe { self.driver.launch(1, [null(), line.global, local], slot) }
     }
 }

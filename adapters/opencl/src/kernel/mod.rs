@@ -10,9 +10,9 @@ use crate::driver::{ClKernel, Raw, api, check};
 use crate::quirks;
 use crate::{Context, Device, OpenCl, Program, Queue};
 use opencl_sys::*;
+use rur_adapter_common::kernel_instances::KernelInstances;
 use rur_adapter_common::local_size::Limits;
 use rur_adapter_common::lock;
-use rur_adapter_common::seats::Seats;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
@@ -25,7 +25,7 @@ use ur_api::{Answer, Error, Object, Ref, Result};
 const NAMES_SHOWN: usize = 8;
 
 pub struct Kernel {
-    seats: Seats<Bound>,
+    instances: KernelInstances<Bound>,
     raw: ClKernel,
     program: Ref<Program>,
     parameters: usize,
@@ -48,7 +48,7 @@ fn count_parameters(kernel: cl_kernel) -> Result<usize> {
 impl Kernel {
     fn new(raw: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
         let kernel = Ref::new(Self {
-            seats: Seats::new(Bound::new(raw.raw(), parameters, &program.context)),
+            instances: KernelInstances::new(Bound::new(raw.raw(), parameters, &program.context)),
             raw,
             program,
             parameters,
@@ -62,17 +62,16 @@ impl Kernel {
 
     fn change_recipe(&self, recipe: Option<Recipe>) {
         *lock(&self.recipe) = recipe;
-        self.seats.withdraw_spares();
+        self.instances.take_copies();
     }
 
     fn share_with_native_code(&self) {
-        let mut bound = self.seats.main();
+        let mut bound = self.instances.main();
         bound.is_shared = true;
         bound.review();
         self.change_recipe(None);
     }
 
-    #[inline]
     fn raw(&self) -> cl_kernel {
         self.raw.raw()
     }
@@ -99,12 +98,10 @@ impl Kernel {
         self.ask(CL_KERNEL_FUNCTION_NAME).map(|name| name.text()).unwrap_or_default()
     }
 
-    #[inline]
     fn required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
         self.required_size.get().map_or_else(|| self.ask_required_size(device), Ok)
     }
 
-    #[cold]
     fn ask_required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
         let size = self.ask_group(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.triple(0);
         Ok(self.required_size.get_or_init(|| (size[0] != 0).then_some(size.map(|it| it.max(1)))))
@@ -194,7 +191,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn set_arg(&self, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        let mut bound = self.seats.main();
+        let mut bound = self.instances.main();
         self.review(&mut bound)?;
         self.bind(&mut bound, index, arg)
     }
@@ -234,7 +231,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             }
             Info::LOCAL_MEM_SIZE => {
                 // It counts the local arguments, which another thread may be setting.
-                let _bound = self.seats.main();
+                let _bound = self.instances.main();
                 size(CL_KERNEL_LOCAL_MEM_SIZE)
             }
             Info::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
@@ -280,7 +277,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let limits = self.limits(&queue.device)?;
         if queue.device.extensions.has("cl_khr_suggested_local_work_size")
-            && let bound = self.seats.main()
+            && let bound = self.instances.main()
             && bound.released().is_none()
         {
             let (mut local, dimensions) = ([1; 3], range.dimensions as u32);

@@ -14,7 +14,7 @@ use ur_api::{Ref, Result};
 
 impl Kernel {
     pub fn snapshot(&self) -> Snapshot<'_, OpenCl> {
-        let bound = self.seats.main();
+        let bound = self.instances.main();
         let kept = |index| match bound.objects.iter().find(|(at, _)| *at == index) {
             Some((_, Argument::Mem(mem))) => Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_WRITE)),
             Some((_, Argument::Sampler(sampler))) => sampler.upgrade().map(Kept::Sampler),
@@ -44,7 +44,7 @@ impl Kernel {
         (range, args): (NdRange, Args<OpenCl>),
         (count, after, point): (cl_uint, *const cl_uint, *mut cl_uint),
     ) -> Result<()> {
-        let mut bound = self.seats.main();
+        let mut bound = self.instances.main();
         self.review(&mut bound)?;
         args.each(|index, arg| self.bind(&mut bound, index, arg))?;
         let local = range.local.or(*self.required_size(device)?);

@@ -101,7 +101,6 @@ impl Twins {
         Ok(twin)
     }
 
-    #[cold]
     fn add_twin(&mut self) -> Result<usize> {
         let ask = |query| ask!(api(), clGetKernelInfo(self.original as cl_kernel, query));
         let name = CString::new(ask(CL_KERNEL_FUNCTION_NAME)?.text()).unwrap_or_default();

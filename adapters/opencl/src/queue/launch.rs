@@ -7,12 +7,10 @@ use rur_adapter_common::progress::Ticket;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Release;
 use ur_api::adapter::{Args, NdRange, Order};
-use ur_api::edge::shortcut::{Line, Repeats};
 use ur_api::{Object, Ref, Result};
 
 /// # Safety
 /// The kernel must be sound to run with its arguments.
-#[inline(always)]
 pub(super) unsafe fn launch(
     queue: &Object<Queue>,
     kernel: &Kernel,
@@ -33,44 +31,21 @@ pub(super) unsafe fn launch(
     if !after.is_empty() {
         (slot.count, slot.after) = (after.len() as u32, after.as_ptr());
     }
-    let ticket = kernel.arm(
-        &queue.device,
-        args,
-        #[inline(always)]
-        |armed| {
-            // SAFETY: the caller's promise.
-            queue.count(|| unsafe { armed.launch(&queue.device, range, slot) })
-        },
-    )?;
+    let ticket = kernel.arm(args, |armed| {
+        // SAFETY: the caller's promise.
+        queue.count(|| unsafe { armed.launch(&queue.device, range, slot) })
+    })?;
     // SAFETY: the driver has just made it for us.
     let event = order.wants_event.then(|| unsafe { ClEvent::adopt(made) });
     Ok(event.map(|raw| Event::new(raw, None, queue.share(), ticket, order.command)))
 }
 
-impl Repeats for OpenCl {
-    #[inline(always)]
-    unsafe fn repeat(
-        queue: &Object<Queue>,
-        kernel: &Object<Kernel>,
-        line: &Line,
-        args: Args<OpenCl>,
-    ) -> bool {
-        kernel.rearm(
-            args,
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            |armed| queue.count(|| unsafe { armed.launch_line(queue.raw(), line.fetch()) }).is_ok(),
-        )
-    }
-}
-
 impl Queue {
     /// Notes the one command that `enqueue` gives the driver.
-    #[inline(always)]
-    fn count<E>(&self, enqueue: impl FnOnce() -> Result<(), E>) -> Result<Ticket, E> {
+    fn count(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Ticket> {
         let mut progress = self.progress.lock();
         self.submitters.note_this_thread();
-        enqueue().inspect_err(|_| std::hint::cold_path())?;
+        enqueue()?;
         self.unflushed.store(true, Release);
         Ok(progress.submit())
     }

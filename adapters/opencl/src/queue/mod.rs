@@ -35,7 +35,6 @@ use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::progress::{Progress, Ticket};
-use rur_adapter_common::quick_lock::QuickLock;
 use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -44,7 +43,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Capture, Native, Order, Work};
-use ur_api::spares::Spares;
 use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
@@ -60,11 +58,10 @@ pub struct Queue {
     capture: Capture<OpenCl>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
-    pub spare_events: Spares<Event>,
     pub flags: QueueFlags,
     in_order: bool,
     pub submitters: Submitters,
-    progress: QuickLock<Progress>,
+    progress: parking_lot::Mutex<Progress>,
     /// There are commands that no flush has covered.
     unflushed: AtomicBool,
     /// Native code has the queue too, so `progress` does not know all of its work.
@@ -93,10 +90,9 @@ impl Queue {
             capture: Capture::default(),
             context: context.share(),
             device,
-            spare_events: Spares::default(),
             flags,
             in_order,
-            progress: QuickLock::new(Progress::new(gauge)),
+            progress: parking_lot::Mutex::new(Progress::new(gauge)),
             unflushed: false.into(),
             is_shared: false.into(),
         });
@@ -259,7 +255,6 @@ impl adapter::Queue<OpenCl> for Queue {
         })
     }
 
-    #[inline(always)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<OpenCl>,
@@ -296,7 +291,6 @@ impl adapter::Queue<OpenCl> for Queue {
         (&self.context, &self.device, self.flags)
     }
 
-    #[inline(always)]
     fn capture(&self) -> &Capture<OpenCl> {
         &self.capture
     }

@@ -9,11 +9,10 @@ use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Kernel, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::leaked;
-use rur_adapter_common::recording::{DriverList, Listed, Recorder, Repeat, Snapshot, Target};
+use rur_adapter_common::recording::{DriverList, Listed, Recorder, Snapshot, Target};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Order, Work};
-use ur_api::edge::shortcut::Repeats;
 use ur_api::sys::{Backend, QueueFlags};
 use ur_api::{Error, Object, Ref, Result, ensure};
 
@@ -41,7 +40,6 @@ enum RunsOn {
 
 impl Recorder for OpenCl {
     type List = List;
-    const REPEAT: Option<Repeat<Self>> = Some(Self::repeat);
 
     fn check_device(context: &Context, device: &Device) -> Result<()> {
         let is_known = context.program_device(device);

@@ -83,13 +83,6 @@ fn build(run: &mut Run) -> Result<()> {
 fn cargo(run: &mut Run) -> Result<()> {
     let mut cargo = run.workspace.cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
     let mut outcome = run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 1);
-    // Level Zero has one kind of events for a new driver, and another for an old one.
-    for settings in ["", ";api=1.3;extensions="] {
-        let arguments = ["test", "--release", "--workspace", "--test", "warm_launch"];
-        let mut cargo = run.workspace.cargo(&arguments);
-        level_zero_adapter::on_ze_soft(run, &mut cargo, &format!("work=off{settings}"))?;
-        outcome = outcome.and(run.tests(cargo.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), 1));
-    }
     for rig in [Rig::Pocl, Rig::PoclSvm] {
         let arguments = ["test", "--release", "--workspace", "--lib", "quirks::"];
         outcome = outcome.and(run.tests(run.workspace.cargo(&arguments).envs(rig.fetch()?), 20));

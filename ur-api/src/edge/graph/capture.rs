@@ -124,7 +124,7 @@ pub fn queue_get_graph_exp<A: Adapter>(queue: &Object<A::Queue>, Place(out): Pla
     out.set(ExpGraphHandle(graph.as_ptr()))
 }
 
-#[inline(always)]
+#[inline]
 pub fn queue_is_graph_capture_enabled_exp<A: Adapter>(
     queue: &Object<A::Queue>,
     out: Out<Bool>,
