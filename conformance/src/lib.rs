@@ -10,6 +10,7 @@
 mod cases;
 #[allow(unsafe_op_in_unsafe_fn)]
 mod harness;
+pub mod random;
 mod runner;
 
 pub use runner::worker::serve_if_worker;

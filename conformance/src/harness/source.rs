@@ -17,7 +17,8 @@ macro_rules! sources {
 }
 
 /// The modules that are plain OpenCL C 1.2, and their text.
-const SOURCES: &[(&[u8], &str)] = &sources!("basic" "callee" "caller" "four" "images" "small");
+const SOURCES: &[(&[u8], &str)] =
+    &sources!("basic" "callee" "caller" "four" "images" "mix" "small");
 
 /// A function of the OpenCL loader that the runtime has opened.
 pub unsafe fn opencl<F: Copy>(name: &str) -> F {

@@ -1,7 +1,7 @@
 //! Chooses the devices and cases, and has workers run them.
 
 #[allow(unsafe_op_in_unsafe_fn)]
-mod audit;
+pub mod audit;
 #[allow(unsafe_op_in_unsafe_fn)]
 mod bypass;
 #[allow(unsafe_op_in_unsafe_fn)]

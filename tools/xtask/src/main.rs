@@ -31,6 +31,15 @@ enum Task {
         #[arg(value_parser = PossibleValuesParser::new(steps::test::names()))]
         chosen: Vec<String>,
     },
+    /// Builds the release workspace and runs random programs on intel-cpu, pocl and ze-soft
+    Soak {
+        /// The first seed
+        #[arg(long, default_value_t = 1)]
+        seed: u32,
+        /// The time for each rig
+        #[arg(long, default_value_t = 600)]
+        seconds: u64,
+    },
     /// Builds the release workspace and runs a benchmark
     Bench {
         /// The benchmark and its options, as in `layers validation --rounds 3`
@@ -82,6 +91,7 @@ fn run(task: Task) -> Result<bool> {
     match task {
         Task::Demo => demo::run(&workspace)?,
         Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
+        Task::Soak { seed, seconds } => return steps::random::soak(&workspace, seed, seconds),
         Task::Bench { arguments } => return bench::run(&workspace, &arguments),
         Task::Dist => _ = dist::run(&workspace)?,
         Task::TryInstall { keep } => return dist::try_install(&workspace, keep.as_deref()),

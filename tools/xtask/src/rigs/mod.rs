@@ -50,8 +50,11 @@ impl Rig {
             Self::Sycl2026_0 => releases::V2026_0.variables()?,
             Self::Sycl2026_2 => releases::V2026_2.variables()?,
         };
-        let name = self.to_possible_value().context("a rig has no name")?;
-        Ok(variables.set("RUR_TEST_RIG", name.get_name()))
+        Ok(variables.set("RUR_TEST_RIG", self.name()?))
+    }
+
+    pub fn name(self) -> Result<String> {
+        Ok(self.to_possible_value().context("a rig has no name")?.get_name().to_owned())
     }
 }
 

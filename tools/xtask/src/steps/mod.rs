@@ -11,6 +11,7 @@ pub mod lint;
 mod packages;
 mod pocl;
 mod pool;
+pub mod random;
 mod releases;
 mod tally;
 pub mod test;

@@ -21,6 +21,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-soft-peer", minutes: 10, run: level_zero::intels_adapters },
     Step { name: "ze-commands", minutes: 10, run: level_zero::commands },
     Step { name: "conformance", minutes: 20, run: conformance::on_real_drivers },
+    Step { name: "random", minutes: 10, run: super::random::briefly },
     Step { name: "disguises", minutes: 30, run: conformance::in_disguise },
     Step { name: "selectors", minutes: 15, run: selectors },
     Step { name: "program-cache", minutes: 5, run: program_cache },
