@@ -16,6 +16,7 @@ pub mod object;
 pub mod print;
 pub mod query;
 pub mod reflect;
+pub mod spirv;
 pub mod text;
 
 pub use error::{Error, Result};

@@ -97,7 +97,7 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
         | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
         | Info::TIMESTAMP_RECORDING_SUPPORT_EXP => true.into(),
-        Info::KERNEL_LAUNCH_CAPABILITIES => KernelLaunchPropertiesFlags::empty().into(),
+        Info::KERNEL_LAUNCH_CAPABILITIES => KernelLaunchPropertiesFlags::COOPERATIVE.into(),
         // The limits of bindless images.
         Info::IMAGE_PITCH_ALIGN_EXP | Info::MIPMAP_MAX_ANISOTROPY_EXP => 0u32.into(),
         Info::MAX_IMAGE_LINEAR_WIDTH_EXP

@@ -17,8 +17,6 @@ pub mod pool;
 pub mod progress;
 pub mod recording;
 pub mod roll;
-pub mod spirv;
-pub mod spirv_types;
 pub mod staging;
 
 pub use ur_api::lock;

@@ -85,7 +85,7 @@ mod tests {
         Limits { group: 256, axes: [256, 128, 4], multiple: 16, required: None, compute_units: 4 };
 
     fn range(global: [usize; 3]) -> NdRange {
-        NdRange { dimensions: 3, offset: [0; 3], global, local: None }
+        NdRange { dimensions: 3, offset: [0; 3], global, local: None, is_cooperative: false }
     }
 
     #[test]

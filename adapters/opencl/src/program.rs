@@ -1,10 +1,10 @@
 use crate::driver::{ClProgram, Raw, Version, api, from_driver};
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
-use rur_adapter_common::spirv;
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use ur_api::adapter::{self, LinkFailure, Native};
+use ur_api::spirv;
 use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildInfo, ProgramBuildStatus, ProgramInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 

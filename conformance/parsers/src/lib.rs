@@ -10,11 +10,11 @@ mod log_settings;
 mod pool_setting;
 
 use rur::core::select::{Selection, sycl::AllowList};
-use rur_adapter_common::spirv;
 use rur_report::Summary;
 use std::ffi::OsStr;
 use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
+use ur_api::spirv;
 use ur_api::sys::{Backend, Code};
 
 /// The error is the parser's refusal.

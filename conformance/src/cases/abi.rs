@@ -151,8 +151,8 @@ cases!(
     #[needs(Rur)]
     fn the_listed_entry_points_are_unsupported_and_their_capabilities_false(t: &Rig) {
         with_samples(t, |samples| {
-            for group in unsupported::groups(&backend_name(t.backend())) {
-                for name in group.functions {
+            for feature in unsupported::features(&backend_name(t.backend())) {
+                for name in &feature.functions {
                     let function = entry_points().find(|it| it.name == name).expect(name);
                     let status = (function.call_with)(samples);
                     // There is no such handle to pass where nothing can make one.
@@ -163,9 +163,9 @@ cases!(
                         status.is(Code::UNSUPPORTED_FEATURE);
                     }
                 }
-                for name in group.capabilities {
+                if let Some(name) = &feature.capability {
                     let query =
-                        DeviceInfo::ALL.iter().find(|it| format!("{it:?}") == name).expect(name);
+                        DeviceInfo::ALL.iter().find(|it| format!("{it:?}") == *name).expect(name);
                     assert!(
                         raw_info(t.device, *query).iter().all(|byte| *byte == 0),
                         "{name} is true"

@@ -53,7 +53,7 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn spirv_of_a_version_that_the_device_lacks(t: &Rig) {
+    fn spirv_of_a_version_that_does_not_exist(t: &Rig) {
         let mut il = spirv!("small").to_vec();
         il[4..8].copy_from_slice(&0x0001_0900u32.to_le_bytes());
         t.try_program(&il, unused()).is(Code::UNSUPPORTED_VERSION).naming("1.9");

@@ -232,21 +232,6 @@ cases!(
         }
     }
 
-    #[needs(Rur)]
-    fn a_cooperative_launch_is_refused_where_the_device_reports_none(t: &Rig) {
-        let abilities = info(t.device, OfDevice::KERNEL_LAUNCH_CAPABILITIES);
-        only_if(!abilities.contains(KernelLaunchPropertiesFlags::COOPERATIVE), "there is none");
-        let (kernel, flags) = (t.kernel(c"scale"), KernelLaunchFlags::COOPERATIVE);
-        let properties = KernelLaunchExtProperties { flags, ..Default::default() };
-        enqueue!(urEnqueueKernelLaunch(t.queue, *kernel, 1, null(), &1, &1, &properties))
-            .is(Code::UNSUPPORTED_FEATURE)
-            .naming("cooperative");
-        let (q, list, none) = (t.queue, &raw const properties, null());
-        enqueue!(urEnqueueKernelLaunchWithArgsExp(q, *kernel, 1, null(), &1, &1, 0, none, list))
-            .is(Code::UNSUPPORTED_FEATURE)
-            .naming("cooperative");
-    }
-
     fn an_argument_needs_its_index_and_its_size(t: &Rig) {
         let kernel = t.kernel(c"scale");
         for arg in args![1, Arg::Local(4), MemHandle::NULL] {

@@ -28,11 +28,13 @@ mod command_native;
 mod command_update;
 mod context;
 mod context_copy;
+mod cooperative;
 mod device;
 mod device_wait;
 pub mod errors;
 mod event;
 mod gate;
+mod hints;
 mod host_task;
 mod image;
 mod kernel;
@@ -54,6 +56,7 @@ mod relaunch;
 mod reuse;
 mod routes;
 mod shortage;
+mod spirv_versions;
 mod svm;
 mod timestamp;
 mod usm;
@@ -78,6 +81,7 @@ const FILES: &[&[Case]] = &[
     partition::CASES,
     context::CASES,
     usm::CASES,
+    hints::CASES,
     pool::CASES,
     reuse::CASES,
     shortage::CASES,
@@ -91,7 +95,9 @@ const FILES: &[&[Case]] = &[
     image::CASES,
     program::CASES,
     chosen_devices::CASES,
+    spirv_versions::CASES,
     kernel::CASES,
+    cooperative::CASES,
     queue::CASES,
     command::CASES,
     event::CASES,

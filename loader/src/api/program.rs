@@ -27,7 +27,7 @@ impl Program {
     /// build fails, the error has its log.
     ///
     /// # Safety
-    /// A module that is empty, cut short or too new is an error. Any other must be valid SPIR-V:
+    /// A module that is empty, cut short or of an unknown version is an error. Any other must be valid SPIR-V:
     /// drivers do not check it, and crash on one that is not.
     pub unsafe fn from_spirv(context: &Context, spirv: &[u8], options: &str) -> Result<Self> {
         // SAFETY: the caller's promise.

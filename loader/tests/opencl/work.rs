@@ -56,15 +56,19 @@ fn a_failed_call_is_an_error_that_names_it_and_the_next_attempt_works() {
 }
 
 #[test]
-fn spirv_of_a_later_version_than_the_devices_is_refused_before_the_driver_sees_it() {
-    isolated("device=Old; answer.0x105B=text:SPIR-V_1.0", || {
-        let mut newer = SPIRV.to_vec();
-        newer[5] = 1;
-        let error = build(&Context::new(&[&devices()[0]]).unwrap(), &newer).unwrap_err();
-        assert_eq!(error.code(), Code::UNSUPPORTED_VERSION);
-        assert!(error.message().contains("SPIR-V 1.1, and Old takes 1.0 to 1.0"), "{error}");
-        assert_eq!(counter("calls", c"clCreateProgramWithIL"), 0);
-    });
+fn the_driver_decides_about_spirv_that_is_newer_than_it_reports() {
+    isolated(
+        "answer.0x105B=text:SPIR-V_1.0; fail=clCreateProgramWithIL#2:CL_INVALID_VALUE",
+        || {
+            let context = Context::new(&[&devices()[0]]).unwrap();
+            let mut newer = SPIRV.to_vec();
+            newer[5] = 2;
+            build(&context, &newer).unwrap();
+            let error = build(&context, &newer).unwrap_err();
+            assert_eq!(error.code(), Code::INVALID_BINARY);
+            assert!(error.message().contains("the driver refuses the SPIR-V"), "{error}");
+        },
+    );
 }
 
 #[test]

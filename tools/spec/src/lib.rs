@@ -32,6 +32,12 @@ pub fn extract(root: &Path, headers: &[PathBuf]) -> Result<()> {
     store::save(&root.join(SPEC), &extract::all(headers)?)
 }
 
+/// The path and the text of the manual's page of unsupported entry points.
+pub fn unsupported_page(root: &Path) -> Result<(PathBuf, String)> {
+    let (spec, corrections) = store::load(&root.join(SPEC))?;
+    Ok(("docs/unsupported.md".into(), generate::unsupported::page(&spec, &corrections)?))
+}
+
 /// Rewrites the generated files in the checkout at `root`. With `check`, writes nothing and
 /// fails if they are not what the spec gives.
 pub fn generate(root: &Path, check: bool) -> Result<()> {

@@ -154,7 +154,9 @@ pub struct Corrections {
     pub base: String,
     pub faces: Vec<String>,
     pub loader: Vec<String>,
-    pub unsupported: Vec<String>,
+    /// From `unsupported.toml`.
+    #[serde(skip)]
+    pub unsupported: Unsupported,
     pub converted_params: Vec<String>,
     pub core_values: BTreeMap<String, u32>,
     pub unused_slots: BTreeMap<String, String>,
@@ -180,4 +182,33 @@ pub enum Judge {
     Layer,
     Adapter,
     Nobody,
+}
+
+/// The features that rur lacks; `unsupported.toml` explains each part.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unsupported {
+    #[serde(rename = "feature")]
+    pub features: Vec<Feature>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Feature {
+    pub name: String,
+    pub backends: Vec<String>,
+    pub capability: Option<String>,
+    pub functions: Vec<String>,
+    pub reason: String,
+}
+
+impl Unsupported {
+    pub const BACKENDS: [&str; 2] = ["opencl", "level_zero"];
+
+    /// Whether no backend has the function.
+    pub fn everywhere(&self, function: &Function) -> bool {
+        let features = self.features.iter().filter(|it| it.functions.contains(&function.name));
+        let lacking: Vec<_> = features.flat_map(|it| &it.backends).map(String::as_str).collect();
+        Self::BACKENDS.iter().all(|backend| lacking.contains(backend))
+    }
 }

@@ -15,10 +15,13 @@ pub fn load(folder: &Path) -> Result<(Spec, Corrections)> {
         objects: parse_folder(&folder.join("objects"))?,
         releases: parse_folder(&folder.join("releases"))?,
     };
-    let path = folder.join("corrections.toml");
-    let text = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-    let corrections = toml_edit::de::from_str(&text).with_context(|| path.display().to_string())?;
-    Ok((spec, corrections))
+    let unsupported = parse_file(&folder.join("unsupported.toml"))?;
+    Ok((spec, Corrections { unsupported, ..parse_file(&folder.join("corrections.toml"))? }))
+}
+
+fn parse_file<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = fs::read_to_string(path).with_context(|| path.display().to_string())?;
+    toml_edit::de::from_str(&text).with_context(|| path.display().to_string())
 }
 
 pub fn save(folder: &Path, spec: &Spec) -> Result<()> {

@@ -16,7 +16,9 @@ pub fn extract(root: &Path) -> Result<()> {
 /// With `check`, writes nothing and fails if a file is not what its spec gives.
 pub fn all(root: &Path, check: bool) -> Result<()> {
     rur_spec::generate(root, check)?;
-    for (path, text) in ze_spec::generate(root)? {
+    for (path, text) in
+        ze_spec::generate(root)?.into_iter().chain([rur_spec::unsupported_page(root)?])
+    {
         let (file, name) = (root.join(&path), path.display());
         if fs::read_to_string(&file).is_ok_and(|current| current == text) {
             continue;

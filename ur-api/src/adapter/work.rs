@@ -181,6 +181,8 @@ pub struct NdRange {
     pub offset: [usize; 3],
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
+    /// The kernel may wait for all of its work-items. The range is then one work-group.
+    pub is_cooperative: bool,
 }
 
 pub enum Arg<'a, A: Adapter> {

@@ -213,22 +213,30 @@ pub unsafe fn command_buffer_append_usm_fill_exp<A: Adapter>(
 
 pub fn command_buffer_append_usm_prefetch_exp<A: Adapter>(
     buffer: &Object<CommandBuffer<A>>,
-    memory: NonNull<c_void>,
+    memory: *const c_void,
     size: usize,
     flags: UsmMigrationFlags,
     place: Place<A>,
 ) -> Result<()> {
-    place.append(buffer, Command::USM_PREFETCH, super::usm::prefetch(memory, size, flags)?)
+    place.append(
+        buffer,
+        Command::USM_PREFETCH,
+        super::usm::prefetch((memory, "pMemory"), size, flags)?,
+    )
 }
 
 pub fn command_buffer_append_usm_advise_exp<A: Adapter>(
     buffer: &Object<CommandBuffer<A>>,
-    memory: NonNull<c_void>,
+    memory: *const c_void,
     size: usize,
     advice: UsmAdviceFlags,
     place: Place<A>,
 ) -> Result<()> {
-    place.append(buffer, Command::USM_ADVISE, super::usm::advise(memory, size, advice)?)
+    place.append(
+        buffer,
+        Command::USM_ADVISE,
+        super::usm::advise((memory, "pMemory"), size, advice)?,
+    )
 }
 
 pub fn command_buffer_append_mem_buffer_copy_exp<A: Adapter>(

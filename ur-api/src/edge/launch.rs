@@ -32,6 +32,7 @@ pub(super) unsafe fn nd_range(
         offset: offset.map_or([0; 3], |offset| read(offset, 0)),
         global: read(global, 1),
         local: local.map(|local| read(local, 1)),
+        is_cooperative: false,
     };
     // Drivers count work-items in a `size_t`, and divide by the count that wrapped.
     let NdRange { offset, global, .. } = range;
@@ -45,15 +46,18 @@ pub(super) unsafe fn nd_range(
     Ok(range)
 }
 
-/// Refuses the properties that change what a kernel may do; no device reports any of them.
+/// Makes `range` cooperative if the properties ask for that, and refuses what no device reports.
 ///
 /// # Safety
 /// The chain must be valid.
-unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()> {
+unsafe fn apply_properties(
+    properties: &KernelLaunchExtProperties,
+    range: &mut NdRange,
+) -> Result<()> {
     if args::known(properties.flags, "launchPropList->flags")?
         .contains(KernelLaunchFlags::COOPERATIVE)
     {
-        return Err(Error::unsupported("the device has no cooperative launch"));
+        super::cooperative::make_one_group(range)?;
     }
     // SAFETY: the caller's promise.
     let (cluster, group) = unsafe {
@@ -86,8 +90,8 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     // It leaves the kernel's soundness to the caller.
     unsafe {
         let args = Args::<A>::new(raw_args);
-        let range = &nd_range(dimensions, offset, global, local)?;
-        properties.map_or(Ok(()), |properties| check_properties(properties))?;
+        let range = &mut nd_range(dimensions, offset, global, local)?;
+        properties.map_or(Ok(()), |properties| apply_properties(properties, range))?;
         if range.global.contains(&0) {
             return launch_nothing(queue, kernel, args, events);
         }

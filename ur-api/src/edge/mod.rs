@@ -14,6 +14,7 @@ mod buffer;
 mod build;
 mod command_buffer;
 mod context;
+mod cooperative;
 mod device;
 mod event;
 mod graph;
@@ -39,6 +40,7 @@ pub use graph::{CapturedCall, Graph, HAS_CAPTURE_CODES};
 pub use kernel_args::Args;
 
 use self::build::*;
+use self::cooperative::*;
 use self::ordered::*;
 use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};

@@ -192,49 +192,65 @@ pub unsafe fn enqueue_usm_memcpy_2d<A: Adapter>(
     unsafe { events.enqueue(queue, Command::USM_MEMCPY_2D, blocking, work) }
 }
 
-/// libsycl passes on a program's hint about no bytes.
+/// libsycl passes on a program's hint about no bytes, and an empty array's pointer is null.
 pub(super) fn prefetch<'a, A: Adapter>(
-    memory: NonNull<c_void>,
+    (memory, name): (*const c_void, &str),
     size: usize,
     flags: UsmMigrationFlags,
 ) -> Result<Work<'a, A>> {
     Ok(match size {
         0 => Work::Marker,
-        _ => Work::UsmPrefetch { memory: span(memory, size)?, size, flags },
+        _ => Work::UsmPrefetch { memory: span(args::non_null(memory, name)?, size)?, size, flags },
     })
 }
 
 pub(super) fn advise<'a, A: Adapter>(
-    memory: NonNull<c_void>,
+    (memory, name): (*const c_void, &str),
     size: usize,
     advice: UsmAdviceFlags,
 ) -> Result<Work<'a, A>> {
     Ok(match size {
         0 => Work::Marker,
-        _ => Work::UsmAdvise { memory: span(memory, size)?, size, advice },
+        _ => Work::UsmAdvise { memory: span(args::non_null(memory, name)?, size)?, size, advice },
     })
 }
 
 pub unsafe fn enqueue_usm_prefetch<A: Adapter>(
     queue: &Object<A::Queue>,
-    memory: NonNull<c_void>,
+    memory: *const c_void,
     size: usize,
     flags: UsmMigrationFlags,
     events: Events<A>,
 ) -> Result<()> {
-    let work = prefetch(memory, size, flags)?;
+    let work = prefetch((memory, "pMem"), size, flags)?;
     // SAFETY: the ABI keeps the memory valid until the work ends.
     unsafe { events.enqueue(queue, Command::USM_PREFETCH, false, work) }
 }
 
 pub unsafe fn enqueue_usm_advise<A: Adapter>(
     queue: &Object<A::Queue>,
-    memory: NonNull<c_void>,
+    memory: *const c_void,
     size: usize,
     advice: UsmAdviceFlags,
     out: Option<Out<EventHandle>>,
 ) -> Result<()> {
-    let work = advise(memory, size, advice)?;
+    let work = advise((memory, "pMem"), size, advice)?;
     // SAFETY: the ABI keeps the memory valid until the work ends.
     unsafe { Events::<A>::unordered(out).enqueue(queue, Command::USM_ADVISE, false, work) }
+}
+
+/// A hint that `memory` will be copied often. Copies work on any host memory, so nothing is done.
+pub fn usm_import_exp<A: Adapter>(
+    _: &Object<A::Context>,
+    memory: *mut c_void,
+    size: usize,
+) -> Result<()> {
+    if size > 0 {
+        span(args::non_null(memory, "pMem")?, size)?;
+    }
+    Ok(())
+}
+
+pub fn usm_release_exp<A: Adapter>(_: &Object<A::Context>, _: *mut c_void) -> Result<()> {
+    Ok(())
 }

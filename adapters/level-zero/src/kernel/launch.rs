@@ -21,6 +21,7 @@ pub struct Armed<'a> {
     kernel: &'a Kernel,
     target: &'a mut Target,
     groups: ze_group_count_t,
+    is_cooperative: bool,
     buffers: &'a [(u32, Ref<Mem>, Access)],
 }
 
@@ -66,7 +67,13 @@ impl Kernel {
         let groups =
             instance.shape(&mut target.settings, range).map_err(|error| self.refusal(error))?;
         let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
-        submit(Armed { kernel: self, target, groups, buffers })
+        submit(Armed {
+            kernel: self,
+            target,
+            groups,
+            is_cooperative: range.is_cooperative,
+            buffers,
+        })
     }
 
     /// Sees to the arguments that waited for the launch.
@@ -158,7 +165,14 @@ impl Armed<'_> {
     /// As for [`Self::launch`], and the driver must have the buffers among them.
     unsafe fn append(&self, slot: Slot) -> Result<()> {
         // SAFETY: the kernel is retired, and the caller vouches for what it does.
-        unsafe { append!(slot, zeCommandListAppendLaunchKernel(self.target.raw, &self.groups)) }
-            .map_err(|error| self.kernel.refusal(error))
+        unsafe {
+            let (kernel, groups) = (self.target.raw, &self.groups);
+            // Intel's GPU driver refuses an ordinary launch of a kernel with a device-wide barrier.
+            match self.is_cooperative {
+                true => append!(slot, zeCommandListAppendLaunchCooperativeKernel(kernel, groups)),
+                false => append!(slot, zeCommandListAppendLaunchKernel(kernel, groups)),
+            }
+        }
+        .map_err(|error| self.kernel.refusal(error))
     }
 }

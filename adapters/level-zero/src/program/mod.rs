@@ -9,10 +9,11 @@ use self::module::Unit;
 use self::state::{State, Target};
 use crate::driver::ZeModule;
 use crate::{Context, Device, LevelZero};
-use rur_adapter_common::{lock, spirv, spirv_types};
+use rur_adapter_common::lock;
 use std::ffi::{CStr, CString, c_void};
 use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, LinkFailure, Native};
+use ur_api::spirv;
 use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildInfo, ProgramBuildStatus, ProgramInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
@@ -68,7 +69,7 @@ impl Program {
         let state = lock(&self.state);
         let mut units =
             state.targets[0].units.iter().filter(|it| it.format == ZE_MODULE_FORMAT_IL_SPIRV);
-        units.find_map(|unit| spirv_types::scalar_parameters(&unit.bytes, kernel.as_bytes()))
+        units.find_map(|unit| spirv::scalar_parameters(&unit.bytes, kernel.as_bytes()))
     }
 
     /// What the first of the device's modules that knows a symbol says of it.
@@ -214,7 +215,7 @@ impl adapter::Program<LevelZero> for Program {
         let il = state
             .il()
             .ok_or_else(|| error!(INVALID_PROGRAM, "only a program from SPIR-V has constants"))?;
-        let size = spirv_types::constant_size(il, id)
+        let size = spirv::constant_size(il, id)
             .ok_or_else(|| error!(INVALID_SPEC_ID, "the program has no constant {id}"))?;
         let mut bytes = [0; size_of::<u64>()];
         let fits = value.len() == size && size <= bytes.len();

@@ -6,11 +6,12 @@ use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
 use rur_adapter_common::facts::Facts;
-use rur_adapter_common::{lock, spirv};
+use rur_adapter_common::lock;
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 use ur_api::adapter::{self, Native, Partition, Platform as _};
+use ur_api::spirv;
 use ur_api::sys::{DeviceInfo, DeviceType};
 use ur_api::{Answer, Error, Object, Ref, Result, error};
 

@@ -3,7 +3,7 @@
 use crate::Program;
 use crate::driver::{ClKernel, api};
 use opencl_sys::*;
-use rur_adapter_common::spirv;
+use ur_api::spirv;
 
 /// The sub-group size that the kernel's code asks for, or 0. `None` if only the driver could
 /// tell: for a binary, a linked program, and OpenCL C that may have the attribute.

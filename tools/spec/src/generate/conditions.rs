@@ -104,7 +104,7 @@ fn check_corrections(core: &Core) -> Result<()> {
     for name in corrections.in_words.iter().flat_map(|entry| &entry.functions) {
         ensure!(core.functions().any(|it| it.name == *name), "there is no function {name}");
     }
-    for function in core.functions().filter(|it| !corrections.unsupported.contains(&it.name)) {
+    for function in core.functions().filter(|it| !corrections.unsupported.everywhere(it)) {
         let (name, stated) = (&function.name, conditions(core, function));
         let listed = || corrections.in_words.iter().filter(|it| it.functions.contains(name));
         for code in stated.iter().map(|it| &it.code).chain(listed().map(|it| &it.code)) {

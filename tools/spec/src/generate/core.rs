@@ -66,7 +66,8 @@ impl<'a> Core<'a> {
                 );
             }
         }
-        for name in self.corrections.loader.iter().chain(&self.corrections.unsupported) {
+        let unsupported = self.corrections.unsupported.features.iter().flat_map(|it| &it.functions);
+        for name in self.corrections.loader.iter().chain(unsupported) {
             ensure!(self.functions().any(|it| it.name == *name), "there is no function {name}");
         }
         Ok(())

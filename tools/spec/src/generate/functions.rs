@@ -2,7 +2,7 @@
 
 use super::core::Core;
 use super::names::{ident, snake};
-use crate::model::{Field, Function, Printer, Release, Spec, has};
+use crate::model::{Corrections, Field, Function, Printer, Release, Spec, has};
 use anyhow::{Context, Result};
 
 pub fn list_macro(name: &str, doc: &str, body: &str) -> String {
@@ -57,9 +57,10 @@ fn route(core: &Core, function: &Function) -> Result<String> {
 }
 
 pub fn edge(core: &Core) -> String {
-    let elsewhere = [&core.corrections.loader, &core.corrections.unsupported];
+    let Corrections { loader, unsupported, .. } = core.corrections;
     let mut body = String::new();
-    for function in core.functions().filter(|it| !elsewhere.iter().any(|list| is_listed(list, it)))
+    for function in
+        core.functions().filter(|it| !is_listed(loader, it) && !unsupported.everywhere(it))
     {
         let params: Vec<_> = (function.params.iter())
             .map(|param| format!("{}: {}", ident(&param.name), core.rust_type(&param.c_type)))

@@ -8,6 +8,7 @@ mod functions;
 pub mod header;
 mod names;
 mod types;
+pub mod unsupported;
 
 use self::core::Core;
 use crate::model::{Corrections, Spec};

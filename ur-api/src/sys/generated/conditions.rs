@@ -152,12 +152,14 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP false "pSyncPointWaitList == NULL && numSyncPointsInWaitList > 0" ((read.number("pSyncPointWaitList", pSyncPointWaitList) == N(0)) && (read.number("numSyncPointsInWaitList", numSyncPointsInWaitList) > N(0)));
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
     urCommandBufferAppendUSMPrefetchExp(hCommandBuffer: ExpCommandBufferHandle, pMemory: *const c_void, size: usize, flags: UsmMigrationFlags, numSyncPointsInWaitList: u32, pSyncPointWaitList: *const ExpCommandBufferSyncPoint, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, pSyncPoint: *mut ExpCommandBufferSyncPoint, phEvent: *mut EventHandle, phCommand: *mut ExpCommandBufferCommandHandle)
-        uses [hCommandBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent phCommand] answers [] command [] blocks [] needs [hCommandBuffer NULL_HANDLE, pMemory NULL_POINTER] judged [] {
+        uses [hCommandBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent phCommand] answers [] command [] blocks [] needs [hCommandBuffer NULL_HANDLE] judged [] {
+        INVALID_NULL_POINTER false "NULL == pMemory && size > 0" ((N(0) == read.number("pMemory", pMemory)) && (read.number("size", size) > N(0)));
         INVALID_ENUMERATION false "UR_USM_MIGRATION_FLAGS_MASK & flags" read.is_unknown("flags", flags);
         INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP false "pSyncPointWaitList == NULL && numSyncPointsInWaitList > 0" ((read.number("pSyncPointWaitList", pSyncPointWaitList) == N(0)) && (read.number("numSyncPointsInWaitList", numSyncPointsInWaitList) > N(0)));
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
     urCommandBufferAppendUSMAdviseExp(hCommandBuffer: ExpCommandBufferHandle, pMemory: *const c_void, size: usize, advice: UsmAdviceFlags, numSyncPointsInWaitList: u32, pSyncPointWaitList: *const ExpCommandBufferSyncPoint, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, pSyncPoint: *mut ExpCommandBufferSyncPoint, phEvent: *mut EventHandle, phCommand: *mut ExpCommandBufferCommandHandle)
-        uses [hCommandBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent phCommand] answers [] command [] blocks [] needs [hCommandBuffer NULL_HANDLE, pMemory NULL_POINTER] judged [] {
+        uses [hCommandBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent phCommand] answers [] command [] blocks [] needs [hCommandBuffer NULL_HANDLE] judged [] {
+        INVALID_NULL_POINTER false "NULL == pMemory && size > 0" ((N(0) == read.number("pMemory", pMemory)) && (read.number("size", size) > N(0)));
         INVALID_ENUMERATION false "UR_USM_ADVICE_FLAGS_MASK & advice" read.is_unknown("advice", advice);
         INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP false "pSyncPointWaitList == NULL && numSyncPointsInWaitList > 0" ((read.number("pSyncPointWaitList", pSyncPointWaitList) == N(0)) && (read.number("numSyncPointsInWaitList", numSyncPointsInWaitList) > N(0)));
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
@@ -310,11 +312,13 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         INVALID_SIZE false "size == 0" (read.number("size", size) == N(0));
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
     urEnqueueUSMPrefetch(hQueue: QueueHandle, pMem: *const c_void, size: usize, flags: UsmMigrationFlags, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
-        uses [hQueue] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE, pMem NULL_POINTER] judged [] {
+        uses [hQueue] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE] judged [] {
+        INVALID_NULL_POINTER false "NULL == pMem && size > 0" ((N(0) == read.number("pMem", pMem)) && (read.number("size", size) > N(0)));
         INVALID_ENUMERATION false "UR_USM_MIGRATION_FLAGS_MASK & flags" read.is_unknown("flags", flags);
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
     urEnqueueUSMAdvise(hQueue: QueueHandle, pMem: *const c_void, size: usize, advice: UsmAdviceFlags, phEvent: *mut EventHandle)
-        uses [hQueue] lists [] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE, pMem NULL_POINTER] judged [] {
+        uses [hQueue] lists [] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE] judged [] {
+        INVALID_NULL_POINTER false "NULL == pMem && size > 0" ((N(0) == read.number("pMem", pMem)) && (read.number("size", size) > N(0)));
         INVALID_ENUMERATION false "UR_USM_ADVICE_FLAGS_MASK & advice" read.is_unknown("advice", advice);}
     urEnqueueUSMFill2D(hQueue: QueueHandle, pMem: *mut c_void, pitch: usize, patternSize: usize, pPattern: *const c_void, width: usize, height: usize, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         uses [hQueue] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE, pMem NULL_POINTER, pPattern NULL_POINTER] judged [] {
@@ -475,9 +479,10 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
     urUSMHostAllocUnregisterExp(hContext: ContextHandle, pHostMem: *mut c_void)
         uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pHostMem NULL_POINTER] judged [] {}
     urUSMImportExp(hContext: ContextHandle, pMem: *mut c_void, size: usize)
-        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pMem NULL_POINTER] judged [] {}
+        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE] judged [] {
+        INVALID_NULL_POINTER false "NULL == pMem && size > 0" ((N(0) == read.number("pMem", pMem)) && (read.number("size", size) > N(0)));}
     urUSMReleaseExp(hContext: ContextHandle, pMem: *mut c_void)
-        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pMem NULL_POINTER] judged [] {}
+        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE] judged [] {}
     urUsmP2PEnablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
         uses [commandDevice peerDevice] lists [] gives [] answers [] command [] blocks [] needs [commandDevice NULL_HANDLE, peerDevice NULL_HANDLE] judged [] {}
     urUsmP2PDisablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)

@@ -200,6 +200,10 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => program_link_exp(hContext = hContext, phDevices = (numDevices, phDevices), flags = flags, phPrograms = (count, phPrograms), pOptions = pOptions, phProgram = phProgram);
     urUSMContextMemcpyExp(hContext: ContextHandle, pDst: *mut c_void, pSrc: *const c_void, size: usize)
         => usm_context_memcpy_exp(hContext = hContext, pDst = pDst, pSrc = pSrc, size = size);
+    urUSMImportExp(hContext: ContextHandle, pMem: *mut c_void, size: usize)
+        => usm_import_exp(hContext = hContext, pMem = pMem, size = size);
+    urUSMReleaseExp(hContext: ContextHandle, pMem: *mut c_void)
+        => usm_release_exp(hContext = hContext, pMem = pMem);
     urUsmP2PEnablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
         => usm_p2p_enable_peer_access_exp(commandDevice = commandDevice, peerDevice = peerDevice);
     urUsmP2PDisablePeerAccessExp(commandDevice: DeviceHandle, peerDevice: DeviceHandle)
@@ -262,6 +266,8 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => kernel_get_suggested_local_work_size(hKernel = hKernel, hQueue = hQueue, numWorkDim = numWorkDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pSuggestedLocalWorkSize = pSuggestedLocalWorkSize);
     urKernelGetSuggestedLocalWorkSizeWithArgs(hKernel: KernelHandle, hQueue: QueueHandle, numWorkDim: u32, pGlobalWorkOffset: *const usize, pGlobalWorkSize: *const usize, numArgs: u32, pArgs: *const ExpKernelArgProperties, pSuggestedLocalWorkSize: *mut usize)
         => kernel_get_suggested_local_work_size_with_args(hKernel = hKernel, hQueue = hQueue, numWorkDim = numWorkDim, pGlobalWorkOffset = pGlobalWorkOffset, pGlobalWorkSize = pGlobalWorkSize, pArgs = (numArgs, pArgs), pSuggestedLocalWorkSize = pSuggestedLocalWorkSize);
+    urKernelSuggestMaxCooperativeGroupCount(hKernel: KernelHandle, hDevice: DeviceHandle, workDim: u32, pLocalWorkSize: *const usize, dynamicSharedMemorySize: usize, pGroupCountRet: *mut u32)
+        => kernel_suggest_max_cooperative_group_count(hKernel = hKernel, hDevice = hDevice, workDim = workDim, pLocalWorkSize = pLocalWorkSize, dynamicSharedMemorySize = dynamicSharedMemorySize, pGroupCountRet = pGroupCountRet);
     urKernelSetArgValue(hKernel: KernelHandle, argIndex: u32, argSize: usize, pProperties: *const KernelArgValueProperties, pArgValue: *const c_void)
         => kernel_set_arg_value(hKernel = hKernel, argIndex = argIndex, argSize = argSize, pProperties = pProperties, pArgValue = pArgValue);
     urKernelSetArgLocal(hKernel: KernelHandle, argIndex: u32, argSize: usize, pProperties: *const KernelArgLocalProperties)
