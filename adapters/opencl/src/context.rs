@@ -1,4 +1,4 @@
-use crate::driver::{ClContext, ClQueue, Extensions, api};
+use crate::driver::{ClContext, ClDevice, ClQueue, Extensions, api};
 use crate::queue::{RowsKernel, Watches};
 use crate::quirks::{Quirk, finish_before_release, keep_until_finished};
 use crate::svm::Svm;
@@ -64,6 +64,10 @@ impl Context {
         context
     }
 
+    pub fn handle(&self) -> &ClContext {
+        &self.raw
+    }
+
     #[inline]
     pub fn raw(&self) -> cl_context {
         self.raw.raw()
@@ -71,7 +75,7 @@ impl Context {
 
     #[inline]
     pub fn functions(&self) -> &Extensions {
-        &self.devices[0].platform.functions
+        self.devices[0].platform.functions
     }
 
     /// The object for a device that the driver names in an answer about this context.
@@ -109,8 +113,8 @@ impl Context {
     }
 
     /// The device for which this context's programs are built, when `device` runs them.
-    pub fn program_device(&self, device: &Device) -> cl_device_id {
-        self.member(device).unwrap_or(device).raw()
+    pub fn program_device<'a>(&self, device: &'a Device) -> &'a ClDevice {
+        self.member(device).unwrap_or(device).handle()
     }
 
     /// Runs `attempt` with the device's id. A driver may know only the devices that the context
@@ -173,7 +177,7 @@ impl Drop for Context {
 
 fn pool_for(devices: &[Ref<Device>]) -> Result<Pool> {
     let memory = |device: &Ref<Device>| {
-        device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).map_or(0, |it| it.number()).max(device.max_allocation)
+        device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0u64).max(device.max_allocation)
     };
     Pool::new(devices.iter().map(memory).min().unwrap_or(0))
 }
@@ -219,11 +223,10 @@ impl adapter::Context<OpenCl> for Context {
     }
 
     unsafe fn import(native: Native, _: &[&Object<Device>]) -> Result<Ref<Self>> {
-        let ids = ask!(api(), clGetContextInfo(native.handle as cl_context, CL_CONTEXT_DEVICES))?;
         // SAFETY: the context is live, and keeps its devices alive.
         unsafe {
-            let devices =
-                ids.list().into_iter().map(|id| Device::find(id)).collect::<Result<Vec<_>>>()?;
+            let ids: Vec<_> = ClContext::borrow(native.handle as _).info(CL_CONTEXT_DEVICES)?;
+            let devices = ids.into_iter().map(|id| Device::find(id)).collect::<Result<Vec<_>>>()?;
             ensure!(!devices.is_empty(), INVALID_CONTEXT, "the native context has no device");
             let pool = pool_for(&devices)?;
             let context = Self::new(ClContext::import(native)?, devices, pool);

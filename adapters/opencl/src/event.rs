@@ -135,6 +135,10 @@ impl Event {
         Ref::new(Self { raw, first, origin, complete: false.into() })
     }
 
+    pub fn handle(&self) -> &ClEvent {
+        &self.raw
+    }
+
     #[inline]
     pub fn raw(&self) -> cl_event {
         self.raw.raw()
@@ -223,8 +227,7 @@ impl Event {
         match self.origin {
             Origin::Queue { command, .. } => Ok(command),
             Origin::Native(_) => {
-                let theirs =
-                    ask!(api(), clGetEventInfo(self.raw(), CL_EVENT_COMMAND_TYPE))?.number();
+                let theirs = self.raw.info::<u64>(CL_EVENT_COMMAND_TYPE)?;
                 Ok(from_driver(&COMMANDS, theirs as u32).unwrap_or(Command::ENQUEUE_NATIVE_EXP))
             }
         }

@@ -1,7 +1,7 @@
 //! Image formats and shapes, in both directions.
 
 use crate::Context;
-use crate::driver::{ClMem, api, from_driver, to_driver};
+use crate::driver::{ClMem, from_driver, to_driver};
 use opencl_sys::*;
 use std::ffi::c_void;
 use ur_api::adapter::Image;
@@ -57,6 +57,7 @@ const CHANNELS: [(Channel, cl_channel_type); 15] = [
 
 /// # Safety
 /// `host` must be what `flags` asks for.
+#[allow(unsafe_code)]
 pub unsafe fn create(
     context: &Context,
     flags: MemFlags,
@@ -81,11 +82,8 @@ pub unsafe fn create(
         num_samples: 0,
         buffer: std::ptr::null_mut(),
     };
-    // SAFETY: the caller vouches for `host`; the result is ours.
-    let made = unsafe {
-        create!(api(), clCreateImage(context.raw(), flags.bits().into(), &format, &desc, host))
-            .map(|raw| ClMem::adopt(raw))
-    };
+    // SAFETY: the caller vouches for `host`, and there is no buffer.
+    let made = unsafe { ClMem::image(context.handle(), flags.bits().into(), &format, &desc, host) };
     made.map_err(|error| {
         let ImageFormat { channelOrder: order, channelType: channel } = image.format;
         // The device has images, and so this is `Quirk::WrongCodeForImageFormats`.
@@ -117,8 +115,8 @@ fn check_size(context: &Context, image: &Image) -> Result<()> {
     };
     let mut refusal = Error::unsupported("no device of the context has images");
     for device in &context.devices {
-        if device.ask(CL_DEVICE_IMAGE_SUPPORT)?.number() != 0 {
-            let [x, y, z] = queries.map(|query| device.ask(query).map(|raw| raw.size()));
+        if device.ask::<u64>(CL_DEVICE_IMAGE_SUPPORT)? != 0 {
+            let [x, y, z] = queries.map(|query| device.ask::<usize>(query));
             let (limits, extent) = ([x?, y?, z?], image.extent());
             if (0..3).all(|axis| extent[axis] <= limits[axis].max(1)) {
                 return Ok(());
@@ -133,31 +131,29 @@ fn check_size(context: &Context, image: &Image) -> Result<()> {
 }
 
 /// `image` with the pitches that the driver chose.
-pub fn with_pitches(raw: cl_mem, image: Image) -> Result<Image> {
-    let size = |name| ask!(api(), clGetImageInfo(raw, name)).map(|raw| raw.size());
+pub fn with_pitches(handle: &ClMem, image: Image) -> Result<Image> {
     Ok(Image {
-        row_pitch: size(CL_IMAGE_ROW_PITCH)?,
-        slice_pitch: size(CL_IMAGE_SLICE_PITCH)?,
+        row_pitch: handle.image_info(CL_IMAGE_ROW_PITCH)?,
+        slice_pitch: handle.image_info(CL_IMAGE_SLICE_PITCH)?,
         ..image
     })
 }
 
 /// What the driver says of an image that native code made.
-pub fn describe(raw: cl_mem) -> Result<Image> {
-    let ask = |name| ask!(api(), clGetImageInfo(raw, name));
-    let kind = ask!(api(), clGetMemObjectInfo(raw, CL_MEM_TYPE))?.number() as u32;
-    let format = ask(CL_IMAGE_FORMAT)?.number();
+pub fn describe(handle: &ClMem) -> Result<Image> {
+    let kind = handle.info(CL_MEM_TYPE)?;
+    let format: u64 = handle.image_info(CL_IMAGE_FORMAT)?;
     Ok(Image {
         format: ImageFormat {
             channelOrder: from_driver(&ORDERS, format as u32)?,
             channelType: from_driver(&CHANNELS, (format >> 32) as u32)?,
         },
         kind: from_driver(&KINDS, kind)?,
-        width: ask(CL_IMAGE_WIDTH)?.size(),
-        height: ask(CL_IMAGE_HEIGHT)?.size(),
-        depth: ask(CL_IMAGE_DEPTH)?.size(),
-        layers: ask(CL_IMAGE_ARRAY_SIZE)?.size(),
-        row_pitch: ask(CL_IMAGE_ROW_PITCH)?.size(),
-        slice_pitch: ask(CL_IMAGE_SLICE_PITCH)?.size(),
+        width: handle.image_info(CL_IMAGE_WIDTH)?,
+        height: handle.image_info(CL_IMAGE_HEIGHT)?,
+        depth: handle.image_info(CL_IMAGE_DEPTH)?,
+        layers: handle.image_info(CL_IMAGE_ARRAY_SIZE)?,
+        row_pitch: handle.image_info(CL_IMAGE_ROW_PITCH)?,
+        slice_pitch: handle.image_info(CL_IMAGE_SLICE_PITCH)?,
     })
 }

@@ -2,26 +2,37 @@
 //!
 //! An object's driver handle is its first field, so that it is released before its parents.
 //! Locks are taken in this order: a kernel's arguments, a queue's progress, anything else.
+//!
+//! Calls of the driver go through the wrappers in `driver/`. Elsewhere `unsafe` is allowed only where
+//! a function takes the application's raw memory, handle or code.
+#![deny(unsafe_code)]
 
 #[macro_use]
+#[allow(unsafe_code)]
 mod driver;
 
+#[allow(unsafe_code)]
 mod context;
 mod device;
+#[allow(unsafe_code)]
 mod event;
 mod image;
 mod kernel;
 mod mem;
 mod platform;
+#[allow(unsafe_code)]
 mod pooled;
 mod program;
-mod program_build;
-mod program_source;
+#[allow(unsafe_code)]
 mod queue;
+#[allow(unsafe_code)]
 mod quirks;
 mod sampler;
+#[allow(unsafe_code)]
 mod svm;
+#[allow(unsafe_code)]
 mod usm;
+#[allow(unsafe_code)]
 mod usm_commands;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
@@ -30,7 +41,7 @@ use ur_api::Result;
 use ur_api::adapter::{Adapter, Discovery, Platform as _};
 use ur_api::sys::Backend;
 
-pub use program_source::module_of_source;
+pub use program::module_of_source;
 
 pub struct OpenCl;
 

@@ -1,6 +1,6 @@
 //! Buffers and images. UR's memory flags have OpenCL's bits.
 
-use crate::driver::{ClMem, api};
+use crate::driver::ClMem;
 use crate::{Context, Device, OpenCl, image};
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -10,7 +10,7 @@ use ur_api::sys::MemFlags;
 use ur_api::{Object, Ref, Result, ensure};
 
 pub struct Mem {
-    raw: ClMem,
+    handle: ClMem,
     /// A sub-buffer's whole buffer, and its offset there.
     whole: Option<(Ref<Mem>, usize)>,
     context: Ref<Context>,
@@ -19,17 +19,17 @@ pub struct Mem {
 }
 
 impl Mem {
-    #[inline]
+    pub fn handle(&self) -> &ClMem {
+        &self.handle
+    }
+
     pub fn raw(&self) -> cl_mem {
-        self.raw.raw()
+        self.handle.raw()
     }
 }
 
-fn size_of_mem(raw: cl_mem) -> Result<usize> {
-    Ok(ask!(api(), clGetMemObjectInfo(raw, CL_MEM_SIZE))?.size())
-}
-
 impl adapter::Mem<OpenCl> for Mem {
+    #[allow(unsafe_code)]
     unsafe fn buffer(
         context: &Object<Context>,
         flags: MemFlags,
@@ -42,16 +42,12 @@ impl adapter::Mem<OpenCl> for Mem {
             INVALID_BUFFER_SIZE,
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
-        // SAFETY: the caller vouches for `host`; the result is ours.
-        let raw = unsafe {
-            ClMem::adopt(create!(
-                api(),
-                clCreateBuffer(context.raw(), flags.bits().into(), size, host)
-            )?)
-        };
-        Ok(Ref::new(Self { raw, whole: None, context: context.share(), size, image: None }))
+        // SAFETY: the caller vouches for `host`.
+        let handle = unsafe { ClMem::buffer(context.handle(), flags.bits().into(), size, host) }?;
+        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image: None }))
     }
 
+    #[allow(unsafe_code)]
     unsafe fn image(
         context: &Object<Context>,
         flags: MemFlags,
@@ -59,9 +55,9 @@ impl adapter::Mem<OpenCl> for Mem {
         host: *mut c_void,
     ) -> Result<Ref<Self>> {
         // SAFETY: passed on from the caller.
-        let raw = unsafe { image::create(context, flags, &image, host) }?;
-        let (size, image) = (size_of_mem(raw.raw())?, Some(image::with_pitches(raw.raw(), image)?));
-        Ok(Ref::new(Self { raw, whole: None, context: context.share(), size, image }))
+        let handle = unsafe { image::create(context, flags, &image, host) }?;
+        let (size, image) = (handle.info(CL_MEM_SIZE)?, Some(image::with_pitches(&handle, image)?));
+        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image }))
     }
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
@@ -72,24 +68,16 @@ impl adapter::Mem<OpenCl> for Mem {
         // NVIDIA's driver takes any offset, against the specification.
         let mut align = usize::MAX;
         for device in &this.context.devices {
-            align = align.min((device.ask(CL_DEVICE_MEM_BASE_ADDR_ALIGN)?.size() / 8).max(1));
+            align = align.min((device.ask::<usize>(CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1));
         }
         ensure!(
             origin.is_multiple_of(align),
             MISALIGNED_SUB_BUFFER_OFFSET,
             "the offset {origin} is no multiple of {align}"
         );
-        let region = cl_buffer_region { origin, size };
-        // SAFETY: the buffer is live and the region of the type stated; the result is ours.
-        let raw = unsafe {
-            let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast());
-            ClMem::adopt(create!(
-                api(),
-                clCreateSubBuffer(whole.raw(), access.bits().into(), kind, region)
-            )?)
-        };
+        let handle = whole.handle.sub_buffer(access.bits().into(), origin, size)?;
         let context = this.context.clone();
-        Ok(Ref::new(Self { raw, whole: Some((whole, origin)), context, size, image: None }))
+        Ok(Ref::new(Self { handle, whole: Some((whole, origin)), context, size, image: None }))
     }
 
     fn context(&self) -> &Object<Context> {
@@ -108,16 +96,18 @@ impl adapter::Mem<OpenCl> for Mem {
         Ok(self.raw() as usize)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
         image: Option<Image>,
     ) -> Result<Ref<Self>> {
-        let handle = native.handle as cl_mem;
-        let size = size_of_mem(handle)?;
-        let image = image.map(|_| image::describe(handle)).transpose()?;
         // SAFETY: the caller's promise.
-        let raw = unsafe { ClMem::import(native) }?;
-        Ok(Ref::new(Self { raw, whole: None, context: context.share(), size, image }))
+        let lent = unsafe { ClMem::borrow(native.handle as cl_mem) };
+        let size = lent.info(CL_MEM_SIZE)?;
+        let image = image.map(|_| image::describe(&lent)).transpose()?;
+        // SAFETY: the caller's promise.
+        let handle = unsafe { ClMem::import(native) }?;
+        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image }))
     }
 }

@@ -1,4 +1,4 @@
-use crate::driver::{ClSampler, api, from_driver, to_driver};
+use crate::driver::{ClSampler, from_driver, to_driver};
 use crate::{Context, OpenCl};
 use opencl_sys::*;
 use ur_api::adapter::{self, Native, Sampling};
@@ -17,31 +17,26 @@ const FILTERS: [(Filter, cl_filter_mode); 2] =
     [(Filter::NEAREST, CL_FILTER_NEAREST), (Filter::LINEAR, CL_FILTER_LINEAR)];
 
 pub struct Sampler {
-    raw: ClSampler,
+    handle: ClSampler,
     context: Ref<Context>,
 }
 
 impl Sampler {
     pub fn raw(&self) -> cl_sampler {
-        self.raw.raw()
+        self.handle.raw()
     }
 }
 
 impl adapter::Sampler<OpenCl> for Sampler {
     fn create(context: &Object<Context>, sampling: Sampling) -> Result<Ref<Self>> {
         let addressing = to_driver(&ADDRESSING, sampling.addressing)?;
-        let (normalized, filter) =
-            (sampling.normalized.into(), to_driver(&FILTERS, sampling.filter)?);
-        // SAFETY: the context is live; the result is ours.
-        let made = unsafe {
-            create!(api(), clCreateSampler(context.raw(), normalized, addressing, filter))
-                .map(|raw| ClSampler::adopt(raw))
-        };
-        let raw = made.map_err(|error| match error.driver_code() {
+        let filter = to_driver(&FILTERS, sampling.filter)?;
+        let made = ClSampler::new(context.handle(), sampling.normalized, addressing, filter);
+        let handle = made.map_err(|error| match error.driver_code() {
             CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
             _ => error,
         })?;
-        Ok(Ref::new(Self { raw, context: context.share() }))
+        Ok(Ref::new(Self { handle, context: context.share() }))
     }
 
     fn context(&self) -> &Object<Context> {
@@ -49,12 +44,10 @@ impl adapter::Sampler<OpenCl> for Sampler {
     }
 
     fn sampling(&self) -> Result<Sampling> {
-        let ask =
-            |name| ask!(api(), clGetSamplerInfo(self.raw(), name)).map(|raw| raw.number() as u32);
         Ok(Sampling {
-            normalized: ask(CL_SAMPLER_NORMALIZED_COORDS)? != 0,
-            addressing: from_driver(&ADDRESSING, ask(CL_SAMPLER_ADDRESSING_MODE)?)?,
-            filter: from_driver(&FILTERS, ask(CL_SAMPLER_FILTER_MODE)?)?,
+            normalized: self.handle.info(CL_SAMPLER_NORMALIZED_COORDS)?,
+            addressing: from_driver(&ADDRESSING, self.handle.info(CL_SAMPLER_ADDRESSING_MODE)?)?,
+            filter: from_driver(&FILTERS, self.handle.info(CL_SAMPLER_FILTER_MODE)?)?,
         })
     }
 
@@ -62,8 +55,10 @@ impl adapter::Sampler<OpenCl> for Sampler {
         self.raw() as usize
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        Ok(Ref::new(Self { raw: unsafe { ClSampler::import(native) }?, context: context.share() }))
+        let handle = unsafe { ClSampler::import(native) }?;
+        Ok(Ref::new(Self { handle, context: context.share() }))
     }
 }

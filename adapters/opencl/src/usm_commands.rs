@@ -9,23 +9,10 @@ use ur_api::adapter::Context as _;
 use ur_api::sys::UsmType;
 use ur_api::{Error, Result};
 
-pub type PointerSetter = unsafe extern "C" fn(cl_kernel, cl_uint, *const c_void) -> cl_int;
-
 /// SVM is filled a pattern at a time, so a shorter one is repeated to this length.
 const WIDE_PATTERN: usize = 8;
 
 impl Context {
-    /// The function that sets a kernel's pointer argument, and its name.
-    pub fn pointer_setter(&self) -> (Option<PointerSetter>, &'static str) {
-        match self.svm {
-            Some(_) => (api().clSetKernelArgSVMPointer, "clSetKernelArgSVMPointer"),
-            None => {
-                let function = self.functions().clSetKernelArgMemPointerINTEL;
-                (function.filter(|_| self.has_usm), "clSetKernelArgMemPointerINTEL")
-            }
-        }
-    }
-
     /// # Safety
     /// Both addresses must be valid for `size` bytes until the command ends.
     #[inline]

@@ -1,11 +1,11 @@
 //! The answer to each device query.
 
 use super::Device;
-use crate::driver::{ClContext, Raw, Version, api, or_refused};
+use crate::driver::{Version, or_refused};
 use crate::quirks;
 use opencl_sys::*;
 use rur_adapter_common::facts::lacking;
-use std::ptr::{null, null_mut};
+use std::ffi::CString;
 use ur_api::sys::{
     DeviceFpCapabilityFlags as Fp, DeviceHandle, DeviceInfo as Info, DeviceType,
     ExpDevice2dBlockArrayCapabilityFlags as Blocks, MemoryOrderCapabilityFlags as Order,
@@ -23,12 +23,12 @@ const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400A;
 impl Device {
     #[rustfmt::skip]
     pub(super) fn answer(&self, query: Info) -> Result<Answer> {
-        let number = |name| self.ask(name).map(|raw| raw.number());
-        let uint = |name| number(name).map(|value| Answer::from(value as u32));
+        let number = |name| self.ask::<u64>(name);
+        let uint = |name| self.ask::<u32>(name).map(Answer::from);
         // OpenCL's `cl_ulong` and `size_t`, and UR's, all have 64 bits.
         let long = |name| number(name).map(Answer::from);
-        let boolean = |name| number(name).map(|value| Answer::from(value as u32 != 0));
-        let text = |name| self.ask(name).map(|raw| raw.text_answer());
+        let boolean = |name| self.ask::<bool>(name).map(Answer::from);
+        let text = |name| self.ask::<CString>(name).map(|it| Answer::text(it.as_bytes()));
         // For flags that have the same low bits in both.
         let bits = |name, mask: u32| number(name).map(|value| Answer::from(value as u32 & mask));
         let usm = |name, grain| if self.has_intels_usm { bits(name, 0b1111) } else { Ok(crate::svm::access(self, grain).into()) };
@@ -78,7 +78,7 @@ impl Device {
             Info::NUM_COMPUTE_UNITS => uint(CL_DEVICE_MAX_COMPUTE_UNITS),
             Info::MAX_CLOCK_FREQUENCY => uint(CL_DEVICE_MAX_CLOCK_FREQUENCY),
             Info::MAX_WORK_ITEM_DIMENSIONS => Ok(3u32.min(number(CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS)? as u32).into()),
-            Info::MAX_WORK_ITEM_SIZES => Ok(Answer::list(&self.ask(CL_DEVICE_MAX_WORK_ITEM_SIZES)?.triple(1))),
+            Info::MAX_WORK_ITEM_SIZES => Ok(Answer::list(&self.ask::<[usize; 3]>(CL_DEVICE_MAX_WORK_ITEM_SIZES)?)),
             Info::MAX_WORK_GROUP_SIZE => long(CL_DEVICE_MAX_WORK_GROUP_SIZE),
             // OpenCL limits only the number of work-items.
             Info::MAX_WORK_GROUPS_3D => Ok([usize::MAX; 3].into()),
@@ -145,7 +145,7 @@ impl Device {
 
             // Images.
             Info::IMAGE_SUPPORT => boolean(CL_DEVICE_IMAGE_SUPPORT),
-            Info::IMAGE_SRGB => Ok((number(CL_DEVICE_IMAGE_SUPPORT)? != 0 && self.reads_srgb()?).into()),
+            Info::IMAGE_SRGB => Ok((number(CL_DEVICE_IMAGE_SUPPORT)? != 0 && self.handle.readable_channel_orders()?.contains(&CL_sRGBA)).into()),
             Info::MAX_READ_IMAGE_ARGS => uint(CL_DEVICE_MAX_READ_IMAGE_ARGS),
             Info::MAX_WRITE_IMAGE_ARGS => uint(CL_DEVICE_MAX_WRITE_IMAGE_ARGS),
             Info::MAX_READ_WRITE_IMAGE_ARGS if self.version >= Version(2, 0) => uint(CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS),
@@ -204,22 +204,22 @@ impl Device {
     }
 
     fn identifier(&self, name: cl_device_info, size: usize) -> Result<Answer> {
-        let Raw(mut bytes) = self.ask(name)?;
+        let mut bytes: Vec<u8> = self.ask(name)?;
         bytes.resize(size, 0);
         Ok(Answer::list(&bytes))
     }
 
     fn with_luid(&self) -> Result<()> {
         let has_query = self.extensions.has("cl_khr_device_uuid");
-        let is_valid = has_query && self.ask(CL_DEVICE_LUID_VALID_KHR)?.number() != 0;
+        let is_valid = has_query && self.ask::<u64>(CL_DEVICE_LUID_VALID_KHR)? != 0;
         if is_valid { Ok(()) } else { Err(Error::unanswered()) }
     }
 
     fn pci_address(&self) -> Result<Answer> {
         let address = if self.extensions.has("cl_khr_pci_bus_info") {
-            self.ask(CL_DEVICE_PCI_BUS_INFO_KHR)?.list::<u32>()
+            self.ask(CL_DEVICE_PCI_BUS_INFO_KHR)?
         } else if self.extensions.has(NVIDIA_ATTRIBUTES) {
-            let number = |name| self.ask(name).map(|raw| raw.number() as u32);
+            let number = |name| self.ask::<u32>(name);
             let (bus, slot) = (number(CL_DEVICE_PCI_BUS_ID_NV)?, number(CL_DEVICE_PCI_SLOT_ID_NV)?);
             vec![or_refused(number(CL_DEVICE_PCI_DOMAIN_ID_NV))?, bus, slot >> 3, slot & 7]
         } else {
@@ -234,7 +234,7 @@ impl Device {
     /// As the driver has them.
     pub fn listed_sub_group_sizes(&self) -> Result<Vec<usize>> {
         Ok(match self.extensions.has("cl_intel_required_subgroup_size") {
-            true => self.ask(CL_DEVICE_SUB_GROUP_SIZES_INTEL)?.list(),
+            true => self.ask(CL_DEVICE_SUB_GROUP_SIZES_INTEL)?,
             false => Vec::new(),
         })
     }
@@ -257,44 +257,23 @@ impl Device {
             (CL_FP_SOFT_FLOAT, Fp::SOFT_FLOAT),
             (CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Fp::CORRECTLY_ROUNDED_DIVIDE_SQRT),
         ];
-        let bits = self.ask(name)?.number();
+        let bits = self.ask::<u64>(name)?;
         Ok(FLAGS.iter().filter(|(bit, _)| bits & bit != 0).map(|it| it.1).collect::<Fp>().into())
     }
 
     /// OpenCL 3.0's capabilities. Earlier versions have no query, and mandate them instead.
     fn atomics(&self, name: cl_device_info) -> Result<cl_device_atomic_capabilities> {
         if self.version >= Version(3, 0) {
-            return Ok(self.ask(name)?.number());
+            return self.ask(name);
         }
         if self.version < Version(2, 0) {
             return Ok(0);
         }
         let shares_atomics =
-            self.ask(CL_DEVICE_SVM_CAPABILITIES)?.number() & CL_DEVICE_SVM_ATOMICS != 0;
+            self.ask::<u64>(CL_DEVICE_SVM_CAPABILITIES)? & CL_DEVICE_SVM_ATOMICS != 0;
         let system = if shares_atomics { CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES } else { 0 };
         let orders = CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
         Ok(orders | CL_DEVICE_ATOMIC_SCOPE_DEVICE | system)
-    }
-
-    /// Only a context can be asked for formats.
-    fn reads_srgb(&self) -> Result<bool> {
-        // SAFETY: the device is live, and the list has room for as many formats as is stated.
-        unsafe {
-            let made = create!(api(), clCreateContext(null(), 1, &self.raw(), None, null_mut()))?;
-            let context = ClContext::adopt(made);
-            let list = |room, formats, count| {
-                let (flags, kind) = (CL_MEM_READ_ONLY, CL_MEM_OBJECT_IMAGE2D);
-                call!(
-                    api(),
-                    clGetSupportedImageFormats(context.raw(), flags, kind, room, formats, count)
-                )
-            };
-            let mut count = 0;
-            list(0, null_mut(), &raw mut count)?;
-            let mut formats = vec![[0u32; 2]; count as usize + 1];
-            list(count + 1, formats.as_mut_ptr().cast(), null_mut())?;
-            Ok(formats.iter().any(|[order, _]| *order == CL_sRGBA))
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 mod info;
 mod partition;
 
-use crate::driver::{ClDevice, Raw, Version, Words, api, or_refused};
+use crate::driver::{ClDevice, FromInfo, Version, Words, device_info, or_refused};
 use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
@@ -16,7 +16,7 @@ use ur_api::sys::{DeviceInfo, DeviceType};
 use ur_api::{Answer, Error, Object, Ref, Result, error};
 
 pub struct Device {
-    raw: ClDevice,
+    handle: ClDevice,
     pub parent: Option<Ref<Device>>,
     pub platform: Ref<Platform>,
     pub kind: DeviceType,
@@ -48,25 +48,19 @@ const TYPES: [(cl_device_type, DeviceType); 3] = [
 ];
 
 impl Device {
-    pub fn root(id: cl_device_id, platform: &Ref<Platform>) -> Result<Ref<Self>> {
-        // SAFETY: releasing a root device does nothing.
-        Self::new(unsafe { ClDevice::adopt(id) }, None, platform)
-    }
-
-    fn new(
-        raw: ClDevice,
+    pub fn new(
+        handle: ClDevice,
         parent: Option<Ref<Self>>,
         platform: &Ref<Platform>,
     ) -> Result<Ref<Self>> {
-        let ask = |query| ask!(api(), clGetDeviceInfo(raw.raw(), query));
-        let bits = ask(CL_DEVICE_TYPE)?.number();
+        let bits: u64 = handle.info(CL_DEVICE_TYPE)?;
         let kind =
             TYPES.iter().find(|(bit, _)| bits & bit != 0).map_or(DeviceType::CUSTOM, |it| it.1);
-        let version = Version::parse(&ask(CL_DEVICE_VERSION)?.text()).unwrap_or(Version(1, 2));
-        let extensions = Words(ask(CL_DEVICE_EXTENSIONS)?.text());
-        let version = version.min(platform.version);
+        let version = Version::parse(&handle.info::<String>(CL_DEVICE_VERSION)?);
+        let version = version.unwrap_or(Version(1, 2)).min(platform.handle.version());
+        let extensions = Words(handle.info(CL_DEVICE_EXTENSIONS)?);
         let svm = match version >= Version(2, 0) {
-            true => or_refused(ask(CL_DEVICE_SVM_CAPABILITIES).map(|raw| raw.number()))?,
+            true => or_refused(handle.info(CL_DEVICE_SVM_CAPABILITIES))?,
             false => 0,
         };
         let device = Ref::new(Self {
@@ -75,9 +69,9 @@ impl Device {
             svm,
             has_intels_usm: extensions.has("cl_intel_unified_shared_memory")
                 && platform.functions.clDeviceMemAllocINTEL.is_some(),
-            max_allocation: ask(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.number(),
+            max_allocation: handle.info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
             extensions,
-            raw,
+            handle,
             parent,
             platform: platform.clone(),
             quirks: Quirks::default(),
@@ -86,8 +80,7 @@ impl Device {
         });
         if device.parent.is_some() {
             if device.has(Quirk::UnheldSubDevices) {
-                // SAFETY: the device is live.
-                unsafe { call!(api(), clRetainDevice(device.raw())) }?;
+                std::mem::forget(device.handle.try_clone()?);
             }
             let mut known = lock(&platform.sub_devices);
             known.retain(|(_, device)| device.is_alive());
@@ -100,6 +93,7 @@ impl Device {
     ///
     /// # Safety
     /// `id` must be a live device.
+    #[allow(unsafe_code)]
     pub unsafe fn find(id: cl_device_id) -> Result<Ref<Self>> {
         for platform in &platform::discover()?.platforms {
             let root = platform.devices().iter().find(|device| device.raw() == id).cloned();
@@ -111,24 +105,30 @@ impl Device {
                 return Ok(device);
             }
         }
-        let parent = ask!(api(), clGetDeviceInfo(id, CL_DEVICE_PARENT_DEVICE))?.pointer();
+        // SAFETY: the caller's promise.
+        let parent: cl_device_id = unsafe { device_info(id, CL_DEVICE_PARENT_DEVICE) }?;
         if parent.is_null() {
             return Err(error!(INVALID_DEVICE, "the device {id:p} belongs to no working platform"));
         }
         // SAFETY: a sub-device keeps its parent alive, and the caller keeps the sub-device.
-        let (parent, raw) = unsafe {
-            (Self::find(parent)?, ClDevice::import(Native { handle: id as usize, owned: false })?)
-        };
-        Self::new(raw, Some(parent.clone()), &parent.platform)
+        unsafe {
+            let (parent, native) =
+                (Self::find(parent)?, Native { handle: id as usize, owned: false });
+            let handle = ClDevice::import(native, parent.platform.handle)?;
+            Self::new(handle, Some(parent.clone()), &parent.platform)
+        }
     }
 
-    #[inline]
+    pub fn handle(&self) -> &ClDevice {
+        &self.handle
+    }
+
     pub fn raw(&self) -> cl_device_id {
-        self.raw.raw()
+        self.handle.raw()
     }
 
-    pub fn ask(&self, query: cl_device_info) -> Result<Raw> {
-        ask!(api(), clGetDeviceInfo(self.raw(), query))
+    pub fn ask<T: FromInfo>(&self, name: cl_device_info) -> Result<T> {
+        self.handle.info(name)
     }
 
     pub fn has_usm(&self) -> bool {
@@ -145,35 +145,32 @@ impl Device {
         if let Some(known) = self.native_kernels.get() {
             return Ok(*known);
         }
-        let has = |query, bit| self.ask(query).map(|raw| raw.number() & bit != 0);
+        let has = |query, bit| self.ask(query).map(|bits: u64| bits & bit != 0);
         let mut found = None;
         if self.kind == DeviceType::CPU
             && has(CL_DEVICE_EXECUTION_CAPABILITIES, CL_EXEC_NATIVE_KERNEL)?
         {
             let shares_addresses = self.svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
-            let cores = self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size();
+            let cores = self.ask::<usize>(CL_DEVICE_MAX_COMPUTE_UNITS)?;
             found = Some(NativeKernels { cores, shares_addresses });
         }
         Ok(*self.native_kernels.get_or_init(|| found))
     }
 
-    /// The device's clock and the host's. It needs OpenCL 2.1.
+    /// The device's clock and the host's.
     pub fn read_timers(&self) -> Result<(u64, u64)> {
-        let (mut on_device, mut on_host) = (0, 0);
-        // SAFETY: the device is live, and both outputs are given.
-        unsafe { call!(api(), clGetDeviceAndHostTimer(self.raw(), &mut on_device, &mut on_host)) }?;
-        Ok((on_device, on_host))
+        self.handle.timers()
     }
 
     /// For messages.
     pub fn name(&self) -> String {
         self.ask(CL_DEVICE_NAME)
-            .map_or_else(|_| "the device".into(), |name| name.text().trim().into())
+            .map_or_else(|_| "the device".into(), |name: String| name.trim().into())
     }
 
     fn il_versions(&self) -> Result<String> {
         let has_query = self.version >= Version(2, 1) || self.extensions.has("cl_khr_il_program");
-        Ok(if has_query { self.ask(CL_DEVICE_IL_VERSION)?.text() } else { String::new() })
+        Ok(if has_query { self.ask::<String>(CL_DEVICE_IL_VERSION)? } else { String::new() })
     }
 
     /// The newest SPIR-V that it takes.
@@ -183,7 +180,7 @@ impl Device {
 
     /// Whether the driver answers queries about sub-groups, which OpenCL 3.0 made optional.
     pub fn has_sub_groups(&self) -> Result<bool> {
-        Ok(self.version >= Version(2, 1) && self.ask(CL_DEVICE_MAX_NUM_SUB_GROUPS)?.number() > 0)
+        Ok(self.version >= Version(2, 1) && self.ask::<u64>(CL_DEVICE_MAX_NUM_SUB_GROUPS)? > 0)
     }
 }
 
@@ -207,7 +204,7 @@ impl adapter::Device<OpenCl> for Device {
     }
 
     fn partition(this: &Object<Self>, how: &Partition) -> Result<Vec<Ref<Self>>> {
-        let new = |raw| Self::new(raw, Some(this.share()), &this.platform);
+        let new = |handle| Self::new(handle, Some(this.share()), &this.platform);
         this.split(how)?.into_iter().map(new).collect()
     }
 
@@ -233,13 +230,14 @@ impl adapter::Device<OpenCl> for Device {
         self.raw() as usize
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise. The object has a reference of its own, so one that the
         // application gives up is released at once.
         unsafe {
             let device = Self::find(native.handle as cl_device_id)?;
             if native.owned {
-                drop(ClDevice::import(native)?);
+                drop(ClDevice::import(native, device.platform.handle)?);
             }
             Ok(device)
         }

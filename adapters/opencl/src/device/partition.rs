@@ -1,8 +1,7 @@
 //! Splitting a device. UR's partition types and affinity domains have OpenCL's numbers.
 
 use super::Device;
-use crate::driver::{ClDevice, api};
-use crate::platform::handles;
+use crate::driver::ClDevice;
 use opencl_sys::*;
 use ur_api::adapter::Partition;
 use ur_api::sys::{
@@ -15,18 +14,18 @@ const KINDS: [DevicePartition; 3] =
 
 impl Device {
     pub(super) fn supported_partitions(&self) -> Result<Vec<DevicePartition>> {
-        let offered: Vec<usize> = self.ask(CL_DEVICE_PARTITION_PROPERTIES)?.list();
+        let offered: Vec<usize> = self.ask(CL_DEVICE_PARTITION_PROPERTIES)?;
         Ok(KINDS.into_iter().filter(|kind| offered.contains(&(kind.0 as usize))).collect())
     }
 
     pub(super) fn affinity_domains(&self) -> Result<DeviceAffinityDomainFlags> {
-        let bits = self.ask(CL_DEVICE_PARTITION_AFFINITY_DOMAIN)?.number();
+        let bits = self.ask::<u64>(CL_DEVICE_PARTITION_AFFINITY_DOMAIN)?;
         Ok(DeviceAffinityDomainFlags::from_bits_truncate(bits as u32))
     }
 
     /// How this device was made; nothing for a root device.
     pub(super) fn partition_type(&self) -> Result<Vec<DevicePartitionProperty>> {
-        let list: Vec<usize> = self.ask(CL_DEVICE_PARTITION_TYPE)?.list();
+        let list: Vec<usize> = self.ask(CL_DEVICE_PARTITION_TYPE)?;
         let kind = KINDS.into_iter().find(|kind| list.first() == Some(&(kind.0 as usize)));
         let Some(kind) = kind.filter(|_| self.parent.is_some()) else { return Ok(Vec::new()) };
         let property = |value: &usize| DevicePartitionProperty {
@@ -60,21 +59,13 @@ impl Device {
             );
         } else {
             let wanted: u64 = values.iter().copied().map(u64::from).sum();
-            let units = self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.number();
+            let units = self.ask::<u64>(CL_DEVICE_MAX_COMPUTE_UNITS)?;
             ensure!(
                 wanted <= units,
                 INVALID_DEVICE_PARTITION_COUNT,
                 "the partition needs {wanted} compute units, and the device has {units}"
             );
         }
-        // One zero ends a list of counts, and another the properties.
-        let words = [kind.0].into_iter().chain(values).chain([0, 0]);
-        let properties: Vec<_> = words.map(|word| word as cl_device_partition_property).collect();
-        // SAFETY: the properties are terminated, and `handles` passes room for as many as it states.
-        let ids = handles(|room, ids, count| unsafe {
-            call!(api(), clCreateSubDevices(self.raw(), properties.as_ptr(), room, ids, count))
-        })?;
-        // SAFETY: each is new, with one reference.
-        Ok(ids.into_iter().map(|id| unsafe { ClDevice::adopt(id) }).collect())
+        self.handle.partition(kind.0, &values)
     }
 }

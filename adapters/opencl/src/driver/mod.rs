@@ -1,4 +1,7 @@
-//! A thin layer over `libOpenCL.so.1`: its functions, owners of its objects, and its queries.
+//! Safe wrappers around `libOpenCL.so.1`, with one file for each kind of object.
+//!
+//! A safe function here is sound with any arguments, on a driver that keeps OpenCL's specification.
+//! One that takes raw memory, a raw handle or unchecked code is `unsafe`.
 
 /// Calls a function of a table that returns a status. It is unsafe as the function is.
 macro_rules! call {
@@ -31,28 +34,26 @@ macro_rules! enqueue {
     };
 }
 
-/// Asks a `clGet*Info` function, given without its last three parameters, for a [`Raw`] answer.
-/// The handles among the arguments must be live.
-macro_rules! ask {
-    ($table:expr, $name:ident($($arg:expr),*)) => {
-        // SAFETY: the handles belong to objects that the caller borrows, and `Raw::ask` passes
-        // a buffer of the size that it states.
-        $crate::driver::Raw::ask(|size, value, size_out| unsafe {
-            call!($table, $name($($arg,)* size, value, size_out))
-        })
-    };
-}
-
+mod device;
+mod environment;
 mod error;
 mod functions;
+mod kernel;
+mod mem;
 mod open;
 mod owned;
 mod pairs;
+mod platform;
+mod program;
 mod query;
+mod sampler;
 
+pub use environment::add_to_environment;
 pub use error::{check, check_made, missing, or_refused};
 pub use functions::Extensions;
+pub use kernel::{ExclusiveKernel, PointerKind};
 pub use open::{api, open};
 pub use owned::*;
 pub use pairs::{from_driver, to_driver};
-pub use query::{Raw, Version, Words};
+pub use platform::{ClPlatform, PlatformId, device_info};
+pub use query::{FromInfo, Version, Words};

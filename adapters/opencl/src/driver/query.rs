@@ -1,66 +1,102 @@
 //! Reads the driver's answers. Their sizes are not always those of the specification, so none is
 //! trusted.
 
-use std::ffi::c_void;
+use opencl_sys::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, cl_uint};
+use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use ur_api::query::Decode;
 use ur_api::reflect::Plain;
-use ur_api::{Answer, Result, ensure};
+use ur_api::{Result, ensure};
 
 /// No answer is larger, short of a program's code.
 const LARGEST: usize = 1 << 31;
 
-pub struct Raw(pub Vec<u8>);
+/// `get` takes the last three parameters of a `clGet*Info` function.
+pub(super) fn query<T: FromInfo>(
+    get: impl Fn(usize, *mut c_void, *mut usize) -> Result<()>,
+) -> Result<T> {
+    let mut size = 0;
+    get(0, null_mut(), &mut size)?;
+    ensure!(size <= LARGEST, OUT_OF_RESOURCES, "the driver has an answer of {size} bytes");
+    // Room to spare, for a driver that writes a whole number where it announced less. The zeros
+    // matter too: `CL_PROGRAM_BINARIES` reads pointers from here, and skips those that are null.
+    let mut bytes = vec![0u8; size + 8];
+    if size > 0 {
+        get(size, bytes.as_mut_ptr().cast(), null_mut())?;
+    }
+    Ok(T::from_info(&bytes[..size]))
+}
 
-impl Raw {
-    /// `get` takes the last three parameters of a `clGet*Info` function.
-    pub fn ask(get: impl Fn(usize, *mut c_void, *mut usize) -> Result<()>) -> Result<Self> {
-        let mut size = 0;
-        get(0, null_mut(), &mut size)?;
-        ensure!(size <= LARGEST, OUT_OF_RESOURCES, "the driver has an answer of {size} bytes");
-        // Room to spare, for a driver that writes a whole number where it announced less.
-        let mut bytes = vec![0u8; size + 8];
-        if size > 0 {
-            get(size, bytes.as_mut_ptr().cast(), null_mut())?;
+/// Runs a function that lists handles, first for their number. "None found" is an empty list.
+pub(super) fn handles(
+    list: impl Fn(cl_uint, *mut *mut c_void, *mut cl_uint) -> Result<()>,
+) -> Result<Vec<*mut c_void>> {
+    let mut count = 0;
+    match list(0, null_mut(), &mut count) {
+        Err(error)
+            if matches!(error.driver_code(), CL_DEVICE_NOT_FOUND | CL_PLATFORM_NOT_FOUND_KHR) =>
+        {
+            return Ok(Vec::new());
         }
-        bytes.truncate(size);
-        Ok(Self(bytes))
+        other => other?,
     }
-
-    /// An integer of whatever width; an empty answer is zero.
-    pub fn number(&self) -> u64 {
-        self.0.iter().take(8).rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    let mut handles = vec![null_mut(); count as usize];
+    if count > 0 {
+        list(count, handles.as_mut_ptr(), null_mut())?;
     }
+    handles.retain(|handle| !handle.is_null());
+    Ok(handles)
+}
 
-    pub fn size(&self) -> usize {
-        self.number() as usize
+/// A type that an answer can be read as.
+pub trait FromInfo {
+    fn from_info(bytes: &[u8]) -> Self;
+}
+
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        /// From an integer of whatever width; an empty answer is zero.
+        impl FromInfo for $ty {
+            fn from_info(bytes: &[u8]) -> Self {
+                bytes.iter().take(8).rev().fold(0, |it: u64, byte| it << 8 | u64::from(*byte)) as _
+            }
+        }
+    )*};
+}
+
+numbers!(u32, i32, u64, usize, *mut c_void);
+
+impl FromInfo for bool {
+    fn from_info(bytes: &[u8]) -> Self {
+        u32::from_info(bytes) != 0
     }
+}
 
-    pub fn pointer(&self) -> *mut c_void {
-        self.number() as *mut c_void
+/// The whole items; a part of one at the end is dropped.
+impl<T: Plain> FromInfo for Vec<T> {
+    fn from_info(bytes: &[u8]) -> Self {
+        bytes.chunks_exact(size_of::<T>()).filter_map(T::decode).collect()
     }
+}
 
-    /// The whole items; a part of one at the end is dropped.
-    pub fn list<T: Plain>(&self) -> Vec<T> {
-        self.0.chunks_exact(size_of::<T>()).filter_map(T::decode).collect()
+/// Sizes, with one for those that the driver left out.
+impl FromInfo for [usize; 3] {
+    fn from_info(bytes: &[u8]) -> Self {
+        let sizes = Vec::from_info(bytes);
+        std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))
     }
+}
 
-    /// Three sizes, with `rest` for those that the driver left out.
-    pub fn triple(&self, rest: usize) -> [usize; 3] {
-        let sizes = self.list();
-        std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(rest))
+/// The driver's own bytes, in whatever encoding.
+impl FromInfo for CString {
+    fn from_info(bytes: &[u8]) -> Self {
+        Self::new(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).unwrap_or_default()
     }
+}
 
-    fn until_nul(&self) -> &[u8] {
-        self.0.split(|byte| *byte == 0).next().unwrap_or_default()
-    }
-
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(self.until_nul()).into_owned()
-    }
-
-    pub fn text_answer(&self) -> Answer {
-        Answer::text(self.until_nul())
+impl FromInfo for String {
+    fn from_info(bytes: &[u8]) -> Self {
+        CString::from_info(bytes).to_string_lossy().into_owned()
     }
 }
 
@@ -106,8 +142,9 @@ mod tests {
 
     #[test]
     fn answers_of_odd_sizes_are_read_within_their_bytes() {
-        assert_eq!(Raw(vec![1, 2]).number(), 0x201);
-        assert_eq!(Raw(vec![7, 0, 0, 0, 9]).list::<u32>(), [7]);
-        assert_eq!(Raw(b"name".to_vec()).text(), Raw(b"name\0\0x".to_vec()).text());
+        assert_eq!(u64::from_info(&[1, 2]), 0x201);
+        assert_eq!(Vec::<u32>::from_info(&[7, 0, 0, 0, 9]), [7]);
+        assert_eq!(<[usize; 3]>::from_info(&[5, 0, 0, 0, 0, 0, 0, 0, 9]), [5, 1, 1]);
+        assert_eq!([String::from_info(b"name"), String::from_info(b"name\0\0x")], ["name"; 2]);
     }
 }

@@ -1,21 +1,21 @@
-mod functions;
 mod indirect;
+mod instance;
 mod launch;
 mod recorded;
-mod twins;
+mod sticky_svm;
 
-use self::indirect::allow_indirect;
-use self::launch::Bound;
-use crate::driver::{ClKernel, Raw, api, check};
+pub use instance::exclusive;
+
+use self::instance::Instance;
+use crate::driver::{ClKernel, FromInfo};
 use crate::quirks;
 use crate::{Context, Device, OpenCl, Program, Queue};
 use opencl_sys::*;
 use rur_adapter_common::kernel_instances::KernelInstances;
 use rur_adapter_common::local_size::Limits;
 use rur_adapter_common::lock;
-use std::ffi::CStr;
-use std::ptr::{null, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange, Program as _};
 use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceType, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
@@ -25,8 +25,9 @@ use ur_api::{Answer, Error, Object, Ref, Result};
 const NAMES_SHOWN: usize = 8;
 
 pub struct Kernel {
-    instances: KernelInstances<Bound>,
-    raw: ClKernel,
+    instances: KernelInstances<Instance>,
+    /// The main instance, for queries, which need no lock.
+    handle: Arc<ClKernel>,
     program: Ref<Program>,
     parameters: usize,
     /// `None` if no copy would behave as the kernel does.
@@ -35,21 +36,18 @@ pub struct Kernel {
     this: OnceLock<WeakRef<Self>>,
 }
 
-/// What a spare seat's kernel must be told besides its arguments.
+/// What a copy must be told besides its arguments.
 #[derive(Clone, Copy, Default)]
 struct Recipe {
     indirect_access: Option<bool>,
 }
 
-fn count_parameters(kernel: cl_kernel) -> Result<usize> {
-    Ok(ask!(api(), clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.size())
-}
-
 impl Kernel {
-    fn new(raw: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
+    fn new(handle: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
+        let main = Instance::new(handle, parameters, &program.context);
         let kernel = Ref::new(Self {
-            instances: KernelInstances::new(Bound::new(raw.raw(), parameters, &program.context)),
-            raw,
+            handle: main.kernel.share(),
+            instances: KernelInstances::new(main),
             program,
             parameters,
             recipe: Mutex::new(Some(Recipe::default())),
@@ -66,23 +64,19 @@ impl Kernel {
     }
 
     fn share_with_native_code(&self) {
-        let mut bound = self.instances.main();
-        bound.is_shared = true;
-        bound.review();
+        let mut main = self.instances.main();
+        main.is_shared = true;
+        main.given.review(true);
         self.change_recipe(None);
     }
 
-    fn raw(&self) -> cl_kernel {
-        self.raw.raw()
+    /// Another kernel of the driver's for the same function, with nothing set.
+    fn duplicate(&self) -> Result<ClKernel> {
+        ClKernel::new(self.program.handle(), &self.handle.info::<CString>(CL_KERNEL_FUNCTION_NAME)?)
     }
 
-    fn ask(&self, query: cl_kernel_info) -> Result<Raw> {
-        ask!(api(), clGetKernelInfo(self.raw(), query))
-    }
-
-    fn ask_group(&self, device: &Device, query: cl_kernel_work_group_info) -> Result<Raw> {
-        let id = self.program.context.program_device(device);
-        ask!(api(), clGetKernelWorkGroupInfo(self.raw(), id, query)).map_err(|error| {
+    fn ask_group<T: FromInfo>(&self, device: &Device, name: cl_uint) -> Result<T> {
+        self.handle.group_info(self.program.context.program_device(device), name).map_err(|error| {
             match error.driver_code() {
                 CL_INVALID_KERNEL => error.explain(
                     Code::INVALID_PROGRAM_EXECUTABLE,
@@ -95,28 +89,27 @@ impl Kernel {
 
     /// For messages.
     fn name(&self) -> String {
-        self.ask(CL_KERNEL_FUNCTION_NAME).map(|name| name.text()).unwrap_or_default()
+        self.handle.info(CL_KERNEL_FUNCTION_NAME).unwrap_or_default()
     }
 
-    fn required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
-        self.required_size.get().map_or_else(|| self.ask_required_size(device), Ok)
-    }
-
-    fn ask_required_size(&self, device: &Device) -> Result<&Option<[usize; 3]>> {
-        let size = self.ask_group(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.triple(0);
-        Ok(self.required_size.get_or_init(|| (size[0] != 0).then_some(size.map(|it| it.max(1)))))
+    fn required_size(&self, device: &Device) -> Result<Option<[usize; 3]>> {
+        if let Some(known) = self.required_size.get() {
+            return Ok(*known);
+        }
+        let mut sizes: Vec<usize> = self.ask_group(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?;
+        sizes.resize(3, 0);
+        let required = (sizes[0] != 0).then(|| std::array::from_fn(|axis| sizes[axis].max(1)));
+        Ok(*self.required_size.get_or_init(|| required))
     }
 
     fn limits(&self, device: &Device) -> Result<Limits> {
+        let size = |name| self.ask_group::<usize>(device, name);
         Ok(Limits {
-            group: self.ask_group(device, CL_KERNEL_WORK_GROUP_SIZE)?.size(),
-            axes: device.ask(CL_DEVICE_MAX_WORK_ITEM_SIZES)?.triple(1),
-            multiple: self
-                .ask_group(device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
-                .size()
-                .max(1),
-            required: *self.required_size(device)?,
-            compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?.size(),
+            group: size(CL_KERNEL_WORK_GROUP_SIZE)?,
+            axes: device.ask(CL_DEVICE_MAX_WORK_ITEM_SIZES)?,
+            multiple: size(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?.max(1),
+            required: self.required_size(device)?,
+            compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?,
         })
     }
 
@@ -127,8 +120,6 @@ impl Kernel {
         query: cl_uint,
         local: &[usize],
     ) -> Result<Option<u32>> {
-        let (kernel, size) = (self.raw(), size_of_val(local));
-        let input = if local.is_empty() { null() } else { local.as_ptr().cast() };
         let extensions = &device.extensions;
         let by_extension = match query {
             CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
@@ -136,24 +127,19 @@ impl Kernel {
             }
             _ => query == CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL,
         };
-        let function = match device.has_sub_groups()? {
-            true => api().clGetKernelSubGroupInfo,
-            false => device.platform.functions.clGetKernelSubGroupInfoKHR.filter(|_| by_extension),
-        };
-        let Some(function) = function else { return Ok(None) };
-        let (id, mut value) = (self.program.context.program_device(device), 0usize);
-        let (room, place) = (size_of::<usize>(), (&raw mut value).cast());
-        // SAFETY: the handles are live, and both buffers have the sizes stated.
-        let status = unsafe { function(kernel, id, query, size, input, room, place, null_mut()) };
-        check(status, "clGetKernelSubGroupInfo").map(|()| Some(value as u32))
+        let is_core = device.has_sub_groups()?;
+        if !is_core && !by_extension {
+            return Ok(None);
+        }
+        let device = self.program.context.program_device(device);
+        Ok(self.handle.sub_group_info(device, query, local, is_core)?.map(|value| value as u32))
     }
 
     fn spill_sizes(&self) -> Result<Answer> {
         let size =
             |device: &Ref<Device>| match device.extensions.has("cl_intel_required_subgroup_size") {
                 true => self
-                    .ask_group(device, CL_KERNEL_SPILL_MEM_SIZE_INTEL)
-                    .map(|raw| raw.number() as u32)
+                    .ask_group::<u32>(device, CL_KERNEL_SPILL_MEM_SIZE_INTEL)
                     .or_else(|it| (it.driver_code() == CL_INVALID_KERNEL).then_some(0).ok_or(it)),
                 false => Err(Error::unanswered()),
             };
@@ -168,16 +154,13 @@ impl Kernel {
 
 impl adapter::Kernel<OpenCl> for Kernel {
     fn create(program: &Object<Program>, name: &CStr) -> Result<Ref<Self>> {
-        // SAFETY: the program is live; the result is ours.
-        match unsafe {
-            create!(api(), clCreateKernel(program.raw(), name.as_ptr()))
-                .map(|raw| ClKernel::adopt(raw))
-        } {
-            Ok(raw) => count_parameters(raw.raw()).map(|it| Self::new(raw, it, program.share())),
+        match ClKernel::new(program.handle(), name) {
+            Ok(handle) => {
+                let parameters = handle.info(CL_KERNEL_NUM_ARGS)?;
+                Ok(Self::new(handle, parameters, program.share()))
+            }
             Err(error) if error.code() == Code::INVALID_KERNEL_NAME => {
-                let all =
-                    program.ask(CL_PROGRAM_KERNEL_NAMES).map(|raw| raw.text()).unwrap_or_default();
-                let names: Vec<_> = all.split(';').filter(|name| !name.is_empty()).collect();
+                let names = program.kernel_names().unwrap_or_default();
                 let (count, shown) = (names.len(), &names[..names.len().min(NAMES_SHOWN)]);
                 Err(error.about(format_args!(
                     "{name:?} is none of the program's {count} kernels, such as {shown:?}"
@@ -191,9 +174,9 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn set_arg(&self, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        let mut bound = self.instances.main();
-        self.review(&mut bound)?;
-        self.bind(&mut bound, index, arg)
+        let mut main = self.instances.main();
+        main.review(&self.program.context)?;
+        self.bind(&mut main, index, arg)
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
@@ -206,12 +189,13 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn info(&self, query: KernelInfo) -> Result<Answer> {
+        let text = |name| self.handle.info(name).map(|it: CString| Answer::text(it.as_bytes()));
         Ok(match query {
-            KernelInfo::FUNCTION_NAME => self.ask(CL_KERNEL_FUNCTION_NAME)?.text_answer(),
+            KernelInfo::FUNCTION_NAME => text(CL_KERNEL_FUNCTION_NAME)?,
             KernelInfo::NUM_ARGS => (self.parameters as u32).into(),
             KernelInfo::CONTEXT => (&self.program.context).into(),
             KernelInfo::PROGRAM => (&self.program).into(),
-            KernelInfo::ATTRIBUTES => self.ask(CL_KERNEL_ATTRIBUTES)?.text_answer(),
+            KernelInfo::ATTRIBUTES => text(CL_KERNEL_ATTRIBUTES)?,
             KernelInfo::SPILL_MEM_SIZE => self.spill_sizes()?,
             _ => return Err(Error::unanswered()),
         })
@@ -219,11 +203,11 @@ impl adapter::Kernel<OpenCl> for Kernel {
 
     fn group_info(&self, device: &Object<Device>, query: KernelGroupInfo) -> Result<Answer> {
         use KernelGroupInfo as Info;
-        let size = |name| self.ask_group(device, name).map(|raw| Answer::from(raw.size()));
+        let size = |name| self.ask_group::<usize>(device, name).map(Answer::from);
         match query {
             // OpenCL has it for custom devices alone.
             Info::GLOBAL_WORK_SIZE if device.kind == DeviceType::CUSTOM => {
-                Ok(self.ask_group(device, CL_KERNEL_GLOBAL_WORK_SIZE)?.triple(1).into())
+                Ok(self.ask_group::<[usize; 3]>(device, CL_KERNEL_GLOBAL_WORK_SIZE)?.into())
             }
             Info::WORK_GROUP_SIZE => size(CL_KERNEL_WORK_GROUP_SIZE),
             Info::COMPILE_WORK_GROUP_SIZE => {
@@ -231,7 +215,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             }
             Info::LOCAL_MEM_SIZE => {
                 // It counts the local arguments, which another thread may be setting.
-                let _bound = self.instances.main();
+                let _main = self.instances.main();
                 size(CL_KERNEL_LOCAL_MEM_SIZE)
             }
             Info::PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
@@ -263,7 +247,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
             {
                 match self.ask_sub_group(device, CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[]) {
                     Err(error) if device.has(quirks::Quirk::NoRequiredSubGroupSize) => {
-                        quirks::required_sub_group_size(&self.raw, &self.program).ok_or(error)?
+                        quirks::required_sub_group_size(&self.handle, &self.program).ok_or(error)?
                     }
                     answer => answer?.unwrap_or(0),
                 }
@@ -276,32 +260,15 @@ impl adapter::Kernel<OpenCl> for Kernel {
 
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let limits = self.limits(&queue.device)?;
+        // The driver refuses until the arguments are set, and may suggest a partial group.
         if queue.device.extensions.has("cl_khr_suggested_local_work_size")
-            && let bound = self.instances.main()
-            && bound.released().is_none()
+            && let mut main = self.instances.main()
+            && main.released().is_none()
+            && let Ok(local) = main.kernel.suggested_local_size(queue.handle(), range)
+            && !local.contains(&0)
+            && limits.objection(range, local).is_none()
         {
-            let (mut local, dimensions) = ([1; 3], range.dimensions as u32);
-            let (offset, global, out) =
-                (range.offset.as_ptr(), range.global.as_ptr(), local.as_mut_ptr());
-            let functions = self.program.context.functions();
-            // SAFETY: the handles are live, the lock is held, and each array has three entries.
-            let asked = unsafe {
-                call!(
-                    functions,
-                    clGetKernelSuggestedLocalWorkSizeKHR(
-                        queue.raw(),
-                        self.raw(),
-                        dimensions,
-                        offset,
-                        global,
-                        out
-                    )
-                )
-            };
-            // The driver refuses until the arguments are set, and may suggest a partial group.
-            if asked.is_ok() && !local.contains(&0) && limits.objection(range, local).is_none() {
-                return Ok(local);
-            }
+            return Ok(local);
         }
         let local = limits.suggest(range);
         limits
@@ -311,24 +278,26 @@ impl adapter::Kernel<OpenCl> for Kernel {
 
     fn native(&self) -> usize {
         self.share_with_native_code();
-        self.raw() as usize
+        self.handle.raw() as usize
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
         program: Option<&Object<Program>>,
     ) -> Result<Ref<Self>> {
-        let raw = native.handle as cl_kernel;
-        let owner = ask!(api(), clGetKernelInfo(raw, CL_KERNEL_PROGRAM))?.pointer();
-        let parameters = count_parameters(raw)?;
+        let platform = context.devices[0].platform.handle;
         // SAFETY: the kernel is live, and keeps its program alive.
         unsafe {
+            let lent = ClKernel::borrow(native.handle as cl_kernel, platform);
+            let owner: cl_program = lent.info(CL_KERNEL_PROGRAM)?;
+            let parameters = lent.info(CL_KERNEL_NUM_ARGS)?;
             let program = match program.filter(|program| program.raw() == owner) {
                 Some(program) => program.share(),
                 None => Program::import(Native { handle: owner as usize, owned: false }, context)?,
             };
-            let kernel = Self::new(ClKernel::import(native)?, parameters, program);
+            let kernel = Self::new(ClKernel::import(native, platform)?, parameters, program);
             kernel.share_with_native_code();
             Ok(kernel)
         }

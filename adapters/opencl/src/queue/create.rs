@@ -16,7 +16,7 @@ pub fn create(
     flags: QueueFlags,
 ) -> Result<(ClQueue, QueueFlags)> {
     let offered =
-        device.ask(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)?.number() | CL_QUEUE_PROFILING_ENABLE;
+        device.ask::<u64>(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)? | CL_QUEUE_PROFILING_ENABLE;
     let bits = u64::from((flags & DRIVER_FLAGS).bits()) & offered;
     let mut properties = vec![CL_QUEUE_PROPERTIES.into(), bits];
     for (flag, priority) in [

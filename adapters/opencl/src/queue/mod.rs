@@ -100,6 +100,10 @@ impl Queue {
         queue
     }
 
+    pub fn handle(&self) -> &ClQueue {
+        &self.raw
+    }
+
     #[inline]
     pub fn raw(&self) -> cl_command_queue {
         self.raw.raw()
@@ -322,11 +326,10 @@ impl adapter::Queue<OpenCl> for Queue {
         _: Option<QueueFlags>,
         _: Option<i32>,
     ) -> Result<Ref<Self>> {
-        let ask =
-            |name| ask!(api(), clGetCommandQueueInfo(native.handle as cl_command_queue, name));
-        let device = context.device(ask(CL_QUEUE_DEVICE)?.pointer())?;
-        let flags = QueueFlags::from_bits_truncate(ask(CL_QUEUE_PROPERTIES)?.number() as u32)
-            & DRIVER_FLAGS;
+        // SAFETY: the caller's promise.
+        let lent = unsafe { ClQueue::borrow(native.handle as cl_command_queue) };
+        let device = context.device(lent.info(CL_QUEUE_DEVICE)?)?;
+        let flags = QueueFlags::from_bits_truncate(lent.info(CL_QUEUE_PROPERTIES)?) & DRIVER_FLAGS;
         // SAFETY: the caller's promise.
         let queue = Self::new(unsafe { ClQueue::import(native) }?, context, device, flags, flags);
         queue.share_with_native_code();

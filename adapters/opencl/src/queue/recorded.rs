@@ -42,7 +42,7 @@ impl Recorder for OpenCl {
     type List = List;
 
     fn check_device(context: &Context, device: &Device) -> Result<()> {
-        let is_known = context.program_device(device);
+        let is_known = context.program_device(device).raw();
         let is_member = context.devices.iter().any(|member| member.raw() == is_known);
         ensure!(is_member, INVALID_DEVICE, "{} is not in the context", device.name());
         Ok(())
@@ -69,8 +69,8 @@ impl Recorder for OpenCl {
 
 fn has_present_signatures(device: &Device) -> Result<bool> {
     const NAME: usize = 64;
-    let all = device.ask(CL_DEVICE_EXTENSIONS_WITH_VERSION)?;
-    let mut entries = all.0.chunks_exact(4 + NAME).filter_map(|entry| entry.split_first_chunk());
+    let all: Vec<u8> = device.ask(CL_DEVICE_EXTENSIONS_WITH_VERSION)?;
+    let mut entries = all.chunks_exact(4 + NAME).filter_map(|entry| entry.split_first_chunk());
     Ok(entries.any(|(version, name)| {
         name.split(|byte| *byte == 0).next() == Some(EXTENSION.as_bytes())
             && u32::from_ne_bytes(*version) >= PRESENT_SIGNATURES
@@ -78,7 +78,7 @@ fn has_present_signatures(device: &Device) -> Result<bool> {
 }
 
 fn can_repeat(device: &Device) -> Result<bool> {
-    Ok(device.ask(CAPABILITIES)?.number() & CAN_BE_PENDING_TWICE != 0)
+    Ok(device.ask::<u64>(CAPABILITIES)? & CAN_BE_PENDING_TWICE != 0)
 }
 
 impl List {

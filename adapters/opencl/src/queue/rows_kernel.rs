@@ -1,17 +1,18 @@
 //! 2D copies of USM by a kernel. OpenCL has no command for them, and one for each row is slow.
 
 use super::chain::Chain;
-use crate::driver::{ClKernel, ClProgram, api, check, missing};
+use crate::driver::{ClKernel, ClProgram, ExclusiveKernel};
+use crate::kernel::exclusive;
 use crate::{Context, Device};
+use rur_adapter_common::arguments::Value;
 use rur_adapter_common::lock;
 use std::ffi::{CStr, c_void};
-use std::ptr::{from_ref, null, null_mut};
 use std::sync::Mutex;
 use ur_api::Result;
-use ur_api::adapter::Rows;
+use ur_api::adapter::{NdRange, Rows};
 use ur_api::sys::UsmType;
 
-const SOURCE: &CStr = c"
+const SOURCE: &[u8] = b"
 #define COPY(name, unit) kernel void name(global unit *to, global const unit *from, ulong2 pitch) { \\
     size_t x = get_global_id(0), y = get_global_id(1); \\
     to[y * pitch.x + x] = from[y * pitch.y + x]; }
@@ -28,7 +29,7 @@ const LEAST_ROWS: usize = 3;
 enum State {
     RowsSoFar(usize),
     /// For bytes and for vectors. They keep their program alive.
-    Built([ClKernel; 2]),
+    Built([ExclusiveKernel; 2]),
     /// Another thread is building, or the driver has no compiler, or that failed.
     Absent,
 }
@@ -47,6 +48,7 @@ impl RowsKernel {
     ///
     /// # Safety
     /// The rows must be valid, and in the device's reach, until the command ends.
+    #[allow(unsafe_code)]
     pub unsafe fn copy(
         context: &Context,
         device: &Device,
@@ -77,49 +79,30 @@ impl RowsKernel {
                 *state = built;
             }
         }
-        let State::Built([for_bytes, for_vectors]) = &*state else { return Ok(false) };
+        let State::Built([for_bytes, for_vectors]) = &mut *state else { return Ok(false) };
         let all = src.first.addr() | dst.first.addr() | src.pitch | dst.pitch | width;
         let (kernel, unit) = match all.is_multiple_of(VECTOR) {
-            true => (for_vectors.raw(), VECTOR),
-            false => (for_bytes.raw(), 1),
+            true => (for_vectors, VECTOR),
+            false => (for_bytes, 1),
         };
-        let (pitches, range) = ([dst.pitch / unit, src.pitch / unit], [width / unit, height]);
-        let (set_pointer, name) = context.pointer_setter();
-        let set_pointer = set_pointer.ok_or_else(|| missing(name))?;
-        // SAFETY: the lock keeps the arguments until the driver has them, and the kernel stays
-        // inside the rows.
+        let pitches = [dst.pitch, src.pitch].map(|pitch| (pitch / unit).to_ne_bytes());
+        let global = [width / unit, height, 1];
+        let range =
+            NdRange { dimensions: 2, offset: [0; 3], global, local: None, is_cooperative: false };
+        // SAFETY: the arguments fit the parameters, and the kernel stays inside the rows.
         unsafe {
-            check(set_pointer(kernel, 0, dst.first), name)?;
-            check(set_pointer(kernel, 1, src.first), name)?;
-            call!(
-                api(),
-                clSetKernelArg(kernel, 2, size_of_val(&pitches), from_ref(&pitches).cast())
-            )?;
-            chain.step(|slot| {
-                enqueue!(
-                    api(),
-                    slot,
-                    clEnqueueNDRangeKernel(kernel, 2, null(), range.as_ptr(), null())
-                )
-            })?;
+            kernel.set_arg(0, Value::Pointer(dst.first as usize))?;
+            kernel.set_arg(1, Value::Pointer(src.first as usize))?;
+            kernel.set_arg(2, Value::Bytes(pitches.as_flattened()))?;
+            chain.step(|slot| kernel.launch(&range, slot))?;
         }
         Ok(true)
     }
 }
 
-fn build(context: &Context) -> Result<[ClKernel; 2]> {
-    // SAFETY: the context is live and the source terminated; what the driver makes is ours.
-    unsafe {
-        let program = create!(
-            api(),
-            clCreateProgramWithSource(context.raw(), 1, &mut SOURCE.as_ptr(), null())
-        )?;
-        let program = ClProgram::adopt(program);
-        call!(api(), clBuildProgram(program.raw(), 0, null(), c"".as_ptr(), None, null_mut()))?;
-        let kernel = |name: &CStr| {
-            create!(api(), clCreateKernel(program.raw(), name.as_ptr()))
-                .map(|raw| ClKernel::adopt(raw))
-        };
-        Ok([kernel(c"copy_bytes")?, kernel(c"copy_vectors")?])
-    }
+fn build(context: &Context) -> Result<[ExclusiveKernel; 2]> {
+    let program = ClProgram::from_source(context.handle(), SOURCE)?;
+    program.build(&[], c"")?;
+    let kernel = |name: &CStr| ClKernel::new(&program, name).map(|it| exclusive(it, context));
+    Ok([kernel(c"copy_bytes")?, kernel(c"copy_vectors")?])
 }

@@ -34,8 +34,7 @@ impl Queue {
 /// the command's own, which still orders the work.
 #[cold]
 pub(super) fn with_times(event: ClEvent, cell: cl_mem, slot: Slot) -> ClEvent {
-    let kind = ask!(api(), clGetEventInfo(event.raw(), CL_EVENT_COMMAND_TYPE));
-    let lacks_times = match kind.map(|raw| raw.number() as cl_command_type) {
+    let lacks_times = match event.info(CL_EVENT_COMMAND_TYPE) {
         Ok(CL_COMMAND_MARKER) => slot.count > 0,
         Ok(CL_COMMAND_BARRIER | NVIDIAS_WAIT) => true,
         _ => false,

@@ -224,7 +224,7 @@ impl Device {
 
     /// The first number of the driver's version.
     fn driver_release(&self) -> Result<u32> {
-        let version = self.ask(CL_DRIVER_VERSION)?.text();
+        let version = self.ask::<String>(CL_DRIVER_VERSION)?;
         let mut numbers = version.trim_start().split(|next: char| !next.is_ascii_digit());
         Ok(numbers.next().and_then(|first| first.parse().ok()).unwrap_or(0))
     }

@@ -33,7 +33,7 @@ impl ClEvent {
     }
 
     fn flush(&self) -> Result<()> {
-        let queue = ask!(api(), clGetEventInfo(self.raw(), CL_EVENT_COMMAND_QUEUE))?.pointer();
+        let queue = self.info(CL_EVENT_COMMAND_QUEUE)?;
         // SAFETY: the callers enqueued the command themselves, and borrow its queue's owner.
         unsafe { call!(api(), clFlush(queue)) }
     }

@@ -7,7 +7,7 @@ mod family;
 mod free;
 mod reach;
 
-pub use reach::{Reach, give_list};
+pub use reach::Reach;
 
 use self::family::Family;
 use crate::driver::{api, missing};

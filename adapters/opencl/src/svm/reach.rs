@@ -1,7 +1,6 @@
 //! Indirect access. OpenCL has no flag for it, so a kernel gets the list of all allocations.
 
 use super::Svm;
-use crate::driver::api;
 use crate::quirks::Quirk;
 use crate::{Context, Kernel};
 use opencl_sys::*;
@@ -43,14 +42,6 @@ impl Reach {
         // After a failure the next launch must come here again.
         given.map(|()| self.version = version).inspect_err(|_| addresses::changed())
     }
-}
-
-/// # Safety
-/// The kernel must be live, and no other thread may be using it.
-pub unsafe fn give_list(kernel: cl_kernel, list: &[usize]) -> Result<()> {
-    let (name, size) = (CL_KERNEL_EXEC_INFO_SVM_PTRS, size_of_val(list));
-    // SAFETY: the caller's promise, and the driver copies the list.
-    unsafe { call!(api(), clSetKernelExecInfo(kernel, name, size, list.as_ptr().cast())) }
 }
 
 impl Svm {

@@ -117,36 +117,23 @@ impl Bare {
     }
 
     pub fn program(&self, source: &str) -> ClProgram {
-        let (mut text, size) = (source.as_ptr().cast(), source.len());
-        // SAFETY: the text has that size, and the program is ours.
-        unsafe {
-            let made = create!(api(), clCreateProgramWithSource(self.raw(), 1, &mut text, &size));
-            ClProgram::adopt(made.unwrap())
-        }
+        ClProgram::from_source(&self.0, source.as_bytes()).unwrap()
     }
 
     pub fn build(&self, source: &str) -> ClProgram {
         let program = self.program(source);
-        // SAFETY: the program is live.
-        unsafe { call!(api(), clBuildProgram(program.raw(), 0, null(), null(), None, null_mut())) }
-            .unwrap();
+        program.build(&[], c"").unwrap();
         program
     }
 
     /// The size of the code that the driver makes of `source`.
     pub fn binary_size(&self, source: &str) -> usize {
-        let program = self.build(source);
-        ask!(api(), clGetProgramInfo(program.raw(), CL_PROGRAM_BINARY_SIZES)).unwrap().size()
+        self.build(source).info(CL_PROGRAM_BINARY_SIZES).unwrap()
     }
 }
 
 pub fn sub_buffer(whole: &ClMem, origin: usize, size: usize) -> Result<ClMem> {
-    let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, cl_buffer_region { origin, size });
-    // SAFETY: the buffer is live, the region of the type stated, and the result ours.
-    unsafe {
-        create!(api(), clCreateSubBuffer(whole.raw(), 0, kind, (&raw const region).cast()))
-            .map(|raw| ClMem::adopt(raw))
-    }
+    whole.sub_buffer(0, origin, size)
 }
 
 /// The event of the one command that `enqueue` adds to `queue`.

@@ -19,7 +19,7 @@ fn no_timer() {
 #[test]
 fn no_sub_devices_in_parent_context() {
     let Ok(parts) = crate::Device::partition(device(), &Partition::Equally(1)) else {
-        return assert!(device().ask(CL_DEVICE_PARTITION_MAX_SUB_DEVICES).unwrap().number() <= 1);
+        return assert!(device().ask::<u64>(CL_DEVICE_PARTITION_MAX_SUB_DEVICES).unwrap() <= 1);
     };
     let refuses = status(Bare::new().queue(&parts[0], 0)) == CL_INVALID_DEVICE;
     assert_eq!(refuses, has(Quirk::NoSubDevicesInParentContext));
@@ -33,7 +33,7 @@ fn no_sub_devices_in_parent_context() {
 fn unheld_sub_devices() {
     let Ok(mut parts) = crate::Device::partition(device(), &Partition::Equally(1)) else { return };
     let part = parts.swap_remove(0);
-    let count = || part.ask(CL_DEVICE_REFERENCE_COUNT).unwrap().number();
+    let count = || part.ask::<u64>(CL_DEVICE_REFERENCE_COUNT).unwrap();
     // rur's own, and the one that it never gives back.
     let before = count();
     assert_eq!(before, 1 + u64::from(has(Quirk::UnheldSubDevices)));

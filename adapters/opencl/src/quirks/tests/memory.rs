@@ -66,7 +66,7 @@ fn unchecked_sub_buffer_offsets() {
 
 #[test]
 fn unchecked_image_sizes() {
-    let width = device().ask(CL_DEVICE_IMAGE2D_MAX_WIDTH).unwrap().size() + 1;
+    let width = device().ask::<usize>(CL_DEVICE_IMAGE2D_MAX_WIDTH).unwrap() + 1;
     let refusal = status(Bare::new().image((CL_RGBA, CL_FLOAT), width));
     assert_eq!(refusal != CL_INVALID_IMAGE_SIZE, has(Quirk::UncheckedImageSizes), "{refusal}");
     let made = image(ImageChannelOrder::RGBA, ImageChannelType::FLOAT, width);

@@ -75,7 +75,7 @@ fn no_required_sub_group_size() {
         assert_eq!(asked.is_err(), has(Quirk::NoRequiredSubGroupSize));
         let answer = kernel.sub_group_info(device(), KernelSubGroupInfo::SUB_GROUP_SIZE_INTEL);
         assert_eq!(code(answer), Code::SUCCESS);
-        let raw = ClKernel::import(Native { handle: raw as usize, owned: false }).unwrap();
+        let raw = ClKernel::borrow(raw, device().platform.handle);
         assert_eq!(crate::quirks::required_sub_group_size(&raw, &program), Some(0));
     }
 }
@@ -119,8 +119,8 @@ fn one_build_for_all_devices() {
             unsafe { call!(api(), clBuildProgram(program.raw(), 1, id, null(), None, null_mut())) }
                 .unwrap();
         }
-        let sizes = ask!(api(), clGetProgramInfo(program.raw(), CL_PROGRAM_BINARY_SIZES)).unwrap();
-        assert_eq!(sizes.list::<usize>().iter().filter(|size| **size > 0).count(), 2);
+        let sizes: Vec<usize> = program.info(CL_PROGRAM_BINARY_SIZES).unwrap();
+        assert_eq!(sizes.iter().filter(|size| **size > 0).count(), 2);
     });
     assert_eq!(!keeps_both, has(Quirk::OneBuildForAllDevices));
 }

@@ -150,7 +150,7 @@ fn slow_fill() {
     let fill = run(Work::BufferFill { dst: start(), pattern: &[1, 2, 3, 4], size: SIZE });
     run(Work::BufferRead { src: start(), dst: bytes.as_mut_ptr().cast(), size: SIZE });
     assert!(bytes == [1, 2, 3, 4].repeat(SIZE / 4));
-    let route = ask!(api(), clGetEventInfo(fill.raw(), CL_EVENT_COMMAND_TYPE)).unwrap().number();
+    let route = fill.handle().info::<u64>(CL_EVENT_COMMAND_TYPE).unwrap();
     assert_eq!(route != CL_COMMAND_FILL_BUFFER.into(), has(Quirk::SlowFill));
 }
 
@@ -227,7 +227,7 @@ fn runs_as_list(flags: QueueFlags) -> bool {
     // SAFETY: the work has no addresses.
     let event = unsafe { recording.submit(&queue, &order) }.unwrap().unwrap();
     queue.finish().unwrap();
-    let route = ask!(api(), clGetEventInfo(event.raw(), CL_EVENT_COMMAND_TYPE)).unwrap().number();
+    let route = event.handle().info::<u64>(CL_EVENT_COMMAND_TYPE).unwrap();
     route == CL_COMMAND_COMMAND_BUFFER
 }
 
@@ -254,6 +254,6 @@ fn untimed_markers() {
     let barrier =
         command(&queue, |slot| unsafe { enqueue!(api(), slot, clEnqueueBarrierWithWaitList()) });
     barrier.wait().unwrap();
-    let end = ask!(api(), clGetEventProfilingInfo(barrier.raw(), CL_PROFILING_COMMAND_END));
-    assert_eq!(end.unwrap().number() == 0, has(Quirk::UntimedMarkers));
+    let end = barrier.profiling_info(CL_PROFILING_COMMAND_END);
+    assert_eq!(end.unwrap() == 0, has(Quirk::UntimedMarkers));
 }

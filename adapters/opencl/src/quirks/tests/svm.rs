@@ -11,10 +11,7 @@ impl Rig {
         let bare = Bare::new();
         let program =
             bare.build("kernel void add(global ulong *at) { if (at) *(global uint *)*at += 1; }");
-        // SAFETY: the program is built, and the result is ours.
-        let kernel = unsafe {
-            ClKernel::adopt(create!(api(), clCreateKernel(program.raw(), c"add".as_ptr())).unwrap())
-        };
+        let kernel = ClKernel::new(&program, c"add").unwrap();
         let queue = bare.queue(device(), 0).unwrap();
         Self(bare, queue, kernel)
     }

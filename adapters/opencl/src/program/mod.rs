@@ -1,0 +1,226 @@
+mod build;
+mod source;
+
+pub use source::module_of_source;
+
+use crate::driver::{ClProgram, FromInfo, Version, from_driver};
+use crate::{Context, Device, OpenCl};
+use opencl_sys::*;
+use std::ffi::{CStr, CString, c_void};
+use ur_api::adapter::{self, LinkFailure, Native};
+use ur_api::spirv;
+use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildInfo, ProgramBuildStatus, ProgramInfo};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+
+const STATUSES: [(ProgramBuildStatus, u32); 4] = [
+    (ProgramBuildStatus::NONE, CL_BUILD_NONE as u32),
+    (ProgramBuildStatus::ERROR, CL_BUILD_ERROR as u32),
+    (ProgramBuildStatus::SUCCESS, CL_BUILD_SUCCESS as u32),
+    (ProgramBuildStatus::IN_PROGRESS, CL_BUILD_IN_PROGRESS as u32),
+];
+
+const BINARY_TYPES: [(ProgramBinaryType, cl_program_binary_type); 5] = [
+    (ProgramBinaryType::NONE, CL_PROGRAM_BINARY_TYPE_NONE),
+    (ProgramBinaryType::NONE, CL_PROGRAM_BINARY_TYPE_INTERMEDIATE),
+    (ProgramBinaryType::COMPILED_OBJECT, CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT),
+    (ProgramBinaryType::LIBRARY, CL_PROGRAM_BINARY_TYPE_LIBRARY),
+    (ProgramBinaryType::EXECUTABLE, CL_PROGRAM_BINARY_TYPE_EXECUTABLE),
+];
+
+pub struct Program {
+    handle: ClProgram,
+    pub context: Ref<Context>,
+}
+
+impl Program {
+    fn new(handle: ClProgram, context: &Object<Context>) -> Ref<Self> {
+        Ref::new(Self { handle, context: context.share() })
+    }
+
+    pub fn handle(&self) -> &ClProgram {
+        &self.handle
+    }
+
+    pub fn raw(&self) -> cl_program {
+        self.handle.raw()
+    }
+
+    fn ask_build<T: FromInfo>(&self, device: &Device, name: cl_program_build_info) -> Result<T> {
+        self.handle.build_info(self.context.program_device(device), name)
+    }
+
+    pub fn devices(&self) -> Result<Vec<Ref<Device>>> {
+        let ids: Vec<cl_device_id> = self.handle.info(CL_PROGRAM_DEVICES)?;
+        ids.into_iter().map(|id| self.context.device(id)).collect()
+    }
+
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let names: String = self.handle.info(CL_PROGRAM_KERNEL_NAMES)?;
+        Ok(names.split(';').filter(|name| !name.is_empty()).map(String::from).collect())
+    }
+
+    /// Adds the compiler's words to its failure.
+    fn with_log(&self, error: Error) -> Error {
+        let logs = self
+            .context
+            .devices
+            .iter()
+            .filter_map(|it| self.ask_build(it, CL_PROGRAM_BUILD_LOG).ok());
+        let mut logs: Vec<_> = logs.map(|log: String| log.trim().to_owned()).collect();
+        logs.retain(|log| !log.is_empty());
+        logs.dedup();
+        if logs.is_empty() {
+            return error;
+        }
+        let message = format!("{}, with this log:\n{}", error.message(), logs.join("\n"));
+        Error::new(error.code(), message).with_driver_code(error.driver_code())
+    }
+}
+
+impl adapter::Program<OpenCl> for Program {
+    #[allow(unsafe_code)]
+    fn from_il(context: &Object<Context>, il: &[u8]) -> Result<Ref<Self>> {
+        if let Some(text) = source::text_of(il) {
+            return Ok(Self::new(ClProgram::from_source(context.handle(), text)?, context));
+        }
+        for device in &context.devices {
+            let newest = device.spirv()?;
+            let newest = newest.ok_or_else(|| {
+                error!(COMPILER_NOT_AVAILABLE, "{} takes no SPIR-V", device.name())
+            })?;
+            spirv::check(il, newest, &device.name())?;
+        }
+        let is_core = context.devices.iter().all(|device| device.version >= Version(2, 1));
+        // SAFETY: UR's caller vouches for the module.
+        let made = unsafe { ClProgram::from_il(context.handle(), il, is_core) };
+        made.map(|it| Self::new(it, context)).map_err(|error| match error.driver_code() {
+            CL_INVALID_VALUE => {
+                error.explain(Code::INVALID_BINARY, "the driver refuses the SPIR-V")
+            }
+            _ => error,
+        })
+    }
+
+    #[allow(unsafe_code)]
+    fn from_binaries(
+        context: &Object<Context>,
+        binaries: &[(&Object<Device>, &[u8])],
+    ) -> Result<Ref<Self>> {
+        for (device, binary) in binaries.iter().filter(|(_, binary)| spirv::is_module(binary)) {
+            if let Some(newest) = device.spirv()? {
+                spirv::check(binary, newest, &device.name())?;
+            }
+        }
+        let binaries = binaries.iter().map(|(device, it)| (context.program_device(device), *it));
+        // SAFETY: UR's caller vouches for the binaries.
+        let made = unsafe { ClProgram::from_binaries(context.handle(), &Vec::from_iter(binaries)) };
+        made.map(|it| Self::new(it, context)).map_err(|error| match error.driver_code() {
+            CL_INVALID_BINARY => {
+                error.explain(Code::INVALID_NATIVE_BINARY, "the binary is not for this device")
+            }
+            _ => error,
+        })
+    }
+
+    fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
+        self.translate(devices, |chosen| self.handle.build(chosen, options))
+    }
+
+    fn compile(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
+        self.translate(devices, |chosen| self.handle.compile(chosen, options))
+    }
+
+    fn link(
+        context: &Object<Context>,
+        devices: &[&Object<Device>],
+        programs: &[&Object<Self>],
+        options: &CStr,
+    ) -> Result<Ref<Self>, LinkFailure<Self>> {
+        Self::link_for(context, devices, programs, options)
+    }
+
+    fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
+        let is_offered = self.context.devices.iter().all(|device| device.version >= Version(2, 2));
+        ensure!(is_offered, UNSUPPORTED_FEATURE, "specialization constants need OpenCL 2.2");
+        // PoCL 3.1 aborts on this call.
+        let takes_spirv = self.context.devices[0].spirv()?.is_some();
+        ensure!(takes_spirv, UNSUPPORTED_FEATURE, "specialization constants need SPIR-V");
+        self.handle.specialize(id, value).map_err(|error| {
+            error
+                .about(format_args!("cannot set constant {id} to a value of {} bytes", value.len()))
+        })
+    }
+
+    fn info(&self, query: ProgramInfo) -> Result<Answer> {
+        Ok(match query {
+            ProgramInfo::CONTEXT => (&self.context).into(),
+            ProgramInfo::NUM_DEVICES => (self.devices()?.len() as u32).into(),
+            ProgramInfo::DEVICES => Answer::objects(&self.devices()?),
+            ProgramInfo::IL if self.context.devices[0].spirv()?.is_none() => {
+                Answer::list::<u8>(&[])
+            }
+            ProgramInfo::IL => Answer::list(&self.handle.info::<Vec<u8>>(CL_PROGRAM_IL)?),
+            ProgramInfo::NUM_KERNELS => self.handle.info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into(),
+            ProgramInfo::KERNEL_NAMES => {
+                Answer::text(self.handle.info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
+            }
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn binaries(&self) -> Result<Vec<Vec<u8>>> {
+        self.handle.binaries()
+    }
+
+    fn binary_sizes(&self) -> Result<Vec<usize>> {
+        self.handle.info(CL_PROGRAM_BINARY_SIZES)
+    }
+
+    fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
+        let number = |name| self.ask_build::<u32>(device, name);
+        let text =
+            |name| self.ask_build(device, name).map(|it: CString| Answer::text(it.as_bytes()));
+        Ok(match query {
+            ProgramBuildInfo::STATUS => {
+                from_driver(&STATUSES, number(CL_PROGRAM_BUILD_STATUS)?)?.into()
+            }
+            ProgramBuildInfo::OPTIONS => text(CL_PROGRAM_BUILD_OPTIONS)?,
+            ProgramBuildInfo::LOG => text(CL_PROGRAM_BUILD_LOG)?,
+            ProgramBuildInfo::BINARY_TYPE => {
+                from_driver(&BINARY_TYPES, number(CL_PROGRAM_BINARY_TYPE)?)?.into()
+            }
+            _ => return Err(Error::unanswered()),
+        })
+    }
+
+    fn function_pointer(&self, device: &Object<Device>, name: &CStr) -> Result<*mut c_void> {
+        match self.handle.function_address(self.context.program_device(device), name) {
+            Ok(address) if address != 0 => Ok(address as *mut c_void),
+            Err(error)
+                if !matches!(error.code(), Code::INVALID_VALUE | Code::INVALID_KERNEL_NAME) =>
+            {
+                Err(error)
+            }
+            _ if self.kernel_names()?.iter().any(|it| it.as_bytes() == name.to_bytes()) => Err(
+                error!(FUNCTION_ADDRESS_NOT_AVAILABLE, "the driver gives no address for {name:?}"),
+            ),
+            _ => Err(error!(INVALID_KERNEL_NAME, "the program has no function {name:?}")),
+        }
+    }
+
+    fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
+        let found = self.handle.global(self.context.program_device(device), name);
+        found.map_err(|error| error.about(format_args!("cannot find the global {name:?}")))
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(self.raw() as usize)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { ClProgram::import(native, context.devices[0].platform.handle) }?;
+        Ok(Self::new(handle, context))
+    }
+}
