@@ -1,6 +1,6 @@
-use crate::driver::{ZeContext, is_closing};
-use crate::family::{Family, LaneList};
-use crate::lane::{Lane, LaneKind};
+use crate::command_list::{CommandList, ListKind};
+use crate::driver::{EventKind, ZeContext, ZeDevice, ZeEventPool, is_closing};
+use crate::family::{ContextLists, Family};
 use crate::memory::Mapped;
 use crate::queue::Gates;
 use crate::retire::Retired;
@@ -13,24 +13,21 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::ContextInfo;
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
-use ze_sys::*;
 
-/// How many lanes of one kind are kept that no queue has. Command lists are slow to make.
-const SPARE_LANES: usize = 8;
+/// How many lists of one kind are kept that no queue has. Command lists are slow to make.
+const SPARE_LISTS: usize = 8;
 
 pub struct Context {
-    /// For some busy lanes, the end of the work that they had when the pool last looked.
+    /// For some busy lists, the end of the work that they had when the pool last looked.
     pub probes: Mutex<Vec<Arc<Signal>>>,
-    /// Every lane that may have work, also after its queue is gone.
-    pub lanes: Arc<LaneList>,
+    /// Every list that may have work, also after its queue is gone.
+    pub lists: Arc<ContextLists>,
     /// The family's.
     pub retired: Arc<Retired>,
     pub stranded: Mutex<Vec<Box<dyn Send>>>,
     pub mapped: Mutex<Mapped>,
     pub gates: Gates,
-    /// It keeps the native context, so it comes after all that is made in that.
     pub family: Arc<Family>,
-    raw: ze_context_handle_t,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
@@ -50,17 +47,16 @@ impl Context {
                 homes.push(device.clone());
             }
         }
-        let (raw, lanes) = (native.raw(), Arc::default());
-        let family = Family::join(native, &lanes);
+        let lists = Arc::default();
+        let family = Family::join(native, &lists);
         let context = Ref::new(Self {
             probes: Mutex::default(),
-            lanes,
+            lists,
             retired: family.retired.clone(),
             stranded: Mutex::default(),
             mapped: Mutex::default(),
             gates: Gates::default(),
             family,
-            raw,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
@@ -73,8 +69,13 @@ impl Context {
     }
 
     #[inline]
-    pub fn raw(&self) -> ze_context_handle_t {
-        self.raw
+    pub fn raw(&self) -> &ZeContext {
+        &self.family.raw
+    }
+
+    /// For events that any device of the context may signal or wait for.
+    pub fn event_pool(&self, kind: EventKind) -> ZeEventPool {
+        ZeEventPool::new(self.raw(), self.homes.iter().map(|device| device.raw).collect(), kind)
     }
 
     pub fn platform(&self) -> &Platform {
@@ -89,10 +90,10 @@ impl Context {
     }
 
     /// The object for a device that the driver names in an answer about this context.
-    pub fn device(&self, raw: ze_device_handle_t) -> Result<Ref<Device>> {
+    pub fn device(&self, raw: ZeDevice) -> Result<Ref<Device>> {
         match self.devices.iter().find(|device| device.raw == raw) {
             Some(device) => Ok(device.clone()),
-            None => Device::find(raw),
+            None => Device::find(raw.native()),
         }
     }
 
@@ -102,26 +103,27 @@ impl Context {
         (self.homes.len() > 1).then(|| lock(&self.moving))
     }
 
-    /// A lane that no queue has: an idle one, else a new one, and a busy one only if many are.
-    pub fn lane(&self, kind: LaneKind) -> Result<Arc<Lane>> {
-        let mut lanes = lock(&self.lanes);
-        let is_spare = |lane: &Arc<Lane>| Arc::strong_count(lane) == 1;
+    /// A list that no queue has: an idle one, else a new one, and a busy one only if many are.
+    pub fn command_list(&self, kind: ListKind) -> Result<Arc<CommandList>> {
+        let mut lists = lock(&self.lists);
+        let is_spare = |list: &Arc<CommandList>| Arc::strong_count(list) == 1;
         // A list that native code has known is never given to another queue.
-        let is_spent = |lane: &mut _| is_spare(lane) && lane.is_shared() && lane.is_over();
-        let mut ended: Vec<_> = lanes.extract_if(.., is_spent).collect();
-        let fits = |lane: &Arc<Lane>| is_spare(lane) && lane.kind == kind && !lane.is_shared();
+        let is_spent = |list: &mut _| is_spare(list) && list.is_shared() && list.is_over();
+        let mut ended: Vec<_> = lists.extract_if(.., is_spent).collect();
+        let fits =
+            |list: &Arc<CommandList>| is_spare(list) && list.kind == kind && !list.is_shared();
         let mut spare = 0;
-        ended.extend(lanes.extract_if(.., |lane| {
-            spare += usize::from(fits(lane));
-            fits(lane) && spare > SPARE_LANES && lane.is_over()
+        ended.extend(lists.extract_if(.., |list| {
+            spare += usize::from(fits(list));
+            fits(list) && spare > SPARE_LISTS && list.is_over()
         }));
-        let idle = lanes.iter().find(|lane| fits(lane) && lane.is_over());
+        let idle = lists.iter().find(|list| fits(list) && list.is_over());
         let chosen =
-            match idle.or_else(|| lanes.iter().find(|lane| spare >= SPARE_LANES && fits(lane))) {
-                Some(lane) => Ok(lane.clone()),
-                None => Lane::create(self, kind).map(|lane| lanes.push_mut(lane).clone()),
+            match idle.or_else(|| lists.iter().find(|list| spare >= SPARE_LISTS && fits(list))) {
+                Some(list) => Ok(list.clone()),
+                None => CommandList::create(self, kind).map(|list| lists.push_mut(list).clone()),
             };
-        drop(lanes);
+        drop(lists);
         // A queued wait for a counter-based event reads memory of the list that has signalled it.
         if !ended.is_empty() {
             self.retire(ended);
@@ -136,8 +138,8 @@ impl Drop for Context {
         self.gates.close();
         if !is_closing() {
             // One lost device must not keep us from waiting for the others.
-            for lane in crate::family::busy(&self.lanes) {
-                let wait = || lane.end()?.map_or(Ok(()), |end| end.wait());
+            for list in crate::family::busy(&self.lists) {
+                let wait = || list.end()?.map_or(Ok(()), |end| end.wait());
                 let _ = wait().or_else(|_| wait());
             }
             self.retired.collect();
@@ -151,7 +153,7 @@ impl Drop for Context {
 fn prepare(wanted: &[&Object<Device>]) -> Result<(Vec<Ref<Device>>, Pool)> {
     let devices = distinct(wanted, |it| &it.platform, Device::name)?;
     let memory = |device: &Ref<Device>| {
-        let total = device.memories().map_or(0, |all| all.iter().map(|it| it.totalSize).sum());
+        let total = device.raw.memories().map_or(0, |all| all.iter().map(|it| it.totalSize).sum());
         device.properties.core.maxMemAllocSize.max(total)
     };
     let pool = Pool::new(devices.iter().map(memory).min().unwrap_or(0))?;
@@ -160,11 +162,8 @@ fn prepare(wanted: &[&Object<Device>]) -> Result<(Vec<Ref<Device>>, Pool)> {
 
 impl adapter::Context<LevelZero> for Context {
     fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
-        let ((devices, pool), desc) = (prepare(wanted)?, ze_context_desc_t::default());
-        // SAFETY: the driver is live; the result is ours.
-        let raw =
-            unsafe { ZeContext::adopt(create!(zeContextCreate(devices[0].platform.raw, &desc))?) };
-        Ok(Self::new(raw, devices, pool))
+        let (devices, pool) = prepare(wanted)?;
+        Ok(Self::new(ZeContext::new(devices[0].platform.raw)?, devices, pool))
     }
 
     fn info(&self, query: ContextInfo) -> Result<Answer> {
@@ -183,9 +182,10 @@ impl adapter::Context<LevelZero> for Context {
 
     fn native(&self) -> usize {
         self.pool.expose();
-        self.raw().0 as usize
+        self.raw().native()
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, devices: &[&Object<Device>]) -> Result<Ref<Self>> {
         ensure!(
             !devices.is_empty(),

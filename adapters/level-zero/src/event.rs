@@ -1,4 +1,4 @@
-use crate::driver::{Outcome, ZeEvent, is_lost};
+use crate::driver::{ZeEvent, is_lost};
 use crate::signal::Signal;
 use crate::{Context, LevelZero, Queue, watcher};
 use rur_adapter_common::callbacks::Deferred;
@@ -61,10 +61,9 @@ impl Event {
 }
 
 fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
-    let times: Option<ze_kernel_timestamp_result_t> =
-        ask!(zeEventQueryKernelTimestamp(signal.raw())).if_ready()?;
-    times
-        .map(|it| it.global)
+    signal
+        .event
+        .timestamps()?
         .ok_or(Error::new(Code::PROFILING_INFO_NOT_AVAILABLE, "the work has not ended"))
 }
 
@@ -134,12 +133,13 @@ impl adapter::Event<LevelZero> for Event {
     }
 
     fn native(&self) -> Result<usize> {
-        Ok(self.signal.raw().0 as usize)
+        Ok(self.signal.event.raw().0 as usize)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        let signal = Signal::of_native(unsafe { ZeEvent::import(native) });
+        let signal = Signal::of_native(unsafe { ZeEvent::import(context.raw(), native) });
         Ok(Ref::new(Self { signal, profile: None, origin: Origin::Native(context.share()) }))
     }
 }

@@ -104,11 +104,9 @@ pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeIma
     let ImageFormat { channelOrder: order, channelType: channel } = image.format;
     let is_srgb = order == Order::SRGBA;
     let format = format(image.format).filter(|_| !is_srgb || device.platform.has(ZE_SRGB_EXT_NAME));
-    let srgb = ze_srgb_ext_desc_t { sRGB: 1, ..Default::default() };
     let [height, depth, arraylevels] =
         narrow([image.height.max(1), image.depth.max(1), image.layers], "the image")?;
     let desc = ze_image_desc_t {
-        pNext: if is_srgb { (&raw const srgb).cast() } else { std::ptr::null() },
         flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
         r#type: match image.kind {
             MemType::IMAGE1D => ZE_IMAGE_TYPE_1D,
@@ -126,11 +124,7 @@ pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeIma
         arraylevels,
         ..Default::default()
     };
-    // SAFETY: the handles are live and the chain is whole; the result is ours.
-    unsafe {
-        create!(zeImageCreate(context.raw(), device.raw, &desc)).map(|raw| ZeImage::adopt(raw))
-    }
-    .map_err(|error| {
+    ZeImage::new(context.raw(), device.raw, desc, is_srgb).map_err(|error| {
         error.about(format_args!(
             "no image of {:?} pixels, {order:?} of {channel:?}",
             image.extent()
@@ -139,13 +133,13 @@ pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeIma
 }
 
 /// A pixel of an image on a device. Regions count pixels.
-pub struct Place {
+pub struct Location {
     raw: ze_image_handle_t,
     image: Image,
     origin: [usize; 3],
 }
 
-impl Place {
+impl Location {
     pub fn whole(raw: usize, image: Image) -> Self {
         Self { raw: ze_image_handle_t(raw as *mut c_void), image, origin: [0; 3] }
     }
@@ -178,16 +172,14 @@ impl Place {
     /// Not every driver takes pitches, so memory with gaps is served through memory without.
     ///
     /// # Safety
-    /// The region at `dst` must be valid until the work ends.
+    /// The image and the region at `dst` must be valid until the work ends.
+    #[allow(unsafe_code)]
     pub unsafe fn read(&self, chain: &mut Chain, dst: Span, region: [usize; 3]) -> Result<()> {
         let (bytes, pixels) = (self.on_host(region), self.region(region)?);
-        // SAFETY: the caller's promise; the image and the staging memory are retired.
+        // SAFETY: the caller's promise; the staging memory is retired.
         unsafe {
             if dst.is_packed(bytes) {
-                let dst = dst.address as *mut c_void;
-                return chain.last(|slot| {
-                    append!(slot, zeCommandListAppendImageCopyToMemory(dst, self.raw, &pixels))
-                });
+                return chain.last(|it| it.read_image(self.raw, &pixels, dst.address));
             }
             chain.staged(bytes.iter().product(), |chain, staging| {
                 self.read(chain, self.packed(staging, region), region)?;
@@ -197,16 +189,14 @@ impl Place {
     }
 
     /// # Safety
-    /// The region at `src` must be valid until the work ends.
+    /// The image and the region at `src` must be valid until the work ends.
+    #[allow(unsafe_code)]
     pub unsafe fn write(&self, chain: &mut Chain, src: Span, region: [usize; 3]) -> Result<()> {
         let (bytes, pixels) = (self.on_host(region), self.region(region)?);
         // SAFETY: as in `read`.
         unsafe {
             if src.is_packed(bytes) {
-                let src = src.address as *const c_void;
-                return chain.last(|slot| {
-                    append!(slot, zeCommandListAppendImageCopyFromMemory(self.raw, src, &pixels))
-                });
+                return chain.last(|it| it.write_image(src.address, self.raw, &pixels));
             }
             chain.staged(bytes.iter().product(), |chain, staging| {
                 chain.copy(src, self.packed(staging, region), bytes)?;
@@ -215,7 +205,10 @@ impl Place {
         }
     }
 
-    pub fn copy(&self, chain: &mut Chain, dst: &Self, region: [usize; 3]) -> Result<()> {
+    /// # Safety
+    /// The region must be in both images, which must live until the work ends.
+    #[allow(unsafe_code)]
+    pub unsafe fn copy(&self, chain: &mut Chain, dst: &Self, region: [usize; 3]) -> Result<()> {
         let [ours, theirs] =
             [self, dst].map(|it| (it.image.format.channelOrder, it.image.format.channelType));
         ensure!(
@@ -224,9 +217,7 @@ impl Place {
             "cannot copy {ours:?} to {theirs:?}"
         );
         let (from, to) = (self.region(region)?, dst.region(region)?);
-        // SAFETY: both images are retired, and the edge has checked the regions.
-        chain.last(|slot| unsafe {
-            append!(slot, zeCommandListAppendImageCopyRegion(dst.raw, self.raw, &to, &from))
-        })
+        // SAFETY: the caller's promise.
+        chain.last(|it| unsafe { it.copy_image((self.raw, &from), (dst.raw, &to)) })
     }
 }

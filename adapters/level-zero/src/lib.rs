@@ -1,28 +1,31 @@
 //! Maps Unified Runtime onto Level Zero, with one module for each object.
 //!
-//! All work goes through lanes (`lane.rs`): immediate command lists that run in order. Level Zero
+//! All work goes through immediate command lists that run in order (`command_list.rs`). Level Zero
 //! keeps nothing alive for queued work, so what that work may use is not destroyed but
 //! retired (`retire.rs`).
 //!
-//! Locks are taken in this order: a kernel's arguments, a context's `moving`, a queue's lanes, a
-//! buffer's replicas, a context's lanes, one lane, an old driver's engines.
+//! Locks are taken in this order: a kernel's arguments, a context's `moving`, a queue's lists, a
+//! buffer's replicas, a context's lists, one list, an old driver's engines.
 
-#[macro_use]
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod driver;
 
+mod command_list;
 mod context;
 mod device;
 mod event;
 mod family;
 mod image;
 mod kernel;
-mod lane;
 mod mem;
 mod memory;
 mod platform;
 mod pooled;
 mod program;
 mod queue;
+mod quirks;
 mod retire;
 mod sampler;
 mod signal;
@@ -34,6 +37,8 @@ use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler}
 use ur_api::Result;
 use ur_api::adapter::{Adapter, Discovery, MemoryControl};
 use ur_api::sys::Backend;
+
+pub use quirks::quirks_of;
 
 pub struct LevelZero;
 

@@ -1,13 +1,12 @@
 //! Virtual and physical memory, peer access, and imported memory.
 
-use crate::driver::{Outcome, ZeContext, ZeMemory, is_closing, is_lost};
+use crate::driver::{Outcome, ZeContext, ZeMemory, ZePhysicalMemory, is_lost};
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
-use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
-use ur_api::adapter::{Backing, MemoryControl, Native};
+use ur_api::adapter::{Backing, MemoryControl};
 use ur_api::sys::{ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags as Access};
 use ur_api::{Object, Result, ensure, error};
 use ze_sys::*;
@@ -21,23 +20,9 @@ const ACCESSES: [(Access, ze_memory_access_attribute_t); 2] = [
 #[derive(Default)]
 pub struct Mapped {
     reserved: Vec<Range<usize>>,
-    physical: Vec<(Range<usize>, Arc<Physical>)>,
+    physical: Vec<(Range<usize>, Arc<ZePhysicalMemory>)>,
     external: Vec<(usize, Arc<ZeMemory>)>,
     imported: Vec<Weak<ZeMemory>>,
-}
-
-struct Physical {
-    context: ze_context_handle_t,
-    raw: ze_physical_mem_handle_t,
-}
-
-impl Drop for Physical {
-    fn drop(&mut self) {
-        if !is_closing() {
-            // SAFETY: it is ours, and its context outlives it. Nothing can be done about a failure.
-            let _ = unsafe { call!(zePhysicalMemDestroy(self.context, self.raw)) };
-        }
-    }
 }
 
 struct External(Arc<ZeMemory>);
@@ -84,10 +69,6 @@ fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start < other.end && other.start < one.end
 }
 
-fn start(range: &Range<usize>) -> *const c_void {
-    range.start as *const c_void
-}
-
 fn attribute(access: Access) -> ze_memory_access_attribute_t {
     ACCESSES.iter().find(|it| it.0 == access).map_or(ZE_MEMORY_ACCESS_ATTRIBUTE_NONE, |it| it.1)
 }
@@ -107,27 +88,16 @@ fn drain(context: &Context) -> Result<()> {
 
 impl Device {
     pub fn imports(&self, kind: ExpExternalMemType) -> Result<bool> {
-        let offered: Option<ze_device_external_memory_properties_t> =
-            ask!(zeDeviceGetExternalMemoryProperties(self.raw)).if_offered()?;
+        let offered = self.raw.external_memory().if_offered()?;
         Ok(offered.is_some_and(|it| it.memoryAllocationImportTypes & import_flag(kind) != 0))
     }
 
-    /// Only an attempt tells.
+    /// Only an attempt tells, because of [`crate::quirks::Quirk::RefusesReservations`].
     pub fn has_virtual_memory(&self) -> Result<bool> {
-        let desc = ze_context_desc_t::default();
-        // SAFETY: the driver is live; the result is ours.
-        let context =
-            unsafe { ZeContext::adopt(create!(zeContextCreate(self.platform.raw, &desc))?) };
-        let page: Option<usize> =
-            ask!(zeVirtualMemQueryPageSize(context.raw(), self.raw, 1)).if_offered()?;
+        let context = ZeContext::new(self.platform.raw)?;
+        let page = context.page_size(self.raw, 1).if_offered()?;
         let Some(page) = page.filter(|page| *page > 0) else { return Ok(false) };
-        // Intel's driver 22.43 tells a page size, and then refuses to reserve.
-        let reserved =
-            ask!(zeVirtualMemReserve(context.raw(), std::ptr::null(), page)).if_offered()?;
-        // SAFETY: it is the whole reservation, with nothing in it.
-        let free =
-            |start: *mut c_void| unsafe { call!(zeVirtualMemFree(context.raw(), start, page)) };
-        Ok(reserved.map(free).transpose()?.is_some())
+        context.can_reserve(page)
     }
 }
 
@@ -138,9 +108,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         device: Option<&Object<Device>>,
         size: usize,
     ) -> Result<usize> {
-        let page = |device: &Device| -> Result<usize> {
-            ask!(zeVirtualMemQueryPageSize(context.raw(), device.raw, size))
-        };
+        let page = |device: &Device| context.raw().page_size(device.raw, size);
         match device {
             Some(device) => context.home_of(device).and_then(|_| page(device)),
             None => context.homes.iter().try_fold(1, |largest, home| Ok(page(home)?.max(largest))),
@@ -148,12 +116,12 @@ impl MemoryControl<LevelZero> for LevelZero {
     }
 
     fn reserve(&self, context: &Context, start: usize, size: usize) -> Result<usize> {
-        let address: *mut c_void =
-            ask!(zeVirtualMemReserve(context.raw(), start as *const c_void, size))?;
-        lock(&context.mapped).reserved.push(address as usize..address as usize + size);
-        Ok(address as usize)
+        let address = context.raw().reserve(start, size)?;
+        lock(&context.mapped).reserved.push(address..address + size);
+        Ok(address)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn unreserve(&self, context: &Context, range: Range<usize>) -> Result<()> {
         let mut mapped = lock(&context.mapped);
         ensure!(
@@ -163,7 +131,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         );
         ensure!(!mapped.is_any_mapped(&range), INVALID_OPERATION, "{range:x?} is still mapped");
         // SAFETY: it is a reservation with nothing in it.
-        unsafe { call!(zeVirtualMemFree(context.raw(), start(&range), range.len())) }?;
+        unsafe { context.raw().unreserve(&range) }?;
         mapped.reserved.retain(|it| *it != range);
         Ok(())
     }
@@ -174,12 +142,10 @@ impl MemoryControl<LevelZero> for LevelZero {
         device: &Object<Device>,
         size: usize,
     ) -> Result<Backing> {
-        let mut desc = ze_physical_mem_desc_t { size, ..Default::default() };
-        // SAFETY: the handles are live; the result is ours.
-        let raw = unsafe { create!(zePhysicalMemCreate(context.raw(), device.raw, &mut desc)) }?;
-        Ok(Box::new(Arc::new(Physical { context: context.raw(), raw })))
+        Ok(Box::new(Arc::new(ZePhysicalMemory::new(context.raw(), device.raw, size)?)))
     }
 
+    #[allow(unsafe_code)]
     unsafe fn map(
         &self,
         context: &Context,
@@ -188,7 +154,8 @@ impl MemoryControl<LevelZero> for LevelZero {
         offset: usize,
         access: Access,
     ) -> Result<()> {
-        let physical: &Arc<Physical> = physical.downcast_ref().expect("`physical` has made it");
+        let physical: &Arc<ZePhysicalMemory> =
+            physical.downcast_ref().expect("`physical` has made it");
         let mut mapped = lock(&context.mapped);
         mapped.check_reserved(&range)?;
         ensure!(
@@ -196,42 +163,32 @@ impl MemoryControl<LevelZero> for LevelZero {
             INVALID_OPERATION,
             "a part of {range:x?} is mapped already"
         );
-        // SAFETY: the addresses are reserved and vacant, and the memory is live.
-        unsafe {
-            call!(zeVirtualMemMap(
-                context.raw(),
-                start(&range),
-                range.len(),
-                physical.raw,
-                offset,
-                attribute(access)
-            ))
-        }?;
-        ur_api::addresses::changed();
+        // SAFETY: the addresses are reserved and vacant, and `mapped` keeps the memory.
+        unsafe { context.raw().map(&range, physical, offset, attribute(access)) }?;
         mapped.physical.push((range, physical.clone()));
         Ok(())
     }
 
+    #[allow(unsafe_code)]
     unsafe fn unmap(&self, context: &Context, range: Range<usize>) -> Result<()> {
         drain(context)?;
         let mut mapped = lock(&context.mapped);
         mapped.check_mapped(&range)?;
-        // Intel's driver removes the one mapping that starts at the address, whatever the size.
+        // One call for each mapping, because of `Quirk::UnmapsOneMapping`.
         let is_inside = |it: &Range<usize>| range.start <= it.start && it.end <= range.end;
         let is_cut = |it: &Range<usize>| overlap(it, &range) && !is_inside(it);
         if let Some((cut, _)) = mapped.physical.iter().find(|it| is_cut(&it.0)) {
             return Err(error!(INVALID_VALUE, "{range:x?} cuts the mapping {cut:x?}"));
         }
         while let Some(index) = mapped.physical.iter().position(|it| is_inside(&it.0)) {
-            let whole = &mapped.physical[index].0;
-            ur_api::addresses::changed();
             // SAFETY: no queued work is left, and the caller starts none there.
-            unsafe { call!(zeVirtualMemUnmap(context.raw(), start(whole), whole.len())) }?;
+            unsafe { context.raw().unmap(&mapped.physical[index].0) }?;
             mapped.physical.swap_remove(index);
         }
         Ok(())
     }
 
+    #[allow(unsafe_code)]
     unsafe fn set_access(
         &self,
         context: &Context,
@@ -241,29 +198,12 @@ impl MemoryControl<LevelZero> for LevelZero {
         drain(context)?;
         lock(&context.mapped).check_mapped(&range)?;
         // SAFETY: as in `unmap`.
-        unsafe {
-            call!(zeVirtualMemSetAccessAttribute(
-                context.raw(),
-                start(&range),
-                range.len(),
-                attribute(access)
-            ))
-        }
+        unsafe { context.raw().set_access(&range, attribute(access)) }
     }
 
     fn access(&self, context: &Context, range: Range<usize>) -> Result<Access> {
         lock(&context.mapped).check_mapped(&range)?;
-        let (mut found, mut extent) = Default::default();
-        // SAFETY: the driver only looks the range up, and both outputs are given.
-        unsafe {
-            call!(zeVirtualMemGetAccessAttribute(
-                context.raw(),
-                start(&range),
-                range.len(),
-                &mut found,
-                &mut extent
-            ))
-        }?;
+        let found = context.raw().access(&range)?;
         // libsycl takes no flag, and not `NONE`, for no access.
         Ok(ACCESSES.iter().find(|it| it.1 == found).map_or(Access::empty(), |it| it.0))
     }
@@ -275,9 +215,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         if ability == ExpPeerInfo::UR_PEER_ACCESS_SUPPORT || device.raw == peer.raw {
             return Ok(true);
         }
-        let link: ze_device_p2p_properties_t =
-            ask!(zeDeviceGetP2PProperties(device.raw, peer.raw))?;
-        Ok(link.flags & ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS != 0)
+        Ok(device.raw.link_to(peer.raw)?.flags & ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS != 0)
     }
 
     fn imports(&self, device: &Device, kind: ExpExternalMemType) -> Result<bool> {
@@ -293,26 +231,10 @@ impl MemoryControl<LevelZero> for LevelZero {
         size: usize,
     ) -> Result<Backing> {
         context.home_of(device)?;
-        let file = ze_external_memory_import_fd_t {
-            flags: import_flag(kind),
-            fd: descriptor,
-            ..Default::default()
-        };
-        let desc =
-            ze_device_mem_alloc_desc_t { pNext: (&raw const file).cast(), ..Default::default() };
-        // SAFETY: the handles are live and the chain is whole; the result is ours.
-        let memory = unsafe {
-            let address: *mut c_void =
-                create!(zeMemAllocDevice(context.raw(), &desc, size, 0, device.raw)).map_err(
-                    |error| {
-                        error.about(format_args!(
-                            "cannot import {size} bytes from descriptor {descriptor}"
-                        ))
-                    },
-                )?;
-            ZeMemory::import(context.raw(), Native { handle: address as usize, owned: true })
-        };
-        ur_api::addresses::changed();
+        let memory = context.raw().import_file(device.raw, import_flag(kind), descriptor, size);
+        let memory = memory.map_err(|error| {
+            error.about(format_args!("cannot import {size} bytes from descriptor {descriptor}"))
+        })?;
         let (memory, mut mapped) = (Arc::new(memory), lock(&context.mapped));
         mapped.imported.retain(|it| it.strong_count() > 0);
         mapped.imported.push(Arc::downgrade(&memory));
@@ -324,6 +246,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         lock(&context.mapped).external.push_mut((memory.address() + offset, memory.clone())).0
     }
 
+    #[allow(unsafe_code)]
     unsafe fn free_external(&self, context: &Context, address: usize) -> Result<()> {
         let mut mapped = lock(&context.mapped);
         let index = mapped.external.iter().position(|it| it.0 == address);

@@ -1,9 +1,10 @@
 //! A platform is one Level Zero driver.
 
-use crate::driver::{self, Outcome, text};
+use crate::driver::{self, ZeDriver};
+use crate::quirks::Quirk;
 use crate::{Device, LevelZero};
 use rur_adapter_common::discovery::Search;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 use std::sync::OnceLock;
 use ur_api::adapter::{self, Discovery};
 use ur_api::sys::{Code, PlatformInfo};
@@ -11,7 +12,7 @@ use ur_api::{Answer, Error, Ref, Result, ensure};
 use ze_sys::*;
 
 pub struct Platform {
-    pub raw: ze_driver_handle_t,
+    pub raw: ZeDriver,
     pub version: ze_api_version_t,
     extensions: Vec<String>,
     devices: OnceLock<Vec<Ref<Device>>>,
@@ -21,9 +22,7 @@ pub fn discover() -> Result<&'static Discovery<LevelZero>> {
     static SEARCH: Search<LevelZero> = Search::new();
     SEARCH.get_or_run(|| {
         let loader = driver::open()?.display();
-        // SAFETY: the function takes only flags.
-        let started = unsafe { call!(zeInit(ZE_INIT_FLAG_GPU_ONLY)) };
-        let drivers = started.and_then(|()| list!(zeDriverGet())).map_err(|error| {
+        let drivers = ZeDriver::all().map_err(|error| {
             error.explain(Code::DEVICE_NOT_FOUND, format_args!("{loader} found no working driver"))
         })?;
         ensure!(!drivers.is_empty(), DEVICE_NOT_FOUND, "{loader} found no driver");
@@ -36,12 +35,10 @@ pub fn discover() -> Result<&'static Discovery<LevelZero>> {
 }
 
 impl Platform {
-    fn open(raw: ze_driver_handle_t) -> Result<Ref<Self>> {
-        let version = ask!(zeDriverGetApiVersion(raw))?;
-        let extensions = list!(zeDriverGetExtensionProperties(raw))?;
-        let extensions = extensions.iter().map(|it| text(&it.name)).collect();
+    fn open(raw: ZeDriver) -> Result<Ref<Self>> {
+        let (version, extensions) = (raw.api_version()?, raw.extensions()?);
         let platform = Ref::new(Self { raw, version, extensions, devices: OnceLock::new() });
-        if !platform.has_in_order_lists() {
+        if platform.has_quirk(Quirk::RacyListCreation) {
             driver::ENGINES.guard();
         }
         let devices = Device::roots(&platform)?;
@@ -54,41 +51,19 @@ impl Platform {
         self.extensions.iter().any(|name| name == extension)
     }
 
-    /// Intel's drivers of 2025 have them and report 1.6. Counter-based events need them.
-    pub fn has_in_order_lists(&self) -> bool {
-        self.version >= ZE_API_VERSION_1_7 || self.has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME)
-    }
-
     pub fn api_version(&self) -> String {
         format!("{}.{}", self.version.major(), self.version.minor())
     }
 
     pub fn driver_version(&self) -> Result<String> {
-        if let Some(version) = self.intel_version() {
+        // The build numbers of Intel's newer drivers have outgrown the standard query.
+        if self.has("ZE_intel_get_driver_version_string")
+            && let Some(version) = self.raw.intel_version()
+        {
             return Ok(version);
         }
-        let number: ze_driver_properties_t = ask!(zeDriverGetProperties(self.raw))?;
-        let number = number.driverVersion;
+        let number = self.raw.properties()?.driverVersion;
         Ok(format!("{}.{}.{}", number >> 24, number >> 16 & 0xff, number & 0xffff))
-    }
-
-    /// The build numbers of Intel's newer drivers have outgrown the standard query.
-    fn intel_version(&self) -> Option<String> {
-        type Ask = unsafe extern "C" fn(*mut c_void, *mut c_char, *mut usize) -> ze_result_t;
-        self.has("ZE_intel_get_driver_version_string").then_some(())?;
-        // SAFETY: the extension's function has that type, takes the driver's own handle, and
-        // writes as many characters as it has announced.
-        unsafe {
-            let name = c"zeIntelGetDriverVersionString".as_ptr();
-            let address = create!(zeDriverGetExtensionFunctionAddress(self.raw, name)).ok()?;
-            let ask = std::mem::transmute::<*mut c_void, Option<Ask>>(address)?;
-            let own = create!(zelLoaderTranslateHandle(ZEL_HANDLE_DRIVER, self.raw.0));
-            let (own, mut size) = (own.if_offered().ok()?.unwrap_or(self.raw.0), 0);
-            (ask(own, std::ptr::null_mut(), &mut size) == ZE_RESULT_SUCCESS).then_some(())?;
-            let mut characters = vec![0; size + 1];
-            (ask(own, characters.as_mut_ptr(), &mut size) == ZE_RESULT_SUCCESS)
-                .then(|| text(&characters))
-        }
     }
 }
 
@@ -120,6 +95,6 @@ impl adapter::Platform<LevelZero> for Platform {
     }
 
     fn native(&self) -> usize {
-        self.raw.0 as usize
+        self.raw.native()
     }
 }

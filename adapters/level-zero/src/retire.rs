@@ -1,12 +1,12 @@
 //! Keeps what queued work may still use.
 //!
 //! Commands do not note what they use, so a launch pays nothing for this. Instead a release notes
-//! where each busy lane of the context stands, and the object goes once all have passed there.
+//! where each busy list of the context stands, and the object goes once all have passed there.
 
 use crate::Context;
+use crate::command_list::CommandList;
 use crate::driver::{is_closing, is_lost};
 use crate::family::busy;
-use crate::lane::Lane;
 use crate::signal::Signal;
 use rur_adapter_common::lock;
 use rur_adapter_common::patience::persistently;
@@ -64,19 +64,19 @@ impl Retired {
     }
 }
 
-fn ends(lanes: &[Arc<Lane>]) -> Result<Vec<Arc<Signal>>> {
-    lanes.iter().filter_map(|lane| lane.end().transpose()).collect()
+fn ends(lists: &[Arc<CommandList>]) -> Result<Vec<Arc<Signal>>> {
+    lists.iter().filter_map(|list| list.end().transpose()).collect()
 }
 
 impl Context {
     /// The end of all work that is queued in this context.
     pub fn horizon(&self) -> Result<Vec<Arc<Signal>>> {
-        ends(&busy(&self.lanes))
+        ends(&busy(&self.lists))
     }
 
     /// The end of all work that may use what was made in this context.
     fn horizon_of_family(&self) -> Result<Vec<Arc<Signal>>> {
-        ends(&self.family.busy_lanes())
+        ends(&self.family.busy_lists())
     }
 
     /// Waits for all work that is queued in this context's family.
@@ -106,7 +106,7 @@ impl Context {
         if is_closing() {
             return;
         }
-        // A failure to mark a lane, such as a lack of memory, may pass.
+        // A failure to mark a list, such as a lack of memory, may pass.
         match self.horizon_of_family().or_else(|_| self.horizon_of_family()) {
             Ok(until) if until.is_empty() && !self.retired.has_any() => drop(object),
             Ok(until) => {

@@ -14,9 +14,9 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn raw(&self, home: usize) -> Result<ze_sampler_handle_t> {
+    pub fn handle(&self, home: usize) -> Result<usize> {
         let raw = self.raws.get(home).and_then(Option::as_ref);
-        raw.map(ZeSampler::raw)
+        raw.map(ZeSampler::native)
             .ok_or(Error::unsupported("the sampler does not exist on this device"))
     }
 }
@@ -46,11 +46,7 @@ impl adapter::Sampler<LevelZero> for Sampler {
         };
         let mut raws = Vec::new();
         for device in &context.homes {
-            // SAFETY: the handles are live; the result is ours.
-            let create = || unsafe {
-                create!(zeSamplerCreate(context.raw(), device.raw, &desc))
-                    .map(|raw| ZeSampler::adopt(raw))
-            };
+            let create = || ZeSampler::new(context.raw(), device.raw, desc);
             raws.push(device.has_images()?.then(create).transpose()?);
         }
         if raws.iter().all(Option::is_none) {
@@ -68,12 +64,13 @@ impl adapter::Sampler<LevelZero> for Sampler {
     }
 
     fn native(&self) -> usize {
-        self.raws.iter().flatten().next().map_or(0, |raw| raw.raw().0 as usize)
+        self.raws.iter().flatten().next().map_or(0, ZeSampler::native)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        let raws = vec![Some(unsafe { ZeSampler::import(native) })];
+        let raws = vec![Some(unsafe { ZeSampler::import(context.raw(), native) })];
         Ok(Ref::new(Self { raws, context: context.share(), sampling: None }))
     }
 }

@@ -1,8 +1,9 @@
 //! Allocations.
 
-use crate::driver::{ZeMemory, is_closing, is_lost};
+use crate::driver::{ZeDevice, ZeMemory, is_closing, is_lost};
 use crate::family::busy;
 use crate::queue::{Chain, Span};
+use crate::quirks::Quirk;
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
 use rur_adapter_common::pool::{Allocation, Pool, Source, not_a_start};
@@ -11,7 +12,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Native, UsmRequest};
 use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
-use ur_api::{Answer, Error, Object, Ref, Result, addresses, ensure};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
 fn is_full(error: &Error) -> bool {
@@ -19,7 +20,7 @@ fn is_full(error: &Error) -> bool {
 }
 
 impl Context {
-    fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+    fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let UsmRequest { device, size, align, .. } = *request;
         device.map(|device| self.home_of(device)).transpose()?;
         let largest = |device: &Object<Device>| device.properties.core.maxMemAllocSize;
@@ -43,36 +44,30 @@ impl Context {
         })
     }
 
-    fn provide(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+    fn provide(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let memory = self.ask_for(request)?;
-        addresses::changed();
         if let Some(owner) = request.device.filter(|_| request.kind == UsmType::DEVICE) {
-            self.make_resident(owner, memory, request.size).inspect_err(|_| {
-                // SAFETY: it is new, and nobody else learns of it.
-                let _ = unsafe { call!(zeMemFree(self.raw(), memory)) };
-            })?;
+            self.make_resident(owner, &memory, request.size)?;
         }
         Ok(memory)
     }
 
     /// A kernel may reach device memory through a pointer that the driver never sees. And a driver
     /// that backs memory late tells only here that the device is full.
-    fn make_resident(&self, owner: &Device, memory: *mut c_void, size: usize) -> Result<()> {
+    fn make_resident(&self, owner: &Device, memory: &ZeMemory, size: usize) -> Result<()> {
         let others = self.homes.iter().map(|home| &***home).filter(|home| home.raw != owner.raw);
         for device in std::iter::once(owner).chain(others) {
             if !device.reaches(owner)? {
                 continue;
             }
-            // SAFETY: the handles are live, and the allocation has that size.
-            let made =
-                unsafe { call!(zeContextMakeMemoryResident(self.raw(), device.raw, memory, size)) };
+            let made = memory.make_resident(device.raw, size);
             // A driver that refuses for another cause still does it for a command that names it.
             made.or_else(|error| if is_full(&error) { Err(error) } else { Ok(()) })?;
         }
         Ok(())
     }
 
-    fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<*mut c_void> {
+    fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         let is_shared = request.kind == UsmType::SHARED;
         let on_device =
@@ -81,33 +76,15 @@ impl Context {
             && !on_device
             && request.host_flags.contains(UsmHostMemFlags::INITIAL_PLACEMENT);
         let is_combined = request.device_flags.contains(UsmDeviceMemFlags::WRITE_COMBINED);
-        let device_desc = ze_device_mem_alloc_desc_t {
-            flags: flag(on_device, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT),
-            ..Default::default()
-        };
-        let host_desc = ze_host_mem_alloc_desc_t {
-            flags: flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
-                | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED),
-            ..Default::default()
-        };
+        let device_flags = flag(on_device, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT);
+        let host_flags = flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
+            | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED);
         let (context, size, align) = (self.raw(), request.size, request.align as usize);
-        let device = request.device.map_or(ze_device_handle_t::NULL, |device| device.raw);
-        // SAFETY: the context and the device are live.
-        unsafe {
-            match request.kind {
-                UsmType::HOST => create!(zeMemAllocHost(context, &host_desc, size, align)),
-                UsmType::DEVICE => {
-                    create!(zeMemAllocDevice(context, &device_desc, size, align, device))
-                }
-                _ => create!(zeMemAllocShared(
-                    context,
-                    &device_desc,
-                    &host_desc,
-                    size,
-                    align,
-                    device
-                )),
-            }
+        match (request.kind, request.device.map(|device| device.raw)) {
+            (UsmType::HOST, _) => context.allocate_host(host_flags, size, align),
+            (UsmType::DEVICE, Some(device)) => context.allocate_device(device, size, align),
+            (UsmType::DEVICE, None) => Err(error!(INVALID_DEVICE, "device memory needs a device")),
+            (_, device) => context.allocate_shared(device, device_flags, host_flags, size, align),
         }
     }
 
@@ -119,11 +96,7 @@ impl Context {
         let (host_flags, device_flags) = (UsmHostMemFlags::empty(), UsmDeviceMemFlags::empty());
         let request =
             UsmRequest { kind, device, size, align: ALIGN, host_flags, device_flags, pool: None };
-        let address = self.pool.with_room(|| self.allocate(&request))?;
-        // SAFETY: it is new.
-        Ok(unsafe {
-            ZeMemory::import(self.raw(), Native { handle: address as usize, owned: true })
-        })
+        self.pool.with_room(|| self.allocate(&request))
     }
 
     /// Native code has one of the queues.
@@ -135,7 +108,7 @@ impl Context {
     /// Only the driver knows what native work uses, and not every driver can wait for that.
     pub fn frees_must_block(&self) -> bool {
         self.family.has_native_work.load(Relaxed)
-            && self.platform().has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)
+            && !self.platform().has_quirk(Quirk::NoBlockingFree)
     }
 
     /// The bytes of the allocation that `address` lies in.
@@ -147,44 +120,25 @@ impl Context {
     }
 
     fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
-        let (mut base, mut size) = (std::ptr::null_mut(), 0);
-        // SAFETY: the driver only looks the address up, and both outputs are given.
-        match unsafe {
-            call!(zeMemGetAddressRange(self.raw(), address as *const _, &mut base, &mut size))
-        } {
-            Ok(()) if base.is_null() || self.retired.has_freed(base as usize) => Ok(None),
-            Ok(()) => Ok(Some(base as usize..base as usize + size)),
+        match self.raw().address_range(address) {
+            Ok(range) => Ok(range.filter(|it| !self.retired.has_freed(it.start))),
             // Drivers differ in their code for an address that they do not know.
             Err(_) if self.ask_owner(address)?.0 == UsmType::UNKNOWN => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    fn ask_owner(&self, address: usize) -> Result<(UsmType, ze_device_handle_t)> {
-        let (mut about, mut device) =
-            (ze_memory_allocation_properties_t::default(), Default::default());
-        if address != 0 {
-            // SAFETY: the driver only looks the address up, and both outputs are given.
-            unsafe {
-                call!(zeMemGetAllocProperties(
-                    self.raw(),
-                    address as *const _,
-                    &mut about,
-                    &mut device
-                ))
-            }?;
-        }
-        Ok(match about.r#type {
-            ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED => {
-                (UsmType::HOST, ze_device_handle_t::NULL)
-            }
-            ZE_MEMORY_TYPE_DEVICE => (UsmType::DEVICE, device),
-            ZE_MEMORY_TYPE_SHARED => (UsmType::SHARED, device),
-            _ => (UsmType::UNKNOWN, ze_device_handle_t::NULL),
+    fn ask_owner(&self, address: usize) -> Result<(UsmType, Option<ZeDevice>)> {
+        Ok(match (address != 0).then(|| self.raw().memory_type(address)).transpose()? {
+            Some((ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED, _)) => (UsmType::HOST, None),
+            Some((ZE_MEMORY_TYPE_DEVICE, device)) => (UsmType::DEVICE, device),
+            Some((ZE_MEMORY_TYPE_SHARED, device)) => (UsmType::SHARED, device),
+            _ => (UsmType::UNKNOWN, None),
         })
     }
 
     /// The kind of memory at `address`, and its device if it has one.
+    #[allow(unsafe_code)]
     pub fn owner(&self, address: usize) -> Result<(UsmType, Option<Ref<Device>>)> {
         if let Some(ours) = self.pool.find(self, address) {
             // SAFETY: every device lives as long as the process.
@@ -194,7 +148,7 @@ impl Context {
         if kind != UsmType::UNKNOWN && self.retired.has_any() && self.is_freed(address) {
             return Ok((UsmType::UNKNOWN, None));
         }
-        Ok((kind, (!device.is_null()).then(|| self.device(device)).transpose()?))
+        Ok((kind, device.map(|device| self.device(device)).transpose()?))
     }
 
     fn is_freed(&self, address: usize) -> bool {
@@ -239,13 +193,14 @@ impl Source for Context {
     }
 
     fn identity(&self) -> usize {
-        self.raw().0 as usize
+        self.raw().native()
     }
 
     fn obtain(&self, request: &UsmRequest<LevelZero>, size: usize) -> Result<usize> {
-        self.allocate(&UsmRequest { size, ..*request }).map(|memory| memory as usize)
+        self.allocate(&UsmRequest { size, ..*request }).map(ZeMemory::into_address)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn zero(&self, request: &Self::Request<'_>, address: usize, size: usize) -> Result<()> {
         let device = request.device.unwrap_or(&self.devices[0]);
         // SAFETY: the memory has that size, and is the host's or that device's.
@@ -254,14 +209,15 @@ impl Source for Context {
         })
     }
 
+    #[allow(unsafe_code)]
     unsafe fn give_back(&self, address: usize, is_in_use: bool) -> Result<()> {
-        if is_in_use && self.frees_must_block() && !is_closing() {
-            // SAFETY: the caller's promise.
-            return unsafe { ZeMemory::free_blocking(self.raw(), address as *mut c_void) };
-        }
         // SAFETY: the caller gives it up.
-        let owner =
+        let mut owner =
             unsafe { ZeMemory::import(self.raw(), Native { handle: address, owned: true }) };
+        if is_in_use && self.frees_must_block() && !is_closing() {
+            owner.wait_when_freed();
+            return owner.free();
+        }
         if is_in_use {
             self.retire_allocation(owner, Some(address));
         }
@@ -283,14 +239,14 @@ impl Source for Context {
         extent.map(|extent| Ok((self.ask_owner(address)?.0, extent.len()))).transpose()
     }
 
-    /// A lane's latest event may never be set while more work keeps coming, so each lane is asked
+    /// A list's latest event may never be set while more work keeps coming, so each list is asked
     /// about the same one until that is.
     fn look_at_queues(&self) {
         let mut probes = std::mem::take(&mut *lock(&self.probes));
         probes.retain(|probe| !probe.is_over());
-        for lane in busy(&self.lanes) {
-            if !probes.iter().any(|probe| lane.has_signalled(probe)) {
-                probes.extend(lane.end().ok().flatten().filter(|end| !end.is_over()));
+        for list in busy(&self.lists) {
+            if !probes.iter().any(|probe| list.has_signalled(probe)) {
+                probes.extend(list.end().ok().flatten().filter(|end| !end.is_over()));
             }
         }
         *lock(&self.probes) = probes;

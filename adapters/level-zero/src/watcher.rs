@@ -22,8 +22,8 @@ type Watch = (Watched, Callback);
 /// Calls `hand_on`, which must not block, once the event has ended or failed.
 pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
     static THREAD: Mutex<Option<Sender<Watch>>> = Mutex::new(None);
-    let mut slot = lock(&THREAD);
-    let thread = match &mut *slot {
+    let mut started = lock(&THREAD);
+    let thread = match &mut *started {
         Some(thread) => thread,
         None => {
             let (sender, receiver) = channel();
@@ -31,7 +31,7 @@ pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
             thread.spawn(move || serve(&receiver)).map_err(|cause| {
                 error!(OUT_OF_RESOURCES, "cannot start the event thread: {cause}")
             })?;
-            slot.insert(sender)
+            started.insert(sender)
         }
     };
     // The thread ends only with the process.
@@ -40,7 +40,7 @@ pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
 }
 
 fn serve(requests: &Receiver<Watch>) {
-    // By lane, in the order in which they end. So a poll asks the driver once for each lane.
+    // By list, in the order in which they end. So a poll asks the driver once for each list.
     let (mut watched, mut pause) = (BTreeMap::<usize, VecDeque<Watch>>::new(), PAUSES.0);
     loop {
         let request = match watched.is_empty() {
@@ -49,22 +49,22 @@ fn serve(requests: &Receiver<Watch>) {
         };
         pause = if request.is_some() { PAUSES.0 } else { PAUSES.1.min(pause * 2) };
         for watch in request.into_iter().chain(requests.try_iter()) {
-            let place = |((signal, _), _): &Watch| signal.place();
-            let lane = watched.entry(place(&watch).0).or_default();
-            lane.insert(lane.partition_point(|it| place(it) <= place(&watch)), watch);
+            let position = |((signal, _), _): &Watch| signal.position();
+            let list = watched.entry(position(&watch).0).or_default();
+            list.insert(list.partition_point(|it| position(it) <= position(&watch)), watch);
         }
         if is_closing() {
             return std::mem::forget(watched);
         }
-        watched.retain(|_, lane| {
+        watched.retain(|_, list| {
             while let Some((event, hand_on)) =
-                lane.pop_front_if(|((signal, _), _)| signal.is_over())
+                list.pop_front_if(|((signal, _), _)| signal.is_over())
             {
                 drop(event);
                 hand_on();
                 pause = PAUSES.0;
             }
-            !lane.is_empty()
+            !list.is_empty()
         });
     }
 }

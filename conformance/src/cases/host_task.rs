@@ -93,7 +93,7 @@ cases!(
         unsafe extern "C" fn tell(_: EventHandle, _: ExecutionInfo, sender: *mut c_void) {
             Box::from_raw(sender.cast::<Sender<()>>()).send(()).unwrap();
         }
-        // More than a context keeps lanes for, and each queue is released at once.
+        // More than a context keeps command lists for, and each queue is released at once.
         let (events, holders): (Vec<_>, Vec<_>) =
             (0..12).map(|_| blocked(t, *t.new_queue(QueueFlags::empty()))).unzip();
         let (sender, receiver) = channel::<()>();

@@ -63,8 +63,9 @@ mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
-mod ze_soft_lanes;
 mod ze_soft_lists;
+mod ze_soft_queues;
+mod ze_soft_quirks;
 mod ze_soft_work;
 
 use crate::harness::api::*;
@@ -120,8 +121,9 @@ const FILES: &[&[Case]] = &[
     layers::CASES,
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
-    ze_soft_lanes::CASES,
+    ze_soft_queues::CASES,
     ze_soft_lists::CASES,
+    ze_soft_quirks::CASES,
     ze_soft_work::CASES,
     ze_soft_faults::CASES,
 ];

@@ -1,5 +1,8 @@
 //! A device's timer has as few as 32 bits. Here it becomes one that does not wrap.
 
+use crate::Platform;
+use crate::driver::ZeDevice;
+use crate::quirks::Quirk;
 use rur_adapter_common::lock;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -9,7 +12,7 @@ use ze_sys::*;
 const NANOSECONDS: u128 = 1_000_000_000;
 
 pub struct Clock {
-    device: ze_device_handle_t,
+    device: ZeDevice,
     ticks_per_second: u64,
     /// The valid bits of the timer, and of an event's timestamps.
     mask: u64,
@@ -35,20 +38,13 @@ fn nearest(expected: u64, reading: u64, mask: u64) -> u64 {
 
 impl Clock {
     pub fn new(
-        device: ze_device_handle_t,
+        device: ZeDevice,
         core: &ze_device_properties_t,
-        version: ze_api_version_t,
+        platform: &Platform,
     ) -> Result<Self> {
-        // The older structure rounds a tick to whole nanoseconds; the newer gives the frequency.
-        let mut newer = ze_device_properties_t {
-            stype: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
-            ..Default::default()
-        };
-        if version >= ZE_API_VERSION_1_2 {
-            // SAFETY: the device is live, and the output is given.
-            unsafe { call!(zeDeviceGetProperties(device, &mut newer)) }?;
-        }
-        let ticks_per_second = match newer.timerResolution {
+        let frequency =
+            if platform.has_quirk(Quirk::RoundedTimer) { 0 } else { device.timer_frequency()? };
+        let ticks_per_second = match frequency {
             0 => (NANOSECONDS as u64 / core.timerResolution.max(1)).max(1),
             frequency => frequency,
         };
@@ -65,9 +61,8 @@ impl Clock {
 
     /// The device's ticks, and the host's nanoseconds.
     pub fn read(&self) -> Result<(u64, u64)> {
-        let (mut latest, mut on_host, mut reading) = (lock(&self.latest), 0, 0);
-        // SAFETY: devices live for ever, and both outputs are given.
-        unsafe { call!(zeDeviceGetGlobalTimestamps(self.device, &mut on_host, &mut reading)) }?;
+        let mut latest = lock(&self.latest);
+        let (reading, on_host) = self.device.timestamps()?;
         let now = Instant::now();
         let ticks = latest.map_or(reading & self.mask, |(then, ticks)| {
             let passed = (now - then).as_nanos() * u128::from(self.ticks_per_second) / NANOSECONDS;

@@ -1,6 +1,6 @@
 //! The answer to each device query.
 
-use super::{Device, INTEL_VENDOR_ID, Place};
+use super::{Device, Level};
 use crate::driver::{Outcome, is_lost};
 use rur_adapter_common::facts::lacking;
 use ur_api::adapter::{Device as _, Platform as _};
@@ -24,11 +24,11 @@ impl Device {
         let flag = |flag| Answer::from(core.flags & flag != 0);
         let size = |number: u32| Answer::from(number as usize);
         let with = |extension| if self.platform.has(extension) { Ok(()) } else { Err(Error::unanswered()) };
-        let module = || self.module_properties();
+        let module = || self.raw.module_properties();
         let images = || self.image_properties();
         // UR's abilities of USM have Level Zero's bits.
         let usm = |pick: fn(ze_device_memory_access_properties_t) -> u32| {
-            ask!(zeDeviceGetMemoryAccessProperties(self.raw)).map(|access| Answer::from(pick(access) & 0b1111))
+            self.raw.memory_access().map(|access| Answer::from(pick(access) & 0b1111))
         };
         let if_fp64 = |value| Result::Ok(if module()?.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0 { value } else { 0u32 });
         let if_fp16 = |value| Result::Ok(if module()?.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0 { value } else { 0u32 });
@@ -56,7 +56,7 @@ impl Device {
             Info::PCI_ADDRESS => self.pci_address()?,
             Info::IP_VERSION => self.ip_version()?.ok_or_else(Error::unanswered)?.into(),
             Info::IS_INTEGRATED_GPU => flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED),
-            Info::ESIMD_SUPPORT => (self.device_type() == DeviceType::GPU && core.vendorId == INTEL_VENDOR_ID).into(),
+            Info::ESIMD_SUPPORT => (self.device_type() == DeviceType::GPU && self.is_intels()).into(),
 
             // Execution units. SYCL's older query counts them, and its newer one sub-slices.
             Info::MAX_COMPUTE_UNITS | Info::GPU_EU_COUNT => self.execution_units()?.into(),
@@ -103,17 +103,17 @@ impl Device {
             Info::MAX_MEM_ALLOC_SIZE => core.maxMemAllocSize.into(),
             // In bits. A sub-buffer is an address, and may start at any byte.
             Info::MEM_BASE_ADDR_ALIGN => 8u32.into(),
-            Info::GLOBAL_MEM_SIZE => self.memories()?.iter().map(|it| it.totalSize).sum::<u64>().into(),
+            Info::GLOBAL_MEM_SIZE => self.raw.memories()?.iter().map(|it| it.totalSize).sum::<u64>().into(),
             Info::GLOBAL_MEM_FREE => {
-                let total = self.memories()?.iter().map(|it| it.totalSize).sum::<u64>();
+                let total = self.raw.memories()?.iter().map(|it| it.totalSize).sum::<u64>();
                 self.free_memory()?.ok_or_else(Error::unanswered)?.min(total).into()
             }
-            Info::MEMORY_CLOCK_RATE => self.memories()?.iter().map(|it| it.maxClockRate).min().unwrap_or(0).into(),
-            Info::MEMORY_BUS_WIDTH => self.memories()?.iter().map(|it| it.maxBusWidth).min().unwrap_or(0).into(),
+            Info::MEMORY_CLOCK_RATE => self.raw.memories()?.iter().map(|it| it.maxClockRate).min().unwrap_or(0).into(),
+            Info::MEMORY_BUS_WIDTH => self.raw.memories()?.iter().map(|it| it.maxBusWidth).min().unwrap_or(0).into(),
             Info::MAX_MEMORY_BANDWIDTH => with(ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME).and_then(|()| self.bandwidth())?.into(),
             Info::GLOBAL_MEM_CACHE_TYPE => DeviceMemCacheType::READ_WRITE_CACHE.into(),
             Info::GLOBAL_MEM_CACHELINE_SIZE => self.cache_line()?.into(),
-            Info::GLOBAL_MEM_CACHE_SIZE => list!(zeDeviceGetCacheProperties(self.raw))?.iter().map(|it| it.cacheSize).max().unwrap_or(0).into(),
+            Info::GLOBAL_MEM_CACHE_SIZE => self.raw.caches()?.iter().map(|it| it.cacheSize).max().unwrap_or(0).into(),
             // Constant memory is global memory.
             Info::MAX_CONSTANT_BUFFER_SIZE => core.maxMemAllocSize.into(),
             Info::MAX_CONSTANT_ARGS => 64u32.into(),
@@ -156,8 +156,8 @@ impl Device {
             Info::GLOBAL_VARIABLE_SUPPORT => true.into(),
             // A card's module runs on its tiles.
             Info::BUILD_ON_SUBDEVICE => false.into(),
- Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => true.into(),
-            Info::USE_NATIVE_ASSERT => (core.vendorId == INTEL_VENDOR_ID).into(),
+            Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => true.into(),
+            Info::USE_NATIVE_ASSERT => self.is_intels().into(),
             Info::CLOCK_SUB_GROUP_SUPPORT_EXP | Info::CLOCK_WORK_GROUP_SUPPORT_EXP | Info::CLOCK_DEVICE_SUPPORT_EXP => false.into(),
 
             // Queues.
@@ -185,28 +185,21 @@ impl Device {
     }
 
     fn composite(&self) -> Option<&ur_api::Object<Self>> {
-        match &self.place {
-            Place::Component(card) => Some(card),
+        match &self.level {
+            Level::Component(card) => Some(card),
             _ => None,
         }
     }
 
     fn is_available(&self) -> Result<bool> {
-        // SAFETY: the device is live.
-        match unsafe { call!(zeDeviceGetStatus(self.raw)) }.if_offered() {
+        match self.raw.status().if_offered() {
             Err(error) if is_lost(&error) => Ok(false),
             other => other.map(|_| true),
         }
     }
 
     fn ip_version(&self) -> Result<Option<u32>> {
-        let ask = || {
-            ask_chained!(
-                zeDeviceGetProperties(self.raw),
-                ze_device_properties_t,
-                ze_device_ip_version_ext_t
-            )
-        };
+        let ask = || self.raw.ip_version();
         let found = self.platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(ask).transpose()?;
         Ok(found.map(|it| it.ipVersion))
     }
@@ -219,24 +212,19 @@ impl Device {
     fn converts_bfloat16(&self) -> bool {
         // Ponte Vecchio is older than the extension, and than the query for its IP version.
         let core = &self.properties.core;
-        let is_pvc = core.vendorId == INTEL_VENDOR_ID && core.deviceId & 0xfff0 == 0x0bd0;
+        let is_pvc = self.is_intels() && core.deviceId & 0xfff0 == 0x0bd0;
         is_pvc || self.platform.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)
     }
 
     fn luid(&self) -> Result<ze_device_luid_ext_properties_t> {
         match self.platform.has(ZE_DEVICE_LUID_EXT_NAME) {
-            true => ask_chained!(
-                zeDeviceGetProperties(self.raw),
-                ze_device_properties_t,
-                ze_device_luid_ext_properties_t
-            ),
+            true => self.raw.luid(),
             false => Err(Error::unanswered()),
         }
     }
 
     fn pci_address(&self) -> Result<Answer> {
-        let pci: Option<ze_pci_ext_properties_t> =
-            ask!(zeDevicePciGetPropertiesExt(self.raw)).if_offered()?;
+        let pci = self.raw.pci().if_offered()?;
         let ze_pci_address_ext_t { domain, bus, device, function } =
             pci.ok_or_else(Error::unanswered)?.address;
         Ok(Answer::text(format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")))
@@ -246,14 +234,7 @@ impl Device {
         let core = &self.properties.core;
         // The product is too high where some sub-slices are fused off.
         let counted = match self.platform.has(ZE_EU_COUNT_EXT_NAME) {
-            true => {
-                ask_chained!(
-                    zeDeviceGetProperties(self.raw),
-                    ze_device_properties_t,
-                    ze_eu_count_ext_t
-                )?
-                .numTotalEUs
-            }
+            true => self.raw.execution_units()?.numTotalEUs,
             false => 0,
         };
         let all = if counted > 0 {
@@ -261,8 +242,8 @@ impl Device {
         } else {
             core.numSlices * core.numSubslicesPerSlice * core.numEUsPerSubslice
         };
-        Ok(match self.place {
-            Place::Slice(..) => all / self.properties.compute_engines.count,
+        Ok(match self.level {
+            Level::Slice(..) => all / self.properties.compute_engines.count,
             _ => all,
         })
     }
@@ -286,25 +267,9 @@ impl Device {
         sizes.filter(|size| *size > 0).collect()
     }
 
-    pub fn memories(&self) -> Result<Vec<ze_device_memory_properties_t>> {
-        list!(zeDeviceGetMemoryProperties(self.raw))
-    }
-
     /// In bytes a second.
     fn bandwidth(&self) -> Result<u64> {
-        let mut memories = self.memories()?;
-        let mut details = vec![ze_device_memory_ext_properties_t::default(); memories.len()];
-        for (memory, detail) in memories.iter_mut().zip(&mut details) {
-            memory.pNext = std::ptr::from_mut(detail).cast();
-        }
-        // SAFETY: the list has the length stated, and each chain is whole.
-        unsafe {
-            call!(zeDeviceGetMemoryProperties(
-                self.raw,
-                &mut (memories.len() as u32),
-                memories.as_mut_ptr()
-            ))
-        }?;
+        let (memories, details) = (self.raw.memories()?, self.raw.memory_details()?);
         let of_one = |(memory, detail): (
             &ze_device_memory_properties_t,
             &ze_device_memory_ext_properties_t,
@@ -327,17 +292,13 @@ impl Device {
         if !self.platform.has(ZE_CACHELINE_SIZE_EXT_NAME) {
             return Ok(USUAL);
         }
-        let line = ask_chained!(
-            zeDeviceGetCacheProperties(self.raw, &mut 1),
-            ze_device_cache_properties_t,
-            ze_device_cache_line_size_ext_t
-        )?;
+        let line = self.raw.cache_line()?;
         Ok(if line.cacheLineSize == 0 { USUAL } else { line.cacheLineSize as u32 })
     }
 
     /// libsycl reads a device's abilities from OpenCL's names for them.
     fn extensions(&self) -> Result<String> {
-        let module = self.module_properties()?;
+        let module = self.raw.module_properties()?;
         let has = |flag| module.flags & flag != 0;
         let names = [
             ("cl_khr_il_program", module.spirvVersionSupported != 0),

@@ -8,11 +8,11 @@ mod sysman;
 
 pub use clock::Clock;
 
-use crate::driver::{Outcome, text};
+use crate::driver::{Outcome, ZeDevice, text};
 use crate::{LevelZero, Platform, platform};
 use rur_adapter_common::facts::Facts;
 use std::borrow::Cow;
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 use ur_api::adapter::{self, Native, Partition, Platform as _};
 use ur_api::spirv;
@@ -23,16 +23,17 @@ use ze_sys::*;
 const INTEL_VENDOR_ID: u32 = 0x8086;
 
 pub struct Device {
-    pub raw: ze_device_handle_t,
+    pub raw: ZeDevice,
     pub platform: Ref<Platform>,
-    place: Place,
+    level: Level,
     pub properties: Arc<Properties>,
     /// Its tiles or, if it has none, its compute slices.
     parts: OnceLock<Vec<Ref<Device>>>,
     facts: Facts,
 }
 
-enum Place {
+/// Where a device stands in the hierarchy.
+enum Level {
     Root,
     /// A tile that the combined hierarchy lists as a root device, and its card.
     Component(Ref<Device>),
@@ -47,13 +48,8 @@ pub struct Properties {
     pub compute_engines: Engines,
     pub copy_engines: Option<Engines>,
     pub clock: Clock,
-    tiles: Vec<ze_device_handle_t>,
+    tiles: Vec<ZeDevice>,
 }
-
-// SAFETY: the only pointers are the structures' `pNext`, which are null.
-unsafe impl Send for Properties {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Properties {}
 
 /// A command queue group.
 #[derive(Clone, Copy)]
@@ -64,11 +60,11 @@ pub struct Engines {
 }
 
 impl Properties {
-    fn read(raw: ze_device_handle_t, platform: &Platform) -> Result<Arc<Self>> {
+    fn read(raw: ZeDevice, platform: &Platform) -> Result<Arc<Self>> {
         const COMPUTE: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
         const COPY: u32 = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-        let core = ask!(zeDeviceGetProperties(raw))?;
-        let groups = list!(zeDeviceGetCommandQueueGroupProperties(raw))?;
+        let core = raw.properties()?;
+        let groups = raw.queue_groups()?;
         let engines = |mask, wanted| {
             let mut groups = (0..).zip(&groups);
             let (ordinal, group) =
@@ -80,12 +76,12 @@ impl Properties {
             })
         };
         Ok(Arc::new(Self {
-            compute: ask!(zeDeviceGetComputeProperties(raw))?,
+            compute: raw.compute_properties()?,
             compute_engines: engines(COMPUTE, COMPUTE)
                 .ok_or_else(|| error!(DEVICE_NOT_AVAILABLE, "a device has no compute engine"))?,
             copy_engines: engines(COMPUTE | COPY, COPY),
-            clock: Clock::new(raw, &core, platform.version)?,
-            tiles: list!(zeDeviceGetSubDevices(raw))?,
+            clock: Clock::new(raw, &core, platform)?,
+            tiles: raw.sub_devices()?,
             core,
         }))
     }
@@ -94,57 +90,58 @@ impl Properties {
 impl Device {
     pub fn roots(platform: &Ref<Platform>) -> Result<Vec<Ref<Self>>> {
         let mut roots = Vec::<Ref<Self>>::new();
-        for raw in list!(zeDeviceGet(platform.raw))? {
-            let card: Option<ze_device_handle_t> = ask!(zeDeviceGetRootDevice(raw)).if_offered()?;
-            let place = match card.filter(|card| !card.is_null() && *card != raw) {
-                None => Place::Root,
+        for raw in platform.raw.devices()? {
+            let level = match raw.root()?.filter(|card| *card != raw) {
+                None => Level::Root,
                 Some(card) => {
                     match roots.iter().filter_map(|it| it.whole()).find(|it| it.raw == card) {
-                        Some(known) => Place::Component(known.clone()),
-                        None => Place::Component(Self::open(card, Place::Root, platform)?),
+                        Some(known) => Level::Component(known.clone()),
+                        None => Level::Component(Self::open(card, Level::Root, platform)?),
                     }
                 }
             };
-            roots.push(Self::open(raw, place, platform)?);
+            roots.push(Self::open(raw, level, platform)?);
         }
         Ok(roots)
     }
 
-    fn open(raw: ze_device_handle_t, place: Place, platform: &Ref<Platform>) -> Result<Ref<Self>> {
-        Ok(Self::new(raw, place, platform, Properties::read(raw, platform)?))
+    fn open(raw: ZeDevice, level: Level, platform: &Ref<Platform>) -> Result<Ref<Self>> {
+        Ok(Self::new(raw, level, platform, Properties::read(raw, platform)?))
     }
 
     fn new(
-        raw: ze_device_handle_t,
-        place: Place,
+        raw: ZeDevice,
+        level: Level,
         platform: &Ref<Platform>,
         properties: Arc<Properties>,
     ) -> Ref<Self> {
         let (parts, facts) = Default::default();
-        Ref::new(Self { raw, platform: platform.clone(), place, properties, parts, facts })
+        Ref::new(Self { raw, platform: platform.clone(), level, properties, parts, facts })
     }
 
-    /// The object for a driver's device.
-    pub fn find(raw: ze_device_handle_t) -> Result<Ref<Self>> {
+    /// The object for a driver's handle.
+    pub fn find(native: usize) -> Result<Ref<Self>> {
         let roots =
             || Result::Ok(platform::discover()?.platforms.iter().flat_map(|it| it.devices()));
         let cards = roots()?.filter_map(|root| root.whole());
-        if let Some(device) = roots()?.chain(cards).find(|device| device.raw == raw) {
+        if let Some(device) = roots()?.chain(cards).find(|device| device.raw.native() == native) {
             return Ok(device.clone());
         }
         for root in roots()? {
-            if let Some(index) = root.properties.tiles.iter().position(|tile| *tile == raw) {
+            if let Some(index) =
+                root.properties.tiles.iter().position(|tile| tile.native() == native)
+            {
                 return Ok(Self::parts(root)?[index].clone());
             }
         }
-        Err(error!(INVALID_DEVICE, "the device {:p} belongs to no working platform", raw.0))
+        Err(error!(INVALID_DEVICE, "the device {native:#x} belongs to no working platform"))
     }
 
     /// The device of which this one is a part.
     fn whole(&self) -> Option<&Ref<Self>> {
-        match &self.place {
-            Place::Root => None,
-            Place::Component(whole) | Place::Tile(whole) | Place::Slice(whole, _) => Some(whole),
+        match &self.level {
+            Level::Root => None,
+            Level::Component(whole) | Level::Tile(whole) | Level::Slice(whole, _) => Some(whole),
         }
     }
 
@@ -159,34 +156,34 @@ impl Device {
         self.raw == other.raw || other.whole().is_some_and(|whole| self.contains(whole))
     }
 
-    pub fn card(&self) -> ze_device_handle_t {
+    pub fn card(&self) -> ZeDevice {
         self.whole().map_or(self.raw, |whole| whole.card())
     }
 
     /// Whether this device can use the device memory of `owner`.
     pub fn reaches(&self, owner: &Self) -> Result<bool> {
-        if self.card() == owner.card() {
-            return Ok(true);
-        }
-        let answer: ze_bool_t = ask!(zeDeviceCanAccessPeer(self.raw, owner.raw))?;
-        Ok(answer != 0)
+        Ok(self.card() == owner.card() || self.raw.can_access(owner.raw)?)
     }
 
     /// The driver does not tell a slice from its tile.
     pub fn is_slice(&self) -> bool {
-        matches!(self.place, Place::Slice(..))
+        matches!(self.level, Level::Slice(..))
     }
 
     /// The queue indices that it may use among the compute engines.
     pub fn compute_indices(&self) -> std::ops::Range<u32> {
-        match self.place {
-            Place::Slice(_, index) => index..index + 1,
+        match self.level {
+            Level::Slice(_, index) => index..index + 1,
             _ => 0..self.properties.compute_engines.count,
         }
     }
 
     pub fn name(&self) -> String {
         text(&self.properties.core.name)
+    }
+
+    pub fn is_intels(&self) -> bool {
+        self.properties.core.vendorId == INTEL_VENDOR_ID
     }
 
     pub fn vendor(&self) -> String {
@@ -196,12 +193,8 @@ impl Device {
         }
     }
 
-    fn module_properties(&self) -> Result<ze_device_module_properties_t> {
-        ask!(zeDeviceGetModuleProperties(self.raw))
-    }
-
     pub fn image_properties(&self) -> Result<ze_device_image_properties_t> {
-        Ok(ask!(zeDeviceGetImageProperties(self.raw)).if_offered()?.unwrap_or_default())
+        Ok(self.raw.image_properties().if_offered()?.unwrap_or_default())
     }
 
     pub fn has_images(&self) -> Result<bool> {
@@ -210,7 +203,7 @@ impl Device {
 
     /// The newest SPIR-V that it takes.
     pub fn spirv(&self) -> Result<Option<spirv::Version>> {
-        let version = ze_api_version_t(self.module_properties()?.spirvVersionSupported);
+        let version = ze_api_version_t(self.raw.module_properties()?.spirvVersionSupported);
         let (major, minor) = (version.major() as u8, version.minor() as u8);
         Ok((major > 0).then_some(spirv::Version { major, minor }))
     }
@@ -239,9 +232,9 @@ impl adapter::Device<LevelZero> for Device {
     }
 
     fn parent(&self) -> Option<&Object<Self>> {
-        match &self.place {
-            Place::Root | Place::Component(_) => None,
-            Place::Tile(parent) | Place::Slice(parent, _) => Some(parent),
+        match &self.level {
+            Level::Root | Level::Component(_) => None,
+            Level::Tile(parent) | Level::Slice(parent, _) => Some(parent),
         }
     }
 
@@ -251,7 +244,7 @@ impl adapter::Device<LevelZero> for Device {
     }
 
     fn native_binary_target(&self) -> Option<&'static CStr> {
-        (self.properties.core.vendorId == INTEL_VENDOR_ID).then_some(c"spir64_gen")
+        self.is_intels().then_some(c"spir64_gen")
     }
 
     fn timestamps(&self) -> Result<(u64, u64)> {
@@ -260,10 +253,11 @@ impl adapter::Device<LevelZero> for Device {
     }
 
     fn native(&self) -> usize {
-        self.raw.0 as usize
+        self.raw.native()
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native) -> Result<Ref<Self>> {
-        Self::find(ze_device_handle_t(native.handle as *mut c_void))
+        Self::find(native.handle)
     }
 }

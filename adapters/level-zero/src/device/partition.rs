@@ -1,6 +1,6 @@
 //! Splitting a device: into tiles by affinity domain, and a tile into compute slices.
 
-use super::{Device, Place};
+use super::{Device, Level};
 use ur_api::adapter::Partition;
 use ur_api::sys::{
     DeviceAffinityDomainFlags as Domain, DevicePartition, DevicePartitionProperty,
@@ -33,10 +33,10 @@ impl Device {
 
     /// How this device was made; nothing for a root device.
     pub(super) fn partition_type(&self) -> Vec<DevicePartitionProperty> {
-        let (kind, affinity_domain) = match self.place {
-            Place::Root | Place::Component(_) => return Vec::new(),
-            Place::Tile(_) => (DevicePartition::BY_AFFINITY_DOMAIN, Domain::NUMA),
-            Place::Slice(..) => (DevicePartition::BY_CSLICE, Domain::empty()),
+        let (kind, affinity_domain) = match self.level {
+            Level::Root | Level::Component(_) => return Vec::new(),
+            Level::Tile(_) => (DevicePartition::BY_AFFINITY_DOMAIN, Domain::NUMA),
+            Level::Slice(..) => (DevicePartition::BY_CSLICE, Domain::empty()),
         };
         vec![DevicePartitionProperty {
             r#type: kind,
@@ -73,11 +73,11 @@ impl Device {
         if let Some(parts) = this.parts.get() {
             return Ok(parts);
         }
-        let tile = |raw: &_| Self::open(*raw, Place::Tile(this.share()), &this.platform);
+        let tile = |raw: &_| Self::open(*raw, Level::Tile(this.share()), &this.platform);
         let slice = |index| {
             Self::new(
                 this.raw,
-                Place::Slice(this.share(), index),
+                Level::Slice(this.share(), index),
                 &this.platform,
                 this.properties.clone(),
             )

@@ -1,7 +1,6 @@
 //! Keeps submissions away from the engines of an old driver while it makes an immediate list.
 //!
-//! Intel's 22.43 adds a new list's heap to the resident memory of its engine, and does not take the
-//! engine's lock for that. A submission to any other list of the engine then corrupts the host's heap.
+//! It is the remedy for [`crate::quirks::Quirk::RacyListCreation`].
 
 use rur_adapter_common::lock;
 use rur_adapter_common::patience::patiently;

@@ -1,69 +1,80 @@
-//! A thin layer over `libze_loader.so.1`: its functions, and owners of its objects.
+//! Safe wrappers of `libze_loader.so.1`, with one file for each kind of object.
+//!
+//! An object keeps what it was made from, such as its context. A call that Level Zero forbids
+//! beside another on the same object takes `&mut self`. Level Zero keeps nothing alive for queued
+//! work, so queueing is `unsafe`: the caller promises that all which a command names outlives it.
 
 /// Calls a function that returns a result. It is unsafe as the function is.
 macro_rules! call {
     ($name:ident($($arg:expr),* $(,)?)) => {
-        match $crate::driver::api().$name {
+        match $crate::driver::open::api().$name {
             Some(function) => {
-                let submits = const { $crate::driver::submits(stringify!($name)) };
+                let submits = const { $crate::driver::engines::submits(stringify!($name)) };
                 let _submission = if submits { $crate::driver::ENGINES.submit() } else { None };
-                $crate::driver::check(function($($arg),*), stringify!($name))
+                $crate::driver::error::check(function($($arg),*), stringify!($name))
             }
-            None => Err($crate::driver::missing(stringify!($name))),
+            None => Err($crate::driver::error::missing(stringify!($name))),
         }
     };
 }
 
 /// Calls a function, given without its last parameter, for the value that it leaves there.
-macro_rules! create {
+macro_rules! get {
     ($name:ident($($arg:expr),* $(,)?)) => {{
-        let mut made = Default::default();
-        call!($name($($arg,)* &mut made)).map(|()| made)
+        let mut answer = Default::default();
+        call!($name($($arg,)* &mut answer)).map(|()| answer)
     }};
 }
 
-/// Calls a `zeCommandListAppend*` function, given without the list and the events of `$slot`.
-macro_rules! append {
-    ($slot:expr, $name:ident($($arg:expr),* $(,)?)) => {
-        call!($name($slot.list, $($arg,)* $slot.signal, $slot.count, $slot.after))
-    };
-}
-
-/// Like [`create`], for a query whose arguments are live handles and plain numbers.
-macro_rules! ask {
-    ($name:ident($($arg:expr),*)) => {
-        // SAFETY: the handles belong to objects that the caller borrows, and the output is given.
-        unsafe { create!($name($($arg),*)) }
-    };
-}
-
-/// Asks for the extension structure `$extension`, chained to the `$base` that the query fills.
-macro_rules! ask_chained {
-    ($name:ident($($arg:expr),*), $base:ident, $extension:ident) => {{
-        let mut extension = $extension::default();
+/// Like [`get`], for the structure `$extension` that is chained to the `$base` of the function.
+macro_rules! get_chained {
+    ($name:ident($($arg:expr),*), $base:ident, $extension:ty) => {{
+        let mut extension = <$extension>::default();
         let mut base = $base { pNext: (&raw mut extension).cast(), ..Default::default() };
-        // SAFETY: the handles belong to objects that the caller borrows, and the chain is whole.
-        unsafe { call!($name($($arg,)* &mut base)) }.map(|()| extension)
+        call!($name($($arg,)* &mut base)).map(|()| extension)
     }};
 }
 
-/// Like [`ask`], for a function that ends with a count and an array.
+/// Like [`get`], for a function that ends with a count and an array.
 macro_rules! list {
     ($name:ident($($arg:expr),*)) => {
-        // SAFETY: the handles belong to objects that the caller borrows, and `list` passes room
-        // for as many items as it states.
-        $crate::driver::list(|count, items| unsafe { call!($name($($arg,)* count, items)) })
+        $crate::driver::query::list(|count, items| call!($name($($arg,)* count, items)))
     };
 }
 
+mod append;
+mod command_list;
+mod context;
+mod device;
 mod engines;
 mod error;
+mod event;
+mod image;
+mod kernel;
+mod memory;
+mod module;
 mod open;
 mod owned;
+mod platform;
 mod query;
+mod side_queue;
+mod sysman;
+mod virtual_memory;
 
-pub use engines::{ENGINES, submits};
-pub use error::{Outcome, check, is_lost, missing};
-pub use open::{api, is_closing, open};
-pub use owned::*;
-pub use query::{list, narrow, text};
+pub use append::Append;
+pub use command_list::{ZeCommandList, ZeQueue};
+pub use context::ZeContext;
+pub use device::ZeDevice;
+pub use engines::ENGINES;
+pub use error::{Outcome, is_lost};
+pub use event::{EventKind, ZeEvent, ZeEventPool};
+pub use image::{ZeImage, ZeSampler};
+pub use kernel::ZeKernel;
+pub use memory::ZeMemory;
+pub use module::{Unit, ZeModule};
+pub use open::{is_closing, open};
+pub use platform::ZeDriver;
+pub use query::{narrow, text};
+pub use side_queue::SideQueue;
+pub use sysman::{ZesDevice, ZesDriver};
+pub use virtual_memory::ZePhysicalMemory;

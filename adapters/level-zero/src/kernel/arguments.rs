@@ -1,16 +1,15 @@
 //! A kernel's arguments. Most go to the driver at once, and the others at the launch.
 
 use super::Kernel;
-use super::instance::{Instance, Settings};
+use super::instance::Settings;
+use crate::driver::ZeKernel;
 use crate::mem::Access;
 use crate::{LevelZero, Mem, Sampler};
 use rur_adapter_common::arguments::{Given, Value};
-use std::ptr::null;
 use ur_api::adapter::{Arg, Args};
 use ur_api::object::WeakRef;
 use ur_api::sys::MemFlags;
 use ur_api::{Error, Result, error};
-use ze_sys::*;
 
 /// The arguments that one launch at a time may change.
 pub struct Bound {
@@ -21,15 +20,13 @@ pub struct Bound {
     pub local_memory: usize,
     /// By instance.
     pub targets: Vec<Target>,
-    /// A copy's own instances.
-    pub copies: Vec<Instance>,
     /// Native code has the kernel too, and may change its settings.
     pub is_shared: bool,
 }
 
 /// A driver's kernel, and what it has been given.
 pub struct Target {
-    pub raw: ze_kernel_handle_t,
+    pub raw: ZeKernel,
     pub given: Given,
     pub settings: Settings,
 }
@@ -58,19 +55,15 @@ impl Argument {
 }
 
 impl Bound {
-    pub fn new(instances: &[Instance]) -> Self {
-        let count = instances[0].properties.numKernelArgs as usize;
-        let target = |instance: &Instance| Target {
-            raw: instance.raw(),
-            given: Given::new(count),
-            settings: Settings::of_new_kernel(),
-        };
+    /// `kernels` has one for each instance, each with `count` parameters.
+    pub fn new(kernels: Vec<ZeKernel>, count: usize) -> Self {
+        let target =
+            |raw| Target { raw, given: Given::new(count), settings: Settings::of_new_kernel() };
         Self {
             arguments: (0..count).map(|_| Argument::Unset).collect(),
             open: count,
             local_memory: 0,
-            targets: instances.iter().map(target).collect(),
-            copies: Vec::new(),
+            targets: kernels.into_iter().map(target).collect(),
             is_shared: false,
         }
     }
@@ -100,7 +93,7 @@ impl Bound {
 impl Kernel {
     /// Passes `value` on unless the driver has it, and returns whether it did.
     pub(super) fn set(&self, target: &mut Target, index: u32, value: Value) -> Result<bool> {
-        let raw = target.raw;
+        let raw = &mut target.raw;
         target.given.set(index, value, || {
             if let Value::Bytes(bytes) = value {
                 self.check_size(index, bytes.len())?;
@@ -113,7 +106,7 @@ impl Kernel {
         error.about(format_args!("cannot set argument {index} of {:?}", self.name))
     }
 
-    /// Intel's driver cuts a value short without a word. oneMKL counts on that for whole words.
+    /// The remedy for [`crate::quirks::Quirk::TruncatesArguments`]. oneMKL counts on the cut for whole words.
     fn check_size(&self, index: u32, size: usize) -> Result<()> {
         if size <= size_of::<usize>() {
             return Ok(());
@@ -177,20 +170,17 @@ impl Kernel {
     }
 }
 
-/// `raw` must be that of a [`Target`], which shows that the lock is held.
-fn pass_on(raw: ze_kernel_handle_t, index: u32, value: Value) -> Result<()> {
-    // SAFETY: the lock is held, and the driver copies `size` bytes.
-    let set = |size, bytes: *const u8| unsafe {
-        call!(zeKernelSetArgumentValue(raw, index, size, bytes.cast()))
-    };
-    // Level Zero spells a null pointer as no value, which for a number means zero too.
-    let set_bytes = |bytes: &[u8]| {
-        set(bytes.len(), if bytes == [0; size_of::<usize>()] { null() } else { bytes.as_ptr() })
-    };
-    match value {
-        Value::Bytes(bytes) => set_bytes(bytes),
-        Value::Pointer(word) | Value::Object(word) => set_bytes(&word.to_ne_bytes()),
-        Value::Local(size) => set(size, null()),
+#[allow(unsafe_code)]
+fn pass_on(raw: &mut ZeKernel, index: u32, value: Value) -> Result<()> {
+    // SAFETY: the application vouches that an argument suits its parameter, and objects are held.
+    unsafe {
+        match value {
+            Value::Bytes(bytes) => raw.set_argument(index, bytes),
+            Value::Pointer(word) | Value::Object(word) => {
+                raw.set_argument(index, &word.to_ne_bytes())
+            }
+            Value::Local(size) => raw.set_local_memory(index, size),
+        }
     }
 }
 

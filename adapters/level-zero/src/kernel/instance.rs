@@ -1,7 +1,9 @@
-//! A kernel in the module of one device.
+//! A kernel in the module of one device: its limits, and the sizes of its launches.
 
+use super::arguments::Target;
 use crate::Device;
 use crate::driver::{ZeKernel, ZeModule, narrow};
+use crate::quirks::Quirk;
 use rur_adapter_common::local_size::Limits;
 use std::sync::Arc;
 use ur_api::adapter::NdRange;
@@ -10,17 +12,11 @@ use ur_api::{Error, Ref, Result, ensure, error};
 use ze_sys::*;
 
 pub struct Instance {
-    raw: ZeKernel,
     pub module: Option<Arc<ZeModule>>,
     pub device: Ref<Device>,
     pub properties: ze_kernel_properties_t,
     pub limits: Limits,
 }
-
-// SAFETY: the only pointer is the structure's `pNext`, which is null.
-unsafe impl Send for Instance {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Instance {}
 
 /// What the driver's kernel was last told or asked. It keeps a group size and an offset.
 #[derive(Clone, Copy, Default)]
@@ -45,24 +41,11 @@ impl Settings {
 }
 
 impl Instance {
-    /// `own` is called once nothing can fail any more.
-    pub fn new(
-        raw: ze_kernel_handle_t,
-        own: impl FnOnce() -> ZeKernel,
-        module: Option<Arc<ZeModule>>,
-        device: Ref<Device>,
-    ) -> Result<Self> {
-        let properties: ze_kernel_properties_t = ask!(zeKernelGetProperties(raw))?;
+    pub fn new(raw: &ZeKernel, module: Option<Arc<ZeModule>>, device: Ref<Device>) -> Result<Self> {
+        let properties = raw.properties()?;
         let in_sub_groups = properties.maxSubgroupSize.saturating_mul(properties.maxNumSubgroups);
         let stated = match device.platform.has(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME) {
-            true => {
-                ask_chained!(
-                    zeKernelGetProperties(raw),
-                    ze_kernel_properties_t,
-                    ze_kernel_max_group_size_properties_ext_t
-                )?
-                .maxGroupSize
-            }
+            true => raw.max_group_size()?,
             false => in_sub_groups,
         };
         let most = device.properties.compute.maxTotalGroupSize;
@@ -79,16 +62,10 @@ impl Instance {
             compute_units: (device.properties.core.numSlices
                 * device.properties.core.numSubslicesPerSlice) as usize,
         };
-        Ok(Self { raw: own(), module, device, properties, limits })
-    }
-
-    #[inline]
-    pub fn raw(&self) -> ze_kernel_handle_t {
-        self.raw.raw()
+        Ok(Self { module, device, properties, limits })
     }
 
     /// The number of groups along each axis, if the device can count them.
-    #[inline]
     fn groups(&self, range: &NdRange, local: [usize; 3]) -> Option<ze_group_count_t> {
         let most = self.device.most_groups();
         let [x, y, z] = [0, 1, 2].map(|axis| range.global[axis] / local[axis]);
@@ -110,15 +87,15 @@ impl Instance {
         )
     }
 
-    #[inline]
-    pub fn suggest(&self, settings: &mut Settings, range: &NdRange) -> Result<[usize; 3]> {
+    pub fn suggest(&self, target: &mut Target, range: &NdRange) -> Result<[usize; 3]> {
+        let Target { raw, settings, .. } = target;
         match settings.suggestion {
             Some((global, local)) if global == range.global => Ok(local),
-            _ => Ok(settings.suggestion.insert((range.global, self.choose(range)?)).1),
+            _ => Ok(settings.suggestion.insert((range.global, self.choose(raw, range)?)).1),
         }
     }
 
-    fn choose(&self, range: &NdRange) -> Result<[usize; 3]> {
+    fn choose(&self, raw: &ZeKernel, range: &NdRange) -> Result<[usize; 3]> {
         let is_possible = |local: &[usize; 3]| {
             !local.contains(&0)
                 && self.limits.objection(range, *local).is_none()
@@ -128,19 +105,14 @@ impl Instance {
             return self.check(range, required).map(|_| required);
         }
         // The driver takes only sizes of 32 bits.
-        let of_driver = narrow(range.global, "the global size").ok().map(|[x, y, z]| {
-            let (mut a, mut b, mut c) = (0, 0, 0);
-            // SAFETY: the kernel is live, its settings are locked, and the outputs are given.
-            unsafe { call!(zeKernelSuggestGroupSize(self.raw(), x, y, z, &mut a, &mut b, &mut c)) }
-                .map(|()| [a, b, c].map(|it| it as usize))
-        });
-        (of_driver.and_then(Result::ok).filter(is_possible))
+        let of_driver =
+            narrow(range.global, "the global size").and_then(|it| raw.suggest_group_size(it));
+        (of_driver.ok().map(|local| local.map(|it| it as usize)).filter(is_possible))
             .or_else(|| Some(self.limits.suggest(range)).filter(is_possible))
             .or_else(|| self.limits.smallest_for(range, self.device.most_groups()))
             .ok_or_else(|| self.too_many_groups(range))
     }
 
-    #[inline]
     fn check(&self, range: &NdRange, local: [usize; 3]) -> Result<ze_group_count_t> {
         match self.limits.objection(range, local) {
             Some(cause) => Err(Error::new(Code::INVALID_WORK_GROUP_SIZE, cause)),
@@ -149,31 +121,26 @@ impl Instance {
     }
 
     /// Sets the group size and the offset of `range`, and returns its groups.
-    #[inline]
-    pub fn shape(&self, settings: &mut Settings, range: &NdRange) -> Result<ze_group_count_t> {
-        match &settings.shape {
-            Some((last, groups)) if last == range => Ok(*groups),
-            _ => self.reshape(settings, range),
+    pub fn shape(&self, target: &mut Target, range: &NdRange) -> Result<ze_group_count_t> {
+        if let Some((last, groups)) = &target.settings.shape
+            && last == range
+        {
+            return Ok(*groups);
         }
-    }
-
-    fn reshape(&self, settings: &mut Settings, range: &NdRange) -> Result<ze_group_count_t> {
-        settings.shape = None;
-        let local = range.local.map_or_else(|| self.suggest(settings, range), Ok)?;
+        target.settings.shape = None;
+        let local = range.local.map_or_else(|| self.suggest(target, range), Ok)?;
         let groups = self.check(range, local)?;
+        let Target { raw, settings, .. } = target;
         if settings.local != Some(local) {
-            let [x, y, z] = narrow(local, "the local size")?;
             settings.local = None;
-            // SAFETY: the kernel is live, and its settings are locked.
-            unsafe { call!(zeKernelSetGroupSize(self.raw(), x, y, z)) }?;
+            raw.set_group_size(narrow(local, "the local size")?)?;
             settings.local = Some(local);
         }
         if settings.offset != Some(range.offset) {
-            let [x, y, z] = narrow(range.offset, "the global offset")?;
-            if self.device.platform.has(ZE_GLOBAL_OFFSET_EXP_NAME) {
+            let offset = narrow(range.offset, "the global offset")?;
+            if !self.device.platform.has_quirk(Quirk::NoGlobalOffset) {
                 settings.offset = None;
-                // SAFETY: as above.
-                unsafe { call!(zeKernelSetGlobalOffsetExp(self.raw(), x, y, z)) }?;
+                raw.set_global_offset(offset)?;
             } else {
                 ensure!(
                     range.offset == [0; 3],

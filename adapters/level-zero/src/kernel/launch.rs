@@ -4,7 +4,6 @@ use super::Kernel;
 use super::arguments::{Argument, Bound, Target};
 use super::instance::{Instance, Settings};
 use crate::driver::ZeKernel;
-use crate::lane::Slot;
 use crate::mem::Access;
 use crate::queue::Chain;
 use crate::{LevelZero, Mem, Queue, Sampler};
@@ -63,9 +62,7 @@ impl Kernel {
         if bound.is_shared {
             target.settings = Settings::default();
         }
-        let instance = bound.copies.get(number).unwrap_or(instance);
-        let groups =
-            instance.shape(&mut target.settings, range).map_err(|error| self.refusal(error))?;
+        let groups = instance.shape(target, range).map_err(|error| self.refusal(error))?;
         let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
         submit(Armed {
             kernel: self,
@@ -103,9 +100,9 @@ impl Kernel {
                 }
                 Argument::Sampler(sampler) => {
                     let sampler = sampler.upgrade().ok_or_else(released)?;
-                    let raw = sampler.raw(self.context.home_of(&queue.device)?)?;
+                    let handle = sampler.handle(self.context.home_of(&queue.device)?)?;
                     objects.samplers.push(sampler);
-                    self.set(target, index, Value::Object(raw.0 as usize))?;
+                    self.set(target, index, Value::Object(handle))?;
                 }
             }
         }
@@ -116,17 +113,12 @@ impl Kernel {
     fn copy_for_launch(&self) -> Option<Bound> {
         let recipe = (*lock(&self.recipe))?;
         let name = CString::new(&*self.name).ok()?;
-        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
-        // SAFETY: the module is live; the result is ours, and no other thread has it yet.
-        let copy = |it: &Instance| unsafe {
-            let raw = create!(zeKernelCreate(it.module.as_ref()?.raw(), &desc)).ok()?;
-            let own = ZeKernel::adopt(raw);
-            let copy = Instance::new(raw, || own, it.module.clone(), it.device.clone()).ok()?;
-            recipe.apply(&copy).is_ok().then_some(copy)
+        let copy = |it: &Instance| {
+            let mut raw = ZeKernel::new(it.module.as_ref()?, &name).ok()?;
+            recipe.apply(&mut raw).is_ok().then_some(raw)
         };
-        let copies = self.instances.iter().map(copy).collect::<Option<Vec<_>>>()?;
-        let bound = Bound::new(&copies);
-        Some(Bound { copies, ..bound })
+        let copies = self.instances.iter().map(copy).collect::<Option<_>>()?;
+        Some(Bound::new(copies, self.instances[0].properties.numKernelArgs as usize))
     }
 
     fn of_another_context(&self) -> Error {
@@ -153,26 +145,16 @@ impl Armed<'_> {
 
     /// # Safety
     /// The kernel must be sound to run with its arguments.
+    #[allow(unsafe_code)]
     pub unsafe fn launch(self, chain: &mut Chain) -> Result<()> {
         for (index, mem, access) in self.buffers {
             self.kernel.set(self.target, *index, Value::Object(mem.locate(chain, *access)?))?;
         }
-        // SAFETY: the caller's promise, and the buffers are set.
-        chain.last(|slot| unsafe { self.append(slot) })
-    }
-
-    /// # Safety
-    /// As for [`Self::launch`], and the driver must have the buffers among them.
-    unsafe fn append(&self, slot: Slot) -> Result<()> {
-        // SAFETY: the kernel is retired, and the caller vouches for what it does.
-        unsafe {
-            let (kernel, groups) = (self.target.raw, &self.groups);
-            // Intel's GPU driver refuses an ordinary launch of a kernel with a device-wide barrier.
-            match self.is_cooperative {
-                true => append!(slot, zeCommandListAppendLaunchCooperativeKernel(kernel, groups)),
-                false => append!(slot, zeCommandListAppendLaunchKernel(kernel, groups)),
-            }
-        }
-        .map_err(|error| self.kernel.refusal(error))
+        let (raw, groups) = (&self.target.raw, &self.groups);
+        chain.last(|it| {
+            // SAFETY: the caller's promise. The buffers are set, and the kernel is retired.
+            unsafe { it.launch(raw, groups, self.is_cooperative) }
+                .map_err(|error| self.kernel.refusal(error))
+        })
     }
 }

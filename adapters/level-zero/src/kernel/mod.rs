@@ -3,14 +3,13 @@ mod instance;
 mod launch;
 mod recorded;
 
-use self::arguments::Bound;
+use self::arguments::{Bound, Target};
 use self::instance::Instance;
-use crate::driver::{Outcome, ZeKernel, ZeModule, text};
-use crate::program::kernel_names;
+use crate::driver::{Outcome, ZeKernel, ZeModule};
 use crate::{Context, Device, LevelZero, Program, Queue};
 use rur_adapter_common::kernel_instances::KernelInstances;
 use rur_adapter_common::lock;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange};
 use ur_api::sys::{KernelCacheConfig, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
@@ -68,30 +67,33 @@ impl Recipe {
         }
     }
 
-    /// # Safety
-    /// No other thread may be using `instance`.
-    unsafe fn apply(self, instance: &Instance) -> Result<()> {
+    fn apply(self, kernel: &mut ZeKernel) -> Result<()> {
         if let Some(flags) = self.indirect_access {
-            // SAFETY: the caller's promise.
-            unsafe { call!(zeKernelSetIndirectAccess(instance.raw(), flags)) }?;
+            kernel.set_indirect_access(flags)?;
         }
         if let Some(flags) = self.cache {
-            // SAFETY: the caller's promise. It is a hint, which not every device can take.
-            unsafe { call!(zeKernelSetCacheConfig(instance.raw(), flags)) }.if_offered()?;
+            // It is a hint, which not every device can take.
+            kernel.set_cache_config(flags).if_offered()?;
         }
         Ok(())
+    }
+
+    fn apply_to_all(self, bound: &mut Bound) -> Result<()> {
+        bound.targets.iter_mut().try_for_each(|target| self.apply(&mut target.raw))
     }
 }
 
 impl Kernel {
     fn new(
         instances: Vec<Instance>,
+        kernels: Vec<ZeKernel>,
         is_native: bool,
         name: String,
         program: Option<&Object<Program>>,
         context: &Object<Context>,
     ) -> Ref<Self> {
-        let bindings = KernelInstances::new(Bound::new(&instances));
+        let count = instances[0].properties.numKernelArgs as usize;
+        let bindings = KernelInstances::new(Bound::new(kernels, count));
         Ref::new(Self {
             instances,
             is_native,
@@ -106,14 +108,14 @@ impl Kernel {
 
     fn change_recipe(&self, recipe: Option<Recipe>) {
         *lock(&self.recipe) = recipe;
-        let copies: Vec<_> = self.take_copies().collect();
+        let copies = self.take_copies();
         if !copies.is_empty() {
             self.context.retire(copies);
         }
     }
 
-    fn take_copies(&self) -> impl Iterator<Item = Instance> + use<> {
-        self.bindings.take_copies().into_iter().flat_map(|bound| bound.copies)
+    fn take_copies(&self) -> Vec<Target> {
+        self.bindings.take_copies().into_iter().flat_map(|bound| bound.targets).collect()
     }
 
     fn share_with_native_code(&self) {
@@ -123,7 +125,6 @@ impl Kernel {
         self.change_recipe(None);
     }
 
-    #[inline]
     fn instance(&self, device: &Device) -> Result<(usize, &Instance)> {
         match self.instances.first() {
             Some(first) if first.device.raw == device.raw => Ok((0, first)),
@@ -147,24 +148,12 @@ impl Kernel {
             error!(INVALID_DEVICE, "{:?} is not built for {}", self.name, device.name())
         })
     }
-
-    fn attributes(&self) -> Result<String> {
-        let (raw, mut size) = (self.instances[0].raw(), 0);
-        // SAFETY: the kernel is live, and the buffer has the size that the driver has just given.
-        unsafe {
-            call!(zeKernelGetSourceAttributes(raw, &mut size, std::ptr::null_mut()))?;
-            let mut characters = vec![0 as c_char; size as usize + 1];
-            call!(zeKernelGetSourceAttributes(raw, &mut size, &mut characters.as_mut_ptr()))?;
-            Ok(text(&characters))
-        }
-    }
 }
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        let mut instances = std::mem::take(&mut self.instances);
-        instances.extend(self.take_copies());
-        self.context.retire(instances);
+        let main = std::mem::take(&mut self.bindings.main().targets);
+        self.context.retire((main, self.take_copies()));
     }
 }
 
@@ -181,22 +170,26 @@ fn no_such_kernel(program: &Program, name: &CStr) -> Option<Error> {
 
 impl adapter::Kernel<LevelZero> for Kernel {
     fn create(program: &Object<Program>, name: &CStr) -> Result<Ref<Self>> {
-        let mut instances = Vec::new();
+        let (mut instances, mut kernels) = (Vec::new(), Vec::new());
         for (device, modules) in program.executables()? {
             let has_it = |module: &ZeModule| {
-                kernel_names(module).is_ok_and(|names| names.iter().any(|it| **it == *name))
+                module.kernel_names().is_ok_and(|names| names.iter().any(|it| **it == *name))
             };
             let module = modules[1..].iter().find(|module| has_it(module)).unwrap_or(&modules[0]);
-            let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
-            // SAFETY: the module is live; the result is ours.
-            let raw = unsafe {
-                create!(zeKernelCreate(module.raw(), &desc)).map(|raw| ZeKernel::adopt(raw))
-            }
-            .map_err(|error| no_such_kernel(program, name).unwrap_or(error))?;
-            instances.push(Instance::new(raw.raw(), || raw, Some(module.clone()), device)?);
+            let raw = ZeKernel::new(module, name)
+                .map_err(|error| no_such_kernel(program, name).unwrap_or(error))?;
+            instances.push(Instance::new(&raw, Some(module.clone()), device)?);
+            kernels.push(raw);
         }
         let name = name.to_string_lossy().into();
-        Ok(Self::new(instances, program.is_native(), name, Some(program), &program.context))
+        Ok(Self::new(
+            instances,
+            kernels,
+            program.is_native(),
+            name,
+            Some(program),
+            &program.context,
+        ))
     }
 
     fn set_arg(&self, index: u32, arg: Arg<LevelZero>) -> Result<()> {
@@ -206,15 +199,14 @@ impl adapter::Kernel<LevelZero> for Kernel {
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
-        let (_bound, change) = (self.bindings.main(), Recipe::of(info));
+        let (mut bound, change) = (self.bindings.main(), Recipe::of(info));
         let old = *lock(&self.recipe);
         let new = old.map(|old| change.over(old));
         // libsycl repeats the cache's setting at each launch.
         if old.is_some() && new == old {
             return Ok(());
         }
-        // SAFETY: the lock is held.
-        let applied = self.instances.iter().try_for_each(|it| unsafe { change.apply(it) });
+        let applied = change.apply_to_all(&mut bound);
         self.change_recipe(new.filter(|_| applied.is_ok()));
         applied
     }
@@ -225,7 +217,9 @@ impl adapter::Kernel<LevelZero> for Kernel {
             KernelInfo::NUM_ARGS => self.instances[0].properties.numKernelArgs.into(),
             KernelInfo::CONTEXT => (&self.context).into(),
             KernelInfo::PROGRAM => self.program.as_deref().into(),
-            KernelInfo::ATTRIBUTES => Answer::text(self.attributes()?),
+            KernelInfo::ATTRIBUTES => {
+                Answer::text(self.bindings.main().targets[0].raw.attributes()?)
+            }
             KernelInfo::SPILL_MEM_SIZE => {
                 let devices =
                     self.program.as_ref().map_or(&self.context.homes[..1], |it| &it.devices);
@@ -274,29 +268,35 @@ impl adapter::Kernel<LevelZero> for Kernel {
 
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let (number, instance) = self.instance(&queue.device)?;
-        instance.suggest(&mut self.bindings.main().targets[number].settings, range)
+        instance.suggest(&mut self.bindings.main().targets[number], range)
     }
 
     fn native(&self) -> usize {
         self.share_with_native_code();
-        self.instances[0].raw().0 as usize
+        self.bindings.main().targets[0].raw.raw().0 as usize
     }
 
     /// Level Zero does not tell a kernel's device, so its limits are those of the first.
+    #[allow(unsafe_code)]
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
         program: Option<&Object<Program>>,
     ) -> Result<Ref<Self>> {
-        let raw = ze_kernel_handle_t(native.handle as *mut c_void);
-        let name = text(&list!(zeKernelGetName(raw))?);
         let (device, module) = match program.map(|program| program.executables()).transpose()? {
             Some(executables) => (executables[0].0.clone(), Some(executables[0].1[0].clone())),
             None => (context.homes[0].clone(), None),
         };
         // SAFETY: the caller's promise.
-        let instance = Instance::new(raw, || unsafe { ZeKernel::import(native) }, module, device)?;
-        let kernel = Self::new(vec![instance], true, name, program, context);
+        let import = |owned| unsafe {
+            ZeKernel::import(context.raw(), module.clone(), Native { owned, ..native })
+        };
+        // A failed import must leave the kernel alone, so it is only borrowed for the queries.
+        let borrowed = import(false);
+        let (name, instance) =
+            (borrowed.name()?, Instance::new(&borrowed, module.clone(), device)?);
+        let kernel =
+            Self::new(vec![instance], vec![import(native.owned)], true, name, program, context);
         kernel.share_with_native_code();
         Ok(kernel)
     }

@@ -34,8 +34,7 @@ impl Kernel {
         let copy = Self::create(program, &CString::new(&*self.name).unwrap_or_default())?;
         // Without a recipe, it may have been told of any memory.
         let recipe = lock(&self.recipe).unwrap_or(Recipe::of(ExecInfo::IndirectAccess(true)));
-        // SAFETY: no other thread has the copy yet.
-        copy.instances.iter().try_for_each(|instance| unsafe { recipe.apply(instance) })?;
+        recipe.apply_to_all(&mut copy.bindings.main())?;
         copy.change_recipe(Some(recipe));
         Ok(Some(copy))
     }

@@ -17,6 +17,7 @@ pub struct Mapping {
 }
 
 impl Mem {
+    #[allow(unsafe_code)]
     pub fn map(&self, chain: &mut Chain, flags: MapFlags, bytes: Range<usize>) -> Result<usize> {
         let storage = &self.storage;
         let (start, size) = (self.offset + bytes.start, bytes.len());
@@ -39,6 +40,7 @@ impl Mem {
         Ok(address)
     }
 
+    #[allow(unsafe_code)]
     pub fn unmap(&self, chain: &mut Chain, address: usize) -> Result<()> {
         let storage = &self.storage;
         let mut mappings = lock(&storage.mappings);

@@ -48,6 +48,7 @@ impl Mem {
 }
 
 impl adapter::Mem<LevelZero> for Mem {
+    #[allow(unsafe_code)]
     unsafe fn buffer(
         context: &Object<Context>,
         flags: MemFlags,
@@ -74,6 +75,7 @@ impl adapter::Mem<LevelZero> for Mem {
         Ok(Self::whole(storage))
     }
 
+    #[allow(unsafe_code)]
     unsafe fn image(
         context: &Object<Context>,
         _: MemFlags,
@@ -86,14 +88,14 @@ impl adapter::Mem<LevelZero> for Mem {
         storage.backing(home)?;
         if !host.is_null() {
             Chain::run_now(context, &context.homes[home], |chain| {
-                let place = image::Place::whole(storage.locate(chain, Access::Write)?, image);
+                let target = image::Location::whole(storage.locate(chain, Access::Write)?, image);
                 let host = Span {
                     address: host as usize,
                     row_pitch: image.row_pitch,
                     slice_pitch: image.slice_pitch,
                 };
                 // SAFETY: the caller vouches for `host`, and the copy ends before this call.
-                unsafe { place.write(chain, host, image.extent()) }
+                unsafe { target.write(chain, host, image.extent()) }
             })?;
         }
         Ok(Self::whole(storage))
@@ -125,6 +127,7 @@ impl adapter::Mem<LevelZero> for Mem {
         Ok(self.storage.bring_now(home)? + self.offset)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
@@ -135,7 +138,7 @@ impl adapter::Mem<LevelZero> for Mem {
             let home = image::check(context, &image)?;
             let (image, size) = image::laid_out(image)?;
             // SAFETY: the caller's promise.
-            let backing = Backing::Image(unsafe { ZeImage::import(native) });
+            let backing = Backing::Image(unsafe { ZeImage::import(context.raw(), native) });
             return Ok(Self::whole(
                 Storage::new(context, size, Some(image)).around(backing, Some(home)),
             ));

@@ -29,7 +29,7 @@ impl Backing {
     fn handle(&self) -> usize {
         match self {
             Self::Linear(memory) => memory.address(),
-            Self::Image(image) => image.raw().0 as usize,
+            Self::Image(image) => image.native(),
         }
     }
 
@@ -124,6 +124,7 @@ impl Storage {
         Ok(target)
     }
 
+    #[allow(unsafe_code)]
     fn transfer(&self, chain: &mut Chain, home: usize, target: usize) -> Result<()> {
         let (source, size) = (self.backing(home)?, self.size);
         // SAFETY: both replicas and the staging memory have the content's size, and are retired.
@@ -136,7 +137,7 @@ impl Storage {
                 );
             };
             chain.staged(size, |chain, staging| {
-                let [from, to] = [source, target].map(|raw| image::Place::whole(raw, image));
+                let [from, to] = [source, target].map(|raw| image::Location::whole(raw, image));
                 let staging = from.packed(staging, image.extent());
                 chain.detour(&self.context.homes[home], |chain| {
                     from.read(chain, staging, image.extent())

@@ -3,11 +3,9 @@
 mod module;
 mod state;
 
-pub use module::{Modules, kernel_names};
-
-use self::module::Unit;
+use self::module::Modules;
 use self::state::{State, Target};
-use crate::driver::ZeModule;
+use crate::driver::{Unit, ZeModule};
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
 use std::ffi::{CStr, CString, c_void};
@@ -76,10 +74,10 @@ impl Program {
     fn look_up<T>(
         &self,
         device: &Device,
-        ask: impl Fn(ze_module_handle_t) -> Result<T>,
+        ask: impl Fn(&ZeModule) -> Result<T>,
     ) -> Result<Option<T>> {
         for module in lock(&self.state).modules(device)? {
-            match ask(module.raw()) {
+            match ask(module) {
                 Err(error)
                     if matches!(
                         error.code(),
@@ -124,13 +122,13 @@ impl adapter::Program<LevelZero> for Program {
             }
             // Loading is the only way to learn whether the driver takes it.
             let units = vec![Unit::new(ZE_MODULE_FORMAT_NATIVE, binary)];
-            module::create(context, device, &units, c"", &mut String::new()).map_err(|error| {
-                match error.code() {
+            ZeModule::new(context.raw(), device.raw, &units, c"", &mut String::new()).map_err(
+                |error| match error.code() {
                     Code::PROGRAM_BUILD_FAILURE | Code::INVALID_ARGUMENT => error
                         .explain(Code::INVALID_NATIVE_BINARY, "the binary is not for this device"),
                     _ => error,
-                }
-            })?;
+                },
+            )?;
             targets.push(Target::new(device, units));
         }
         Ok(Self::new(context, binaries.iter().map(|(device, _)| device.share()).collect(), targets))
@@ -277,8 +275,7 @@ impl adapter::Program<LevelZero> for Program {
     }
 
     fn function_pointer(&self, device: &Object<Device>, name: &CStr) -> Result<*mut c_void> {
-        let found: Option<*mut c_void> =
-            self.look_up(device, |module| ask!(zeModuleGetFunctionPointer(module, name.as_ptr())))?;
+        let found = self.look_up(device, |module| module.function_pointer(name))?;
         match found.filter(|address| !address.is_null()) {
             Some(address) => Ok(address),
             None if self.kernel_names()?.iter().any(|it| **it == *name) => Err(error!(
@@ -290,15 +287,7 @@ impl adapter::Program<LevelZero> for Program {
     }
 
     fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
-        let ask = |module| {
-            let (mut address, mut size) = (std::ptr::null_mut(), 0);
-            // SAFETY: the module is live, and both outputs are given.
-            unsafe {
-                call!(zeModuleGetGlobalPointer(module, name.as_ptr(), &mut size, &mut address))
-            }
-            .map(|()| (address, size))
-        };
-        self.look_up(device, ask)?
+        self.look_up(device, |module| module.global(name))?
             .ok_or_else(|| error!(INVALID_VALUE, "the program has no global {name:?}"))
     }
 
@@ -307,9 +296,10 @@ impl adapter::Program<LevelZero> for Program {
     }
 
     /// Level Zero does not tell a module's device, so it serves all, and the driver must check.
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        let modules = vec![Arc::new(unsafe { ZeModule::import(native) })];
+        let modules = vec![Arc::new(unsafe { ZeModule::import(context.raw(), native) })];
         let target =
             |home: &Ref<Device>| Target::new(home, Vec::new()).with_modules(modules.clone());
         Ok(Self::new(context, context.devices.clone(), context.homes.iter().map(target).collect()))

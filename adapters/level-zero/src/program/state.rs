@@ -1,6 +1,7 @@
 //! How far a program has come on each of its devices.
 
-use super::module::{self, Modules, Unit, kernel_names};
+use super::module::{self, Modules};
+use crate::driver::Unit;
 use crate::{Context, Device};
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
@@ -143,7 +144,7 @@ impl State {
 
     pub fn kernel_names(&self) -> Result<Vec<CString>> {
         let modules = self.first_modules()?;
-        Ok(modules.iter().map(|it| kernel_names(it)).collect::<Result<Vec<_>>>()?.concat())
+        Ok(modules.iter().map(|it| it.kernel_names()).collect::<Result<Vec<_>>>()?.concat())
     }
 }
 

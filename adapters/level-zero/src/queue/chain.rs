@@ -1,6 +1,7 @@
 //! The commands that make up one piece of work, each after the one before.
 
-use crate::lane::{Lane, LaneKind, Slot};
+use crate::command_list::{CommandList, ListKind};
+use crate::driver::Append;
 use crate::signal::Signal;
 use crate::{Context, Device};
 use smallvec::SmallVec;
@@ -20,8 +21,8 @@ pub enum Needs {
 pub struct Chain<'a> {
     pub context: &'a Context,
     pub device: &'a Device,
-    lane: &'a Lane,
-    /// What the next command waits for, besides its lane.
+    list: &'a CommandList,
+    /// What the next command waits for, besides its list.
     after: Signals,
     needs: Needs,
     first: Option<Arc<Signal>>,
@@ -33,11 +34,11 @@ impl<'a> Chain<'a> {
     pub fn new(
         context: &'a Context,
         device: &'a Device,
-        lane: &'a Lane,
+        list: &'a CommandList,
         after: Signals,
         needs: Needs,
     ) -> Self {
-        Self { context, device, lane, after, needs, first: None, last: None }
+        Self { context, device, list, after, needs, first: None, last: None }
     }
 
     /// Runs work that belongs to no queue, and waits for it.
@@ -46,8 +47,8 @@ impl<'a> Chain<'a> {
         device: &Device,
         record: impl FnOnce(&mut Chain) -> Result<T>,
     ) -> Result<T> {
-        let lane = context.lane(LaneKind::compute(device))?;
-        let mut chain = Chain::new(context, device, &lane, Signals::new(), Needs::End);
+        let list = context.command_list(ListKind::compute(device))?;
+        let mut chain = Chain::new(context, device, &list, Signals::new(), Needs::End);
         let recorded = record(&mut chain);
         // What was queued before a failure may use the caller's memory too.
         let waited = chain.signal().and_then(|end| end.wait());
@@ -61,26 +62,30 @@ impl<'a> Chain<'a> {
 
     /// Appends a command that is likely to be the last.
     #[inline]
-    pub fn last(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+    pub fn last(&mut self, command: impl FnOnce(Append) -> Result<()>) -> Result<()> {
         self.add(self.needs >= Needs::End, command)
     }
 
     /// Appends one command of several.
-    pub fn step(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+    pub fn step(&mut self, command: impl FnOnce(Append) -> Result<()>) -> Result<()> {
         self.add(self.needs == Needs::StartAndEnd && self.first.is_none(), command)
     }
 
     /// Appends a command that takes no events.
-    pub fn hint(&mut self, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
+    pub fn hint(&mut self, command: impl FnOnce(&mut Append) -> Result<()>) -> Result<()> {
         if !self.after.is_empty() {
-            self.step(Slot::barrier)?;
+            self.step(|it| it.barrier())?;
         }
-        self.last(|slot| command(slot).and_then(|()| slot.barrier()))
+        self.last(|mut it| command(&mut it).and_then(|()| it.barrier()))
     }
 
     #[inline]
-    fn add(&mut self, wants_signal: bool, command: impl FnOnce(Slot) -> Result<()>) -> Result<()> {
-        self.last = self.lane.append(&self.after, wants_signal, command)?;
+    fn add(
+        &mut self,
+        wants_signal: bool,
+        command: impl FnOnce(Append) -> Result<()>,
+    ) -> Result<()> {
+        self.last = self.list.append(&self.after, wants_signal, command)?;
         self.after.clear();
         if self.needs == Needs::StartAndEnd && self.first.is_none() {
             self.first.clone_from(&self.last);
@@ -94,10 +99,10 @@ impl<'a> Chain<'a> {
         device: &Device,
         record: impl FnOnce(&mut Chain) -> Result<()>,
     ) -> Result<()> {
-        let lane = self.context.lane(LaneKind::compute(device))?;
-        self.after.extend(self.lane.end()?);
+        let list = self.context.command_list(ListKind::compute(device))?;
+        self.after.extend(self.list.end()?);
         let mut detour =
-            Chain::new(self.context, device, &lane, std::mem::take(&mut self.after), Needs::End);
+            Chain::new(self.context, device, &list, std::mem::take(&mut self.after), Needs::End);
         record(&mut detour)?;
         self.after.push(detour.signal()?);
         Ok(())
@@ -107,7 +112,7 @@ impl<'a> Chain<'a> {
     #[inline]
     pub fn signal(&mut self) -> Result<Arc<Signal>> {
         if self.last.is_none() || !self.after.is_empty() {
-            self.add(true, Slot::barrier)?;
+            self.add(true, |it| it.barrier())?;
         }
         Ok(self.last.clone().expect("a command that wants an event gets one"))
     }

@@ -1,9 +1,10 @@
 //! The Level Zero commands for each kind of work.
 
-use super::lanes::Route;
+use super::command_lists::Route;
 use super::{Chain, Queue, Span};
-use crate::lane::Slot;
+use crate::driver::Append;
 use crate::mem::Access::{self, Read, Write};
+use crate::quirks::Quirk;
 use crate::{LevelZero, image};
 use std::ffi::c_void;
 use ur_api::adapter::{At, Global, Order, Program as _, Rect, Work};
@@ -90,6 +91,7 @@ impl Chain<'_> {
     /// # Safety
     /// The addresses in `work` must be valid for their sizes until the work ends.
     #[inline]
+    #[allow(unsafe_code)]
     pub(super) unsafe fn record(&mut self, work: Work<LevelZero>) -> Result<()> {
         let at = |chain: &mut Self, at: At<LevelZero>, access: Access| {
             Result::Ok(at.buffer.locate(chain, access)? + at.offset)
@@ -99,7 +101,7 @@ impl Chain<'_> {
             match work {
                 Work::Launch { .. } => unreachable!("a launch takes the kernel's lock first"),
                 Work::HostTask(_) | Work::Timestamp => unreachable!("they submit for themselves"),
-                Work::Marker | Work::Barrier => self.last(Slot::barrier),
+                Work::Marker | Work::Barrier => self.last(|it| it.barrier()),
 
                 Work::BufferRead { src, dst, size } => {
                     let src = at(self, src, Read)?;
@@ -137,16 +139,15 @@ impl Chain<'_> {
                 }
                 Work::Unmap { mem, mapped } => mem.unmap(self, mapped as usize),
 
-                Work::ImageRead { src, dst, region } => image::Place::of(&src, self, Read)?.read(
-                    self,
-                    span(dst.memory as usize, &dst),
-                    region,
-                ),
-                Work::ImageWrite { src, dst, region } => image::Place::of(&dst, self, Write)?
+                Work::ImageRead { src, dst, region } => image::Location::of(&src, self, Read)?
+                    .read(self, span(dst.memory as usize, &dst), region),
+                Work::ImageWrite { src, dst, region } => image::Location::of(&dst, self, Write)?
                     .write(self, span(src.memory as usize, &src), region),
                 Work::ImageCopy { src, dst, region } => {
-                    let (src, dst) =
-                        (image::Place::of(&src, self, Read)?, image::Place::of(&dst, self, Write)?);
+                    let (src, dst) = (
+                        image::Location::of(&src, self, Read)?,
+                        image::Location::of(&dst, self, Write)?,
+                    );
                     src.copy(self, &dst, region)
                 }
 
@@ -175,26 +176,24 @@ impl Chain<'_> {
                 Work::UsmPrefetch { flags, .. }
                     if flags.contains(UsmMigrationFlags::DEVICE_TO_HOST) =>
                 {
-                    self.last(Slot::barrier)
+                    self.last(|it| it.barrier())
                 }
-                Work::UsmPrefetch { memory, size, .. } => self.advise(memory, |slot| {
-                    call!(zeCommandListAppendMemoryPrefetch(slot.list, memory, size))
-                }),
+                Work::UsmPrefetch { memory, size, .. } => {
+                    self.advise(memory, |it| it.prefetch(memory, size))
+                }
                 Work::UsmAdvise { memory, size, advice } => {
-                    let (device, knows_host) =
-                        (self.device.raw, self.context.platform().version >= ZE_API_VERSION_1_7);
+                    let (device, knows_host) = (
+                        self.device.raw,
+                        !self.context.platform().has_quirk(Quirk::NoAdviceForHost),
+                    );
                     let is_known = |word| {
                         knows_host || word < ZE_MEMORY_ADVICE_SET_SYSTEM_MEMORY_PREFERRED_LOCATION
                     };
                     let mut words = ADVICE
                         .into_iter()
                         .filter(|(flag, word)| advice.contains(*flag) && is_known(*word));
-                    self.advise(memory, |slot| {
-                        words.try_for_each(|(_, word)| {
-                            call!(zeCommandListAppendMemAdvise(
-                                slot.list, device, memory, size, word
-                            ))
-                        })
+                    self.advise(memory, |it| {
+                        words.try_for_each(|(_, word)| it.advise(device, memory, size, word))
                     })
                 }
 
@@ -212,11 +211,11 @@ impl Chain<'_> {
     fn advise(
         &mut self,
         memory: *const c_void,
-        hint: impl FnOnce(Slot) -> Result<()>,
+        hint: impl FnOnce(&mut Append) -> Result<()>,
     ) -> Result<()> {
         match self.context.owner(memory as usize)?.0 {
             UsmType::SHARED => self.hint(hint),
-            _ => self.last(Slot::barrier),
+            _ => self.last(|it| it.barrier()),
         }
     }
 

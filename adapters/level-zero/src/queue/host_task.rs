@@ -2,9 +2,9 @@
 //! for an event that the host signals when the task has ended.
 
 use super::Queue;
-use super::lanes::Route;
-use crate::driver::{is_closing, is_lost};
-use crate::signal::{Pool, PoolKind, Signal};
+use super::command_lists::Route;
+use crate::driver::{EventKind, is_closing, is_lost};
+use crate::signal::{Pool, Signal};
 use crate::{Context, Event, LevelZero, watcher};
 use rur_adapter_common::host_tasks::{self, Waiting};
 use rur_adapter_common::leaked;
@@ -27,10 +27,9 @@ struct Ended(Mutex<Vec<Arc<Signal>>>);
 impl Ended {
     /// Under the lock, so that nothing is left of it once another call has returned.
     fn signal(&self, is_due: impl Fn(&Signal) -> bool) {
-        for event in lock(&self.0).extract_if(.., |it| is_due(it)).filter(|_| !is_closing()) {
-            // SAFETY: the event is live, visible to the host and not counter-based.
-            let signal = || unsafe { call!(zeEventHostSignal(event.raw())) };
-            // The lane stands still for ever without it, and a lack of memory may pass.
+        for done in lock(&self.0).extract_if(.., |it| is_due(it)).filter(|_| !is_closing()) {
+            let signal = || done.event.signal();
+            // The list stands still for ever without it, and a lack of memory may pass.
             if let Err(error) = signal().or_else(|_| signal())
                 && !is_lost(&error)
             {
@@ -41,18 +40,13 @@ impl Ended {
 }
 
 impl Gates {
-    /// Call it before the context waits for its lanes: the end of a task may be what ends it.
+    /// Call it before the context waits for its lists: the end of a task may be what ends it.
     pub fn close(&self) {
         self.ended.signal(|_| true);
     }
 
     fn take(&self, context: &Context) -> Result<Arc<Signal>> {
-        let new = || {
-            let devices = context.homes.iter().map(|device| device.raw).collect();
-            let context = context.raw();
-            let kind = PoolKind { context, devices, counter_based: false, timestamps: false };
-            Pool::new(kind, Arc::default())
-        };
+        let new = || Pool::new(context.event_pool(EventKind::default()), Arc::default());
         // They end in any order, so their gauge never moves, and none is taken to be set.
         lock(&self.pool).get_or_insert_with(new).take(1)
     }
@@ -61,7 +55,7 @@ impl Gates {
 struct Gate {
     ready: Option<Arc<Signal>>,
     done: Option<Arc<Signal>>,
-    /// Its lanes must not serve another queue while the task holds them up.
+    /// Its lists must not serve another queue while the task holds them up.
     queue: Option<Ref<Queue>>,
 }
 
@@ -77,11 +71,11 @@ impl Drop for Gate {
     /// itself, and may destroy the native one next.
     fn drop(&mut self) {
         let Some((queue, done)) = self.queue.take().zip(self.done.take()) else { return };
-        let (ended, own) = (queue.context.gates.ended.clone(), done.raw());
+        let (ended, own) = (queue.context.gates.ended.clone(), done.event.raw());
         self.ready = None;
         lock(&ended.0).push(done);
         drop(queue);
-        ended.signal(|event| event.raw() == own);
+        ended.signal(|it| it.event.raw() == own);
     }
 }
 

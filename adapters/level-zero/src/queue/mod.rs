@@ -1,14 +1,13 @@
-//! A UR queue is a few [lanes](lanes). Every command starts when it is appended, under the queue's
+//! A UR queue is a few [command lists](command_lists). Every command starts when it is appended, under the queue's
 //! lock, and is waited for outside it.
 
 mod chain;
+mod command_lists;
 mod commands;
 mod device_wait;
 mod host_task;
-mod lanes;
 mod native;
 mod recorded;
-mod side_queue;
 mod timestamp;
 mod usm;
 
@@ -17,10 +16,10 @@ pub use host_task::Gates;
 pub use usm::Span;
 
 use self::chain::{Ends, Needs, Signals};
-use self::lanes::{Lanes, Route};
-use crate::driver::{Outcome, ZeQueue, is_closing};
+use self::command_lists::{CommandLists, Route};
+use crate::command_list::{CommandList, ListKind};
+use crate::driver::{ZeQueue, is_closing};
 use crate::event::Profile;
-use crate::lane::{Lane, LaneKind};
 use crate::{Context, Device, Event, LevelZero, Mem};
 use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
@@ -33,12 +32,12 @@ use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
 pub struct Queue {
-    lanes: parking_lot::Mutex<Lanes>,
+    lists: parking_lot::Mutex<CommandLists>,
     /// An imported command queue. It takes no single commands, so our work runs beside it, each
     /// piece after the host has waited for it.
     imported: Option<ZeQueue>,
     /// Takes the timestamps of a queue that does not profile.
-    clock: OnceLock<Arc<Lane>>,
+    clock: OnceLock<Arc<CommandList>>,
     presence: Presence,
     capture: Capture<LevelZero>,
     pub context: Ref<Context>,
@@ -46,30 +45,31 @@ pub struct Queue {
     pub flags: QueueFlags,
 }
 
-fn lane_kind(device: &Device, flags: QueueFlags) -> LaneKind {
+fn list_kind(device: &Device, flags: QueueFlags) -> ListKind {
     let priority = match flags {
         _ if flags.contains(QueueFlags::PRIORITY_HIGH) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
         _ if flags.contains(QueueFlags::PRIORITY_LOW) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
         _ => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
     };
-    LaneKind {
+    ListKind {
         priority,
         timestamps: flags.contains(QueueFlags::PROFILING_ENABLE),
-        ..LaneKind::compute(device)
+        ..ListKind::compute(device)
     }
 }
 
 impl Queue {
     fn new(
-        first: Arc<Lane>,
+        first: Arc<CommandList>,
         imported: Option<ZeQueue>,
         context: &Object<Context>,
         device: Ref<Device>,
         flags: QueueFlags,
     ) -> Ref<Self> {
-        let lanes = Lanes::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
+        let lists =
+            CommandLists::new(first, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
         let queue = Ref::new(Self {
-            lanes: parking_lot::Mutex::new(lanes),
+            lists: parking_lot::Mutex::new(lists),
             imported,
             clock: OnceLock::new(),
             presence: Presence::default(),
@@ -106,20 +106,20 @@ impl Queue {
         self.wait_for_imported(u64::MAX)?;
         let profiles = order.wants_event && self.flags.contains(QueueFlags::PROFILING_ENABLE);
         let queued = profiles.then(|| self.device.properties.clock.read().ok()).flatten();
-        let mut lanes = self.lanes.lock();
-        let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lanes.needs_gate();
+        let mut lists = self.lists.lock();
+        let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lists.needs_gate();
         let needs = match order.wants_event || order.blocking || is_gate {
             _ if profiles => Needs::StartAndEnd,
             true => Needs::End,
             false => Needs::Nothing,
         };
-        let lane = lanes.choose(&self.context, &self.device, route, &mut after)?;
-        let mut chain = Chain::new(&self.context, &self.device, lane, after, needs);
+        let list = lists.choose(&self.context, &self.device, route, &mut after)?;
+        let mut chain = Chain::new(&self.context, &self.device, list, after, needs);
         record(&mut chain)?;
         let ends = chain.close()?;
-        lanes.note_taken();
+        lists.note_taken();
         if is_gate {
-            lanes.set_gate(ends.last.clone());
+            lists.set_gate(ends.last.clone());
         }
         Ok((ends, queued.map(|(ticks, _)| ticks)))
     }
@@ -142,6 +142,7 @@ impl Queue {
 
     /// # Safety
     /// As for [`adapter::Queue::enqueue`].
+    #[allow(unsafe_code)]
     unsafe fn enqueue_other(
         this: &Object<Self>,
         work: Work<LevelZero>,
@@ -164,20 +165,16 @@ impl Queue {
     /// Whether an imported command queue has run dry within `nanoseconds`.
     #[inline]
     fn wait_for_imported(&self, nanoseconds: u64) -> Result<bool> {
-        let Some(queue) = &self.imported else { return Ok(true) };
-        // SAFETY: the queue is live.
-        Ok(unsafe { call!(zeCommandQueueSynchronize(queue.raw(), nanoseconds)) }
-            .if_ready()?
-            .is_some())
+        self.imported.as_ref().map_or(Ok(true), |queue| queue.synchronize(nanoseconds))
     }
 
     fn is_empty(&self) -> Result<bool> {
-        for lane in self.lanes.lock().all() {
-            let is_dry = match lane.is_shared() || !lane.is_known_idle() {
-                true => lane.is_dry()?,
+        for list in self.lists.lock().all() {
+            let is_dry = match list.is_shared() || !list.is_known_idle() {
+                true => list.is_dry()?,
                 false => Some(true),
             };
-            if !is_dry.map_or_else(|| lane.end()?.map_or(Ok(true), |end| end.is_set()), Ok)? {
+            if !is_dry.map_or_else(|| list.end()?.map_or(Ok(true), |end| end.is_set()), Ok)? {
                 return Ok(false);
             }
         }
@@ -203,7 +200,7 @@ impl adapter::Queue<LevelZero> for Queue {
         let index = indices.nth(wanted as usize).ok_or_else(|| {
             error!(INVALID_VALUE, "the compute index is {wanted}, and the device has {count}")
         })?;
-        let first = context.lane(LaneKind { index, ..lane_kind(device, flags) })?;
+        let first = context.command_list(ListKind { index, ..list_kind(device, flags) })?;
         Ok(Self::new(first, None, context, device.share(), flags))
     }
 
@@ -221,6 +218,7 @@ impl adapter::Queue<LevelZero> for Queue {
         })
     }
 
+    #[allow(unsafe_code)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<LevelZero>,
@@ -262,13 +260,13 @@ impl adapter::Queue<LevelZero> for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let locked = self.lanes.lock();
-        let lanes: SmallVec<[_; 8]> = locked.all().cloned().collect();
-        let ends = lanes.iter().filter_map(|lane| lane.end_of_all().transpose());
+        let locked = self.lists.lock();
+        let lists: SmallVec<[_; 8]> = locked.all().cloned().collect();
+        let ends = lists.iter().filter_map(|list| list.end_of_all().transpose());
         let ends = ends.collect::<Result<Signals>>()?;
         drop(locked);
         ends.iter().try_for_each(|end| end.wait())?;
-        lanes.iter().try_for_each(|lane| lane.synchronize())?;
+        lists.iter().try_for_each(|list| list.synchronize())?;
         self.context.retired.collect();
         self.wait_for_imported(u64::MAX).map(drop)
     }
@@ -282,6 +280,7 @@ impl adapter::Queue<LevelZero> for Queue {
         self.export()
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(
         native: Native,
         context: &Object<Context>,
@@ -301,8 +300,8 @@ impl Drop for Queue {
             return;
         }
         let _ = self.wait_for_imported(u64::MAX);
-        for lane in self.lanes.lock().all().filter(|lane| lane.is_shared() && lane.owns_list()) {
-            let _ = lane.end_of_all();
+        for list in self.lists.lock().all().filter(|list| list.is_shared() && list.is_owned) {
+            let _ = list.end_of_all();
         }
     }
 }

@@ -1,17 +1,16 @@
 //! A queue that native code has too: its handle in both directions, and native commands.
 
 use super::chain::Signals;
-use super::lanes::Route;
-use super::{Queue, lane_kind};
-use crate::driver::{ZeList, ZeQueue};
-use crate::lane::{Lane, Slot};
+use super::command_lists::Route;
+use super::{Queue, list_kind};
+use crate::command_list::CommandList;
+use crate::driver::{ZeCommandList, ZeQueue};
 use crate::mem::Access;
 use crate::{Context, Device, Event, LevelZero, Mem};
 use std::sync::Arc;
 use ur_api::adapter::{Native, NativeCommands, Order};
 use ur_api::sys::QueueFlags;
 use ur_api::{Object, Ref, Result, lock};
-use ze_sys::*;
 
 /// What `ur_queue_native_desc_t` says of a native handle.
 const COMMAND_QUEUE: i32 = 0;
@@ -23,17 +22,18 @@ impl Queue {
         if let Some(queue) = &self.imported {
             return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
         }
-        let (mut lanes, mut after) = (self.lanes.lock(), Signals::new());
-        if !lanes.is_shared() {
-            let first = lanes.choose(&self.context, &self.device, Route::Join, &mut after)?;
-            first.append(&after, false, Slot::barrier)?;
-            lanes.note_taken();
+        let (mut lists, mut after) = (self.lists.lock(), Signals::new());
+        if !lists.is_shared() {
+            let first = lists.choose(&self.context, &self.device, Route::Join, &mut after)?;
+            first.append(&after, false, |it| it.barrier())?;
+            lists.note_taken();
         }
-        Ok((lanes.share()?.0 as usize, Some(IMMEDIATE_LIST)))
+        Ok((lists.share()?, Some(IMMEDIATE_LIST)))
     }
 
     /// # Safety
     /// As for [`ur_api::adapter::Queue::import`].
+    #[allow(unsafe_code)]
     pub(super) unsafe fn around(
         native: Native,
         context: &Object<Context>,
@@ -41,53 +41,46 @@ impl Queue {
         flags: Option<QueueFlags>,
         native_data: Option<i32>,
     ) -> Result<Ref<Self>> {
-        let (flags, list) = (
-            flags.unwrap_or(QueueFlags::empty()),
-            ze_command_list_handle_t(native.handle as *mut _),
-        );
+        let flags = flags.unwrap_or(QueueFlags::empty());
         // Without a word on it, the handle is what `export` gives.
         let is_list = native_data != Some(COMMAND_QUEUE);
         let device = match device {
             Some(device) => device.share(),
             None if is_list && context.devices.len() > 1 => {
-                context.device(ask!(zeCommandListGetDeviceHandle(list))?)?
+                // SAFETY: the caller's promise.
+                context.device(unsafe { ZeCommandList::device_of(native) }?)?
             }
             None => context.devices[0].clone(),
         };
         context.home_of(&device)?;
         context.note_native_work();
-        let kind = lane_kind(&device, flags);
+        let kind = list_kind(&device, flags);
         if !is_list {
-            let first = context.lane(kind)?;
+            let first = context.command_list(kind)?;
             // SAFETY: the caller's promise.
-            return Ok(Self::new(
-                first,
-                Some(unsafe { ZeQueue::import(native) }),
-                context,
-                device,
-                flags,
-            ));
+            let queue = unsafe { ZeQueue::import(context.raw(), native) };
+            return Ok(Self::new(first, Some(queue), context, device, flags));
         }
-        let mut lanes = lock(&context.lanes);
+        let mut lists = lock(&context.lists);
         // One list must have one lock. A list does not tell whether it is in order.
-        let first = match lanes
-            .iter()
-            .find(|lane| lane.list() == list && lane.is_shared() && Arc::strong_count(lane) > 1)
-        {
+        let first = match lists.iter().find(|list| {
+            list.raw.0 as usize == native.handle && list.is_shared() && Arc::strong_count(list) > 1
+        }) {
             Some(ours) if !native.owned && (ours.kind.timestamps || !kind.timestamps) => {
                 ours.clone()
             }
-            // SAFETY: the caller's promise.
-            _ => lanes
-                .push_mut(Lane::new(context, unsafe { ZeList::import(native) }, kind, false))
-                .clone(),
+            _ => {
+                // SAFETY: the caller's promise.
+                let raw = unsafe { ZeCommandList::import(context.raw(), native) };
+                lists.push_mut(CommandList::new(context, raw, kind, false)).clone()
+            }
         };
         first.share()?;
         Ok(Self::new(first, None, context, device, flags))
     }
 }
 
-/// Native code finds all earlier work on the list that it is given, so any lane may take the wait.
+/// Native code finds all earlier work on the list that it is given, so any of ours may take the wait.
 impl NativeCommands<LevelZero> for Queue {
     fn native_command(
         this: &Object<Self>,
@@ -104,10 +97,10 @@ impl NativeCommands<LevelZero> for Queue {
             let held = this.context.hold_buffers();
             let opened = this.submit(route, &opening, |chain| {
                 mems.iter().try_for_each(|mem| mem.locate(chain, Access::Write).map(drop))?;
-                chain.last(Slot::barrier)
+                chain.last(|it| it.barrier())
             })?;
             drop(held);
-            // Only the host can order an imported command queue after our lanes.
+            // Only the host can order an imported command queue after our lists.
             if let Some(last) = opened.0.last.filter(|_| is_beside) {
                 last.wait()?;
             }
@@ -120,7 +113,7 @@ impl NativeCommands<LevelZero> for Queue {
         }
         let closing = Order { after: &[], ..*order };
         let (mut ends, _) =
-            this.submit(Route::Join, &closing, |chain| chain.last(Slot::barrier))?;
+            this.submit(Route::Join, &closing, |chain| chain.last(|it| it.barrier()))?;
         ends.first = first;
         Self::conclude(this, order, (ends, queued))
     }

@@ -1,22 +1,21 @@
 //! Recordings, and regular command lists.
 
 use super::chain::{Needs, Signals};
-use super::side_queue::SideQueue;
 use super::{Chain, Queue, Route};
-use crate::driver::ZeList;
-use crate::lane::{Lane, LaneKind, Slot};
+use crate::command_list::{CommandList, ListKind};
+use crate::driver::{Append, EventKind, SideQueue, ZeCommandList};
+use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Kernel, LevelZero};
 use rur_adapter_common::fill::shortest_pattern;
 use rur_adapter_common::recording::{DriverList, Listed, Recorder, Snapshot, Target};
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use ur_api::adapter::{Order, Work};
 use ur_api::sys::QueueFlags;
 use ur_api::{Object, Ref, Result, ensure};
 use ze_sys::*;
 
-pub struct List {
-    parts: ManuallyDrop<Parts>,
+pub struct RegularList {
+    parts: Arc<Parts>,
     context: Ref<Context>,
     device: Ref<Device>,
 }
@@ -25,11 +24,11 @@ pub struct List {
 struct Parts {
     /// For a driver whose immediate lists take no regular ones. Its end waits for the list.
     side: Option<SideQueue>,
-    lane: Arc<Lane>,
+    list: Arc<CommandList>,
 }
 
 impl Recorder for LevelZero {
-    type List = List;
+    type List = RegularList;
 
     fn check_device(context: &Context, device: &Device) -> Result<()> {
         context.home_of(device).map(drop)
@@ -89,50 +88,44 @@ fn is_held(work: &Work<LevelZero>, device: &Device) -> bool {
 }
 
 fn appends_lists(context: &Context) -> bool {
-    context.platform().has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
+    !context.platform().has_quirk(Quirk::NoNestedLists)
 }
 
-impl List {
+impl RegularList {
     fn new(context: &Object<Context>, device: &Object<Device>, in_order: bool) -> Result<Self> {
-        let kind = LaneKind::compute(device);
-        let desc = ze_command_list_desc_t {
-            commandQueueGroupOrdinal: kind.ordinal,
-            flags: if in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 },
-            ..Default::default()
+        let kind = ListKind::compute(device);
+        let (side, raw) = if appends_lists(context) {
+            (None, ZeCommandList::regular(context.raw(), device.raw, kind.ordinal, in_order)?)
+        } else {
+            let (engine, events) =
+                ((kind.ordinal, kind.index), context.event_pool(EventKind::default()));
+            let (side, raw) = SideQueue::with_list(context.raw(), device.raw, engine, events)?;
+            (Some(side), raw)
         };
-        // SAFETY: the handles are live; the result is ours.
-        let list = unsafe {
-            ZeList::adopt(create!(zeCommandListCreate(context.raw(), device.raw, &desc))?)
-        };
-        let side = (!appends_lists(context)).then(|| SideQueue::new(context, kind, list.raw()));
-        let parts = Parts { side: side.transpose()?, lane: Lane::recording(context, list, kind) };
-        Ok(Self {
-            parts: ManuallyDrop::new(parts),
-            context: context.share(),
-            device: device.share(),
-        })
+        let parts = Parts { side, list: CommandList::recording(context, raw, kind) };
+        Ok(Self { parts: Arc::new(parts), context: context.share(), device: device.share() })
     }
 
     fn raw(&self) -> ze_command_list_handle_t {
-        self.parts.lane.list()
+        self.parts.list.raw
     }
 
     /// # Safety
     /// As for [`DriverList::enqueue`].
-    unsafe fn run(&self, slot: Slot) -> Result<()> {
+    #[allow(unsafe_code)]
+    unsafe fn run(&self, append: Append) -> Result<()> {
         // SAFETY: the caller's promise; the list is closed, and is retired.
         unsafe {
             match &self.parts.side {
-                Some(side) => side.run(self.raw(), slot),
-                None => {
-                    append!(slot, zeCommandListImmediateAppendCommandListsExp(1, &mut self.raw()))
-                }
+                Some(side) => side.run(self.raw(), append),
+                None => append.run_list(self.raw()),
             }
         }
     }
 }
 
-impl DriverList<LevelZero> for List {
+impl DriverList<LevelZero> for RegularList {
+    #[allow(unsafe_code)]
     unsafe fn build(queue: &Object<Queue>, steps: Vec<Listed<LevelZero>>) -> Result<Option<Self>> {
         let Queue { context, device, .. } = &**queue;
         // With several homes, each run must first find out where the memory is.
@@ -141,15 +134,17 @@ impl DriverList<LevelZero> for List {
         }
         let is_line =
             (0..).zip(&steps[1..]).all(|(previous, (_, after))| after.contains(&previous));
-        let in_order = is_line && appends_lists(context) && context.platform().has_in_order_lists();
+        let in_order = is_line
+            && appends_lists(context)
+            && !context.platform().has_quirk(Quirk::NoInOrderLists);
         let mut list = Self::new(context, device, in_order)?;
         let mut chain =
-            Chain::new(context, device, &list.parts.lane, Signals::new(), Needs::Nothing);
+            Chain::new(context, device, &list.parts.list, Signals::new(), Needs::Nothing);
         // The commands between two barriers may run together.
         let mut latest_barrier = 0;
         for (position, (work, after)) in (0..).zip(steps) {
             if !in_order && after.iter().any(|earlier| *earlier >= latest_barrier) {
-                chain.step(Slot::barrier)?;
+                chain.step(|it| it.barrier())?;
                 latest_barrier = position;
             }
             // SAFETY: the caller's promise, and nothing runs yet.
@@ -168,7 +163,7 @@ impl DriverList<LevelZero> for List {
 
     /// Native code's list may be of any engine.
     fn fits(&self, queue: &Queue) -> bool {
-        self.device.raw == queue.device.raw && !queue.lanes.lock().is_shared()
+        self.device.raw == queue.device.raw && !queue.lists.lock().is_shared()
     }
 
     fn open(context: &Object<Context>, device: &Object<Device>) -> Result<Self> {
@@ -180,10 +175,7 @@ impl DriverList<LevelZero> for List {
     }
 
     fn close(&mut self) -> Result<()> {
-        let signal = self.parts.side.as_ref().map_or(ze_event_handle_t::NULL, SideQueue::end);
-        Slot { list: self.raw(), signal, count: 0, after: std::ptr::null_mut() }.barrier()?;
-        // SAFETY: the list is live.
-        unsafe { call!(zeCommandListClose(self.raw())) }
+        self.parts.list.close(self.parts.side.as_ref().map(SideQueue::end))
     }
 
     /// Intel's driver patches a list for each run.
@@ -191,6 +183,7 @@ impl DriverList<LevelZero> for List {
         false
     }
 
+    #[allow(unsafe_code)]
     unsafe fn enqueue(
         &self,
         queue: &Object<Queue>,
@@ -200,20 +193,19 @@ impl DriverList<LevelZero> for List {
         ensure!(is_own, INVALID_QUEUE, "a native command is for another device than the queue's");
         let submitted = queue.submit(Route::Compute, order, |chain| {
             // SAFETY: the caller's promise.
-            let run = |slot| unsafe { self.run(slot) };
+            let run = |append: Append| unsafe { self.run(append) };
             if !queue.flags.contains(QueueFlags::PROFILING_ENABLE) {
                 return chain.last(run);
             }
             // The times are those of barriers around it.
-            chain.step(Slot::barrier).and_then(|()| chain.step(run))
+            chain.step(|it| it.barrier()).and_then(|()| chain.step(run))
         })?;
         Queue::conclude(queue, order, submitted)
     }
 }
 
-impl Drop for List {
+impl Drop for RegularList {
     fn drop(&mut self) {
-        // SAFETY: nothing uses the field after this.
-        self.context.retire(unsafe { ManuallyDrop::take(&mut self.parts) });
+        self.context.retire(self.parts.clone());
     }
 }

@@ -2,12 +2,9 @@
 
 use super::Chain;
 use crate::driver::narrow;
-use crate::lane::Slot;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use rur_adapter_common::staging;
-use std::ffi::c_void;
 use ur_api::Result;
-use ze_sys::*;
 
 /// One side of a copy. A pitch counts only where there is more than one row or slice.
 #[derive(Clone, Copy)]
@@ -45,28 +42,20 @@ impl Span {
     }
 }
 
-/// # Safety
-/// Both ranges must be valid until the command ends.
-#[inline]
-unsafe fn copy(slot: Slot, src: usize, dst: usize, size: usize) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        append!(slot, zeCommandListAppendMemoryCopy(dst as *mut c_void, src as *const c_void, size))
-    }
-}
-
 impl Chain<'_> {
     /// # Safety
     /// Both ranges must be valid, and in the device's reach, until the work ends.
     #[inline]
+    #[allow(unsafe_code)]
     pub unsafe fn copy_bytes(&mut self, src: usize, dst: usize, size: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.last(|slot| unsafe { copy(slot, src, dst, size) })
+        self.last(|it| unsafe { it.copy(src, dst, size) })
     }
 
     /// # Safety
     /// As for [`Self::copy_bytes`].
     #[inline]
+    #[allow(unsafe_code)]
     pub unsafe fn copy(&mut self, src: Span, dst: Span, region: [usize; 3]) -> Result<()> {
         let [width, height, depth] = region;
         // SAFETY: every command stays inside the two regions, for which the caller vouches.
@@ -80,20 +69,12 @@ impl Chain<'_> {
                 let mut rows =
                     (0..depth).flat_map(|slice| (0..height).map(move |row| (row, slice)));
                 return rows.try_for_each(|(row, slice)| {
-                    self.step(|slot| copy(slot, src.row(row, slice), dst.row(row, slice), width))
+                    self.step(|it| it.copy(src.row(row, slice), dst.row(row, slice), width))
                 });
             };
-            let [width, height, depth] = narrow(region, "the region")?;
-            let whole = ze_copy_region_t { width, height, depth, ..Default::default() };
-            let (from, to) = (src.address as *const c_void, dst.address as *mut c_void);
-            self.last(|slot| {
-                append!(
-                    slot,
-                    zeCommandListAppendMemoryCopyRegion(
-                        to, &whole, to_row, to_slice, from, &whole, from_row, from_slice
-                    )
-                )
-            })
+            let region = narrow(region, "the region")?;
+            let (from, to) = ((src.address, from_row, from_slice), (dst.address, to_row, to_slice));
+            self.last(|it| it.copy_region(from, to, region))
         }
     }
 
@@ -102,6 +83,7 @@ impl Chain<'_> {
     /// # Safety
     /// Both regions must be valid until the work ends.
     #[inline]
+    #[allow(unsafe_code)]
     pub unsafe fn copy_anywhere(&mut self, src: Span, dst: Span, region: [usize; 3]) -> Result<()> {
         let (context, device) = (self.context, self.device);
         let owners = [
@@ -144,6 +126,7 @@ impl Chain<'_> {
 
     /// # Safety
     /// The rows must be valid until the work ends.
+    #[allow(unsafe_code)]
     pub unsafe fn fill_anywhere(
         &mut self,
         dst: Span,
@@ -161,6 +144,7 @@ impl Chain<'_> {
 
     /// # Safety
     /// The rows must be valid, and in the device's reach, until the work ends.
+    #[allow(unsafe_code)]
     pub unsafe fn fill(
         &mut self,
         dst: Span,
@@ -181,10 +165,7 @@ impl Chain<'_> {
         // with its seed is retired.
         unsafe {
             if is_plain {
-                let (target, pattern) = (dst.address as *mut c_void, pattern.as_ptr().cast());
-                self.last(|slot| {
-                    append!(slot, zeCommandListAppendMemoryFill(target, pattern, length, width))
-                })?;
+                self.last(|it| it.fill(dst.address, pattern, width))?;
             } else {
                 let plan = Plan::new(pattern, width);
                 let recorded = plan.steps(dst.row_pitch, distinct).try_for_each(|step| {
@@ -192,7 +173,7 @@ impl Chain<'_> {
                         Step::Upload { bytes, to } => (bytes.as_ptr() as usize, to, bytes.len()),
                         Step::Copy { from, to, size } => (dst.address + from, to, size),
                     };
-                    self.step(|slot| copy(slot, from, dst.address + to, size))
+                    self.step(|it| it.copy(from, dst.address + to, size))
                 });
                 self.context.retire(plan);
                 recorded?;

@@ -80,6 +80,11 @@ macro_rules! structure {
             }
         }
 
+        // SAFETY: a structure is plain data; every use of its pointers is unsafe.
+        unsafe impl Send for $name {}
+        // SAFETY: as for `Send`.
+        unsafe impl Sync for $name {}
+
         $(impl crate::Chained for $name {
             const STYPE: u32 = $stype.0;
         })?

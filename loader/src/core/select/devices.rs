@@ -40,6 +40,7 @@ impl Root {
         let code = unsafe { (DISPATCH.urDeviceGetNativeHandle)(self.device, &mut native) };
         match (self.place.backend, code) {
             (Backend::OPENCL, Code::SUCCESS) => rur_adapter_opencl::quirks_of(native),
+            (Backend::LEVEL_ZERO, Code::SUCCESS) => rur_adapter_level_zero::quirks_of(native),
             _ => Vec::new(),
         }
     }

@@ -31,6 +31,14 @@ mod soft {
     }
 
     #[test]
+    fn a_drivers_quirks_are_named() {
+        let listed = |settings| soft(&["ls", "--verbose"], settings).run().out;
+        let quirk = "Driver quirk      has no in-order command lists";
+        assert!(listed("api=1.3;extensions=").contains(quirk));
+        assert!(!listed("").contains(quirk));
+    }
+
+    #[test]
     fn json_says_how_a_tile_was_made() {
         let listing = soft(&["ls", "--json"], "tiles=2").run().json();
         let made =

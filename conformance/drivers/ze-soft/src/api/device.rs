@@ -354,11 +354,9 @@ pub fn zeDeviceGetGlobalTimestamps(_: Ref<Device>, host: &mut u64, device: &mut 
     give(host, clock::host_nanoseconds())
 }
 
+/// As in Intel's driver, a card's handle does not cover its tiles' queues, nor the reverse.
 pub fn zeDeviceSynchronize(device: Ref<Device>) -> Result {
-    let is_own = |stream: engine::StreamId| {
-        device.tiles.iter().chain([&device]).any(|own| own.address().addr() == stream.device)
-    };
-    engine::wait_for(is_own, u64::MAX)
+    engine::wait_for(|stream| stream.device == device.address().addr(), u64::MAX)
 }
 
 pub fn zeDevicePciGetPropertiesExt(

@@ -81,6 +81,20 @@ fn a_blocking_free_waits_and_a_deferred_one_does_not() {
 }
 
 #[test]
+fn a_blocking_free_waits_for_a_command_queue() {
+    with("latency_us=60000000", || {
+        let gpu = Gpu::open();
+        let (mut list, target) = (gpu.regular(), gpu.ints(&[0]));
+        fill(list, target, 1, NO_EVENT, &[]);
+        ok!(zeCommandListClose(list));
+        ok!(zeCommandQueueExecuteCommandLists(gpu.queue(), 1, &mut list, Default::default()));
+        assert_eq!(target.read(), [0]);
+        free_with(&gpu, ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE, target.0);
+        assert_eq!((count("pending"), count("live.allocation")), (0, 0));
+    });
+}
+
+#[test]
 fn a_region_is_copied_between_pitches_unless_it_overlaps_itself() {
     with("", || {
         let gpu = Gpu::open();

@@ -100,6 +100,49 @@ fn an_event_orders_two_lists_and_holds_up_what_follows_its_wait() {
 }
 
 #[test]
+fn a_device_wait_covers_the_lists_and_queues_of_every_context() {
+    with("latency_us=60000000", || {
+        let (gpu, other) = (Gpu::open(), Gpu::open());
+
+        let targets = [gpu.ints(&[0]), other.ints(&[0]), other.ints(&[0])];
+        fill(gpu.in_order(), targets[0], 1, NO_EVENT, &[]);
+        fill(other.immediate(0), targets[1], 2, NO_EVENT, &[]);
+        let mut list = other.regular();
+        fill(list, targets[2], 3, NO_EVENT, &[]);
+        ok!(zeCommandListClose(list));
+        ok!(zeCommandQueueExecuteCommandLists(other.queue(), 1, &mut list, Default::default()));
+        assert_eq!(targets.map(|target| target.read()[0]), [0; 3]);
+        ok!(zeDeviceSynchronize(gpu.device));
+        assert_eq!(targets.map(|target| target.read()[0]), [1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_device_wait_leaves_the_work_of_its_tiles_and_of_other_cards_alone() {
+    with("tiles=2;device=A;device=B", || {
+        let gpu = Gpu::open();
+        for device in [list!(zeDeviceGetSubDevices(gpu.device))[1], gpu.devices[1]] {
+            let list = gpu.immediate_on(device, Default::default());
+            fill(list, gpu.ints(&[0]), 1, NO_EVENT, &[gpu.event()]);
+        }
+        ok!(zeDeviceSynchronize(gpu.device));
+        assert_eq!(count("pending"), 2);
+    });
+}
+
+#[test]
+fn a_driver_before_1_14_has_no_device_wait() {
+    with("api=1.13", || {
+        let lacking = [
+            ZE_RESULT_ERROR_UNINITIALIZED,
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            ZE_RESULT_ERROR_UNSUPPORTED_VERSION,
+        ];
+        assert!(lacking.contains(&call!(zeDeviceSynchronize(Gpu::open().device))));
+    });
+}
+
+#[test]
 fn a_wait_keeps_the_state_that_a_counter_based_event_had_when_it_was_appended() {
     with("", || {
         let gpu = Gpu::open();

@@ -1,9 +1,10 @@
-//! A lane is an immediate command list whose commands run one after another, with its events.
+//! A command list whose commands run one after another, with its events.
 //!
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
-use crate::driver::{ENGINES, Outcome, ZeList, is_lost};
-use crate::signal::{Pool, PoolKind, Signal};
+use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_lost};
+use crate::quirks::Quirk;
+use crate::signal::{Pool, Signal};
 use crate::{Context, Device};
 use rur_adapter_common::progress::Gauge;
 use smallvec::SmallVec;
@@ -12,39 +13,17 @@ use std::sync::Arc;
 use ur_api::Result;
 use ze_sys::*;
 
-/// The parameters that most `zeCommandListAppend*` functions have.
-#[derive(Clone, Copy)]
-pub struct Slot {
-    pub list: ze_command_list_handle_t,
-    pub signal: ze_event_handle_t,
-    pub count: u32,
-    pub after: *mut ze_event_handle_t,
-}
-
-impl Slot {
-    /// A command that does nothing but wait and signal.
-    pub fn barrier(self) -> Result<()> {
-        // SAFETY: a slot's handles are live.
-        unsafe { append!(self, zeCommandListAppendBarrier()) }
-    }
-
-    /// Only a barrier with no wait list is sure to wait for all earlier commands of its list.
-    fn barrier_after_all(self) -> Result<()> {
-        Self { count: 0, after: std::ptr::null_mut(), ..self }.barrier()
-    }
-}
-
-/// Lanes of one kind can stand in for each other.
+/// Lists of one kind can stand in for each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct LaneKind {
-    pub device: ze_device_handle_t,
+pub struct ListKind {
+    pub device: ZeDevice,
     pub ordinal: u32,
     pub index: u32,
     pub priority: ze_command_queue_priority_t,
     pub timestamps: bool,
 }
 
-impl LaneKind {
+impl ListKind {
     pub fn compute(device: &Device) -> Self {
         Self {
             device: device.raw,
@@ -56,9 +35,11 @@ impl LaneKind {
     }
 }
 
-pub struct Lane {
-    list: ZeList,
-    pub kind: LaneKind,
+pub struct CommandList {
+    /// The handle, and whether the list is ours to destroy. Neither needs the lock.
+    pub raw: ze_command_list_handle_t,
+    pub is_owned: bool,
+    pub kind: ListKind,
     is_in_order: bool,
     /// Its latest command changes under the lock, in which the driver may block.
     reached: Arc<Gauge>,
@@ -66,13 +47,15 @@ pub struct Lane {
 }
 
 struct State {
+    /// It comes first, so that it goes before the events that it names.
+    list: ZeCommandList,
     /// The event of the latest command, if it has one.
     last: Option<Arc<Signal>>,
     /// The latest command when the host last waited for the list itself.
     synchronized: u64,
     /// Events that must not be reset until the command of that number has ended.
     held: VecDeque<(u64, Arc<Signal>)>,
-    /// How many may be held before it pays to ask the driver how far the lane has come.
+    /// How many may be held before it pays to ask the driver how far the list has come.
     next_look: usize,
     pool: Pool,
     /// Native code has the list too, and may be appending whenever the application is not.
@@ -86,54 +69,50 @@ struct Waits {
     to_hold: SmallVec<[Arc<Signal>; 16]>,
 }
 
-impl Lane {
-    pub fn create(context: &Context, kind: LaneKind) -> Result<Arc<Self>> {
-        let is_in_order = context.platform().has_in_order_lists();
-        let desc = ze_command_queue_desc_t {
-            ordinal: kind.ordinal,
-            index: kind.index,
-            flags: if is_in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
-            mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
-            priority: kind.priority,
-            ..Default::default()
-        };
-        // SAFETY: the handles are live; the result is ours.
-        let list = ENGINES.alone(|| unsafe {
-            create!(zeCommandListCreateImmediate(context.raw(), kind.device, &desc))
-                .map(|raw| ZeList::adopt(raw))
-        })?;
+impl CommandList {
+    pub fn create(context: &Context, kind: ListKind) -> Result<Arc<Self>> {
+        let is_in_order = !context.platform().has_quirk(Quirk::NoInOrderLists);
+        let engine = (kind.ordinal, kind.index);
+        let list = ZeCommandList::immediate(
+            context.raw(),
+            kind.device,
+            engine,
+            kind.priority,
+            is_in_order,
+        )?;
         Ok(Self::new(context, list, kind, is_in_order))
     }
 
-    pub fn new(context: &Context, list: ZeList, kind: LaneKind, is_in_order: bool) -> Arc<Self> {
+    pub fn new(
+        context: &Context,
+        list: ZeCommandList,
+        kind: ListKind,
+        is_in_order: bool,
+    ) -> Arc<Self> {
         Self::with_gauge(context, list, kind, is_in_order, context.pool.gauges.lease())
     }
 
     /// Takes commands into a regular list. They do not run, so the context knows nothing of them,
     /// and the caller orders them.
-    pub fn recording(context: &Context, list: ZeList, kind: LaneKind) -> Arc<Self> {
+    pub fn recording(context: &Context, list: ZeCommandList, kind: ListKind) -> Arc<Self> {
         Self::with_gauge(context, list, kind, true, Arc::default())
     }
 
     fn with_gauge(
         context: &Context,
-        list: ZeList,
-        kind: LaneKind,
+        list: ZeCommandList,
+        kind: ListKind,
         is_in_order: bool,
         reached: Arc<Gauge>,
     ) -> Arc<Self> {
         let counter_based =
-            is_in_order && context.platform().has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
-        let devices = context.homes.iter().map(|device| device.raw).collect();
-        let events = PoolKind {
-            context: context.raw(),
-            devices,
-            counter_based,
-            timestamps: kind.timestamps,
-        };
+            is_in_order && !context.platform().has_quirk(Quirk::NoCounterBasedEvents);
+        let events = context.event_pool(EventKind { counter_based, timestamps: kind.timestamps });
         let pool = Pool::new(events, reached.clone());
+        let (raw, is_owned) = (list.raw(), list.is_owned());
         let synchronized = reached.latest();
         let state = State {
+            list,
             synchronized,
             last: None,
             held: VecDeque::new(),
@@ -141,29 +120,25 @@ impl Lane {
             pool,
             is_shared: false,
         };
-        Arc::new(Self { list, kind, is_in_order, reached, state: parking_lot::Mutex::new(state) })
+        Arc::new(Self { raw, is_owned, kind, is_in_order, reached, state: state.into() })
     }
 
     /// Gives the list to native code.
-    pub fn share(&self) -> Result<ze_command_list_handle_t> {
+    pub fn share(&self) -> Result<usize> {
         self.end()?;
         self.state.lock().is_shared = true;
-        Ok(self.list.raw())
+        Ok(self.raw.0 as usize)
     }
 
-    pub fn list(&self) -> ze_command_list_handle_t {
-        self.list.raw()
-    }
-
-    pub fn owns_list(&self) -> bool {
-        self.list.is_owned()
+    /// Ends a list that is [recording](Self::recording).
+    pub fn close(&self, signal: Option<&ZeEvent>) -> Result<()> {
+        self.state.lock().list.close(signal)
     }
 
     pub fn is_shared(&self) -> bool {
         self.state.lock().is_shared
     }
 
-    #[inline]
     pub fn has_signalled(&self, signal: &Signal) -> bool {
         signal.is_of(&self.reached)
     }
@@ -173,7 +148,7 @@ impl Lane {
         &self,
         after: &[Arc<Signal>],
         wants_signal: bool,
-        command: impl FnOnce(Slot) -> Result<()>,
+        command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
         let mut state = self.state.lock();
         if state.is_shared && !self.is_in_order {
@@ -189,44 +164,36 @@ impl Lane {
         &self,
         state: &mut State,
         after: &[Arc<Signal>],
-        command: impl FnOnce(Slot) -> Result<()>,
+        command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
-        self.append_locked(state, &[], true, Slot::barrier_after_all)?;
+        self.append_locked(state, &[], true, |it| it.barrier_after_all())?;
         self.append_locked(state, after, true, command)?;
         let own = state.last.clone();
-        self.append_locked(state, &[], true, Slot::barrier)?;
+        self.append_locked(state, &[], true, |it| it.barrier())?;
         // A profile needs the command's own event. The barrier's also tells that the list is dry.
         Ok(if self.kind.timestamps { own } else { state.last.clone() })
     }
 
+    #[allow(unsafe_code)]
     fn append_locked(
         &self,
         state: &mut State,
         after: &[Arc<Signal>],
         wants_signal: bool,
-        command: impl FnOnce(Slot) -> Result<()>,
+        command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<()> {
         let number = self.reached.latest() + 1;
-        let (list, signal) = (self.list.raw(), ze_event_handle_t::NULL);
-        let mut slot = Slot { list, signal, count: 0, after: std::ptr::null_mut() };
-        let (mut must_signal, mut waits) = (!self.is_in_order || state.is_shared, None::<Waits>);
-        if !after.is_empty() || !self.is_in_order {
-            let waits = waits.get_or_insert_default();
-            self.gather(after, state.last.as_ref(), waits);
-            if !waits.raws.is_empty() {
-                (slot.count, slot.after) = (waits.raws.len() as u32, waits.raws.as_mut_ptr());
-            }
-            // Only an event of its own tells when the command lets go of those that it waits for.
-            must_signal |= !waits.to_hold.is_empty();
-        }
-        let mut signal = None;
-        if wants_signal || must_signal {
-            slot.signal = signal.insert(self.new_signal(state, number)?).raw();
-        }
-        command(slot)?;
-        if let Some(waits) = &mut waits {
-            state.held.extend(waits.to_hold.drain(..).map(|signal| (number, signal)));
-        }
+        let mut waits = Waits::default();
+        self.gather(after, state.last.as_ref(), &mut waits);
+        // Only an event of its own tells when the command lets go of those that it waits for.
+        let must_signal = !self.is_in_order || state.is_shared || !waits.to_hold.is_empty();
+        let signal =
+            (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
+        // SAFETY: `held` keeps the events until the command has ended, and the context the list.
+        command(unsafe {
+            state.list.append(signal.as_ref().map(|it| &it.event), &mut waits.raws)
+        })?;
+        state.held.extend(waits.to_hold.drain(..).map(|signal| (number, signal)));
         if let Some(signal) = signal.as_ref().filter(|it| !it.is_counter_based) {
             state.held.push_back((number, signal.clone()));
         }
@@ -235,12 +202,12 @@ impl Lane {
         Ok(())
     }
 
-    /// `previous` is the event of the lane's latest command.
+    /// `previous` is the event of the list's latest command.
     fn gather(&self, after: &[Arc<Signal>], previous: Option<&Arc<Signal>>, waits: &mut Waits) {
         let others = after.iter().filter(|signal| !self.has_signalled(signal));
         let all = others.chain(previous.filter(|_| !self.is_in_order));
         for signal in all.filter(|signal| !signal.is_known_set()) {
-            waits.raws.push(signal.raw());
+            waits.raws.push(signal.event.raw());
             if !signal.is_counter_based {
                 waits.to_hold.push(signal.clone());
             }
@@ -248,7 +215,7 @@ impl Lane {
     }
 
     fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
-        // Other lanes' events must not stay here until our own run out, or both pools keep growing.
+        // Other lists' events must not stay here until our own run out, or both pools keep growing.
         let is_due = state.pool.is_due() || state.held.len() >= state.next_look;
         if is_due {
             self.look_ahead(&state.held);
@@ -260,7 +227,7 @@ impl Lane {
         state.pool.take(number)
     }
 
-    /// Nobody may ever wait, so this finds how far the lane has come. Of its own events in `held`,
+    /// Nobody may ever wait, so this finds how far the list has come. Of its own events in `held`,
     /// the ended ones come first.
     fn look_ahead(&self, held: &VecDeque<(u64, Arc<Signal>)>) {
         let (mut low, mut high) = (0, held.len());
@@ -274,14 +241,13 @@ impl Lane {
     }
 
     /// The end of our work so far, or `None` if that is known to have passed.
-    #[inline]
     pub fn end(&self) -> Result<Option<Arc<Signal>>> {
         if self.is_known_idle() {
             return Ok(None);
         }
         let mut state = self.state.lock();
         if state.last.is_none() {
-            self.append_locked(&mut state, &[], true, Slot::barrier)?;
+            self.append_locked(&mut state, &[], true, |it| it.barrier())?;
         }
         Ok(state.last.clone())
     }
@@ -292,12 +258,12 @@ impl Lane {
             return self.end();
         }
         let mut state = self.state.lock();
-        self.append_locked(&mut state, &[], true, Slot::barrier_after_all)?;
+        self.append_locked(&mut state, &[], true, |it| it.barrier_after_all())?;
         Ok(state.last.clone())
     }
 
-    /// Lets the driver see a wait for the list, after the caller has waited for the lane's end.
-    /// Only then does Intel's print the kernels' output, reuse fill patterns and flush some caches.
+    /// Lets the driver see a wait for the list, after the caller has waited for the list's end.
+    /// That is the remedy for [`Quirk::OutputOnlyAfterWaits`].
     pub fn synchronize(&self) -> Result<()> {
         let mut state = self.state.lock();
         let latest = self.reached.latest();
@@ -305,8 +271,8 @@ impl Lane {
             return Ok(());
         }
         // What another thread has queued since may wait for that thread, which may need the lock.
-        let patience = if self.is_known_idle() { u64::MAX } else { 0 };
-        if self.wait_for_list(&state, patience)? != Some(false) {
+        let timeout = if self.is_known_idle() { u64::MAX } else { 0 };
+        if state.list.synchronize(timeout)? != Some(false) {
             state.synchronized = latest;
         }
         Ok(())
@@ -314,16 +280,9 @@ impl Lane {
 
     /// Whether the list has run dry. `None` if the driver cannot tell.
     pub fn is_dry(&self) -> Result<Option<bool>> {
-        self.wait_for_list(&self.state.lock(), 0)
+        self.state.lock().list.synchronize(0)
     }
 
-    fn wait_for_list(&self, _locked: &State, nanoseconds: u64) -> Result<Option<bool>> {
-        // SAFETY: the list is live, and the lock is held.
-        let status = unsafe { call!(zeCommandListHostSynchronize(self.list.raw(), nanoseconds)) };
-        Ok(status.if_ready().if_offered()?.map(|ready| ready.is_some()))
-    }
-
-    #[inline]
     pub fn is_known_idle(&self) -> bool {
         self.reached.is_idle()
     }

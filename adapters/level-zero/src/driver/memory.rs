@@ -1,0 +1,168 @@
+//! Allocations, and what the driver knows of an address.
+
+use super::owned::release;
+use super::{ZeContext, ZeDevice};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::os::fd::RawFd;
+use ur_api::adapter::Native;
+use ur_api::{Result, addresses};
+use ze_sys::*;
+
+pub struct ZeMemory {
+    context: ZeContext,
+    address: usize,
+    is_owned: bool,
+    waits: bool,
+}
+
+fn host_desc(flags: ze_host_mem_alloc_flags_t) -> ze_host_mem_alloc_desc_t {
+    ze_host_mem_alloc_desc_t { flags, ..Default::default() }
+}
+
+impl ZeContext {
+    pub fn allocate_host(
+        &self,
+        flags: ze_host_mem_alloc_flags_t,
+        size: usize,
+        align: usize,
+    ) -> Result<ZeMemory> {
+        // SAFETY: the context is live; the result is ours.
+        unsafe { Ok(self.adopt(get!(zeMemAllocHost(self.raw(), &host_desc(flags), size, align))?)) }
+    }
+
+    pub fn allocate_device(&self, device: ZeDevice, size: usize, align: usize) -> Result<ZeMemory> {
+        let desc = ze_device_mem_alloc_desc_t::default();
+        // SAFETY: the handles are live; the result is ours.
+        unsafe { Ok(self.adopt(get!(zeMemAllocDevice(self.raw(), &desc, size, align, device.0))?)) }
+    }
+
+    pub fn allocate_shared(
+        &self,
+        device: Option<ZeDevice>,
+        device_flags: ze_device_mem_alloc_flags_t,
+        host_flags: ze_host_mem_alloc_flags_t,
+        size: usize,
+        align: usize,
+    ) -> Result<ZeMemory> {
+        let desc = ze_device_mem_alloc_desc_t { flags: device_flags, ..Default::default() };
+        let (host, device) =
+            (host_desc(host_flags), device.map_or(ze_device_handle_t::NULL, |it| it.0));
+        // SAFETY: the handles are live; the result is ours.
+        unsafe {
+            Ok(self.adopt(get!(zeMemAllocShared(self.raw(), &desc, &host, size, align, device))?))
+        }
+    }
+
+    /// Device memory that shows the file `fd`, which stays the caller's.
+    pub fn import_file(
+        &self,
+        device: ZeDevice,
+        flags: ze_external_memory_type_flags_t,
+        fd: RawFd,
+        size: usize,
+    ) -> Result<ZeMemory> {
+        let file = ze_external_memory_import_fd_t { flags, fd, ..Default::default() };
+        let desc =
+            ze_device_mem_alloc_desc_t { pNext: (&raw const file).cast(), ..Default::default() };
+        // SAFETY: the handles are live and the chain is whole; the result is ours.
+        unsafe { Ok(self.adopt(get!(zeMemAllocDevice(self.raw(), &desc, size, 0, device.0))?)) }
+    }
+
+    /// # Safety
+    /// `memory` must be a new allocation of this context.
+    unsafe fn adopt(&self, memory: *mut c_void) -> ZeMemory {
+        addresses::changed();
+        // SAFETY: the caller's promise.
+        unsafe { ZeMemory::import(self, Native { handle: memory as usize, owned: true }) }
+    }
+
+    /// The bytes of the allocation that `address` lies in. Some drivers fail for one that they do not know.
+    pub fn address_range(&self, address: usize) -> Result<Option<Range<usize>>> {
+        let mut base = std::ptr::null_mut();
+        // SAFETY: the driver only looks the address up, and both outputs are given.
+        let size: usize =
+            unsafe { get!(zeMemGetAddressRange(self.raw(), address as *const _, &mut base)) }?;
+        Ok((!base.is_null()).then(|| base as usize..base as usize + size))
+    }
+
+    /// The kind of memory at `address`, and its device if it has one.
+    pub fn memory_type(&self, address: usize) -> Result<(ze_memory_type_t, Option<ZeDevice>)> {
+        let mut about = ze_memory_allocation_properties_t::default();
+        // SAFETY: the driver only looks the address up, and both outputs are given.
+        let device =
+            unsafe { get!(zeMemGetAllocProperties(self.raw(), address as *const _, &mut about)) }?;
+        Ok((about.r#type, ZeDevice::answered(device)))
+    }
+}
+
+impl ZeMemory {
+    /// # Safety
+    /// `native` must be in an allocation of `context`. If it is owned, it must be the start of one
+    /// that nothing else frees.
+    pub unsafe fn import(context: &ZeContext, native: Native) -> Self {
+        Self {
+            context: context.clone(),
+            address: native.handle,
+            is_owned: native.owned,
+            waits: false,
+        }
+    }
+
+    /// Gives the allocation to the caller, who may [import](Self::import) it again to free it.
+    pub fn into_address(mut self) -> usize {
+        self.is_owned = false;
+        self.address
+    }
+
+    pub fn is_owned(&self) -> bool {
+        self.is_owned
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn make_resident(&self, device: ZeDevice, size: usize) -> Result<()> {
+        let (context, memory) = (self.context.raw(), self.address as *mut c_void);
+        // SAFETY: the handles are live, and the driver only looks the range up.
+        unsafe { call!(zeContextMakeMemoryResident(context, device.0, memory, size)) }
+    }
+
+    /// Has the driver, which must have free policies, wait for all that uses it when it is freed.
+    pub fn wait_when_freed(&mut self) {
+        self.waits = true;
+    }
+
+    /// Like a drop, but the caller learns of a failure.
+    pub fn free(mut self) -> Result<()> {
+        self.free_once()
+    }
+
+    fn free_once(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_owned) {
+            return Ok(());
+        }
+        let (context, memory) = (self.context.raw(), self.address as *mut c_void);
+        let blocking = ze_memory_free_ext_desc_t {
+            freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
+            ..Default::default()
+        };
+        addresses::changed();
+        // SAFETY: the memory is ours. Whoever queues a command keeps its memory from being freed.
+        unsafe {
+            match self.waits {
+                true => call!(zeMemFreeExt(context, &blocking, memory)),
+                false => call!(zeMemFree(context, memory)),
+            }
+        }
+    }
+}
+
+impl Drop for ZeMemory {
+    fn drop(&mut self) {
+        if self.is_owned {
+            release(|| self.free_once());
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Where drivers go wrong or fall short: one table.
+//!
+//! A row's comment has the evidence and names its tests, which are cases of the conformance suite.
+//! Its summary has the remedy, and `docs/level-zero.md` has a line for it. Code asks
+//! [`Platform::has_quirk`], and never for a driver's version.
+
+use crate::Platform;
+use crate::device::Device;
+use ur_api::adapter::Platform as _;
+use ze_sys::*;
+
+macro_rules! table {
+    ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$driver:ident| $applies:expr;)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Quirk {
+            $($(#[$evidence])* $name,)*
+        }
+
+        const SUMMARIES: &[(Quirk, &str)] = &[$((Quirk::$name, $summary)),*];
+
+        impl Platform {
+            pub fn has_quirk(&self, quirk: Quirk) -> bool {
+                match quirk {
+                    $(Quirk::$name => { let $driver = self; $applies })*
+                }
+            }
+        }
+    };
+}
+
+table! {
+    /// In-order lists came with API 1.7. Intel's drivers of 2025 have them and report 1.6, but
+    /// they also list counter-based events, which need them.
+    /// Tests: `a_driver_of_api_1_6_with_counter_based_events_has_in_order_lists`,
+    /// `a_driver_of_api_1_6_without_them_orders_by_events`.
+    NoInOrderLists: "has no in-order command lists; rur orders commands by events",
+        |it| it.version < ZE_API_VERSION_1_7 && it.has_quirk(Quirk::NoCounterBasedEvents);
+
+    /// Intel's 22.43 adds a new list's heap to the resident memory of its engine, and does not take
+    /// the engine's lock for that. A submission to any other list of the engine then corrupts the
+    /// host's heap. The release that mended it is not known.
+    /// Test: `threads_make_queues_while_another_launches`, which also runs on API 1.3.
+    RacyListCreation: "may crash if it makes a command list during a submission; rur keeps the two apart",
+        |it| it.has_quirk(Quirk::NoInOrderLists);
+
+    /// Intel's 22.43 lacks the extension.
+    /// Test: `launches_leak_no_event_on_an_old_driver`.
+    NoCounterBasedEvents: "has no counter-based events; rur resets events to use them again",
+        |it| !it.has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
+
+    /// Intel's 22.43 lacks the extension.
+    /// Test: `on_an_old_driver_the_list_goes_to_a_command_queue`.
+    NoNestedLists: "cannot append a recorded list to an immediate one; rur runs it on a command queue",
+        |it| !it.has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME);
+
+    /// Free policies are an extension, and a plain free does not wait.
+    /// Test: `queued_work_keeps_what_it_uses_on_an_old_driver`.
+    NoBlockingFree: "has no free that waits for native work; rur waits for its own work",
+        |it| !it.has(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
+
+    /// That advice came with API 1.7.
+    /// Test: `advice_to_prefer_the_host_is_kept_from_an_older_driver`.
+    NoAdviceForHost: "knows no advice to prefer the host's memory; rur drops that hint",
+        |it| it.version < ZE_API_VERSION_1_7;
+
+    /// The timer's frequency can be asked for since API 1.2.
+    /// Test: `a_driver_that_tells_no_frequency_has_the_tick_that_it_states`.
+    RoundedTimer: "rounds its timer's tick to whole nanoseconds; rur's profiles use that length",
+        |it| it.version < ZE_API_VERSION_1_2;
+
+    /// Linking several inputs into one module is an extension.
+    /// Test: `two_compiled_modules_link_into_one_that_calls_across`, which also runs without it.
+    NoStaticLinking: "cannot link modules statically; rur links them dynamically",
+        |it| !it.has(ZE_MODULE_PROGRAM_EXP_NAME);
+
+    /// The global offset is an extension.
+    /// Test: `without_the_extension_a_global_offset_is_refused_and_other_launches_work`.
+    NoGlobalOffset: "has no global offset; rur refuses a launch with one",
+        |it| !it.has(ZE_GLOBAL_OFFSET_EXP_NAME);
+
+    // The remedies for the rest guard every driver, so a row only tells who is known to need it.
+
+    /// Intel's driver prints a kernel's output, reuses fill patterns and flushes some caches only
+    /// in a wait for the list or for the command's own event.
+    /// Tests: `a_finish_waits_once_for_a_used_list_even_if_its_work_is_known_to_have_ended`,
+    /// `the_driver_sees_one_wait_for_an_event_that_a_later_one_vouches_for`.
+    OutputOnlyAfterWaits: "prints a kernel's output only in a wait; rur waits even for work that has ended",
+        |it| it.is_intels();
+
+    /// Intel's driver removes the one mapping that starts at the address, whatever the size.
+    /// Test: `the_driver_is_told_of_each_mapping_that_an_unmap_covers`.
+    UnmapsOneMapping: "unmaps only the first mapping of a range; rur unmaps each",
+        |it| it.is_intels();
+
+    /// Intel's driver cuts a value to the size of its parameter, and reports no error.
+    /// Test: `an_argument_needs_its_index_and_its_size`.
+    TruncatesArguments: "cuts an argument that is too long; rur refuses one of over eight bytes",
+        |it| it.is_intels();
+
+    /// Intel's 22.43, of API 1.3, tells a page size and then refuses to reserve addresses.
+    /// Test: `a_driver_that_refuses_to_reserve_has_no_virtual_memory`.
+    RefusesReservations: "may refuse the virtual memory that it seems to have; rur tries it first",
+        |it| it.is_intels() && it.version <= ZE_API_VERSION_1_3;
+}
+
+impl Platform {
+    /// A driver has no name, so its devices' vendor stands for it.
+    fn is_intels(&self) -> bool {
+        self.devices().iter().any(|device| device.is_intels())
+    }
+}
+
+/// What the table says of a device's driver, given the device's native handle.
+pub fn quirks_of(native: usize) -> Vec<&'static str> {
+    let Ok(device) = Device::find(native) else { return Vec::new() };
+    SUMMARIES.iter().filter(|row| device.platform.has_quirk(row.0)).map(|row| row.1).collect()
+}
