@@ -1,0 +1,109 @@
+//! A kernel: it declares what its function needs, and calls it.
+
+use super::Unit;
+use crate::error::{Result, invalid, unsupported};
+use crate::ir::{EntryPoint, Id, Modes, Space, Type};
+use crate::{Dialect, Kernel, Parameter, ParameterKind};
+
+impl Unit<'_> {
+    pub(super) fn kernel(&mut self, entry: &EntryPoint, source_name: String) -> Result<Kernel> {
+        let modes = self.module.modes.get(&entry.function).cloned().unwrap_or_default();
+        if let Some(what) = &modes.unsupported {
+            return Err(unsupported(what));
+        }
+        let (Some(function), Some(needs)) =
+            (self.module.functions.get(&entry.function), self.needs.get(&entry.function))
+        else {
+            return Err(invalid("the kernel has no body"));
+        };
+        let width = self.sub_group_size(&modes, needs.sub_groups)?;
+        let mut body = format!("  const uint w = {width};\n");
+        if needs.scratch {
+            body += &format!("  __local ulong scratch[{}];\n", self.scratch_words());
+        }
+        for &id in &needs.variables {
+            body += &self.kernel_variable(id).map_err(|error| error.within("OpVariable"))?;
+        }
+        let (mut parameters, mut declarations) = (Vec::new(), Vec::new());
+        let mut arguments = needs.arguments();
+        for &id in &function.parameters {
+            let (parameter, ty, argument) =
+                self.kernel_parameter(id).map_err(|error| error.within("OpFunctionParameter"))?;
+            parameters.push(parameter);
+            declarations.push(format!("{ty} a{id}"));
+            arguments.push(argument);
+        }
+        let text = format!(
+            "__kernel {}void {source_name}({}) {{\n{body}  f{}({});\n}}\n",
+            self.attributes(&modes),
+            declarations.join(", "),
+            entry.function,
+            arguments.join(", ")
+        );
+        self.spend(text.len())?;
+        self.code += &text;
+        let Modes { work_group_size, max_work_group_size, sub_group_size, .. } = modes;
+        let name = entry.name.clone();
+        Ok(Kernel {
+            name,
+            source_name,
+            parameters,
+            work_group_size,
+            max_work_group_size,
+            sub_group_size,
+        })
+    }
+
+    /// It is 0 where the driver decides.
+    fn sub_group_size(&self, modes: &Modes, matters: bool) -> Result<u32> {
+        let sizes = self.target.dialect.sub_group_sizes();
+        match (modes.sub_group_size, sizes.last()) {
+            (_, None) => Ok(0),
+            (Some(size), _) if sizes.contains(&size) => Ok(size),
+            (Some(size), _) if matters => Err(unsupported(format_args!(
+                "sub-groups of {size} (OpExecutionMode SubgroupSize), where the device has {sizes:?}"
+            ))),
+            (_, Some(&default)) => Ok(default),
+        }
+    }
+
+    fn attributes(&self, modes: &Modes) -> String {
+        let mut text = String::new();
+        if let Some([x, y, z]) = modes.work_group_size {
+            text += &format!("__attribute__((reqd_work_group_size({x}, {y}, {z}))) ");
+        }
+        if let (Some(size), Dialect::SubGroups) = (modes.sub_group_size, self.target.dialect) {
+            text += &format!("__attribute__((intel_reqd_sub_group_size({size}))) ");
+        }
+        text
+    }
+
+    /// Its description, its C type, and the argument for the function.
+    fn kernel_parameter(&self, id: Id) -> Result<(Parameter, String, String)> {
+        let ty = self.module.type_of(id)?;
+        let value = |size: u64| Parameter { kind: ParameterKind::Value, size: size as usize };
+        let Type::Pointer(space, _) = ty else {
+            return Ok((value(ty.layout()?.size), self.type_name(ty)?, format!("a{id}")));
+        };
+        let decorations = self.module.decorations(id);
+        if decorations.by_value {
+            let layout = self.module.pointee(id)?.layout()?;
+            let address =
+                self.cast_pointer(&format!("(rur_private)&a{id}"), Space::Private, space)?;
+            return Ok((value(layout.size), self.block_name(layout), address));
+        }
+        let (kind, pointee) = match space {
+            Space::Global => (ParameterKind::Global, "uchar"),
+            Space::Constant => (ParameterKind::Constant, "uchar"),
+            // The driver aligns the memory for the type that it sees here.
+            Space::Local => {
+                let natural = self.module.pointee(id)?.layout().map_or(1, |it| it.alignment);
+                let alignment = natural.max(decorations.alignment.unwrap_or(1));
+                (ParameterKind::Local, if alignment > 16 { "ulong16" } else { "ulong2" })
+            }
+            _ => return Err(unsupported("a private or generic pointer as a kernel's parameter")),
+        };
+        let declared = format!("{}{pointee} *", self.qualifier(space));
+        Ok((Parameter { kind, size: 8 }, declared, format!("({})a{id}", self.pointer_name(space))))
+    }
+}
