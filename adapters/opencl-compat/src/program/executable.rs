@@ -1,0 +1,111 @@
+//! A translation that the driver has compiled.
+
+use super::Contents;
+use crate::driver::Result;
+use crate::driver::{self, Argument, Buffer, Context, Device, Error, Handle, Owned, Queue, Range};
+use crate::platform::Profile;
+use crate::usm::Variable;
+use opencl_sys::*;
+use parking_lot::Mutex;
+use rur_translate::{Specialization, Translation, translate};
+use std::collections::{BTreeMap, btree_map::Entry};
+use std::sync::OnceLock;
+
+/// A card has 65,536 registers for a group. With this limit every kernel takes groups of 1,024,
+/// which is what SYCL programs expect of a device that reports that size.
+const REGISTER_LIMIT: &str = "-cl-nv-maxrregcount=64";
+
+/// The application's options that change results. The others are hints, or are about source text.
+const KEPT_OPTIONS: [&str; 2] = ["-cl-fp32-correctly-rounded-divide-sqrt", "-cl-denorms-are-zero"];
+
+pub struct Executable {
+    pub translation: Translation,
+    pub code: Owned<driver::Program>,
+    options: String,
+    /// The code without [`REGISTER_LIMIT`], once a kernel has asked for it.
+    unlimited: OnceLock<Option<Owned<driver::Program>>>,
+    /// For each device that has been asked, in the translation's order.
+    variables: Mutex<BTreeMap<usize, Vec<Variable>>>,
+}
+
+impl Executable {
+    /// The error is the build's log.
+    pub(super) fn build(
+        context: &Context,
+        profile: &Profile,
+        contents: &Contents,
+    ) -> std::result::Result<Self, String> {
+        let translation = translated(contents, profile)?;
+        let is_given = |option: &&str| contents.options.split_whitespace().any(|it| it == *option);
+        let kept = KEPT_OPTIONS.into_iter().filter(is_given);
+        let options =
+            Vec::from_iter([&*translation.options, "-w"].into_iter().chain(kept)).join(" ");
+        let limit = if profile.is_nvidia() { REGISTER_LIMIT } else { "" };
+        let code = compile(context, &translation.source, &format!("{options} {limit}"))?;
+        // A second program would have variables of its own.
+        let has_state = !translation.variables.is_empty();
+        let unlimited = if has_state || limit.is_empty() { None.into() } else { OnceLock::new() };
+        Ok(Self { translation, code, options, unlimited, variables: Mutex::default() })
+    }
+
+    /// The same kernels with all the registers that they want, for small groups.
+    pub fn unlimited(&self) -> Option<&driver::Program> {
+        let source = &self.translation.source;
+        let build = || compile(&*self.code.context().ok()?, source, &self.options).ok();
+        self.unlimited.get_or_init(build).as_deref()
+    }
+
+    /// The address and size of a program-scope variable.
+    pub fn variable(&self, device: &Device, name: &str) -> Result<(usize, usize)> {
+        let known = &self.translation.variables;
+        let index = (known.iter().position(|it| it.host_name.as_deref() == Some(name)))
+            .or_else(|| known.iter().position(|it| it.name == name))
+            .ok_or(Error(CL_INVALID_ARG_VALUE))?;
+        let address = match self.variables.lock().entry(device.id()) {
+            Entry::Occupied(entry) => entry.get()[index].address(),
+            Entry::Vacant(entry) => entry.insert(self.locate_variables(device)?)[index].address(),
+        };
+        Ok((address, known[index].size as usize))
+    }
+
+    /// OpenCL has no query for their addresses, so a kernel writes them down.
+    fn locate_variables(&self, device: &Device) -> Result<Vec<Variable>> {
+        let (context, variables) = (self.code.context()?, &self.translation.variables);
+        let name = self.translation.address_kernel.as_deref().ok_or(Error(CL_INVALID_ARG_VALUE))?;
+        let (kernel, queue) = (self.code.kernel(name)?, Queue::new(&context, device)?);
+        let mut addresses = vec![0usize; variables.len()];
+        let buffer = Buffer::new(&context, size_of_val(&*addresses))?;
+        kernel.set(0, &Argument::of(buffer.id()))?;
+        kernel.launch(&queue, Range { offset: None, global: &[1], local: None }, &[], false)?;
+        buffer.read(&queue, bytemuck::cast_slice_mut(&mut addresses))?;
+        let located = addresses.into_iter().zip(variables);
+        located
+            .map(|(address, it)| Variable::new(&context, device, address, it.size as usize))
+            .collect()
+    }
+}
+
+fn translated(contents: &Contents, profile: &Profile) -> std::result::Result<Translation, String> {
+    let modules = Vec::from_iter(contents.modules.iter().map(|module| &*module.spirv));
+    let mut constants = Vec::new();
+    for (module, given) in contents.modules.iter().enumerate() {
+        let values = given.constants.clone().into_iter();
+        constants.extend(values.map(|(id, value)| Specialization { module, id, value }));
+    }
+    translate(&modules, &constants, &profile.target).map_err(|error| error.to_string())
+}
+
+fn compile(
+    context: &Context,
+    source: &str,
+    options: &str,
+) -> std::result::Result<Owned<driver::Program>, String> {
+    let refusal =
+        |Error(status)| format!("the driver refuses the OpenCL C that rur made ({status})");
+    let program = driver::Program::from_source(context, source).map_err(refusal)?;
+    program.build(options).map_err(|error| {
+        let log = || program.build_info(context.devices()?.first()?, CL_PROGRAM_BUILD_LOG);
+        format!("{}:\n{}", refusal(error), log().map(|log| log.text()).unwrap_or_default())
+    })?;
+    Ok(program)
+}
