@@ -6,7 +6,7 @@ pub struct Translation {
     /// For `clBuildProgram`.
     pub options: String,
     pub kernels: Vec<Kernel>,
-    /// The program-scope variables that the host can ask for by name.
+    /// The program-scope variables that can be written, or that have a name for the host.
     pub variables: Vec<Variable>,
     /// If there are `variables`: the name of a further kernel in the source, with one parameter
     /// `__global ulong *`. One work-item of it writes each variable's address there, in order.
@@ -46,7 +46,7 @@ pub enum ParameterKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
-    /// Its linkage name, or else its debug name.
+    /// Its linkage name, or else its debug name, or else empty.
     pub name: String,
     /// The name by which SYCL asks for a `device_global`.
     pub host_name: Option<String>,

@@ -85,7 +85,7 @@ pub fn translation(module: &Module, target: &Target) -> Result<Translation> {
             .and_then(|()| unit.kernel(entry, format!("rur_k{}", kernels.len())));
         kernels.push(kernel.map_err(|error| error.in_kernel(&entry.name))?);
     }
-    let variables = unit.named_variables(&mut walk)?;
+    let variables = unit.variables(&mut walk)?;
     let address_kernel = (!variables.is_empty()).then(|| unit.address_kernel(&variables));
     let options = match target.dialect {
         Dialect::Nvidia => "-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt",

@@ -122,8 +122,9 @@ impl Unit<'_> {
         }
     }
 
-    /// The variables that the host can ask for. They are printed even if no kernel uses them.
-    pub(super) fn named_variables(&mut self, walk: &mut Walk) -> Result<Vec<(Id, Variable)>> {
+    /// The variables that hold state. Those that the host can ask for are printed even if no
+    /// kernel uses them.
+    pub(super) fn variables(&mut self, walk: &mut Walk) -> Result<Vec<(Id, Variable)>> {
         let (module, mut variables) = (self.module, Vec::new());
         for &id in module.globals.iter().filter(|_| self.target.program_variables) {
             let (value, decorations) = (module.value(id)?, module.decorations(id));
@@ -132,11 +133,9 @@ impl Unit<'_> {
                 && matches!(value.ty.pointer(), Ok((Space::Global, _)))
                 && linkage != Some(Linkage::Import);
             let host_name = decorations.host_name.clone();
-            let name = name.or_else(|| decorations.name.clone()).filter(|_| !decorations.constant);
-            let is_wanted = host_name.is_some() || linkage.is_some() || walk.has_reached(id);
-            if let Some(name) =
-                name.or_else(|| host_name.clone()).filter(|_| is_defined && is_wanted)
-            {
+            let is_state = !decorations.constant && (linkage.is_some() || walk.has_reached(id));
+            if is_defined && (is_state || host_name.is_some()) {
+                let name = name.or_else(|| decorations.name.clone()).unwrap_or_default();
                 let size = module.pointee(id)?.layout()?.size;
                 variables.push((id, Variable { name, host_name, size }));
             }

@@ -9,7 +9,8 @@ pub fn with_clang(translation: &Translation, target: &Target) -> Result<String, 
     std::fs::write(&file, &translation.source).unwrap();
     let machine: &[&str] = match target.dialect {
         Dialect::Nvidia => &["--target=nvptx64-nvidia-nvcl", "-march=sm_80", "-nogpulib"],
-        _ => &["--target=spir64", "-emit-llvm"],
+        // Clang knows only the standard name of the shuffle.
+        _ => &["--target=spir64", "-emit-llvm", "-Dintel_sub_group_shuffle=sub_group_shuffle"],
     };
     let output = Command::new("clang-15")
         .args(machine)
