@@ -16,7 +16,7 @@ pub mod object;
 pub mod print;
 pub mod query;
 pub mod reflect;
-pub mod spares;
+pub mod spirv;
 pub mod text;
 
 pub use error::{Error, Result};

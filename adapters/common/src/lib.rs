@@ -9,17 +9,14 @@ pub mod fill;
 pub mod host_rows;
 pub mod host_tasks;
 pub mod huge_pages;
+pub mod kernel_instances;
 pub mod library;
 pub mod local_size;
 pub mod patience;
 pub mod pool;
 pub mod progress;
-pub mod quick_lock;
 pub mod recording;
 pub mod roll;
-pub mod seats;
-pub mod spirv;
-pub mod spirv_types;
 pub mod staging;
 
 pub use ur_api::lock;

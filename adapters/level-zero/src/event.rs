@@ -1,11 +1,11 @@
-use crate::driver::{Outcome, ZeEvent, is_lost};
+use crate::driver::{ZeEvent, is_lost};
 use crate::signal::Signal;
 use crate::{Context, LevelZero, Queue, watcher};
 use rur_adapter_common::callbacks::Deferred;
 use std::sync::Arc;
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result, spares};
+use ur_api::{Answer, Error, Object, Ref, Result};
 use ze_sys::*;
 
 pub struct Event {
@@ -35,8 +35,7 @@ impl Event {
         queue: Ref<Queue>,
         command: Command,
     ) -> Ref<Self> {
-        let room = queue.spare_events.take();
-        Ref::new_in(room, Self { signal, profile, origin: Origin::Queue { queue, command } })
+        Ref::new(Self { signal, profile, origin: Origin::Queue { queue, command } })
     }
 
     /// Makes its profile start where that of `earlier` does.
@@ -62,10 +61,9 @@ impl Event {
 }
 
 fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
-    let times: Option<ze_kernel_timestamp_result_t> =
-        ask!(zeEventQueryKernelTimestamp(signal.raw())).if_ready()?;
-    times
-        .map(|it| it.global)
+    signal
+        .event
+        .timestamps()?
         .ok_or(Error::new(Code::PROFILING_INFO_NOT_AVAILABLE, "the work has not ended"))
 }
 
@@ -88,15 +86,6 @@ impl adapter::Event<LevelZero> for Event {
             Ok(false) => Ok(EventStatus::SUBMITTED),
             Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
             Err(error) => Err(error),
-        }
-    }
-
-    #[inline]
-    fn recycle(this: Ref<Self>) {
-        if let Some((event, room)) = spares::vacate(this)
-            && let Some(queue) = event.queue()
-        {
-            queue.spare_events.keep(room);
         }
     }
 
@@ -144,12 +133,13 @@ impl adapter::Event<LevelZero> for Event {
     }
 
     fn native(&self) -> Result<usize> {
-        Ok(self.signal.raw().0 as usize)
+        Ok(self.signal.event.raw().0 as usize)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        let signal = Signal::of_native(unsafe { ZeEvent::import(native) });
+        let signal = Signal::of_native(unsafe { ZeEvent::import(context.raw(), native) });
         Ok(Ref::new(Self { signal, profile: None, origin: Origin::Native(context.share()) }))
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
-use ur_api::{Answer, Error, Object, Ref, Result, spares};
+use ur_api::{Answer, Error, Object, Ref, Result};
 
 /// The commands of native events.
 const COMMANDS: [(Command, cl_command_type); 21] = [
@@ -131,9 +131,12 @@ impl Event {
         ticket: Ticket,
         command: Command,
     ) -> Ref<Self> {
-        let room = queue.spare_events.take();
         let origin = Origin::Queue { queue, ticket, command };
-        Ref::new_in(room, Self { raw, first, origin, complete: false.into() })
+        Ref::new(Self { raw, first, origin, complete: false.into() })
+    }
+
+    pub fn handle(&self) -> &ClEvent {
+        &self.raw
     }
 
     #[inline]
@@ -224,8 +227,7 @@ impl Event {
         match self.origin {
             Origin::Queue { command, .. } => Ok(command),
             Origin::Native(_) => {
-                let theirs =
-                    ask!(api(), clGetEventInfo(self.raw(), CL_EVENT_COMMAND_TYPE))?.number();
+                let theirs = self.raw.info::<u64>(CL_EVENT_COMMAND_TYPE)?;
                 Ok(from_driver(&COMMANDS, theirs as u32).unwrap_or(Command::ENQUEUE_NATIVE_EXP))
             }
         }
@@ -245,15 +247,6 @@ impl adapter::Event<OpenCl> for Event {
     #[inline]
     fn status(&self) -> Result<EventStatus> {
         if self.is_known_complete() { Ok(EventStatus::COMPLETE) } else { self.ask_status() }
-    }
-
-    #[inline]
-    fn recycle(this: Ref<Self>) {
-        if let Some((event, room)) = spares::vacate(this)
-            && let Some(queue) = event.queue()
-        {
-            queue.spare_events.keep(room);
-        }
     }
 
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {

@@ -28,11 +28,13 @@ mod command_native;
 mod command_update;
 mod context;
 mod context_copy;
+mod cooperative;
 mod device;
 mod device_wait;
 pub mod errors;
 mod event;
 mod gate;
+mod hints;
 mod host_task;
 mod image;
 mod kernel;
@@ -54,14 +56,16 @@ mod relaunch;
 mod reuse;
 mod routes;
 mod shortage;
+mod spirv_versions;
 mod svm;
 mod timestamp;
 mod usm;
 mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
-mod ze_soft_lanes;
 mod ze_soft_lists;
+mod ze_soft_queues;
+mod ze_soft_quirks;
 mod ze_soft_work;
 
 use crate::harness::api::*;
@@ -78,6 +82,7 @@ const FILES: &[&[Case]] = &[
     partition::CASES,
     context::CASES,
     usm::CASES,
+    hints::CASES,
     pool::CASES,
     reuse::CASES,
     shortage::CASES,
@@ -91,7 +96,9 @@ const FILES: &[&[Case]] = &[
     image::CASES,
     program::CASES,
     chosen_devices::CASES,
+    spirv_versions::CASES,
     kernel::CASES,
+    cooperative::CASES,
     queue::CASES,
     command::CASES,
     event::CASES,
@@ -114,8 +121,9 @@ const FILES: &[&[Case]] = &[
     layers::CASES,
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
-    ze_soft_lanes::CASES,
+    ze_soft_queues::CASES,
     ze_soft_lists::CASES,
+    ze_soft_quirks::CASES,
     ze_soft_work::CASES,
     ze_soft_faults::CASES,
 ];

@@ -2,7 +2,7 @@
 
 use super::{Adapter, HostTask};
 use crate::Object;
-pub use crate::edge::{Args, PointerLabel, Unread, ValueLabel};
+pub use crate::edge::Args;
 use crate::sys::{Command, MemFlags, UsmAdviceFlags, UsmMigrationFlags};
 use std::ffi::{CStr, c_void};
 
@@ -181,6 +181,8 @@ pub struct NdRange {
     pub offset: [usize; 3],
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
+    /// The kernel may wait for all of its work-items. The range is then one work-group.
+    pub is_cooperative: bool,
 }
 
 pub enum Arg<'a, A: Adapter> {

@@ -1,14 +1,13 @@
 use super::args::{self, List};
 use super::kernel_args::Args;
 use super::outputs::Events;
-use super::shortcut::Line;
 use crate::adapter::{Adapter, Kernel, NdRange, Work};
 use crate::sys::{
     Command, ExpKernelArgProperties, KernelLaunchClusterProperty, KernelLaunchExtProperties,
     KernelLaunchFlags, KernelLaunchWorkgroupProperty,
 };
 use crate::{Error, Object, Result, ensure};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
 /// Reads exactly `dimensions` entries of each array. The global size may hold a zero.
 ///
@@ -33,6 +32,7 @@ pub(super) unsafe fn nd_range(
         offset: offset.map_or([0; 3], |offset| read(offset, 0)),
         global: read(global, 1),
         local: local.map(|local| read(local, 1)),
+        is_cooperative: false,
     };
     // Drivers count work-items in a `size_t`, and divide by the count that wrapped.
     let NdRange { offset, global, .. } = range;
@@ -46,15 +46,18 @@ pub(super) unsafe fn nd_range(
     Ok(range)
 }
 
-/// Refuses the properties that change what a kernel may do; no device reports any of them.
+/// Makes `range` cooperative if the properties ask for that, and refuses what no device reports.
 ///
 /// # Safety
 /// The chain must be valid.
-unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()> {
+unsafe fn apply_properties(
+    properties: &KernelLaunchExtProperties,
+    range: &mut NdRange,
+) -> Result<()> {
     if args::known(properties.flags, "launchPropList->flags")?
         .contains(KernelLaunchFlags::COOPERATIVE)
     {
-        return Err(Error::unsupported("the device has no cooperative launch"));
+        super::cooperative::make_one_group(range)?;
     }
     // SAFETY: the caller's promise.
     let (cluster, group) = unsafe {
@@ -72,7 +75,6 @@ unsafe fn check_properties(properties: &KernelLaunchExtProperties) -> Result<()>
     Ok(())
 }
 
-#[inline(always)]
 pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     queue: &Object<A::Queue>,
     kernel: &Object<A::Kernel>,
@@ -88,29 +90,18 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     // It leaves the kernel's soundness to the caller.
     unsafe {
         let args = Args::<A>::new(raw_args);
-        let raw = |array: Option<NonNull<usize>>| array.map_or(null_mut(), NonNull::as_ptr);
-        let line = Line::new(dimensions, raw(offset), global.as_ptr(), raw(local));
-        let (line, other) = (line.map(Line::range), &mut None);
-        let range = match &line {
-            Some(line) if properties.is_none() => line,
-            _ => {
-                let range = &*other.insert(nd_range(dimensions, offset, global, local)?);
-                properties.map_or(Ok(()), |properties| check_properties(properties))?;
-                if range.global.contains(&0) {
-                    return launch_nothing(queue, kernel, args, events);
-                }
-                let local = range.local.unwrap_or([1; 3]);
-                let is_empty = local.contains(&0);
-                ensure!(!is_empty, INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
-                range
-            }
-        };
+        let range = &mut nd_range(dimensions, offset, global, local)?;
+        properties.map_or(Ok(()), |properties| apply_properties(properties, range))?;
+        if range.global.contains(&0) {
+            return launch_nothing(queue, kernel, args, events);
+        }
+        let local = range.local.unwrap_or([1; 3]);
+        ensure!(!local.contains(&0), INVALID_WORK_GROUP_SIZE, "the local size {local:?} is empty");
         events.enqueue(queue, Command::KERNEL_LAUNCH, false, Work::Launch { kernel, range, args })
     }
 }
 
 /// SYCL allows an empty range, and libsycl passes it on. It only keeps its place in the order.
-#[cold]
 fn launch_nothing<A: Adapter>(
     queue: &Object<A::Queue>,
     kernel: &Object<A::Kernel>,

@@ -14,6 +14,7 @@ mod buffer;
 mod build;
 mod command_buffer;
 mod context;
+mod cooperative;
 mod device;
 mod event;
 mod graph;
@@ -30,16 +31,16 @@ mod program;
 mod queue;
 pub mod report;
 mod sampler;
-pub mod shortcut;
 mod tasks;
 mod usm;
 
 pub use adapter::adapter_object;
 pub(crate) use graph::not_an_event;
 pub use graph::{CapturedCall, Graph, HAS_CAPTURE_CODES};
-pub use kernel_args::{Args, PointerLabel, Unread, ValueLabel};
+pub use kernel_args::Args;
 
 use self::build::*;
+use self::cooperative::*;
 use self::ordered::*;
 use self::tasks::*;
 use self::{adapter::*, buffer::*, context::*, device::*, event::*, image::*, kernel::*};

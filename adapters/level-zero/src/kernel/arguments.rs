@@ -1,18 +1,17 @@
 //! A kernel's arguments. Most go to the driver at once, and the others at the launch.
 
 use super::Kernel;
-use super::instance::{Instance, Settings};
+use super::instance::Settings;
+use crate::driver::ZeKernel;
 use crate::mem::Access;
 use crate::{LevelZero, Mem, Sampler};
 use rur_adapter_common::arguments::{Given, Value};
-use std::ptr::null;
 use ur_api::adapter::{Arg, Args};
 use ur_api::object::WeakRef;
 use ur_api::sys::MemFlags;
 use ur_api::{Error, Result, error};
-use ze_sys::*;
 
-/// The arguments of a seat.
+/// The arguments that one launch at a time may change.
 pub struct Bound {
     pub arguments: Vec<Argument>,
     /// How many of them a launch must look at.
@@ -21,15 +20,13 @@ pub struct Bound {
     pub local_memory: usize,
     /// By instance.
     pub targets: Vec<Target>,
-    /// A spare seat's own instances.
-    pub copies: Vec<Instance>,
     /// Native code has the kernel too, and may change its settings.
     pub is_shared: bool,
 }
 
 /// A driver's kernel, and what it has been given.
 pub struct Target {
-    pub raw: ze_kernel_handle_t,
+    pub raw: ZeKernel,
     pub given: Given,
     pub settings: Settings,
 }
@@ -58,24 +55,19 @@ impl Argument {
 }
 
 impl Bound {
-    pub fn new(instances: &[Instance]) -> Self {
-        let count = instances[0].properties.numKernelArgs as usize;
-        let target = |instance: &Instance| Target {
-            raw: instance.raw(),
-            given: Given::new(count),
-            settings: Settings::of_new_kernel(),
-        };
+    /// `kernels` has one for each instance, each with `count` parameters.
+    pub fn new(kernels: Vec<ZeKernel>, count: usize) -> Self {
+        let target =
+            |raw| Target { raw, given: Given::new(count), settings: Settings::of_new_kernel() };
         Self {
             arguments: (0..count).map(|_| Argument::Unset).collect(),
             open: count,
             local_memory: 0,
-            targets: instances.iter().map(target).collect(),
-            copies: Vec::new(),
+            targets: kernels.into_iter().map(target).collect(),
             is_shared: false,
         }
     }
 
-    #[inline]
     pub fn review(&mut self) {
         self.targets.iter_mut().for_each(|target| target.given.review(self.is_shared));
     }
@@ -100,29 +92,21 @@ impl Bound {
 
 impl Kernel {
     /// Passes `value` on unless the driver has it, and returns whether it did.
-    #[inline(always)]
     pub(super) fn set(&self, target: &mut Target, index: u32, value: Value) -> Result<bool> {
-        let raw = target.raw;
-        target.given.set(
-            index,
-            value,
-            #[inline(always)]
-            || {
-                if let Value::Bytes(bytes) = value {
-                    self.check_size(index, bytes.len())?;
-                }
-                pass_on(raw, index, value).map_err(|error| self.not_set(error, index))
-            },
-        )
+        let raw = &mut target.raw;
+        target.given.set(index, value, || {
+            if let Value::Bytes(bytes) = value {
+                self.check_size(index, bytes.len())?;
+            }
+            pass_on(raw, index, value).map_err(|error| self.not_set(error, index))
+        })
     }
 
-    #[cold]
     fn not_set(&self, error: Error, index: u32) -> Error {
         error.about(format_args!("cannot set argument {index} of {:?}", self.name))
     }
 
-    /// Intel's driver cuts a value short without a word. oneMKL counts on that for whole words.
-    #[inline]
+    /// The remedy for [`crate::quirks::Quirk::TruncatesArguments`]. oneMKL counts on the cut for whole words.
     fn check_size(&self, index: u32, size: usize) -> Result<()> {
         if size <= size_of::<usize>() {
             return Ok(());
@@ -137,50 +121,13 @@ impl Kernel {
         }
     }
 
-    #[inline(always)]
     pub(super) fn bind_all(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
-        // With one target, an argument that it has as a pointer or a number is `Plain`.
-        if let [Target { raw, given, .. }] = &mut bound.targets[..]
-            && given.update(
-                args,
-                #[inline(always)]
-                |index, value| pass_on(*raw, index, value).is_ok(),
-            )
-        {
-            return Ok(());
-        }
-        self.bind_each(bound, args)
-    }
-
-    #[inline(never)]
-    fn bind_each(&self, bound: &mut Bound, args: Args<LevelZero>) -> Result<()> {
         bound.review();
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )
+        args.each(|index, arg| self.bind(bound, index, arg))
     }
 
     /// `bound` must have been reviewed since it was locked.
-    #[inline(always)]
     pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<LevelZero>) -> Result<()> {
-        // The usual case: a new value for a number or a pointer, on one device.
-        if let ([target], Some(Argument::Plain)) =
-            (&mut bound.targets[..], bound.arguments.get(index as usize))
-        {
-            match arg {
-                Arg::Value(bytes) => return self.set(target, index, Value::Bytes(bytes)).map(drop),
-                Arg::Pointer(it) => {
-                    return self.set(target, index, Value::Pointer(it.addr())).map(drop);
-                }
-                _ => {}
-            }
-        }
-        self.bind_any(bound, index, arg)
-    }
-
-    #[inline(never)]
-    fn bind_any(&self, bound: &mut Bound, index: u32, arg: Arg<LevelZero>) -> Result<()> {
         let count = bound.arguments.len();
         let Some(old) = bound.arguments.get_mut(index as usize) else {
             return Err(error!(
@@ -223,21 +170,17 @@ impl Kernel {
     }
 }
 
-/// `raw` must be that of a [`Target`], which shows that the lock is held.
-#[inline(always)]
-fn pass_on(raw: ze_kernel_handle_t, index: u32, value: Value) -> Result<()> {
-    // SAFETY: the lock is held, and the driver copies `size` bytes.
-    let set = |size, bytes: *const u8| unsafe {
-        call!(zeKernelSetArgumentValue(raw, index, size, bytes.cast()))
-    };
-    // Level Zero spells a null pointer as no value, which for a number means zero too.
-    let set_bytes = |bytes: &[u8]| {
-        set(bytes.len(), if bytes == [0; size_of::<usize>()] { null() } else { bytes.as_ptr() })
-    };
-    match value {
-        Value::Bytes(bytes) => set_bytes(bytes),
-        Value::Pointer(word) | Value::Object(word) => set_bytes(&word.to_ne_bytes()),
-        Value::Local(size) => set(size, null()),
+#[allow(unsafe_code)]
+fn pass_on(raw: &mut ZeKernel, index: u32, value: Value) -> Result<()> {
+    // SAFETY: the application vouches that an argument suits its parameter, and objects are held.
+    unsafe {
+        match value {
+            Value::Bytes(bytes) => raw.set_argument(index, bytes),
+            Value::Pointer(word) | Value::Object(word) => {
+                raw.set_argument(index, &word.to_ne_bytes())
+            }
+            Value::Local(size) => raw.set_local_memory(index, size),
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use super::Kernel;
 use super::arguments::{Argument, Bound, Target};
 use super::instance::{Instance, Settings};
 use crate::driver::ZeKernel;
-use crate::lane::Slot;
 use crate::mem::Access;
 use crate::queue::Chain;
 use crate::{LevelZero, Mem, Queue, Sampler};
@@ -21,6 +20,7 @@ pub struct Armed<'a> {
     kernel: &'a Kernel,
     target: &'a mut Target,
     groups: ze_group_count_t,
+    is_cooperative: bool,
     buffers: &'a [(u32, Ref<Mem>, Access)],
 }
 
@@ -33,7 +33,6 @@ struct Objects {
 
 impl Kernel {
     /// Sets `args` and the sizes, and keeps them so while `submit` runs.
-    #[inline(always)]
     pub fn arm<T>(
         &self,
         queue: &Queue,
@@ -46,9 +45,8 @@ impl Kernel {
         }
         let (number, instance) = self.instance(&queue.device)?;
         let count = instance.properties.numKernelArgs as usize;
-        let mut seat =
-            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
-        let bound = &mut *seat;
+        let mut locked = self.bindings.for_launch(args.cover(count), || self.copy_for_launch());
+        let bound = &mut *locked;
         self.bind_all(bound, args)?;
         let mut objects = None;
         let buffers = match bound.open {
@@ -64,15 +62,18 @@ impl Kernel {
         if bound.is_shared {
             target.settings = Settings::default();
         }
-        let instance = bound.copies.get(number).unwrap_or(instance);
-        let groups =
-            instance.shape(&mut target.settings, range).map_err(|error| self.refusal(error))?;
+        let groups = instance.shape(target, range).map_err(|error| self.refusal(error))?;
         let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
-        submit(Armed { kernel: self, target, groups, buffers })
+        submit(Armed {
+            kernel: self,
+            target,
+            groups,
+            is_cooperative: range.is_cooperative,
+            buffers,
+        })
     }
 
     /// Sees to the arguments that waited for the launch.
-    #[inline(never)]
     fn close<'a>(
         &self,
         bound: &mut Bound,
@@ -99,39 +100,31 @@ impl Kernel {
                 }
                 Argument::Sampler(sampler) => {
                     let sampler = sampler.upgrade().ok_or_else(released)?;
-                    let raw = sampler.raw(self.context.home_of(&queue.device)?)?;
+                    let handle = sampler.handle(self.context.home_of(&queue.device)?)?;
                     objects.samplers.push(sampler);
-                    self.set(target, index, Value::Object(raw.0 as usize))?;
+                    self.set(target, index, Value::Object(handle))?;
                 }
             }
         }
         Ok(objects)
     }
 
-    /// Without one, as after a failure, the launch waits for the main seat.
-    #[cold]
-    fn spare(&self) -> Option<Bound> {
+    /// Without one, as after a failure, the launch waits for the main instance.
+    fn copy_for_launch(&self) -> Option<Bound> {
         let recipe = (*lock(&self.recipe))?;
         let name = CString::new(&*self.name).ok()?;
-        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
-        // SAFETY: the module is live; the result is ours, and no other thread has it yet.
-        let copy = |it: &Instance| unsafe {
-            let raw = create!(zeKernelCreate(it.module.as_ref()?.raw(), &desc)).ok()?;
-            let own = ZeKernel::adopt(raw);
-            let copy = Instance::new(raw, || own, it.module.clone(), it.device.clone()).ok()?;
-            recipe.apply(&copy).is_ok().then_some(copy)
+        let copy = |it: &Instance| {
+            let mut raw = ZeKernel::new(it.module.as_ref()?, &name).ok()?;
+            recipe.apply(&mut raw).is_ok().then_some(raw)
         };
-        let copies = self.instances.iter().map(copy).collect::<Option<Vec<_>>>()?;
-        let bound = Bound::new(&copies);
-        Some(Bound { copies, ..bound })
+        let copies = self.instances.iter().map(copy).collect::<Option<_>>()?;
+        Some(Bound::new(copies, self.instances[0].properties.numKernelArgs as usize))
     }
 
-    #[cold]
     fn of_another_context(&self) -> Error {
         error!(INVALID_CONTEXT, "{:?} is of another context than the queue", self.name)
     }
 
-    #[cold]
     fn too_much_local_memory(&self, local: usize, most: usize) -> Error {
         error!(
             OUT_OF_RESOURCES,
@@ -139,34 +132,29 @@ impl Kernel {
         )
     }
 
-    #[cold]
     fn refusal(&self, error: Error) -> Error {
         error.about(format_args!("cannot launch {:?}", self.name))
     }
 }
 
 impl Armed<'_> {
-    #[inline]
-    pub fn has_buffers(&self) -> bool {
-        !self.buffers.is_empty()
+    /// The addresses of the pointer arguments that are not null.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.target.given.pointers()
     }
 
     /// # Safety
     /// The kernel must be sound to run with its arguments.
+    #[allow(unsafe_code)]
     pub unsafe fn launch(self, chain: &mut Chain) -> Result<()> {
         for (index, mem, access) in self.buffers {
             self.kernel.set(self.target, *index, Value::Object(mem.locate(chain, *access)?))?;
         }
-        // SAFETY: the caller's promise, and the buffers are set.
-        chain.last(|slot| unsafe { self.append(slot) })
-    }
-
-    /// # Safety
-    /// As for [`Self::launch`], and the driver must have the buffers among them.
-    #[inline(always)]
-    pub unsafe fn append(&self, slot: Slot) -> Result<()> {
-        // SAFETY: the kernel is retired, and the caller vouches for what it does.
-        unsafe { append!(slot, zeCommandListAppendLaunchKernel(self.target.raw, &self.groups)) }
-            .map_err(|error| self.kernel.refusal(error))
+        let (raw, groups) = (&self.target.raw, &self.groups);
+        chain.last(|it| {
+            // SAFETY: the caller's promise. The buffers are set, and the kernel is retired.
+            unsafe { it.launch(raw, groups, self.is_cooperative) }
+                .map_err(|error| self.kernel.refusal(error))
+        })
     }
 }

@@ -13,11 +13,11 @@ use ur_api::{Ref, Result};
 
 impl Kernel {
     pub fn snapshot(&self) -> Snapshot<'_, LevelZero> {
-        let bound = self.seats.main();
+        let bound = self.bindings.main();
         let kept = |(index, argument): (u32, &Argument)| match argument {
             Argument::Unset => None,
             Argument::Plain | Argument::Local(_) => bound.targets[0].given.kept(index),
-            Argument::Word(word) => Some(Kept::Value(word.to_ne_bytes().into())),
+            Argument::Word(word) => Some(Kept::Pointer(*word)),
             Argument::Mem(mem, Access::Read) => {
                 Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_ONLY))
             }
@@ -34,8 +34,7 @@ impl Kernel {
         let copy = Self::create(program, &CString::new(&*self.name).unwrap_or_default())?;
         // Without a recipe, it may have been told of any memory.
         let recipe = lock(&self.recipe).unwrap_or(Recipe::of(ExecInfo::IndirectAccess(true)));
-        // SAFETY: no other thread has the copy yet.
-        copy.instances.iter().try_for_each(|instance| unsafe { recipe.apply(instance) })?;
+        recipe.apply_to_all(&mut copy.bindings.main())?;
         copy.change_recipe(Some(recipe));
         Ok(Some(copy))
     }

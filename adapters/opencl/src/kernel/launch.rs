@@ -1,256 +1,81 @@
 //! Arguments and launches.
 
-use super::functions::{Driver, refusal, taken};
-use super::{Kernel, twins};
-use crate::driver::{ClKernel, api};
+use super::Kernel;
+use super::instance::{Instance, exclusive};
+use crate::driver::ExclusiveKernel;
 use crate::queue::Slot;
-use crate::quirks::Quirk;
-use crate::svm::{Reach, give_list};
-use crate::{Context, Device, Mem, OpenCl, Sampler};
+use crate::{Device, OpenCl};
 use opencl_sys::*;
-use rur_adapter_common::arguments::{Given, Value};
+use rur_adapter_common::arguments::Given;
 use rur_adapter_common::lock;
-use std::ffi::{CString, c_void};
-use std::ptr::{null, null_mut};
-use ur_api::adapter::{Arg, Args, Context as _, NdRange};
-use ur_api::edge::shortcut::Line;
-use ur_api::object::WeakRef;
+use ur_api::adapter::{Arg, Args, NdRange};
 use ur_api::sys::Code;
-use ur_api::{Error, Result, error};
-
-/// No launch has as many arguments.
-const NOT_YET: usize = usize::MAX;
-
-/// A driver's kernel, and what it has been given.
-pub struct Bound {
-    driver: Driver,
-    /// A spare seat owns its kernel.
-    _copy: Option<ClKernel>,
-    pub(super) given: Given,
-    /// The arguments that are objects, by index. OpenCL does not keep them alive, and a launch with
-    /// one that is gone would crash. Meanwhile no other object gets the address of one.
-    pub(super) objects: Vec<(u32, Argument)>,
-    /// Native code has the kernel too, and may change its arguments.
-    pub is_shared: bool,
-    /// Present if the kernel needs the list of all SVM.
-    pub reach: Option<Reach>,
-    twins: Option<twins::Shared>,
-    /// The number of parameters, once the kernel is known to have some and to require no local size.
-    short_way_count: usize,
-}
-
-pub(super) enum Argument {
-    Mem(WeakRef<Mem>),
-    Sampler(WeakRef<Sampler>),
-}
-
-impl Bound {
-    pub fn new(raw: cl_kernel, parameters: usize, context: &Context) -> Self {
-        let given = Given::new(parameters);
-        let is_sticky = context.svm.is_some() && context.devices[0].has(Quirk::StickySvmArguments);
-        let twins = is_sticky.then(|| twins::Shared::new(twins::Twins::new(raw, parameters)));
-        Self {
-            driver: twins.as_ref().map_or_else(|| Driver::new(raw, context), Driver::over),
-            twins,
-            _copy: None,
-            given,
-            objects: Vec::new(),
-            is_shared: false,
-            reach: None,
-            short_way_count: NOT_YET,
-        }
-    }
-
-    #[inline]
-    pub fn review(&mut self) {
-        self.given.review(self.is_shared);
-    }
-
-    #[inline(always)]
-    fn update(&mut self, args: Args<OpenCl>) -> bool {
-        self.given.update(
-            args,
-            #[inline(always)]
-            |index, value| self.driver.set(index, value) == CL_SUCCESS,
-        )
-    }
-
-    /// The index of an argument that has been released.
-    #[inline]
-    pub fn released(&self) -> Option<u32> {
-        let is_gone = |(_, object): &&(u32, Argument)| match object {
-            Argument::Mem(mem) => !mem.is_alive(),
-            Argument::Sampler(sampler) => !sampler.is_alive(),
-        };
-        self.objects.iter().find(is_gone).map(|(index, _)| *index)
-    }
-
-    #[inline(never)]
-    fn note_object(&mut self, index: u32, object: Option<Argument>) {
-        self.objects.retain(|(other, _)| *other != index);
-        self.objects.extend(object.map(|object| (index, object)));
-    }
-}
+use ur_api::{Error, Result, ensure, error};
 
 /// A kernel whose arguments no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
-    driver: &'a Driver,
+    pub(super) handle: &'a ExclusiveKernel,
+    given: &'a Given,
 }
 
 impl Kernel {
-    /// Catches up with allocations that have come and gone.
-    #[inline]
-    pub(super) fn review(&self, bound: &mut Bound) -> Result<()> {
-        bound.review();
-        let Some(reach) = &mut bound.reach else { return Ok(()) };
-        // SAFETY: `bound` shows that the lock is held.
-        reach.refresh(&self.program.context, |list| unsafe {
-            match &mut bound.twins {
-                Some(twins) => twins.get_mut().give_list(list),
-                None => give_list(bound.driver.raw(), list),
-            }
+    /// `instance` must have been reviewed since it was locked.
+    pub(super) fn bind(&self, instance: &mut Instance, index: u32, arg: Arg<OpenCl>) -> Result<()> {
+        ensure!(
+            (index as usize) < self.parameters,
+            INVALID_KERNEL_ARGUMENT_INDEX,
+            "{:?} has {} arguments, and none is number {index}",
+            self.name(),
+            self.parameters
+        );
+        instance.set_arg(&self.program.context, index, arg).map_err(|error| {
+            error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
         })
     }
 
-    /// `bound` must have been reviewed since it was locked.
-    #[inline(always)]
-    pub(super) fn bind(&self, bound: &mut Bound, index: u32, arg: Arg<OpenCl>) -> Result<()> {
-        if index as usize >= self.parameters {
-            return Err(self.lacks_parameter(index));
-        }
-        // An object is known by its own address, which no other gets while `objects` has it.
-        let object = |name: *mut c_void, raw: *mut c_void| {
-            (Value::Object(name.addr()), Value::Object(raw as usize))
-        };
-        let same = |value| (value, value);
-        let (noted, value) = match arg {
-            Arg::Value(bytes) => same(Value::Bytes(bytes)),
-            Arg::Local(size) => same(Value::Local(size)),
-            Arg::Pointer(pointer) if !pointer.is_null() => same(Value::Pointer(pointer as usize)),
-            // This way needs no USM.
-            Arg::Pointer(_) | Arg::Mem(None, _) => (Value::Pointer(0), Value::Object(0)),
-            Arg::Mem(Some(mem), _) => object(mem.as_ptr(), mem.raw()),
-            Arg::Sampler(sampler) => object(sampler.as_ptr(), sampler.raw()),
-        };
-        let is_new = bound.given.set(index, noted, || taken(bound.driver.set(index, value)));
-        match (is_new, arg) {
-            (Err(status), _) => {
-                let is_pointer = matches!(arg, Arg::Pointer(pointer) if !pointer.is_null());
-                return Err(self.not_set(status, is_pointer, index));
-            }
-            (Ok(true), Arg::Mem(Some(mem), _)) => {
-                bound.note_object(index, Some(Argument::Mem(mem.downgrade())))
-            }
-            (Ok(true), Arg::Sampler(it)) => {
-                bound.note_object(index, Some(Argument::Sampler(it.downgrade())))
-            }
-            (Ok(true), _) if !bound.objects.is_empty() => bound.note_object(index, None),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn bind_all(&self, bound: &mut Bound, args: Args<OpenCl>) -> Result<()> {
-        self.review(bound)?;
-        args.each(
-            #[inline(always)]
-            |index, arg| self.bind(bound, index, arg),
-        )?;
-        bound.released().map_or(Ok(()), |index| Err(self.has_lost(index)))
-    }
-
-    #[cold]
-    fn not_set(&self, status: cl_int, is_pointer: bool, index: u32) -> Error {
-        let context = &self.program.context;
-        let function = if is_pointer { context.pointer_setter().1 } else { "clSetKernelArg" };
-        if is_pointer && let Err(no_usm) = context.check_has_usm() {
-            return no_usm;
-        }
-        let error = refusal(status, function);
-        error.about(format_args!("cannot set argument {index} of {:?}", self.name()))
-    }
-
     /// Sets `args`, and keeps them so while `submit` runs.
-    #[inline(always)]
-    pub fn arm<T>(
-        &self,
-        device: &Device,
-        args: Args<OpenCl>,
-        submit: impl FnOnce(Armed) -> Result<T>,
-    ) -> Result<T> {
-        let count = self.parameters;
-        let mut seat =
-            self.seats.take(args.count() == count, || args.cover(count), || self.spare());
-        let bound = &mut *seat;
-        if !bound.update(args) {
-            self.bind_all(bound, args)?;
+    pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
+        let (context, is_whole) = (&self.program.context, args.cover(self.parameters));
+        let instance = &mut *self.instances.for_launch(is_whole, || self.copy_for_launch());
+        instance.review(context)?;
+        args.each(|index, arg| self.bind(instance, index, arg))?;
+        if let Some(index) = instance.released() {
+            let name = self.name();
+            return Err(error!(
+                INVALID_KERNEL_ARGS,
+                "argument {index} of {name:?} has been released"
+            ));
         }
-        if bound.short_way_count == NOT_YET && self.required_size(device)?.is_none() && count > 0 {
-            bound.short_way_count = bound.given.count();
-        }
-        submit(Armed { kernel: self, driver: &bound.driver })
-    }
-
-    /// Like [`Self::arm`] if the launch can take the short way, and else `false`.
-    #[inline(always)]
-    pub fn rearm(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> bool) -> bool {
-        let Some(mut seat) = self.seats.try_main() else { return false };
-        if args.count() != seat.short_way_count {
-            std::hint::cold_path();
-            return false;
-        }
-        seat.replace_all();
-        // SAFETY: that count is the number of parameters, for each of which `given` has a slot.
-        unsafe {
-            std::hint::assert_unchecked(args.count() == seat.given.count() && args.count() > 0)
-        };
-        if seat.update(args) && submit(Armed { kernel: self, driver: &seat.driver }) {
-            // Apart from the failures' unlock, this one need not keep what the usual way needs.
-            drop(seat);
-            return true;
-        }
-        std::hint::cold_path();
-        false
-    }
-
-    #[cold]
-    fn lacks_parameter(&self, index: u32) -> Error {
-        let (name, count) = (self.name(), self.parameters);
-        error!(
-            INVALID_KERNEL_ARGUMENT_INDEX,
-            "{name:?} has {count} arguments, and none is number {index}"
-        )
-    }
-
-    #[cold]
-    fn has_lost(&self, index: u32) -> Error {
-        error!(INVALID_KERNEL_ARGS, "argument {index} of {:?} has been released", self.name())
-    }
-
-    /// Without one, as after a failure, the launch waits for the main seat.
-    #[cold]
-    fn spare(&self) -> Option<Bound> {
-        let recipe = (*lock(&self.recipe))?;
-        let name = CString::new(self.name()).ok()?;
-        // SAFETY: the program is live; the result is ours, and no other thread has it yet.
-        unsafe {
-            let made = create!(api(), clCreateKernel(self.program.raw(), name.as_ptr()));
-            let copy = ClKernel::adopt(made.ok()?);
-            if let Some(allowed) = recipe.indirect_access {
-                super::allow_indirect(copy.raw(), allowed).ok()?;
+        let Instance { kernel, given, sticky_svm, .. } = instance;
+        let substitute = match sticky_svm {
+            Some(sticky) => {
+                sticky.substitute(given, || Ok(exclusive(self.duplicate()?, context)))?
             }
-            let bound = Bound::new(copy.raw(), self.parameters, &self.program.context);
-            Some(Bound { _copy: Some(copy), ..bound })
+            None => None,
+        };
+        submit(Armed { kernel: self, handle: substitute.unwrap_or(kernel), given })
+    }
+
+    /// Without one, as after a failure, the launch waits for the main instance.
+    fn copy_for_launch(&self) -> Option<Instance> {
+        let recipe = (*lock(&self.recipe))?;
+        let mut copy =
+            Instance::new(self.duplicate().ok()?, self.parameters, &self.program.context);
+        if let Some(allowed) = recipe.indirect_access {
+            copy.kernel.set_indirect_access(allowed).ok()?;
         }
+        Some(copy)
+    }
+
+    /// OpenCL refuses a launch that leaves out a required size.
+    pub(super) fn with_required_size(&self, device: &Device, range: &NdRange) -> Result<NdRange> {
+        Ok(NdRange { local: range.local.or(self.required_size(device)?), ..*range })
     }
 
     /// Names the limit that a refused launch broke.
-    #[cold]
-    #[inline(never)]
-    fn explain(&self, status: cl_int, device: &Device, range: &NdRange) -> Error {
-        let (name, error) = (self.name(), refusal(status, "clEnqueueNDRangeKernel"));
+    fn explain(&self, error: Error, device: &Device, range: &NdRange) -> Error {
+        let name = self.name();
         let objection = || {
             let limits = self.limits(device).ok()?;
             limits.objection(range, range.local.or(limits.required)?)
@@ -279,29 +104,18 @@ impl Kernel {
 }
 
 impl Armed<'_> {
-    /// # Safety
-    /// The kernel must be sound to run with its arguments.
-    #[inline(always)]
-    pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
-        // OpenCL refuses a launch that leaves out a required size.
-        let local = match &range.local {
-            None => self.kernel.required_size(device)?,
-            given => given,
-        };
-        let local = local.as_ref().map_or(null(), |it| it.as_ptr());
-        let sizes = [range.offset.as_ptr(), range.global.as_ptr(), local];
-        // SAFETY: each array has three entries, and the caller vouches for the kernel.
-        unsafe { self.driver.launch(range.dimensions as u32, sizes, slot) }
-            .map_err(|status| self.kernel.explain(status, device, range))
+    /// The addresses of the pointer arguments that are not null, whenever they were set.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.given.pointers()
     }
 
     /// # Safety
-    /// As for [`Self::launch`], and `queue` must be live.
-    #[inline(always)]
-    pub unsafe fn launch_line(&self, queue: cl_command_queue, line: Line) -> Result<(), cl_int> {
-        let slot = Slot { queue, count: 0, after: null(), event: null_mut() };
-        let local = line.local.map_or(null(), std::ptr::from_ref);
+    /// The slot must be valid, and the kernel sound to run with its arguments.
+    #[allow(unsafe_code)]
+    pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
+        let range = &self.kernel.with_required_size(device, range)?;
         // SAFETY: the caller's promise.
-        unsafe { self.driver.launch(1, [null(), line.global, local], slot) }
+        unsafe { self.handle.launch(range, slot) }
+            .map_err(|error| self.kernel.explain(error, device, range))
     }
 }

@@ -35,7 +35,6 @@ use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::progress::{Progress, Ticket};
-use rur_adapter_common::quick_lock::QuickLock;
 use rur_adapter_common::roll::Presence;
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -44,7 +43,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{self, Capture, Native, Order, Work};
-use ur_api::spares::Spares;
 use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
@@ -60,11 +58,10 @@ pub struct Queue {
     capture: Capture<OpenCl>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
-    pub spare_events: Spares<Event>,
     pub flags: QueueFlags,
     in_order: bool,
     pub submitters: Submitters,
-    progress: QuickLock<Progress>,
+    progress: parking_lot::Mutex<Progress>,
     /// There are commands that no flush has covered.
     unflushed: AtomicBool,
     /// Native code has the queue too, so `progress` does not know all of its work.
@@ -93,15 +90,18 @@ impl Queue {
             capture: Capture::default(),
             context: context.share(),
             device,
-            spare_events: Spares::default(),
             flags,
             in_order,
-            progress: QuickLock::new(Progress::new(gauge)),
+            progress: parking_lot::Mutex::new(Progress::new(gauge)),
             unflushed: false.into(),
             is_shared: false.into(),
         });
         device_wait::enrol(&queue);
         queue
+    }
+
+    pub fn handle(&self) -> &ClQueue {
+        &self.raw
     }
 
     #[inline]
@@ -259,7 +259,6 @@ impl adapter::Queue<OpenCl> for Queue {
         })
     }
 
-    #[inline(always)]
     unsafe fn enqueue(
         this: &Object<Self>,
         work: Work<OpenCl>,
@@ -296,7 +295,6 @@ impl adapter::Queue<OpenCl> for Queue {
         (&self.context, &self.device, self.flags)
     }
 
-    #[inline(always)]
     fn capture(&self) -> &Capture<OpenCl> {
         &self.capture
     }
@@ -328,11 +326,10 @@ impl adapter::Queue<OpenCl> for Queue {
         _: Option<QueueFlags>,
         _: Option<i32>,
     ) -> Result<Ref<Self>> {
-        let ask =
-            |name| ask!(api(), clGetCommandQueueInfo(native.handle as cl_command_queue, name));
-        let device = context.device(ask(CL_QUEUE_DEVICE)?.pointer())?;
-        let flags = QueueFlags::from_bits_truncate(ask(CL_QUEUE_PROPERTIES)?.number() as u32)
-            & DRIVER_FLAGS;
+        // SAFETY: the caller's promise.
+        let lent = unsafe { ClQueue::borrow(native.handle as cl_command_queue) };
+        let device = context.device(lent.info(CL_QUEUE_DEVICE)?)?;
+        let flags = QueueFlags::from_bits_truncate(lent.info(CL_QUEUE_PROPERTIES)?) & DRIVER_FLAGS;
         // SAFETY: the caller's promise.
         let queue = Self::new(unsafe { ClQueue::import(native) }?, context, device, flags, flags);
         queue.share_with_native_code();

@@ -1,0 +1,296 @@
+//! A command list whose commands run one after another, with its events.
+//!
+//! Where the driver has no in-order lists, each command waits for the event of the one before.
+
+use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_lost};
+use crate::quirks::Quirk;
+use crate::signal::{Pool, Signal};
+use crate::{Context, Device};
+use rur_adapter_common::progress::Gauge;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use ur_api::Result;
+use ze_sys::*;
+
+/// Lists of one kind can stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ListKind {
+    pub device: ZeDevice,
+    pub ordinal: u32,
+    pub index: u32,
+    pub priority: ze_command_queue_priority_t,
+    pub timestamps: bool,
+}
+
+impl ListKind {
+    pub fn compute(device: &Device) -> Self {
+        Self {
+            device: device.raw,
+            ordinal: device.properties.compute_engines.ordinal,
+            index: device.compute_indices().start,
+            priority: ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+            timestamps: false,
+        }
+    }
+}
+
+pub struct CommandList {
+    /// The handle, and whether the list is ours to destroy. Neither needs the lock.
+    pub raw: ze_command_list_handle_t,
+    pub is_owned: bool,
+    pub kind: ListKind,
+    is_in_order: bool,
+    /// Its latest command changes under the lock, in which the driver may block.
+    reached: Arc<Gauge>,
+    state: parking_lot::Mutex<State>,
+}
+
+struct State {
+    /// It comes first, so that it goes before the events that it names.
+    list: ZeCommandList,
+    /// The event of the latest command, if it has one.
+    last: Option<Arc<Signal>>,
+    /// The latest command when the host last waited for the list itself.
+    synchronized: u64,
+    /// Events that must not be reset until the command of that number has ended.
+    held: VecDeque<(u64, Arc<Signal>)>,
+    /// How many may be held before it pays to ask the driver how far the list has come.
+    next_look: usize,
+    pool: Pool,
+    /// Native code has the list too, and may be appending whenever the application is not.
+    is_shared: bool,
+}
+
+/// The events that a command waits for.
+#[derive(Default)]
+struct Waits {
+    raws: SmallVec<[ze_event_handle_t; 16]>,
+    to_hold: SmallVec<[Arc<Signal>; 16]>,
+}
+
+impl CommandList {
+    pub fn create(context: &Context, kind: ListKind) -> Result<Arc<Self>> {
+        let is_in_order = !context.platform().has_quirk(Quirk::NoInOrderLists);
+        let engine = (kind.ordinal, kind.index);
+        let list = ZeCommandList::immediate(
+            context.raw(),
+            kind.device,
+            engine,
+            kind.priority,
+            is_in_order,
+        )?;
+        Ok(Self::new(context, list, kind, is_in_order))
+    }
+
+    pub fn new(
+        context: &Context,
+        list: ZeCommandList,
+        kind: ListKind,
+        is_in_order: bool,
+    ) -> Arc<Self> {
+        Self::with_gauge(context, list, kind, is_in_order, context.pool.gauges.lease())
+    }
+
+    /// Takes commands into a regular list. They do not run, so the context knows nothing of them,
+    /// and the caller orders them.
+    pub fn recording(context: &Context, list: ZeCommandList, kind: ListKind) -> Arc<Self> {
+        Self::with_gauge(context, list, kind, true, Arc::default())
+    }
+
+    fn with_gauge(
+        context: &Context,
+        list: ZeCommandList,
+        kind: ListKind,
+        is_in_order: bool,
+        reached: Arc<Gauge>,
+    ) -> Arc<Self> {
+        let counter_based =
+            is_in_order && !context.platform().has_quirk(Quirk::NoCounterBasedEvents);
+        let events = context.event_pool(EventKind { counter_based, timestamps: kind.timestamps });
+        let pool = Pool::new(events, reached.clone());
+        let (raw, is_owned) = (list.raw(), list.is_owned());
+        let synchronized = reached.latest();
+        let state = State {
+            list,
+            synchronized,
+            last: None,
+            held: VecDeque::new(),
+            next_look: 0,
+            pool,
+            is_shared: false,
+        };
+        Arc::new(Self { raw, is_owned, kind, is_in_order, reached, state: state.into() })
+    }
+
+    /// Gives the list to native code.
+    pub fn share(&self) -> Result<usize> {
+        self.end()?;
+        self.state.lock().is_shared = true;
+        Ok(self.raw.0 as usize)
+    }
+
+    /// Ends a list that is [recording](Self::recording).
+    pub fn close(&self, signal: Option<&ZeEvent>) -> Result<()> {
+        self.state.lock().list.close(signal)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.state.lock().is_shared
+    }
+
+    pub fn has_signalled(&self, signal: &Signal) -> bool {
+        signal.is_of(&self.reached)
+    }
+
+    /// Appends one command. It returns the command's event if that is wanted.
+    pub fn append(
+        &self,
+        after: &[Arc<Signal>],
+        wants_signal: bool,
+        command: impl FnOnce(Append) -> Result<()>,
+    ) -> Result<Option<Arc<Signal>>> {
+        let mut state = self.state.lock();
+        if state.is_shared && !self.is_in_order {
+            let signal = self.append_between_barriers(&mut state, after, command)?;
+            return Ok(signal.filter(|_| wants_signal));
+        }
+        self.append_locked(&mut state, after, wants_signal, command)?;
+        Ok(if wants_signal { state.last.clone() } else { None })
+    }
+
+    /// Native commands have no events that we know, so only barriers order them with ours.
+    fn append_between_barriers(
+        &self,
+        state: &mut State,
+        after: &[Arc<Signal>],
+        command: impl FnOnce(Append) -> Result<()>,
+    ) -> Result<Option<Arc<Signal>>> {
+        self.append_locked(state, &[], true, |it| it.barrier_after_all())?;
+        self.append_locked(state, after, true, command)?;
+        let own = state.last.clone();
+        self.append_locked(state, &[], true, |it| it.barrier())?;
+        // A profile needs the command's own event. The barrier's also tells that the list is dry.
+        Ok(if self.kind.timestamps { own } else { state.last.clone() })
+    }
+
+    #[allow(unsafe_code)]
+    fn append_locked(
+        &self,
+        state: &mut State,
+        after: &[Arc<Signal>],
+        wants_signal: bool,
+        command: impl FnOnce(Append) -> Result<()>,
+    ) -> Result<()> {
+        let number = self.reached.latest() + 1;
+        let mut waits = Waits::default();
+        self.gather(after, state.last.as_ref(), &mut waits);
+        // Only an event of its own tells when the command lets go of those that it waits for.
+        let must_signal = !self.is_in_order || state.is_shared || !waits.to_hold.is_empty();
+        let signal =
+            (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
+        // SAFETY: `held` keeps the events until the command has ended, and the context the list.
+        command(unsafe {
+            state.list.append(signal.as_ref().map(|it| &it.event), &mut waits.raws)
+        })?;
+        state.held.extend(waits.to_hold.drain(..).map(|signal| (number, signal)));
+        if let Some(signal) = signal.as_ref().filter(|it| !it.is_counter_based) {
+            state.held.push_back((number, signal.clone()));
+        }
+        state.last = signal;
+        self.reached.submit(number);
+        Ok(())
+    }
+
+    /// `previous` is the event of the list's latest command.
+    fn gather(&self, after: &[Arc<Signal>], previous: Option<&Arc<Signal>>, waits: &mut Waits) {
+        let others = after.iter().filter(|signal| !self.has_signalled(signal));
+        let all = others.chain(previous.filter(|_| !self.is_in_order));
+        for signal in all.filter(|signal| !signal.is_known_set()) {
+            waits.raws.push(signal.event.raw());
+            if !signal.is_counter_based {
+                waits.to_hold.push(signal.clone());
+            }
+        }
+    }
+
+    fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
+        // Other lists' events must not stay here until our own run out, or both pools keep growing.
+        let is_due = state.pool.is_due() || state.held.len() >= state.next_look;
+        if is_due {
+            self.look_ahead(&state.held);
+        }
+        while state.held.pop_front_if(|(number, _)| self.reached.covers(*number)).is_some() {}
+        if is_due {
+            state.next_look = (2 * state.held.len()).max(32);
+        }
+        state.pool.take(number)
+    }
+
+    /// Nobody may ever wait, so this finds how far the list has come. Of its own events in `held`,
+    /// the ended ones come first.
+    fn look_ahead(&self, held: &VecDeque<(u64, Arc<Signal>)>) {
+        let (mut low, mut high) = (0, held.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match (middle..high).find(|index| self.has_signalled(&held[*index].1)) {
+                Some(own) if held[own].1.is_over() => low = own + 1,
+                _ => high = middle,
+            }
+        }
+    }
+
+    /// The end of our work so far, or `None` if that is known to have passed.
+    pub fn end(&self) -> Result<Option<Arc<Signal>>> {
+        if self.is_known_idle() {
+            return Ok(None);
+        }
+        let mut state = self.state.lock();
+        if state.last.is_none() {
+            self.append_locked(&mut state, &[], true, |it| it.barrier())?;
+        }
+        Ok(state.last.clone())
+    }
+
+    /// Like [`Self::end`], but after native code's work too.
+    pub fn end_of_all(&self) -> Result<Option<Arc<Signal>>> {
+        if !self.is_shared() {
+            return self.end();
+        }
+        let mut state = self.state.lock();
+        self.append_locked(&mut state, &[], true, |it| it.barrier_after_all())?;
+        Ok(state.last.clone())
+    }
+
+    /// Lets the driver see a wait for the list, after the caller has waited for the list's end.
+    /// That is the remedy for [`Quirk::OutputOnlyAfterWaits`].
+    pub fn synchronize(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        let latest = self.reached.latest();
+        if state.synchronized == latest {
+            return Ok(());
+        }
+        // What another thread has queued since may wait for that thread, which may need the lock.
+        let timeout = if self.is_known_idle() { u64::MAX } else { 0 };
+        if state.list.synchronize(timeout)? != Some(false) {
+            state.synchronized = latest;
+        }
+        Ok(())
+    }
+
+    /// Whether the list has run dry. `None` if the driver cannot tell.
+    pub fn is_dry(&self) -> Result<Option<bool>> {
+        self.state.lock().list.synchronize(0)
+    }
+
+    pub fn is_known_idle(&self) -> bool {
+        self.reached.is_idle()
+    }
+
+    pub fn is_over(&self) -> bool {
+        match self.end() {
+            Ok(end) => end.is_none_or(|end| end.is_over()),
+            Err(error) => is_lost(&error),
+        }
+    }
+}
