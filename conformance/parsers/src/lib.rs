@@ -11,6 +11,7 @@ mod pool_setting;
 
 use rur::core::select::{Selection, sycl::AllowList};
 use rur_report::Summary;
+use rur_translate::{Target, translate};
 use std::ffi::OsStr;
 use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
@@ -114,6 +115,16 @@ pub const PARSERS: &[Parser] = &[
         limit: 2 << 30,
     },
     Parser {
+        name: "translator",
+        check: translation,
+        seeds: &[
+            include_bytes!("../../kernels/basic.spv"),
+            include_bytes!("../../kernels/constants.spv"),
+            include_bytes!("../../kernels/globals.spv"),
+        ],
+        limit: rur_translate::MAX_MODULE_BYTES,
+    },
+    Parser {
         name: "trace",
         check: trace,
         seeds: &[include_bytes!("../../../tools/report/tests/version-1.json")],
@@ -181,6 +192,18 @@ fn module(input: &[u8]) -> Verdict {
     let swapped: Vec<_> = input.chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
     assert!(check(&swapped).is_ok() && check(&input[..input.len() - 1]).is_err());
     Ok(())
+}
+
+/// Whatever the module's strings hold, the source is plain text that includes no file.
+fn translation(input: &[u8]) -> Verdict {
+    let outcomes = [Target::POCL_3, Target::INTEL_CPU, Target::NVIDIA].map(|target| {
+        let source = translate(&[input], &[], &target).map_err(|error| error.to_string())?.source;
+        assert!(source.bytes().all(|byte| byte == b'\n' || (b' '..=b'~').contains(&byte)));
+        assert!(!source.contains("#include") && rur_translate::inspect(input).is_ok());
+        Ok(())
+    });
+    let [.., verdict] = outcomes;
+    verdict
 }
 
 /// It does not matter where the reads end, and names stay text.

@@ -61,7 +61,8 @@ impl Body<'_> {
                 MemorySemantics::WORKGROUP_MEMORY.bits()
             ),
             _ => {
-                return self.assign(instruction, &self.derive(instruction, space, ty.pointer()?.0)?);
+                return self
+                    .assign(instruction, &self.derive(instruction, space, ty.pointer()?.0)?);
             }
         };
         self.assign_scalar(instruction, &number)

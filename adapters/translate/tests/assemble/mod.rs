@@ -90,6 +90,16 @@ impl Assembler {
         self.declare(Op::Variable, &[pointer], &[&[class as u32], initializer].concat())
     }
 
+    pub fn built_in(&mut self, built_in: spirv::BuiltIn, ty: u32) -> u32 {
+        let key = (Op::Variable, vec![built_in as u32]);
+        if !self.known.contains_key(&key) {
+            let variable = self.variable(StorageClass::Input, ty, &[]);
+            self.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+            self.known.insert(key.clone(), variable);
+        }
+        self.known[&key]
+    }
+
     /// A constant variable that holds `text`.
     pub fn text(&mut self, text: &[u8]) -> u32 {
         let bytes: Vec<_> = text.iter().chain(&[0]).map(|&it| self.number(8, it.into())).collect();
@@ -104,7 +114,11 @@ impl Assembler {
     }
 
     pub fn link(&mut self, id: u32, name: &str, linkage: spirv::LinkageType) {
-        self.decorate(id, Decoration::LinkageAttributes, &[string(name), vec![linkage as u32]].concat());
+        self.decorate(
+            id,
+            Decoration::LinkageAttributes,
+            &[string(name), vec![linkage as u32]].concat(),
+        );
     }
 
     pub fn entry_point(&mut self, function: u32, name: &str) {
@@ -190,6 +204,8 @@ impl Assembler {
         encode(&mut words, Op::ExtInstImport, &[&[OPENCL_STD], &string("OpenCL.std")]);
         let models = [spirv::AddressingModel::Physical64 as u32, spirv::MemoryModel::OpenCL as u32];
         encode(&mut words, Op::MemoryModel, &[&models]);
+        // Intel's driver chooses its library of atomics by the language.
+        encode(&mut self.modes, Op::Source, &[&[spirv::SourceLanguage::OpenCL_CPP as u32, 100_000]]);
         let sections = [words, self.entry_points, self.modes, self.decorations, self.globals, self.functions];
         sections.concat().into_iter().flat_map(u32::to_le_bytes).collect()
     }

@@ -121,12 +121,14 @@ impl Generator {
         if from.bits() == to.bits() && self.rng.bool() {
             op = Bitcast;
         }
-        let saturates = matches!(op, UConvert | SConvert | ConvertFToU | ConvertFToS) && self.rng.bool();
+        let saturates =
+            matches!(op, UConvert | SConvert | ConvertFToU | ConvertFToS) && self.rng.bool();
         if matches!(op, ConvertFToU | ConvertFToS) && !saturates {
             value = self.small_float(from, op == ConvertFToS);
         }
         let result = self.op(op, to, &[value]);
-        let rounding = (op != Bitcast && (from.is_float() || to.is_float()) && self.rng.bool()).then(|| self.rng.u32(..4));
+        let rounding = (op != Bitcast && (from.is_float() || to.is_float()) && self.rng.bool())
+            .then(|| self.rng.u32(..4));
         if let Some(mode) = rounding {
             self.code.decorate(result, Decoration::FPRoundingMode, &[mode]);
         }
@@ -140,14 +142,25 @@ impl Generator {
     pub fn small_float(&mut self, ty: Type, signed: bool) -> u32 {
         let byte = self.load(ty.of(Scalar::Int(8)));
         let whole = self.op(if signed { ConvertSToF } else { ConvertUToF }, ty, &[byte]);
-        let quarter = [0x3400, 0.25f32.to_bits().into(), 0.25f64.to_bits()][ty.bits() as usize / 32];
+        let quarter =
+            [0x3400, 0.25f32.to_bits().into(), 0.25f64.to_bits()][ty.bits() as usize / 32];
         self.with_constant(FMul, ty, whole, quarter)
     }
 
     fn logic(&mut self) {
         let ty = self.some_type(&[Scalar::Bool]);
         let [a, b] = [(); 2].map(|()| self.value(ty));
-        match self.pick(&[LogicalAnd, LogicalOr, LogicalEqual, LogicalNotEqual, LogicalNot, Select, Select, Any, All]) {
+        match self.pick(&[
+            LogicalAnd,
+            LogicalOr,
+            LogicalEqual,
+            LogicalNotEqual,
+            LogicalNot,
+            Select,
+            Select,
+            Any,
+            All,
+        ]) {
             op @ (Any | All) if ty.1 > 1 => self.observe_op(op, BOOL, &[a]),
             LogicalNot | Any | All => self.observe_op(LogicalNot, ty, &[a]),
             Select => {
@@ -162,10 +175,17 @@ impl Generator {
     fn vector(&mut self) {
         let ty = Type(self.pick(&NUMBERS), self.pick(&[2, 3, 4, 8, 16]));
         let scalar = Type(ty.0, 1);
-        let (a, b, part, lane) = (self.value(ty), self.value(ty), self.value(scalar), self.rng.u32(..ty.1));
+        let (a, b, part, lane) =
+            (self.value(ty), self.value(ty), self.value(scalar), self.rng.u32(..ty.1));
         let index = self.value(U32);
         let index = self.with_constant(UMod, U32, index, ty.1.into());
-        let op: Op = self.pick(&[VectorShuffle, CompositeInsert, VectorExtractDynamic, VectorInsertDynamic, Bitcast]);
+        let op: Op = self.pick(&[
+            VectorShuffle,
+            CompositeInsert,
+            VectorExtractDynamic,
+            VectorInsertDynamic,
+            Bitcast,
+        ]);
         match op {
             VectorShuffle => {
                 let lanes = [(); 3].map(|()| self.rng.u32(..2 * ty.1));

@@ -40,7 +40,9 @@ impl Generator {
         let selector = self.load(Type(Scalar::Int(bits), 1));
         let [default, one, other, join] = [(); 4].map(|()| self.code.id());
         let mut operands = vec![selector, default];
-        for (case, target) in [(1u64, one), (u64::MAX >> (64 - bits), other), (1 << (bits - 1), one)] {
+        for (case, target) in
+            [(1u64, one), (u64::MAX >> (64 - bits), other), (1 << (bits - 1), one)]
+        {
             operands.extend(&[case as u32, (case >> 32) as u32][..bits.div_ceil(32) as usize]);
             operands.push(target);
         }
@@ -56,10 +58,13 @@ impl Generator {
         let turns = self.value(U32);
         let (turns, zero) = (self.with_constant(UMod, U32, turns, 5), self.constant(U32, 0));
         let (before, id, counter) = (self.code.block, self.ty(ty), self.ty(U32));
-        let [head, body, latch, after, x, y, z, fresh, count, next] = [(); 10].map(|()| self.code.id());
+        let [head, body, latch, after, x, y, z, fresh, count, next] =
+            [(); 10].map(|()| self.code.id());
         self.code.emit(Branch, &[head]);
         self.code.label(head);
-        for (ty, phi, first, later) in [(id, x, a, y), (id, y, b, x), (id, z, c, fresh), (counter, count, zero, next)] {
+        for (ty, phi, first, later) in
+            [(id, x, a, y), (id, y, b, x), (id, z, c, fresh), (counter, count, zero, next)]
+        {
             self.code.emit(Phi, &[ty, phi, first, before, later, latch]);
         }
         self.pool.extend([(ty, x), (ty, y), (ty, z)]);

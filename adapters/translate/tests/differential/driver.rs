@@ -69,9 +69,10 @@ impl Driver {
         // SAFETY: The arguments have the types of OpenCL's header, and each pointer its length.
         unsafe {
             let (program, options) = match code {
-                Code::SpirV(module) => {
-                    (call!(library, clCreateProgramWithIL(context, module.as_ptr(), module.len(), NONE) -> Handle), "")
-                }
+                Code::SpirV(module) => (
+                    call!(library, clCreateProgramWithIL(context, module.as_ptr(), module.len(), NONE) -> Handle),
+                    "",
+                ),
                 Code::Source { text, options } => {
                     let (start, length) = (text.as_ptr(), text.len());
                     let program = call!(library, clCreateProgramWithSource(context, 1u32, &raw const start, &raw const length, NONE) -> Handle);
@@ -79,7 +80,9 @@ impl Driver {
                 }
             };
             let options = CString::new(options).unwrap();
-            if call!(library, clBuildProgram(program, 0u32, NONE, options.as_ptr(), NONE, NONE) -> i32) == 0 {
+            if call!(library, clBuildProgram(program, 0u32, NONE, options.as_ptr(), NONE, NONE) -> i32)
+                == 0
+            {
                 return Ok(program);
             }
             let mut log = vec![0u8; 1 << 20];
@@ -89,7 +92,13 @@ impl Driver {
     }
 
     /// Runs a kernel with a global and a local size, and reads its buffers back.
-    pub fn run(&self, program: Handle, name: &str, [global, local]: [usize; 2], arguments: &mut [Argument]) {
+    pub fn run(
+        &self,
+        program: Handle,
+        name: &str,
+        [global, local]: [usize; 2],
+        arguments: &mut [Argument],
+    ) {
         let Self { library, context, queue, .. } = *self;
         let name = CString::new(name).unwrap();
         // SAFETY: As in `build`. The tests' kernels stay inside their buffers, and the reads block.
@@ -98,7 +107,9 @@ impl Driver {
             let mut buffers = Vec::new();
             for (argument, index) in arguments.iter_mut().zip(0u32..) {
                 let status = match argument {
-                    Argument::Value(bytes) => call!(library, clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr()) -> i32),
+                    Argument::Value(bytes) => {
+                        call!(library, clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr()) -> i32)
+                    }
                     Argument::Buffer(bytes) => {
                         let buffer = call!(library, clCreateBuffer(context, COPY_HOST_PTR, bytes.len(), bytes.as_ptr(), NONE) -> Handle);
                         buffers.push((buffer, bytes));

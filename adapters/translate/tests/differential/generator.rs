@@ -3,7 +3,7 @@
 
 use crate::assemble::Assembler;
 use fastrand::Rng;
-use spirv::{BuiltIn, Decoration, ExecutionMode, MemoryAccess, Op, StorageClass};
+use spirv::{BuiltIn, ExecutionMode, MemoryAccess, Op, StorageClass};
 
 /// The last sub-group of a work-group is not full, for each of the sizes.
 pub const LOCAL_SIZE: usize = 76;
@@ -61,7 +61,17 @@ fn sample(rng: &mut Rng, scalar: Scalar) -> u64 {
     let one = infinity >> 1 & infinity;
     let near_one = one - (2 << fraction) + random % (12 << fraction);
     let short = near_one >> (fraction - 4) << (fraction - 4);
-    let edges = [0, 1, one, infinity, infinity - 1, infinity | (sign - 1), random & (sign - 1), short, short];
+    let edges = [
+        0,
+        1,
+        one,
+        infinity,
+        infinity - 1,
+        infinity | (sign - 1),
+        random & (sign - 1),
+        short,
+        short,
+    ];
     edges.get(rng.usize(..16)).copied().unwrap_or(near_one) | rng.u64(..) & sign
 }
 
@@ -99,19 +109,22 @@ pub fn generate(seed: u64, sub_group_size: Option<u32>, body: impl FnOnce(&mut G
     let (shape, word) = (it.flat_shape(), it.ty(U64));
     let global = it.code.pointer(StorageClass::CrossWorkgroup, word);
     let private = it.code.pointer(StorageClass::Function, shape.id);
-    let (kernel, [input, output, structure]) = it.code.kernel("generated", [global, global, private]);
+    let (kernel, [input, output, structure]) =
+        it.code.kernel("generated", [global, global, private]);
     it.by_value(structure);
     it.code.mode(kernel, ExecutionMode::ContractionOff, &[]);
     if let Some(size) = sub_group_size {
         it.code.mode(kernel, ExecutionMode::SubgroupSize, &[size]);
     }
-    (it.input, it.output, it.global_id) = (input, output, it.first_dimension(BuiltIn::GlobalInvocationId));
+    (it.input, it.output, it.global_id) =
+        (input, output, it.first_dimension(BuiltIn::GlobalInvocationId));
     let by_value = it.observe_argument(structure, &shape);
     body(it);
     let mut input = Vec::new();
     for scalar in NUMBERS {
         let size = Type(scalar, 1).bits() as usize / 8;
-        (0..REGION / size).for_each(|_| input.extend(&sample(&mut it.rng, scalar).to_le_bytes()[..size]));
+        (0..REGION / size)
+            .for_each(|_| input.extend(&sample(&mut it.rng, scalar).to_le_bytes()[..size]));
     }
     Case { module: generator.code.finish(), input, rows: generator.rows, by_value }
 }
@@ -154,8 +167,7 @@ impl Generator {
 
     pub fn built_in(&mut self, built_in: BuiltIn, ty: Type) -> u32 {
         let id = self.ty(ty);
-        let variable = self.code.variable(StorageClass::Input, id, &[]);
-        self.code.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        let variable = self.code.built_in(built_in, id);
         self.op(Op::Load, ty, &[variable])
     }
 
@@ -187,7 +199,8 @@ impl Generator {
         let region = NUMBERS.iter().position(|it| *it == ty.0).unwrap() * REGION / size;
         let start = region + self.rng.usize(..REGION / 8 - GLOBAL_SIZE - 16);
         let index = self.with_constant(Op::IAdd, U64, self.global_id, start as u64);
-        let [lane, whole] = [Type(ty.0, 1), ty].map(|ty| self.pointer(StorageClass::CrossWorkgroup, ty));
+        let [lane, whole] =
+            [Type(ty.0, 1), ty].map(|ty| self.pointer(StorageClass::CrossWorkgroup, ty));
         let lanes = self.code.op(Op::Bitcast, lane, &[self.input]);
         let first = self.code.op(Op::InBoundsPtrAccessChain, lane, &[lanes, index]);
         let pointer = self.code.op(Op::Bitcast, whole, &[first]);
@@ -201,7 +214,8 @@ impl Generator {
 
     /// Starts a row, and gives a pointer to a `ty` in its cell `column`.
     pub fn cell(&mut self, what: String, ty: Type, column: u32) -> u32 {
-        let index = self.with_constant(Op::IAdd, U64, column, (self.rows.len() * GLOBAL_SIZE) as u64);
+        let index =
+            self.with_constant(Op::IAdd, U64, column, (self.rows.len() * GLOBAL_SIZE) as u64);
         self.rows.push(what);
         let [word, typed] = [U64, ty].map(|ty| self.pointer(StorageClass::CrossWorkgroup, ty));
         let cell = self.code.op(Op::PtrAccessChain, word, &[self.output, index]);
@@ -219,12 +233,20 @@ impl Generator {
         self.pool.push((ty, value));
         for lane in 0..ty.1 {
             let mut scalar = Type(ty.0, 1);
-            let mut part = if ty.1 == 1 { value } else { self.op(Op::CompositeExtract, scalar, &[value, lane]) };
+            let mut part = if ty.1 == 1 {
+                value
+            } else {
+                self.op(Op::CompositeExtract, scalar, &[value, lane])
+            };
             if scalar == BOOL {
                 let [yes, no] = [2, 1].map(|bits| self.constant(U32, bits));
                 (scalar, part) = (U32, self.op(Op::Select, U32, &[part, yes, no]));
             }
-            let cell = self.cell(format!("{what:?} of {ty:?}, lane {lane} of %{value}"), scalar, self.global_id);
+            let cell = self.cell(
+                format!("{what:?} of {ty:?}, lane {lane} of %{value}"),
+                scalar,
+                self.global_id,
+            );
             self.code.emit(Op::Store, &[cell, part]);
         }
     }

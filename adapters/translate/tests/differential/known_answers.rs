@@ -76,7 +76,13 @@ fn integers_of_odd_widths_wrap_and_have_a_sign() {
     let word = code.int(64);
     let cell = element(&mut code, buffer, word, 0);
     let input = code.op(Load, word, &[cell]);
-    let cases = [(3, IAdd, 6), (3, SDiv, 2), (24, IMul, 0x40_0001), (33, ShiftRightArithmetic, 1), (33, UDiv, 2)];
+    let cases = [
+        (3, IAdd, 6),
+        (3, SDiv, 2),
+        (24, IMul, 0x40_0001),
+        (33, ShiftRightArithmetic, 1),
+        (33, UDiv, 2),
+    ];
     for ((bits, op, operand), index) in cases.into_iter().zip(0..) {
         let (ty, operand) = (code.int(bits), code.number(bits, operand));
         let narrow = code.op(UConvert, ty, &[input]);
@@ -102,7 +108,12 @@ fn bfloat16_rounds_to_even_and_keeps_a_nan() {
         code.emit(Store, &[cell, back]);
     }
     let before = [0x3f80_8000, 0x3f81_8000, 0x3f80_8001, 0x7f80_0001];
-    check((&[&code.finish()], &[]), |_| true, 1, [before, [0x3f80_0000, 0x3f82_0000, 0x3f81_0000, 0x7fc0_0000]]);
+    check(
+        (&[&code.finish()], &[]),
+        |_| true,
+        1,
+        [before, [0x3f80_0000, 0x3f82_0000, 0x3f81_0000, 0x7fc0_0000]],
+    );
 }
 
 #[test]
@@ -115,7 +126,8 @@ fn a_specialization_constant_sets_the_length_of_an_array() {
     code.decorate(given, Decoration::SpecId, &[7]);
     let length = code.declare(SpecConstantOp, &[int], &[IMul as u32, given, two]);
     let array = code.ty(TypeArray, &[word, length]);
-    let (second, pointer) = (element(&mut code, buffer, array, 1), code.pointer(CrossWorkgroup, word));
+    let (second, pointer) =
+        (element(&mut code, buffer, array, 1), code.pointer(CrossWorkgroup, word));
     let (cell, value) = (code.op(Bitcast, pointer, &[second]), code.op(UConvert, word, &[given]));
     code.emit(Store, &[cell, value]);
     let constants = [Specialization { module: 0, id: 7, value: vec![2, 0, 0, 0] }];
@@ -130,7 +142,11 @@ fn library() -> Vec<u8> {
     let last = code.number(64, 14);
     let contents = code.constant(ConstantComposite, array, &[two, zero, last]);
     let numbers = code.variable(CrossWorkgroup, array, &[contents]);
-    let third = code.declare(SpecConstantOp, &[pointer], &[InBoundsPtrAccessChain as u32, numbers, zero, two]);
+    let third = code.declare(
+        SpecConstantOp,
+        &[pointer],
+        &[InBoundsPtrAccessChain as u32, numbers, zero, two],
+    );
     let table = code.variable(CrossWorkgroup, pointer, &[third]);
     code.link(table, "table", LinkageType::Export);
     let (triple, [x]) = code.function(word, [word]);
@@ -149,7 +165,8 @@ fn linked_modules_share_functions_and_variables() {
     let mut code = Assembler::default();
     let word = code.int(64);
     let pointer = code.pointer(CrossWorkgroup, word);
-    let (table, (triple, _)) = (code.variable(CrossWorkgroup, pointer, &[]), code.function(word, [word]));
+    let (table, (triple, _)) =
+        (code.variable(CrossWorkgroup, pointer, &[]), code.function(word, [word]));
     code.end_function();
     code.link(table, "table", LinkageType::Import);
     code.link(triple, "triple", LinkageType::Import);

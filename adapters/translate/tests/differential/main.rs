@@ -39,7 +39,11 @@ fn device() -> (Driver, Vec<Target>, MutexGuard<'static, ()>) {
 fn output(driver: &Driver, code: Code, kernel: &str, case: &Case) -> Vec<u8> {
     let program = driver.build(code).unwrap_or_else(|log| panic!("{kernel} does not build: {log}"));
     let (mut input, mut output) = (case.input.clone(), vec![0; case.rows.len() * GLOBAL_SIZE * 8]);
-    let mut arguments = [Argument::Buffer(&mut input), Argument::Buffer(&mut output), Argument::Value(&case.by_value)];
+    let mut arguments = [
+        Argument::Buffer(&mut input),
+        Argument::Buffer(&mut output),
+        Argument::Value(&case.by_value),
+    ];
     driver.run(program, kernel, [GLOBAL_SIZE, LOCAL_SIZE], &mut arguments);
     output
 }
@@ -49,7 +53,8 @@ fn native_output(driver: &Driver, name: &str, case: &Case) -> Vec<u8> {
         return std::fs::read(Path::new(&folder).join(name)).unwrap();
     }
     let record = |name: &str, bytes: &[u8]| {
-        var_os("RUR_TEST_RECORD").inspect(|it| std::fs::write(Path::new(it).join(name), bytes).unwrap());
+        var_os("RUR_TEST_RECORD")
+            .inspect(|it| std::fs::write(Path::new(it).join(name), bytes).unwrap());
     };
     record(&format!("{name}.spv"), &case.module);
     let native = output(driver, Code::SpirV(&case.module), "generated", case);
@@ -59,12 +64,15 @@ fn native_output(driver: &Driver, name: &str, case: &Case) -> Vec<u8> {
 
 /// The first wrong cell of the first wrong rows. Later rows may only follow from them.
 fn differences(case: &Case, native: &[u8], translated: &[u8]) -> Vec<String> {
-    let cells = |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+    let cells =
+        |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
     let mut rows = BTreeMap::new();
     for (at, (right, found)) in cells(native).into_iter().zip(cells(translated)).enumerate() {
         let (row, item) = (at / GLOBAL_SIZE, at % GLOBAL_SIZE);
         if right != found {
-            rows.entry(row).or_insert_with(|| format!("{}: work-item {item} has {found:#x}, not {right:#x}", case.rows[row]));
+            rows.entry(row).or_insert_with(|| {
+                format!("{}: work-item {item} has {found:#x}, not {right:#x}", case.rows[row])
+            });
         }
     }
     rows.into_values().take(4).collect()
@@ -81,13 +89,18 @@ fn compare(family: &str, steps: usize, sub_groups: bool, step: fn(&mut Generator
         let size = sub_groups.then_some(8 << (seed % 3));
         let case = generator::generate(seed, size, |it| (0..steps).for_each(|_| step(it)));
         let native = native_output(&driver, &name, &case);
-        assert!(native.iter().filter(|byte| **byte != 0).count() > native.len() / 50, "{name} shows little");
+        assert!(
+            native.iter().filter(|byte| **byte != 0).count() > native.len() / 50,
+            "{name} shows little"
+        );
         for target in &targets {
-            let translation = translate(&[&case.module], &[], target).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let translation = translate(&[&case.module], &[], target)
+                .unwrap_or_else(|error| panic!("{name}: {error}"));
             let code = Code::Source { text: &translation.source, options: &translation.options };
             let translated = output(&driver, code, &translation.kernels[0].source_name, &case);
             let found = differences(&case, &native, &translated);
-            faults.extend(found.iter().map(|fault| format!("{name}, {:?}: {fault}", target.dialect)));
+            faults
+                .extend(found.iter().map(|fault| format!("{name}, {:?}: {fault}", target.dialect)));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

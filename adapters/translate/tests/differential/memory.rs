@@ -1,6 +1,6 @@
 //! Structures and arrays, in values and in each address space; and accesses under two types.
 
-use crate::generator::{BOOL, LOCAL_SIZE, Generator, NUMBERS, Scalar, Type, U32, U64};
+use crate::generator::{BOOL, Generator, LOCAL_SIZE, NUMBERS, Scalar, Type, U32, U64};
 use spirv::Op::*;
 use spirv::{BuiltIn, Decoration, FunctionParameterAttribute, MemoryAccess, StorageClass};
 
@@ -37,7 +37,10 @@ impl Generator {
             let ty = Type(self.pick(&NUMBERS[..4]), 1);
             Shape { id: self.ty(ty), leaves: vec![(ty, Vec::new())] }
         });
-        nest(self.code.declare(TypeStruct, &[], &members.each_ref().map(|it| it.id)), members.each_ref())
+        nest(
+            self.code.declare(TypeStruct, &[], &members.each_ref().map(|it| it.id)),
+            members.each_ref(),
+        )
     }
 
     pub fn by_value(&mut self, parameter: u32) {
@@ -59,7 +62,8 @@ impl Generator {
     }
 
     fn leaf(&mut self, base: u32, class: StorageClass, (ty, path): &(Type, Vec<u32>)) -> u32 {
-        let indices = [&[0], &path[..]].concat().into_iter().map(|it| self.constant(U32, it.into()));
+        let indices =
+            [&[0], &path[..]].concat().into_iter().map(|it| self.constant(U32, it.into()));
         let operands: Vec<_> = [base].into_iter().chain(indices).collect();
         let pointer = self.pointer(class, *ty);
         self.code.op(InBoundsPtrAccessChain, pointer, &operands)
@@ -92,10 +96,12 @@ impl Generator {
         let array = self.code.array(shape.id, LOCAL_SIZE as u64);
         let shared = self.code.variable(StorageClass::Workgroup, array, &[]);
         let (zero, own) = (self.constant(U64, 0), self.first_dimension(BuiltIn::LocalInvocationId));
-        let [local, generic] = [StorageClass::Workgroup, StorageClass::Generic].map(|it| self.code.pointer(it, shape.id));
+        let [local, generic] = [StorageClass::Workgroup, StorageClass::Generic]
+            .map(|it| self.code.pointer(it, shape.id));
         let slot = self.code.op(InBoundsPtrAccessChain, local, &[shared, zero, own]);
         self.code.emit(CopyMemory, &[slot, variable]);
-        let [slot, variable] = [slot, variable].map(|it| self.code.op(PtrCastToGeneric, generic, &[it]));
+        let [slot, variable] =
+            [slot, variable].map(|it| self.code.op(PtrCastToGeneric, generic, &[it]));
         let condition = self.value(BOOL);
         let either = self.code.op(Select, generic, &[condition, slot, variable]);
         self.observe_leaves("a copy", either, StorageClass::Generic, &shape);
@@ -104,7 +110,8 @@ impl Generator {
     /// The offset of the last member, and the size.
     fn observe_layout(&mut self, variable: u32, shape: &Shape) {
         let last = self.leaf(variable, StorageClass::Function, shape.leaves.last().unwrap());
-        let (pointer, one) = (self.code.pointer(StorageClass::Function, shape.id), self.constant(U32, 1));
+        let (pointer, one) =
+            (self.code.pointer(StorageClass::Function, shape.id), self.constant(U32, 1));
         let end = self.code.op(PtrAccessChain, pointer, &[variable, one]);
         let [start, last, end] = [variable, last, end].map(|it| self.op(ConvertPtrToU, U64, &[it]));
         self.observe_op(ISub, U64, &[last, start]);
@@ -114,7 +121,8 @@ impl Generator {
     /// The callee changes its copy, and returns it.
     fn call_with_copy(&mut self, variable: u32, shape: &Shape) -> u32 {
         let (block, leaf) = (self.code.block, &shape.leaves[1]);
-        let (pointer, part) = (self.code.pointer(StorageClass::Function, shape.id), self.ty(leaf.0));
+        let (pointer, part) =
+            (self.code.pointer(StorageClass::Function, shape.id), self.ty(leaf.0));
         let (callee, [copy, value]) = self.code.function(shape.id, [pointer, part]);
         self.by_value(copy);
         self.code.first_block();
@@ -131,7 +139,8 @@ impl Generator {
     /// A store of one type must be seen by a load of another, where the compiler cannot tell
     /// whether the addresses are the same.
     fn punning(&mut self) {
-        let (word, other) = (self.value(U64), Type(self.pick(&[Scalar::Int(16), Scalar::Float(32)]), 1));
+        let (word, other) =
+            (self.value(U64), Type(self.pick(&[Scalar::Int(16), Scalar::Float(32)]), 1));
         let cell = self.cell("a cell with two types".into(), U64, self.global_id);
         let pointer = self.pointer(StorageClass::CrossWorkgroup, other);
         let (index, value) = (self.load(U32), self.load(other));

@@ -18,7 +18,8 @@ impl Generator {
 
     fn barrier(&mut self) {
         let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
-        let (scope, semantics) = (self.scope(Scope::Workgroup), self.constant(U32, semantics.bits().into()));
+        let (scope, semantics) =
+            (self.scope(Scope::Workgroup), self.constant(U32, semantics.bits().into()));
         self.code.emit(ControlBarrier, &[scope, scope, semantics]);
     }
 
@@ -108,9 +109,13 @@ impl Generator {
                 self.observe_op(op, ty, &[value, index]);
             }
             3 | 4 => {
-                let (op, other) = (self.pick(&[SubgroupShuffleUpINTEL, SubgroupShuffleDownINTEL]), self.value(ty));
+                let (op, other) = (
+                    self.pick(&[SubgroupShuffleUpINTEL, SubgroupShuffleDownINTEL]),
+                    self.value(ty),
+                );
                 let moved = self.op(op, ty, &[value, other, index]);
-                let [size, full] = [BuiltIn::SubgroupSize, BuiltIn::SubgroupMaxSize].map(|it| self.built_in(it, U32));
+                let [size, full] = [BuiltIn::SubgroupSize, BuiltIn::SubgroupMaxSize]
+                    .map(|it| self.built_in(it, U32));
                 let is_full = self.op(IEqual, BOOL, &[size, full]);
                 let defined = self.op(Select, ty, &[is_full, moved, value]);
                 self.observe(op, ty, defined);
@@ -121,7 +126,8 @@ impl Generator {
             }
             _ => {
                 use BuiltIn::*;
-                let built_in = self.pick(&[SubgroupId, NumSubgroups, SubgroupSize, SubgroupLocalInvocationId]);
+                let built_in =
+                    self.pick(&[SubgroupId, NumSubgroups, SubgroupSize, SubgroupLocalInvocationId]);
                 let value = self.built_in(built_in, U32);
                 self.observe(built_in, U32, value);
             }

@@ -15,6 +15,7 @@ pub mod random;
 mod releases;
 mod tally;
 pub mod test;
+mod translator;
 
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};

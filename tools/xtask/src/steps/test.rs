@@ -15,6 +15,7 @@ const BUILD: Step = Step { name: "build", minutes: 30, run: build };
 const STEPS: &[Step] = &[
     Step { name: "cargo", minutes: 40, run: cargo },
     Step { name: "loom", minutes: 10, run: loom },
+    Step { name: "translator", minutes: 10, run: super::translator::proofs },
     Step { name: "faces", minutes: 10, run: super::releases::layouts },
     Step { name: "ze-sys", minutes: 5, run: level_zero::bindings },
     Step { name: "ze-soft", minutes: 10, run: level_zero::driver },
@@ -44,7 +45,7 @@ const STEPS: &[Step] = &[
 ];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
-const BUILDING: &[&str] = &["cargo", "faces", "ze-soft", "ze-commands", "packages"];
+const BUILDING: &[&str] = &["cargo", "translator", "faces", "ze-soft", "ze-commands", "packages"];
 
 /// How many tests pass on a CPU. More do where the system has further devices.
 const DPCTL_PASSES: u64 = 1424;

@@ -1,0 +1,78 @@
+//! What a caller learns about a module and its kernels.
+
+mod assemble;
+
+use assemble::{Assembler, string};
+use rur_translate::{
+    ParameterKind, SpecializationConstant, Summary, Target, Variable, inspect, translate,
+};
+use spirv::StorageClass::*;
+use spirv::{BuiltIn, Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, Op};
+
+#[test]
+fn a_kernel_has_the_parameters_and_sizes_of_its_module() {
+    let mut code = Assembler::default();
+    let (byte, int) = (code.int(8), code.int(32));
+    let vector = code.ty(Op::TypeVector, &[int, 3]);
+    let structure = code.ty(Op::TypeStruct, &[byte, int, byte]);
+    let [global, constant, local, copied] = [CrossWorkgroup, UniformConstant, Workgroup, Function]
+        .map(|it| code.pointer(it, structure));
+    let (kernel, [.., last]) = code.kernel("k", [global, constant, local, byte, vector, copied]);
+    code.decorate(last, Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32]);
+    code.mode(kernel, ExecutionMode::LocalSize, &[8, 4, 2]);
+    code.mode(kernel, ExecutionMode::SubgroupSize, &[16]);
+    let translation = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap();
+    let kernel = &translation.kernels[0];
+    use ParameterKind::*;
+    let parameters: Vec<_> = kernel.parameters.iter().map(|it| (it.kind, it.size)).collect();
+    assert_eq!(
+        parameters,
+        [(Global, 8), (Constant, 8), (Local, 8), (Value, 1), (Value, 16), (Value, 12)]
+    );
+    assert_eq!((kernel.work_group_size, kernel.sub_group_size), (Some([8, 4, 2]), Some(16)));
+    assert!(translation.source.contains("reqd_work_group_size(8, 4, 2)"));
+}
+
+#[test]
+fn the_variables_are_those_that_hold_state() {
+    let mut code = Assembler::default();
+    code.kernel("k", []);
+    let int = code.int(32);
+    let [for_host, unnamed, table, _unused] =
+        [(); 4].map(|()| code.variable(CrossWorkgroup, int, &[]));
+    code.decorate(for_host, Decoration::HostAccessINTEL, &[vec![2], string("counter")].concat());
+    code.decorate(table, Decoration::Constant, &[]);
+    code.op(Op::Load, int, &[unnamed]);
+    code.op(Op::Load, int, &[table]);
+    let translation = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap();
+    let variable = |host_name| Variable { name: String::new(), host_name, size: 4 };
+    assert_eq!(translation.variables, [variable(Some("counter".into())), variable(None)]);
+    assert!(translation.source.contains(&translation.address_kernel.unwrap()));
+}
+
+#[test]
+fn a_summary_leaves_out_the_imports_that_need_no_other_module() {
+    let mut code = Assembler::default();
+    let int = code.int(32);
+    for name in ["llvm.usub.sat.i32", "theirs"] {
+        let (function, _) = code.function(int, [int, int]);
+        code.end_function();
+        code.link(function, name, LinkageType::Import);
+    }
+    let built_in = code.built_in(BuiltIn::SubgroupId, int);
+    code.link(built_in, "__spirv_BuiltInSubgroupId", LinkageType::Import);
+    let constant = code.declare(Op::SpecConstant, &[int], &[0]);
+    code.decorate(constant, Decoration::SpecId, &[9]);
+    let (kernel, []) = code.kernel("k", []);
+    code.link(kernel, "ours", LinkageType::Export);
+    let module = code.finish();
+    let expected = Summary {
+        kernels: vec!["k".into()],
+        constants: vec![SpecializationConstant { id: 9, size: 4 }],
+        imports: vec!["theirs".into()],
+        exports: vec!["ours".into()],
+    };
+    assert_eq!(inspect(&module).as_ref(), Ok(&expected));
+    let big_endian: Vec<_> = module.chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
+    assert_eq!(inspect(&big_endian), Ok(expected));
+}
