@@ -169,6 +169,10 @@ impl Program {
         Value::ask(|room, place, size| unsafe { query(self.raw(), name, room, place, size) })
     }
 
+    pub fn source(&self) -> Result<String> {
+        Ok(self.info(CL_PROGRAM_SOURCE)?.text())
+    }
+
     pub fn context(&self) -> Result<Owned<Context>> {
         // SAFETY: a program keeps its context alive.
         unsafe { shared(self.info(CL_PROGRAM_CONTEXT)?) }

@@ -1,5 +1,5 @@
 //! The calls that take a pointer to host memory. Given device USM, the driver would use its shadow
-//! on the host without a word. So buffers are copied on the device, and images are refused.
+//! on the host without a word. So these copy on the device. There are no [images](super::images).
 
 use super::arguments::{deliver, made, wait_list};
 use super::{object, status};
@@ -20,10 +20,6 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clEnqueueWriteBufferRect = Some(clEnqueueWriteBufferRect);
     table.clCreateBuffer = Some(clCreateBuffer);
     table.clCreateBufferWithProperties = Some(clCreateBufferWithProperties);
-    table.clEnqueueReadImage = Some(clEnqueueReadImage);
-    table.clEnqueueWriteImage = Some(clEnqueueWriteImage);
-    table.clCreateImage = Some(clCreateImage);
-    table.clCreateImageWithProperties = Some(clCreateImageWithProperties);
 }
 
 fn on_device(memory: *const c_void) -> Option<Arc<Allocation>> {
@@ -144,51 +140,4 @@ unsafe extern "C" fn clCreateBufferWithProperties(
             })
         })
     }
-}
-
-macro_rules! image_transfers {
-    ($($name:ident($pointer:ty);)*) => {$(
-        unsafe extern "C" fn $name(
-            queue: cl_command_queue, image: cl_mem, blocking: cl_bool,
-            origin: Sizes, region: Sizes, row: usize, slice: usize, memory: $pointer,
-            count: cl_uint, after: *const cl_event, event: *mut cl_event,
-        ) -> cl_int {
-            status(|| {
-                require(on_device(memory).is_none(), CL_INVALID_HOST_PTR)?;
-                // SAFETY: the caller's arguments.
-                check(unsafe {
-                    next!($name)(queue, image, blocking, origin, region, row, slice, memory, count, after, event)
-                })
-            })
-        }
-    )*};
-}
-
-image_transfers! {
-    clEnqueueReadImage(*mut c_void);
-    clEnqueueWriteImage(*const c_void);
-}
-
-macro_rules! image_makers {
-    ($($name:ident($($properties:ident)?);)*) => {$(
-        unsafe extern "C" fn $name(
-            context: cl_context, $($properties: *const cl_mem_properties,)? flags: cl_mem_flags,
-            format: *const cl_image_format, shape: *const cl_image_desc,
-            memory: *mut c_void, error: *mut cl_int,
-        ) -> cl_mem {
-            // SAFETY: the caller's arguments.
-            unsafe {
-                object(error.as_mut(), || {
-                    require(on_device(memory).is_none(), CL_INVALID_HOST_PTR)?;
-                    let create = next!($name);
-                    made(|error| create(context, $($properties,)? flags, format, shape, memory, error))
-                })
-            }
-        }
-    )*};
-}
-
-image_makers! {
-    clCreateImage();
-    clCreateImageWithProperties(properties);
 }

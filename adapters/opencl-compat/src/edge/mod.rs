@@ -6,6 +6,7 @@
 
 mod arguments;
 mod host_pointers;
+mod images;
 mod kernel;
 mod platform;
 mod program;
@@ -85,6 +86,7 @@ unsafe extern "C" fn clInitLayer(
         TABLE.set(table).map_err(|_| Error(CL_INVALID_OPERATION))?;
         for install in [
             host_pointers::install,
+            images::install,
             kernel::install,
             platform::install,
             program::install,

@@ -4,15 +4,16 @@ use super::arguments::{list, made, reply, string};
 use super::{object, status};
 use crate::driver::{Context, Error, Handle, Owned, Result, Value, check, require};
 use crate::platform::Profile;
-use crate::program::{PROGRAMS, Program, is_binary};
+use crate::program::{PROGRAMS, Program, is_binary, source};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
 type Notify = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 
 pub fn install(table: &mut cl_icd_dispatch) {
+    table.clCreateProgramWithSource = Some(clCreateProgramWithSource);
     table.clCreateProgramWithIL = Some(clCreateProgramWithIL);
     table.clCreateProgramWithBinary = Some(clCreateProgramWithBinary);
     table.clRetainProgram = Some(clRetainProgram);
@@ -23,6 +24,40 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clLinkProgram = Some(clLinkProgram);
     table.clGetProgramInfo = Some(clGetProgramInfo);
     table.clGetProgramBuildInfo = Some(clGetProgramBuildInfo);
+}
+
+unsafe extern "C" fn clCreateProgramWithSource(
+    context: cl_context,
+    count: cl_uint,
+    texts: *mut *const c_char,
+    lengths: *const usize,
+    error: *mut cl_int,
+) -> cl_program {
+    // SAFETY: the caller's arguments. A text without a length is a C string.
+    unsafe {
+        object(error.as_mut(), || {
+            let known = Context::borrow(&context);
+            if Profile::of_context(known).is_some_and(|it| it.is_nvidia()) {
+                let mut whole = Vec::new();
+                for (at, text) in list(texts, count as usize, CL_INVALID_VALUE)?.iter().enumerate()
+                {
+                    require(!text.is_null(), CL_INVALID_VALUE)?;
+                    whole.extend(match if lengths.is_null() { 0 } else { *lengths.add(at) } {
+                        0 => CStr::from_ptr(*text).to_bytes(),
+                        length => list(text.cast(), length, CL_INVALID_VALUE)?,
+                    });
+                }
+                // A length may count the terminator.
+                whole.retain(|byte| *byte != 0);
+                if let Some(changed) = source::with_sub_groups(&String::from_utf8_lossy(&whole)) {
+                    return crate::driver::Program::from_source(known, &changed)
+                        .map(Owned::into_raw);
+                }
+            }
+            let create = next!(clCreateProgramWithSource);
+            made(|error| create(context, count, texts, lengths, error))
+        })
+    }
 }
 
 pub unsafe extern "C" fn clCreateProgramWithIL(

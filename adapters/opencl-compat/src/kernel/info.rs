@@ -3,6 +3,7 @@
 use super::{KERNELS, Kernel};
 use crate::driver::{self, Device, Error, Handle, Result, Value, require};
 use crate::platform::Profile;
+use crate::program::source::has_added_sub_groups;
 use opencl_sys::*;
 
 impl Kernel {
@@ -45,6 +46,10 @@ pub fn sub_group_info(
     let profile = Profile::of_context(&*handle.program()?.context()?);
     let Some(default) = profile.and_then(|it| it.sub_group_sizes().last()) else { return Ok(None) };
     let kernel = KERNELS.get(handle.id());
+    if !kernel.as_ref().is_some_and(|it| it.is_translated()) {
+        // Only the compiler knows what size such source has asked for.
+        require(!has_added_sub_groups(&handle.program()?.source()?), CL_INVALID_OPERATION)?;
+    }
     let required =
         kernel.as_ref().and_then(|it| it.translated.as_ref()?.description().sub_group_size);
     let size = required.unwrap_or(*default) as usize;

@@ -4,6 +4,7 @@
 mod binary;
 mod executable;
 mod info;
+pub mod source;
 
 pub use binary::is_binary;
 pub use executable::Executable;
