@@ -13,6 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = "rur-cli"
+OPENCL_LAYER = "rur-opencl-compat"
 FACES = ("loader", "faces")
 TARGET = "x86_64-unknown-linux-gnu"
 LICENCE_NAMES = ("LICENSE", "LICENCE", "COPYING", "NOTICE")
@@ -45,6 +46,7 @@ class Project:
         (command,) = (package for package in members if package["name"] == COMMAND)
         faces = Path(facts["workspace_root"]).joinpath(*FACES)
         self._shipped = [command, *(it for it in members if faces in folder_of(it).parents)]
+        self._shipped += (package for package in members if package["name"] == OPENCL_LAYER)
 
         self.version: str = command["version"]
         self.summary: str = command["description"]

@@ -18,7 +18,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let loader = options.loader.map_or_else(crate::preload::library, Ok)?;
     // SAFETY: this process has one thread.
     unsafe {
-        crate::machine::add_wheel_driver();
+        crate::machine::add_drivers()?;
         // The suite is written for this release, whatever the shell's programs are.
         std::env::set_var(rur::core::release::ABI, ur_api::sys::BASE_RELEASE);
     }

@@ -44,7 +44,9 @@ fn wheels(program: Option<&OsStr>) -> Option<PathBuf> {
     // The program may change its directory before it loads the driver.
     let driver = fs::canonicalize(driver.parent()?).ok()?.join(WHEELS);
     if driver.as_os_str().as_bytes().contains(&b':') {
-        terminal::note(&format!("not using {driver:?}: {FILENAMES} cannot hold a path with a colon"));
+        terminal::note(&format!(
+            "not using {driver:?}: {FILENAMES} cannot hold a path with a colon"
+        ));
         return None;
     }
     Some(driver)
@@ -78,8 +80,10 @@ pub fn named(program: Option<&OsStr>, added: &[Variable]) -> Vec<PathBuf> {
 /// The live libraries that the `.icd` files in `vendors` name.
 fn registered(vendors: &Path) -> impl Iterator<Item = PathBuf> {
     let files = fs::read_dir(vendors).into_iter().flatten().flatten().map(|entry| entry.path());
-    let files = files.filter(|file| file.extension().is_some_and(|it| it == "icd") && file.is_file());
-    let libraries = files.filter_map(|file| Some(PathBuf::from(fs::read_to_string(file).ok()?.trim())));
+    let files =
+        files.filter(|file| file.extension().is_some_and(|it| it == "icd") && file.is_file());
+    let libraries =
+        files.filter_map(|file| Some(PathBuf::from(fs::read_to_string(file).ok()?.trim())));
     // A bare name is searched for, and the wheel's ICD loader searches the wheel's folder too.
     libraries.filter(|library| library.is_relative() || library.is_file())
 }

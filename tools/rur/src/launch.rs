@@ -1,6 +1,6 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
-use crate::{layers, preload, release, selector, signals, terminal, verdict, wheel_driver};
+use crate::{drivers, layers, preload, release, selector, signals, terminal, translation, verdict};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -70,7 +70,8 @@ fn changes(
     changes.set.extend(preload::variables(abi.expected(program)?)?);
     changes.set.extend(abi.variable());
     changes.unset.extend(selector::is_blank().then_some(selector::SELECTOR));
-    let drivers = Vec::from_iter(wheel_driver::variable(program));
+    let mut drivers = Vec::from_iter(drivers::variable(program));
+    drivers.extend(translation::variable(program, &drivers)?);
     changes.set.extend(selector::variables(program, &drivers)?);
     changes.set.extend(drivers);
     // Last, since it empties the trace.

@@ -1,6 +1,6 @@
 //! The devices as `rur ls` and `rur doctor` see them: below the selectors, and with their labels.
 
-use crate::wheel_driver;
+use crate::{drivers, launch, translation};
 use rur::core::ask::{self, Counted};
 use rur::core::entry;
 use rur::core::select::sycl::{self, AllowList};
@@ -17,15 +17,25 @@ pub type OfPlatform = Queries<PlatformInfo>;
 
 pub const SELECTORS: [Variable; 2] = [Variable::Selector, Variable::Filter];
 
-/// Shows this process the driver that `rur run` would add, and returns whether there is one.
+/// Shows this process the drivers and the OpenCL layer that `rur run` would add.
 ///
 /// # Safety
 /// There must be no other thread.
-pub unsafe fn add_wheel_driver() -> bool {
+pub unsafe fn add_drivers() -> anyhow::Result<()> {
+    let mut added = Vec::from_iter(drivers::variable(None));
+    added.extend(translation::variable(None, &added)?);
     // SAFETY: the caller's promise.
-    wheel_driver::variable(None)
-        .map(|(name, path)| unsafe { std::env::set_var(name, path) })
-        .is_some()
+    unsafe { set_variables(added) };
+    Ok(())
+}
+
+/// # Safety
+/// There must be no other thread.
+pub unsafe fn set_variables(variables: impl IntoIterator<Item = launch::Variable>) {
+    for (name, value) in variables {
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var(name, value) };
+    }
 }
 
 /// Starts the loader, so that its log variables apply.

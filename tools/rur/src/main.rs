@@ -3,6 +3,7 @@
 mod child;
 mod conformance;
 mod doctor;
+mod drivers;
 mod launch;
 mod layers;
 mod ls;
@@ -15,8 +16,8 @@ mod selector;
 mod signals;
 mod terminal;
 mod trace;
+mod translation;
 mod verdict;
-mod wheel_driver;
 
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -54,6 +55,9 @@ enum Action {
     /// Opens drivers for `doctor`
     #[command(hide = true)]
     Probe { question: String },
+    /// Opens the OpenCL drivers, and succeeds if their CPUs need SPIR-V translated
+    #[command(hide = true)]
+    NeedsTranslation,
     /// Prints ONEAPI_DEVICE_SELECTOR in libsycl's numbers, for `run` and `env`
     #[command(hide = true)]
     RewriteSelector { sycl_folders: Vec<OsString> },
@@ -70,6 +74,7 @@ fn main() -> ExitCode {
         Action::Doctor(options) => doctor::run(&options),
         Action::WriteManual { share } => manual::write(&Action::command(), &share),
         Action::Probe { question } => doctor::probe::run(&question),
+        Action::NeedsTranslation => translation::probe(),
         Action::Conformance(options) => conformance::run(options),
         Action::Env(abi) => launch::print_exports(&abi),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),

@@ -13,7 +13,7 @@ mod releases;
 mod report;
 mod supervise;
 
-use crate::{machine, terminal};
+use crate::{drivers, machine, terminal, translation};
 use anyhow::Result;
 use report::Report;
 use std::path::PathBuf;
@@ -36,8 +36,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
+    // NVIDIA's driver is not added, so that the report says if no `.icd` file names it.
+    let layer = translation::variable(None, drivers::variable(None).as_slice())?;
+    let wheel_driver = drivers::wheel_variable();
+    let has_wheel_driver = wheel_driver.is_some();
     // SAFETY: this process has one thread.
-    let has_wheel_driver = unsafe { machine::add_wheel_driver() };
+    unsafe { machine::set_variables(wheel_driver.into_iter().chain(layer)) };
     let prober = Prober { limit: Duration::from_secs(options.time_limit) };
     let gpus = gpus::find(&options.root);
     let mut backends = vec![

@@ -4,6 +4,7 @@ use super::backend::{Candidate, Examination, Kind};
 use super::icd;
 use super::report::{self, Cause, Finding, quoted};
 use super::supervise::Prober;
+use crate::drivers::NVIDIA;
 use crate::python;
 use anyhow::{Context, Result};
 use rur_adapter_common::library::path_variable;
@@ -24,8 +25,6 @@ const FILENAMES: &str = "OCL_ICD_FILENAMES";
 const VENDORS: &str = "OCL_ICD_VENDORS";
 const VENDOR_PATH: &str = "OPENCL_VENDOR_PATH";
 const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
-/// NVIDIA's container runtime brings the library, and no `.icd` file.
-const NVIDIA: &str = "libnvidia-opencl.so.1";
 const LINKER: &str = "the library path";
 
 /// `has_wheel_driver` says that it was rur that set `OCL_ICD_FILENAMES`.

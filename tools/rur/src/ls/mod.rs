@@ -44,7 +44,7 @@ fn list(options: &Options) -> Result<ExitCode> {
     terminal::reserve_output()?;
     // SAFETY: no driver has started a thread yet.
     unsafe {
-        machine::add_wheel_driver();
+        machine::add_drivers()?;
         if options.ignore_device_selectors {
             machine::SELECTORS.iter().for_each(|variable| std::env::remove_var(variable.name()));
         }

@@ -4,6 +4,7 @@ use super::listing::{Listing, State};
 use super::sycl;
 use crate::machine::{Device, OfDevice, OfPlatform};
 use crate::terminal::{Page, Style};
+use crate::translation;
 use rur::core::select::{backend_name, type_name};
 
 pub fn page(listing: &Listing, verbose: bool) -> Page {
@@ -82,6 +83,10 @@ fn facts(listing: &Listing, device: &Device) -> Vec<(&'static str, Option<String
                 true => Some(device.text(OfDevice::IL_VERSION)),
                 false => Some("none: compiled SYCL kernels cannot run on this device".into()),
             },
+        ),
+        (
+            "Kernels",
+            translation::serves(device).then(|| "translated by rur from SPIR-V to OpenCL C".into()),
         ),
         (
             "SYCL programs",
