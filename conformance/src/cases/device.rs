@@ -139,7 +139,9 @@ cases!(
         t.require_spirv();
         assert_eq!(output(|out| select(t, &[c"nvptx64", c"spir64", c"amdgcn"], out)), 1);
         select(t, &[c"nvptx64"], unused()).is(Code::INVALID_BINARY).naming("nvptx64");
-        if info(t.device, OfDevice::VENDOR_ID) == 0x8086 {
+        // PoCL may give the number of Intel too, and takes none of its binaries.
+        let is_pocl = info(t.platform, OfPlatform::NAME) == "Portable Computing Language";
+        if info(t.device, OfDevice::VENDOR_ID) == 0x8086 && !is_pocl {
             let expected = if info(t.device, OfDevice::TYPE) == DeviceType::CPU { 1 } else { 2 };
             let targets = [c"spir64", c"spir64_x86_64", c"spir64_gen"];
             assert_eq!(output(|out| select(t, &targets, out)), expected);

@@ -110,7 +110,7 @@ cases!(
         // These drivers' markers wait for all earlier work, as OpenCL allows.
         let platform = info(t.platform, OfPlatform::NAME);
         let keeps_order =
-            ["Portable Computing Language", "NVIDIA CUDA"].iter().any(|it| platform.contains(it));
+            ["Portable Computing Language", "NVIDIA"].iter().any(|it| platform.contains(it));
         only_if(!keeps_order, "a marker with a wait list waits for no other work");
         let queue = t.new_queue(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         let (first, holder) = blocked(t, *queue);

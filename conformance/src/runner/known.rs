@@ -53,7 +53,7 @@ const POCL_LINK_CASE: KnownFailure = KnownFailure {
 /// The faults are those of 580. The proofs keep them from excusing a version that lacks them.
 const NVIDIA_GROUP: KnownFailure = KnownFailure {
     cases: &[GROUP_LIMIT],
-    driver: "NVIDIA CUDA",
+    driver: "NVIDIA",
     version: "",
     symptom: "takes twice the limit",
     proof: None,

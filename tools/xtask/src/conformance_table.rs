@@ -89,6 +89,7 @@ fn column(
         let mut suite = Command::new(workspace.release().join("rur"));
         suite.args(["conformance", "--time-limit", "30", "--backend", backend, "--json"]);
         suite.arg(&report).envs(rig.fetch()?).current_dir(folder);
+        suite.envs([crate::steps::opencl_compat::OFF]);
         if let Some(value) = second_adapter {
             suite.arg("--loader").arg(intel_cpu::prefix()?.join("lib/libur_loader.so.0"));
             suite.env("SYCL_UR_USE_LEVEL_ZERO_V2", value);

@@ -8,6 +8,7 @@ mod dist;
 mod fetch;
 mod generate;
 mod kernels;
+mod kit;
 mod prerequisite;
 mod rigs;
 mod steps;
@@ -54,6 +55,9 @@ enum Task {
         #[arg(long, value_name = "FOLDER")]
         keep: Option<std::path::PathBuf>,
     },
+    /// Packs the checks of a GPU for a machine with no network, or runs them
+    #[command(subcommand)]
+    Kit(kit::Action),
     /// Checks the generated files, the formatting and the lints of Rust and Python
     Lint,
     /// Rewrites the generated files from the committed specs
@@ -95,6 +99,7 @@ fn run(task: Task) -> Result<bool> {
         Task::Bench { arguments } => return bench::run(&workspace, &arguments),
         Task::Dist => _ = dist::run(&workspace)?,
         Task::TryInstall { keep } => return dist::try_install(&workspace, keep.as_deref()),
+        Task::Kit(action) => return kit::run(&workspace, action),
         Task::Lint => return Ok(steps::lint::run(&workspace)),
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,

@@ -5,7 +5,7 @@ use crate::fetch::python;
 use anyhow::Result;
 use std::path::PathBuf;
 
-const REQUIREMENTS: &str = include_str!("../../../../conformance/clients/requirements.txt");
+pub const REQUIREMENTS: &str = include_str!("../../../../conformance/clients/requirements.txt");
 
 /// The Python environment, fetched if need be.
 pub fn prefix() -> Result<PathBuf> {

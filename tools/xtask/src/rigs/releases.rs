@@ -38,12 +38,17 @@ const OF_ALL: &str = "iniconfig==2.3.1 numpy==2.4.6 packaging==26.4 pluggy==1.7.
     Pygments==2.21.1 pytest==9.2.0 tcmlib==1.6.0";
 
 impl Release {
+    /// dpctl and the SYCL runtime, as requirements for pip.
+    pub fn runtime_pins(self) -> Vec<String> {
+        let Self { wheels, dpctl, umf, .. } = self;
+        let runtime = OF_THE_RELEASE.map(|package| format!("{package}=={wheels}"));
+        [&[format!("dpctl=={dpctl}"), format!("umf=={umf}")], &runtime[..]].concat()
+    }
+
     /// The Python environment, fetched if need be.
     pub fn prefix(self) -> Result<PathBuf> {
-        let Self { name, wheels, dpctl, umf, .. } = self;
-        let runtime = OF_THE_RELEASE.map(|package| format!("{package}=={wheels}")).join(" ");
-        let arguments = format!("--no-compile dpctl=={dpctl} umf=={umf} {runtime} {OF_ALL}");
-        python::environment(&format!("sycl-{name}"), &arguments.replace(' ', "\n"))
+        let arguments = format!("--no-compile {} {OF_ALL}", self.runtime_pins().join(" "));
+        python::environment(&format!("sycl-{}", self.name), &arguments.replace(' ', "\n"))
     }
 
     pub(super) fn variables(self) -> Result<Variables> {

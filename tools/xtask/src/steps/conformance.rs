@@ -23,7 +23,9 @@ pub fn on_real_drivers(run: &mut Run) -> Result<()> {
         (Rig::Pocl, &[], 490),
         (Rig::PoclSvm, &[], 480),
     ] {
-        outcome = outcome.and(run.tests(suite(run)?.args(flags).envs(rig.fetch()?), passes));
+        let mut suite = suite(run)?;
+        suite.args(flags).envs(rig.fetch()?).envs([super::opencl_compat::OFF]);
+        outcome = outcome.and(run.tests(&mut suite, passes));
     }
     outcome
 }

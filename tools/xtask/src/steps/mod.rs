@@ -8,6 +8,7 @@ mod layers;
 mod level_zero;
 mod level_zero_adapter;
 pub mod lint;
+pub mod opencl_compat;
 mod packages;
 mod pocl;
 mod pool;
