@@ -32,6 +32,18 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn spirv_that_would_end_the_process_is_kept_from_an_old_driver() {
+        let soft = Soft::start("driver_version=0x01036013");
+        let t = soft.rig();
+        let (mut il, mut program) = (spirv!("small").to_vec(), ProgramHandle::NULL);
+        il[5] = 5;
+        t.try_program(&il, &mut program).is(Code::INVALID_BINARY).naming("SPIR-V 1.5");
+        il[5] = 4;
+        t.try_program(&il, &mut program).ok();
+        drop(Owned::new(program));
+    }
+
+    #[needs(Rur)]
     fn a_driver_that_refuses_to_reserve_has_no_virtual_memory() {
         let soft = Soft::start(
             "device=A;device=B;fail=1;fail_in=zeVirtualMemReserve;fail_with=ZE_RESULT_ERROR_UNSUPPORTED_FEATURE",

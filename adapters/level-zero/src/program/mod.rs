@@ -6,6 +6,7 @@ mod state;
 use self::module::Modules;
 use self::state::{State, Target};
 use crate::driver::{Unit, ZeModule};
+use crate::quirks::Quirk;
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::lock;
 use std::ffi::{CStr, CString, c_void};
@@ -26,7 +27,17 @@ fn check_spirv(device: &Device, il: &[u8]) -> Result<()> {
     let newest = device
         .spirv()?
         .ok_or_else(|| error!(COMPILER_NOT_AVAILABLE, "{} takes no SPIR-V", device.name()))?;
-    spirv::check(il, newest, &device.name())
+    spirv::check(il, newest, &device.name())?;
+    if device.platform.has_quirk(Quirk::ExitsOnNewSpirv) {
+        let version = spirv::Module::parse(il)?.version();
+        ensure!(
+            version <= spirv::Version { major: 1, minor: 4 },
+            INVALID_BINARY,
+            "the module is SPIR-V {version}, and the driver of {} takes none after 1.4",
+            device.name()
+        );
+    }
+    Ok(())
 }
 
 impl Program {

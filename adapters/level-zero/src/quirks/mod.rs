@@ -9,6 +9,9 @@ use crate::device::Device;
 use ur_api::adapter::Platform as _;
 use ze_sys::*;
 
+/// The version 1.3.24595.
+const INTEL_22_43: u32 = 0x0103_6013;
+
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$driver:ident| $applies:expr;)*) => {
         #[derive(Clone, Copy)]
@@ -77,6 +80,13 @@ table! {
     /// Test: `without_the_extension_a_global_offset_is_refused_and_other_launches_work`.
     NoGlobalOffset: "has no global offset; rur refuses a launch with one",
         |it| !it.has(ZE_GLOBAL_OFFSET_EXP_NAME);
+
+    /// Intel's 22.43, whose version is 1.3.24595, reports SPIR-V 1.2 and takes up to 1.4. Given 1.5,
+    /// it ends the process with the status 1. Later releases have not been tried.
+    /// Test: `spirv_that_would_end_the_process_is_kept_from_an_old_driver`.
+    ExitsOnNewSpirv: "ends the process on SPIR-V after 1.4; rur refuses that first",
+        |it| it.is_intels()
+            && it.raw.properties().is_ok_and(|about| about.driverVersion <= INTEL_22_43);
 
     // The remedies for the rest guard every driver, so a row only tells who is known to need it.
 
