@@ -16,14 +16,20 @@ struct Case {
     void (*run)(const sycl::device &);
     // The one backend that it is for, if any.
     std::optional<sycl::backend> backend;
+    // It changes the process for good, so it runs only when it is asked for by its whole name.
+    bool is_alone;
 };
 
 inline std::vector<Case> cases;
 
-#define CASE_ON(backend, group, name)                                                              \
+#define LIST_CASE(backend, is_alone, group, name)                                                  \
     static void name(const sycl::device &);                                                        \
-    static const bool name##_listed = (cases.push_back({#group, #name, name, backend}), true);     \
+    static const bool name##_listed =                                                              \
+        (cases.push_back({#group, #name, name, backend, is_alone}), true);                         \
     static void name(const sycl::device &device)
+
+#define CASE_ON(backend, group, name) LIST_CASE(backend, false, group, name)
+#define CASE_ALONE(group, name) LIST_CASE(std::nullopt, true, group, name)
 
 // Defines a case, whose body has `device`.
 #define CASE(group, name) CASE_ON(std::nullopt, group, name)

@@ -16,7 +16,8 @@ int main(int count, char **arguments) {
     for (const Case &each : cases) {
         const auto name = std::string(each.group) + "::" + each.name;
         const bool applies = !each.backend || each.backend == device.get_backend();
-        if (!applies || name.find(filter) == name.npos)
+        const bool is_chosen = each.is_alone ? name == filter : name.find(filter) != name.npos;
+        if (!applies || !is_chosen)
             continue;
         // The name goes first, so that a crash or a hang shows it.
         std::cout << "case " << name << " ... " << std::flush;

@@ -1,12 +1,10 @@
 // Native commands and profiling tags. libsycl also runs each host task that takes an interop handle
 // as a native command.
-#include "harness.hpp"
+#include "level_zero.hpp"
 
 #include <CL/cl.h>
-#include <dlfcn.h>
-#include <level_zero/ze_api.h>
 #include <sycl/backend/opencl.hpp>
-#include <sycl/ext/oneapi/backend/level_zero.hpp>
+#include <thread>
 
 using Reader = sycl::accessor<int, 1, sycl::access_mode::read>;
 using Writer = sycl::accessor<int, 1, sycl::access_mode::write>;
@@ -20,19 +18,16 @@ static void copy_natively(const sycl::interop_handle &handle, const sycl::queue 
                                   nullptr) == CL_SUCCESS);
         return;
     }
-    const auto copy = reinterpret_cast<decltype(&zeCommandListAppendMemoryCopy)>(dlsym(
-        dlopen("libze_loader.so.1", RTLD_NOW | RTLD_NOLOAD), "zeCommandListAppendMemoryCopy"));
     // The handle's own `get_native_queue` does not compile for Level Zero.
     const auto list = std::get<ze_command_list_handle_t>(sycl::get_native<ZE>(queue));
-    CHECK(copy(list, handle.get_native_mem<ZE>(to), handle.get_native_mem<ZE>(from), bytes, nullptr,
-               0, nullptr) == ZE_RESULT_SUCCESS);
+    ZE_CALL(zeCommandListAppendMemoryCopy, list, handle.get_native_mem<ZE>(to),
+            handle.get_native_mem<ZE>(from), bytes, nullptr, 0, nullptr);
 }
 
 CASE(native_commands, one_copies_a_buffer_between_two_kernels) {
     const sycl::property_list in_order{sycl::property::queue::in_order{}};
     for (const auto &properties : {sycl::property_list{}, in_order}) {
-        // A context of its own, since the pool of this one is off from here on.
-        sycl::queue queue{sycl::context{device}, device, properties};
+        sycl::queue queue{device, properties};
         std::vector<int> source = numbers(N), target(N);
         {
             sycl::buffer from{source}, to{target};
@@ -67,6 +62,20 @@ CASE(native_commands, the_exception_of_an_interop_host_task_reaches_the_handler)
     });
     queue.wait_and_throw();
     CHECK(said == "mine");
+}
+
+CASE(native_commands, the_profile_of_an_interop_host_task_spans_its_function) {
+    namespace query = sycl::info::event_profiling;
+    using namespace std::chrono_literals;
+    sycl::queue queue{device, sycl::property::queue::enable_profiling{}};
+    auto task = queue.submit([](sycl::handler &handler) {
+        handler.host_task([](sycl::interop_handle) { std::this_thread::sleep_for(100ms); });
+    });
+    task.wait_and_throw();
+    const auto start = task.get_profiling_info<query::command_start>();
+    const auto end = task.get_profiling_info<query::command_end>();
+    // A busy machine only makes the sleep longer.
+    CHECK(0 < start && start < end && std::chrono::nanoseconds(end - start) >= 50ms);
 }
 
 CASE(native_commands, profiling_tags_need_no_queue_that_profiles) {

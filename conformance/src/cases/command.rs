@@ -2,8 +2,8 @@
 
 use super::*;
 
-type Enqueue<'a> = &'a dyn Fn(u32, *const EventHandle, *mut EventHandle) -> Status;
-type Visit<'a> = &'a dyn Fn(Command, Enqueue);
+pub type Enqueue<'a> = &'a dyn Fn(u32, *const EventHandle, *mut EventHandle) -> Status;
+pub type Visit<'a> = &'a dyn Fn(Command, Enqueue);
 
 /// Visits each call, which lacks its wait list and its event.
 macro_rules! commands {
@@ -12,12 +12,11 @@ macro_rules! commands {
     )*};
 }
 
-unsafe fn plain_commands(t: &Rig, visit: Visit) {
+pub unsafe fn plain_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     let (kernel, a, b) = (t.kernel(c"scale"), t.buffer(&[0u32; 4]), t.buffer(&[0u32; 4]));
-    let (q, no, host, at, all) =
-        (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([4, 2, 1]));
+    let (no, host, at, all) = (Bool::FALSE, unused(), origin([0; 3]), region([4, 2, 1]));
     for style in STYLES {
-        let launch = t.launch(*kernel, &[1], args![*a, 1, 1]).style(style);
+        let launch = t.launch(*kernel, &[1], args![*a, 1, 1]).on(q).style(style);
         visit(Command::KERNEL_LAUNCH, &|waits, list, out| launch.raw(waits, list, out));
     }
     commands! { visit:
@@ -53,9 +52,9 @@ unsafe fn plain_commands(t: &Rig, visit: Visit) {
     t.finish();
 }
 
-unsafe fn usm_commands(t: &Rig, visit: Visit) {
+pub unsafe fn usm_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     let usm = t.usm_of(t.preferring(UsmType::SHARED), &[0u8; 128]);
-    let (q, no, host, a, b) = (t.queue, Bool::FALSE, unused(), usm.start, usm.at(64));
+    let (no, host, a, b) = (Bool::FALSE, unused(), usm.start, usm.at(64));
     commands! { visit:
         USM_MEMCPY urEnqueueUSMMemcpy(q, no, a, b, 4);
         USM_FILL urEnqueueUSMFill(q, a, 4, host, 8);
@@ -73,11 +72,11 @@ unsafe fn usm_commands(t: &Rig, visit: Visit) {
 }
 
 /// Copies so long that an adapter may give them to another engine.
-unsafe fn long_commands(t: &Rig, visit: Visit) {
+pub unsafe fn long_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     const SIZE: usize = 1 << 18;
     let mut bytes = vec![0u8; SIZE];
     let (buffer, usm) = (t.buffer(&bytes), t.usm(&bytes));
-    let (q, no, host) = (t.queue, Bool::FALSE, target(&mut bytes));
+    let (no, host) = (Bool::FALSE, target(&mut bytes));
     commands! { visit:
         MEM_BUFFER_READ urEnqueueMemBufferRead(q, *buffer, no, 0, SIZE, host);
         MEM_BUFFER_WRITE urEnqueueMemBufferWrite(q, *buffer, no, 0, SIZE, host);
@@ -86,10 +85,9 @@ unsafe fn long_commands(t: &Rig, visit: Visit) {
     }
 }
 
-unsafe fn image_commands(t: &Rig, visit: Visit) {
+pub unsafe fn image_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     let [a, b] = [[0u32; 4]; 2].map(|pixels| t.image(RGBA8, image_2d(2, 2), &pixels));
-    let (q, no, host, at, all) =
-        (t.queue, Bool::FALSE, unused(), origin([0; 3]), region([2, 2, 1]));
+    let (no, host, at, all) = (Bool::FALSE, unused(), origin([0; 3]), region([2, 2, 1]));
     commands! { visit:
         MEM_IMAGE_READ urEnqueueMemImageRead(q, *a, no, at, all, 0, 0, host);
         MEM_IMAGE_WRITE urEnqueueMemImageWrite(q, *a, no, at, all, 0, 0, host);
@@ -98,10 +96,10 @@ unsafe fn image_commands(t: &Rig, visit: Visit) {
     t.finish();
 }
 
-unsafe fn global_commands(t: &Rig, visit: Visit) {
+unsafe fn global_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     t.require(OfDevice::GLOBAL_VARIABLE_SUPPORT);
     let (program, name) = (t.program(spirv!("globals")), c"table".as_ptr());
-    let (q, no, host) = (t.queue, Bool::FALSE, unused());
+    let (no, host) = (Bool::FALSE, unused());
     commands! { visit:
         DEVICE_GLOBAL_VARIABLE_READ urEnqueueDeviceGlobalVariableRead(q, program, name, no, 4, 0, host);
         DEVICE_GLOBAL_VARIABLE_WRITE urEnqueueDeviceGlobalVariableWrite(q, program, name, no, 4, 0, host);
@@ -109,14 +107,14 @@ unsafe fn global_commands(t: &Rig, visit: Visit) {
     t.finish();
 }
 
-unsafe fn task_commands(t: &Rig, visit: Visit) {
+pub unsafe fn task_commands(t: &Rig, q: QueueHandle, visit: Visit) {
     extern "C" fn task(_: *mut c_void) {}
     extern "C" fn native(_: QueueHandle, _: *mut c_void) {}
     t.require(OfDevice::ENQUEUE_HOST_TASK_SUPPORT_EXP);
     t.require(OfDevice::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP);
     t.require(OfDevice::TIMESTAMP_RECORDING_SUPPORT_EXP);
     let task = ExpHostTaskFunction(Some(task));
-    let (q, native) = (t.queue, ExpEnqueueNativeCommandFunction(Some(native)));
+    let native = ExpEnqueueNativeCommandFunction(Some(native));
     commands! { visit:
         HOST_TASK_EXP urEnqueueHostTaskExp(q, task, null_mut(), null());
         ENQUEUE_NATIVE_EXP urEnqueueNativeCommandExp(q, native, null_mut(), 0, null(), null());
@@ -124,18 +122,18 @@ unsafe fn task_commands(t: &Rig, visit: Visit) {
     }
 }
 
-unsafe fn check_waiting(t: &Rig, commands: unsafe fn(&Rig, Visit)) {
+unsafe fn check_waiting(t: &Rig, commands: unsafe fn(&Rig, QueueHandle, Visit)) {
     only_if(!expects_no_result(), "the driver's commands wait for events");
     let other = t.new_queue(QueueFlags::empty());
-    commands(t, &|command, enqueue| {
+    commands(t, t.queue, &|command, enqueue| {
         let done = t.marker(*other);
         let after = |held| create(|out| enqueue(2, [*done, held].as_ptr(), out));
         assert!(gate::waits(t, *other, after), "{command:?} ended before its wait list");
     });
 }
 
-unsafe fn check_events(t: &Rig, commands: unsafe fn(&Rig, Visit)) {
-    commands(t, &|command, enqueue| {
+unsafe fn check_events(t: &Rig, commands: unsafe fn(&Rig, QueueHandle, Visit)) {
+    commands(t, t.queue, &|command, enqueue| {
         let event = create(|out| enqueue(0, null(), out));
         assert_eq!(info(*event, OfEvent::COMMAND_TYPE), command);
         assert_eq!(info(*event, OfEvent::COMMAND_QUEUE), t.queue, "{command:?}");
@@ -215,7 +213,7 @@ cases!(
     #[needs(Checks)]
     fn a_missing_wait_list_or_event_is_refused(t: &Rig) {
         for commands in [plain_commands, usm_commands] {
-            commands(t, &|_, enqueue| {
+            commands(t, t.queue, &|_, enqueue| {
                 enqueue(1, null(), null_mut()).is(Code::INVALID_EVENT_WAIT_LIST);
                 enqueue(1, &EventHandle::NULL, null_mut()).is(Code::INVALID_EVENT_WAIT_LIST);
             });
@@ -224,6 +222,6 @@ cases!(
 
     #[needs(Rur)]
     fn an_empty_wait_list_may_have_any_address(t: &Rig) {
-        plain_commands(t, &|_, enqueue| enqueue(0, std::ptr::dangling(), null_mut()).ok());
+        plain_commands(t, t.queue, &|_, enqueue| enqueue(0, std::ptr::dangling(), null_mut()).ok());
     }
 );

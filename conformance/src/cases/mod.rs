@@ -17,6 +17,7 @@ macro_rules! cases {
 
 mod abi;
 mod bad_input;
+mod barrier;
 mod buffer;
 mod capture;
 mod capture_refusals;
@@ -33,7 +34,9 @@ mod device;
 mod device_wait;
 pub mod errors;
 mod event;
+mod free;
 mod gate;
+mod growth;
 mod hints;
 mod host_task;
 mod image;
@@ -41,6 +44,7 @@ mod kernel;
 mod lacking;
 mod layers;
 mod level_zero;
+mod lifetime;
 mod loader;
 mod memory;
 mod native;
@@ -60,6 +64,7 @@ mod spirv_versions;
 mod svm;
 mod timestamp;
 mod usm;
+mod usm_bounds;
 mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
@@ -83,6 +88,9 @@ const FILES: &[&[Case]] = &[
     context::CASES,
     usm::CASES,
     hints::CASES,
+    usm_bounds::CASES,
+    free::CASES,
+    lifetime::CASES,
     pool::CASES,
     reuse::CASES,
     shortage::CASES,
@@ -101,6 +109,8 @@ const FILES: &[&[Case]] = &[
     cooperative::CASES,
     queue::CASES,
     command::CASES,
+    barrier::CASES,
+    growth::CASES,
     event::CASES,
     host_task::CASES,
     native_command::CASES,

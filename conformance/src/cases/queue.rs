@@ -144,6 +144,32 @@ cases!(
         });
     }
 
+    // Intel's CPU driver can lose a thread that waits while others submit to any of its queues.
+    #[needs(Results, Rur, NoLayers)]
+    fn threads_that_wait_on_out_of_order_queues_of_their_own_all_finish(t: &Rig) {
+        const ROUNDS: u32 = 1000;
+        const ITEMS: usize = 4096;
+        only_if(!expects_no_result(), "the driver's commands run");
+        let own = [(); 8]
+            .map(|()| (t.new_queue(OUT_OF_ORDER), t.kernel(c"scale"), t.usm(&[0u32; ITEMS])));
+        std::thread::scope(|scope| {
+            for (queue, kernel, numbers) in &own {
+                let (queue, kernel, numbers) = (**queue, **kernel, numbers.start as usize);
+                let add_one = move |after: &[EventHandle]| {
+                    let args = args![numbers as *mut c_void, 1, 1];
+                    t.launch(kernel, &[ITEMS], args).on(queue).after(after).submit()
+                };
+                scope.spawn(move || {
+                    for round in 0..ROUNDS {
+                        let last = (0..3).fold(add_one(&[]), |last, _| add_one(&[*last]));
+                        if round % 2 == 0 { wait(&[*last]) } else { urQueueFinish(queue).ok() }
+                    }
+                });
+            }
+        });
+        own.iter().for_each(|it| assert_same(&it.2.read(), &[4 * ROUNDS; ITEMS], "the numbers"));
+    }
+
     #[needs(Results)]
     fn threads_make_queues_while_another_launches(t: &Rig) {
         let (kernel, number) = (t.kernel(c"scale"), t.buffer(&[0u32]));

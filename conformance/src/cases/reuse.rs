@@ -1,5 +1,5 @@
-//! When rur hands freed USM out again. Each case has a context of its own, since what native code
-//! has seen of one changes its pool for good.
+//! When rur hands freed USM out again. Each case has a context of its own, whose pool no other
+//! case has used.
 
 use super::*;
 use crate::harness::ze::{Soft, native_context, ze};
@@ -24,7 +24,7 @@ unsafe fn free(t: &Rig, memory: *mut c_void) {
     urUSMFree(t.context, memory).ok();
 }
 
-unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
+pub unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
     let find: unsafe extern "C" fn(usize, *const c_char) -> Option<unsafe extern "C" fn()> =
         opencl("clGetExtensionFunctionAddressForPlatform");
     let platform = output(|out| urPlatformGetNativeHandle(t.platform, out));
@@ -40,32 +40,33 @@ unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle), then: impl FnOnce()
     });
 }
 
-/// Frees memory that `queue` is still to fill. It must come back only after that, and then it
-/// must, although nobody waits for the fill.
+/// Frees memory that a kernel on `queue` is still to reach indirectly. It must come back only after
+/// that, and then it must, although nobody waits for the kernel.
 unsafe fn check_waits_for(t: &Rig, queue: Owned<QueueHandle>, is_released: bool) {
     let kind = t.preferring(UsmType::HOST);
     let (memory, mut queue) = (take(t, kind, SIZE), Some(queue));
     let others = std::cell::RefCell::new(Vec::new());
     let comes_back = || *others.borrow_mut().push_mut(take(t, kind, SIZE)) == memory;
-    let mut first = [0u8];
-    t.copy(memory, source(&first), 1);
-    let fill = |gate| {
+    let (kernel, cell, mut first) = (t.indirect_kernel(), t.usm(&[0u8]), [0u32]);
+    t.copy(memory, source(&first), 4);
+    let write = |gate| {
         let on = **queue.as_ref().unwrap();
-        urEnqueueUSMFill(on, memory, 1, source(&[7u8]), 1, 1, &gate, null_mut()).ok();
+        let args = indirect_args([memory; 2], 1, 7, 0);
+        t.launch(*kernel, &[1], args).on(on).after(&[gate]).status().ok();
         // On a queue that reorders, this may end first.
-        enqueue!(urEnqueueUSMFill(on, memory.byte_add(64), 1, source(&[7u8]), 1)).ok();
+        enqueue!(urEnqueueUSMFill(on, cell.start, 1, source(&[7u8]), 1)).ok();
         free(t, memory);
         queue.take_if(|_| is_released);
         assert!((0..8).all(|_| !comes_back()));
     };
-    with_gate(t, fill, || {
+    with_gate(t, write, || {
         let mut pause = std::time::Duration::from_micros(100);
         eventually("the block comes back", || {
             pause *= 2;
             std::thread::sleep(pause);
             comes_back()
         });
-        t.copy(target(&mut first), memory, 1);
+        t.copy(target(&mut first), memory, 4);
         assert_eq!(first, [7]);
     });
     others.into_inner().into_iter().for_each(|memory| free(t, memory));
@@ -137,20 +138,21 @@ cases!(
     }
 
     #[needs(Results, Rur, NoLayers)]
-    fn a_free_waits_for_the_work_once_native_code_has_a_queue(t: &Rig) {
-        t.require_programs();
-        let t = &Rig::new(&[t.device]);
-        let (memory, result) = (take(t, UsmType::SHARED, 4), t.usm_of(UsmType::HOST, &[0u32]));
-        // A first launch may compile for longer than a free of SVM waits.
-        wait(&[*t.store_slowly(t.queue, memory, 4)]);
-        let lists_all = |it: String| !it.contains("without=") && !it.contains("extensions=");
-        let has_policies = std::env::var("RUR_ZE_SOFT").is_ok_and(lists_all);
-        only_if(t.backend() == Backend::OPENCL || has_policies, "the driver has a blocking free");
-        output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
-        let _busy = t.store_slowly(t.queue, memory, 5);
-        enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::FALSE, result.start, memory, 4)).ok();
+    fn blocks_are_still_reused_once_native_code_has_the_context_and_a_queue(t: &Rig) {
+        only_if(std::env::var_os("RUR_USM_POOL").is_none(), "the pool has its default size");
+        // So large that a driver on a CPU would unmap it, and the number would be lost.
+        let (t, size) = (&free::rig_of_native_code(t), 40 << 20);
+        let (memory, mut number) = (take(t, UsmType::DEVICE, size), [0u32]);
+        for round in 1..4u32 {
+            let last = memory.byte_add(size - 4);
+            enqueue!(urEnqueueUSMFill(t.queue, last, 4, source(&[round]), 4)).ok();
+            t.finish();
+            free(t, memory);
+            assert_eq!(take(t, UsmType::DEVICE, size), memory);
+            t.copy(target(&mut number), last, 4);
+            assert_eq!(number, [round]);
+        }
         free(t, memory);
-        assert_eq!(result.start.cast::<u32>().read(), 5);
     }
 
     #[needs(Rur, NoLayers)]
@@ -198,6 +200,20 @@ cases!(
         all[1..].iter().for_each(|memory| free(t, *memory));
         assert!((11..=12).contains(&soft.count("calls.zeMemFree")));
         assert_eq!(soft.growth("calls", || free(t, take(t, UsmType::DEVICE, SIZE))), 0);
+    }
+
+    #[needs(Rur)]
+    fn what_is_kept_is_bounded_by_the_programs_peak_and_goes_back_when_it_is_idle() {
+        let soft = pooled_soft("", "on");
+        let t = &soft.rig();
+        let before = soft.count("live.allocation");
+        let kept = || soft.count("live.allocation") - before;
+        // The program has one block at a time, each larger than the last.
+        for size in std::iter::successors(Some(SIZE), |size| Some(size + size / 4)).take(19) {
+            free(t, take(t, UsmType::DEVICE, size));
+        }
+        assert!(kept() <= 4, "{} blocks are kept", kept());
+        eventually("the idle blocks go back, with no further call", || kept() == 0);
     }
 
     #[needs(Rur)]

@@ -51,41 +51,6 @@ cases!(
         assert_eq!(cell.read::<u32>(), [2]);
     }
 
-    #[needs(Results, Rur, NoLayers)]
-    fn a_free_returns_while_the_memorys_work_waits_for_the_caller(t: &Rig) {
-        over_svm(t);
-        let t = &Rig::new(&[t.device]);
-        // Large enough to be unmapped, so a copy that ran after the driver's free would crash.
-        let (size, mut last) = (40 << 20, [0u8]);
-        let memory = output(|out| t.try_alloc(UsmType::DEVICE, null(), size, out));
-        enqueue!(urEnqueueUSMFill(t.queue, memory, 1, source(&[7u8]), size)).ok();
-        // From here on every free is for the driver.
-        t.queue.export(t);
-        gate::with_gate(t, |gate, open| {
-            let (to, from) = (target(&mut last), memory.byte_add(size - 1));
-            urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to, from, 1, 1, &gate, null_mut()).ok();
-            urUSMFree(t.context, memory).ok();
-            open();
-            t.finish();
-        });
-        assert_eq!(last, [7]);
-    }
-
-    #[needs(Results, Rur, NoLayers)]
-    fn a_copy_or_a_fill_one_byte_past_the_end_is_refused(t: &Rig) {
-        over_svm(t);
-        let (usm, mut host) = (t.usm(&[1u8; 100]), [2u8; 100]);
-        for (to, from) in [(usm.at(1), source(&host)), (target(&mut host), usm.at(1))] {
-            enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::TRUE, to, from, 100))
-                .is(Code::INVALID_SIZE)
-                .naming(99);
-        }
-        enqueue!(urEnqueueUSMFill(t.queue, usm.at(1), 1, source(&[3u8]), 100))
-            .is(Code::INVALID_SIZE)
-            .naming(99);
-        assert_eq!((usm.read::<u8>(), host), (vec![1; 100], [2; 100]));
-    }
-
     #[needs(Results)]
     fn a_pointer_may_become_null_and_come_back_while_the_other_arguments_stay(t: &Rig) {
         for style in STYLES {

@@ -3,7 +3,7 @@
 use super::*;
 use std::time::{Duration, Instant};
 
-unsafe fn stamp(t: &Rig, queue: QueueHandle, after: &[EventHandle]) -> Owned<EventHandle> {
+pub unsafe fn stamp(t: &Rig, queue: QueueHandle, after: &[EventHandle]) -> Owned<EventHandle> {
     t.require(OfDevice::TIMESTAMP_RECORDING_SUPPORT_EXP);
     let (count, first) = (after.len() as u32, after.first().map_or(null(), std::ptr::from_ref));
     create(|out| urEnqueueTimestampRecordingExp(queue, Bool::FALSE, count, first, out))
@@ -60,6 +60,30 @@ cases!(
             assert_eq!((early, queued, start), (Some(submitted), submitted, end));
             assert!(submitted <= meanwhile && meanwhile <= end, "{submitted} {meanwhile} {end}");
         });
+    }
+
+    #[needs(Results, Rur)]
+    fn its_queued_and_submit_times_lie_between_earlier_work_and_its_end_on_any_queue(t: &Rig) {
+        only_if(!expects_no_result(), "the driver's commands have times");
+        let cell = t.buffer(&[0u32]);
+        for queue in t.each_kind_of_queue() {
+            for is_busy in [false, true] {
+                let earlier = end_of(*stamp(t, *queue, &[]));
+                let _busy = is_busy.then(|| t.store_slowly(*queue, *cell, 1));
+                let event = stamp(t, *queue, &[]);
+                // SYCL asks for this without waiting.
+                let early = info(*event, OfProfile::COMMAND_SUBMIT);
+                let end = end_of(*event);
+                let [queued, submitted] = [OfProfile::COMMAND_QUEUED, OfProfile::COMMAND_SUBMIT]
+                    .map(|it| info(*event, it));
+                let (times, flags) =
+                    ([1, earlier, queued, submitted, end], info(*queue, OfQueue::FLAGS));
+                assert!(
+                    times.is_sorted() && early == submitted,
+                    "{times:?}, {early} with {flags:?}"
+                );
+            }
+        }
     }
 
     #[needs(Results)]

@@ -80,9 +80,9 @@ cases!(
         });
         let queue = create(|out| urQueueCreate(*twin, t.device, null(), out));
         let memory = output(|out| t.try_alloc(UsmType::DEVICE, null(), 4, out));
-        let kernel = t.kernel(c"scale");
+        let kernel = t.indirect_kernel();
         soft.set("hold=on");
-        t.launch(*kernel, &[1], args![memory, 1, 1]).on(*queue).status().ok();
+        t.launch(*kernel, &[1], indirect_args([memory; 2], 1, 0, 0)).on(*queue).status().ok();
         urUSMFree(t.context, memory).ok();
         urUSMFree(*twin, memory).is(Code::INVALID_MEM_OBJECT);
         drop((kernel, t));

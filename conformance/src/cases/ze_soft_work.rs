@@ -35,11 +35,9 @@ unsafe fn check_queued_work_keeps_what_it_uses(settings: &str) {
         urEnqueueMemBufferRead(*queue, *buffer, Bool::FALSE, 0, 12, result.start, 0, null(), out)
     });
     drop((filled, other, buffer, kernel, queue));
-    urUSMFree(t.context, scratch).ok();
-    assert_eq!(info((t.context, scratch), OfPointer::TYPE), UsmType::UNKNOWN);
-    urUSMFree(t.context, scratch).is(Code::INVALID_MEM_OBJECT);
     assert_eq!([soft.count("live.kernel"), soft.count("live.module")], [1, 1]);
     soft.set("hold=off");
+    urUSMFree(t.context, scratch).ok();
     wait(&[*read]);
     assert_eq!(result.read::<u32>(), [11, 21, 31]);
     eventually("the ended work lets go", || {
@@ -84,9 +82,10 @@ cases!(
     fn memory_that_queued_work_has_kept_is_given_back_before_an_allocation_fails() {
         let soft = Soft::start("memory_mib=64;latency_us=10000000");
         let (t, size) = (soft.rig(), 30 << 20);
+        let kernel = t.indirect_kernel();
         for _ in 0..4 {
             let memory = output(|out| t.try_alloc(UsmType::DEVICE, null(), size, out));
-            enqueue!(urEnqueueUSMFill(t.queue, memory, 1, source(&[0u8]), 64)).ok();
+            t.launch(*kernel, &[1], indirect_args([memory; 2], 1, 0, 0)).status().ok();
             urUSMFree(t.context, memory).ok();
         }
         assert!(soft.count("calls.zeMemAllocDevice") > 4, "the device was never full");

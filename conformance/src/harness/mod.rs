@@ -3,6 +3,7 @@
 pub mod api;
 mod commands;
 mod graph;
+mod indirect;
 mod launch;
 mod memory;
 mod owned;
@@ -16,6 +17,7 @@ pub mod ze;
 
 pub use commands::*;
 pub use graph::*;
+pub use indirect::*;
 pub use launch::*;
 pub use memory::*;
 pub use owned::*;

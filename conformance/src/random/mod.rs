@@ -1,4 +1,4 @@
-//! Runs random valid programs on a Unified Runtime library, and compares their results with a model.
+//! Runs random valid programs on a Unified Runtime library, and checks them against a model.
 //!
 //! A seed stands for [`PROGRAMS`] programs. They run in turn, in a process and a context of their
 //! own, so a seed needs no other to fail again.
@@ -36,7 +36,7 @@ pub struct Options {
     /// Starts no seed after this time
     #[arg(long)]
     seconds: Option<u64>,
-    /// Roughly how many steps a program has before it cleans up. Fewer make a failure easier to read
+    /// Roughly how many steps a program has before it cleans up
     #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u16).range(1..=5000))]
     steps: u16,
     /// Leaves these out of the programs, to narrow a failure down
@@ -102,6 +102,8 @@ pub fn run(options: &Options) -> Result<bool> {
 fn passes(options: &Options, seed: u32) -> Result<bool> {
     let mut worker = Command::new(std::env::current_exe()?);
     worker.args(std::env::args_os().skip(1)).arg(format!("--worker={seed}"));
+    // The C library then overwrites freed memory at once, so that a late use of it shows.
+    worker.env("GLIBC_TUNABLES", "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0");
     let done = worker.output().context("cannot start a worker")?;
     if done.status.success() {
         println!("seed {seed}: ok");

@@ -1,6 +1,6 @@
 //! Gives a command to a queue or to a graph.
 
-use super::mix::{GLOBAL_SIZE, LOCAL_SIZE, indirect_args, run_task};
+use super::mix::{GLOBAL_SIZE, LOCAL_SIZE, run_task};
 use super::objects::WORD;
 use super::*;
 use std::ffi::c_void;
@@ -40,8 +40,11 @@ impl Thread<'_> {
                 launch.on(queue).style(style).raw(count, list, event)
             }
             Command::EmptyLaunch => {
-                let launch =
-                    t.launch(*self.run.kernels.indirect, &[0], indirect_args([0; 2], 0, 0, 0));
+                let launch = t.launch(
+                    *self.run.kernels.indirect,
+                    &[0],
+                    indirect_args([null_mut(); 2], 0, 0, 0),
+                );
                 launch.on(queue).raw(count, list, event)
             }
             Command::Copy { to, from, words, rows: 1 } => {

@@ -3,7 +3,6 @@
 use super::objects::WORD;
 use super::*;
 use std::ffi::c_void;
-use std::ptr::null;
 use std::time::Duration;
 
 /// About what a CPU does.
@@ -19,11 +18,10 @@ pub struct Kernels {
 
 impl Kernels {
     pub unsafe fn new(t: &Rig) -> Self {
-        let program = t.program(spirv!("mix"));
-        let [named, indirect] = [c"mix_named", c"mix_indirectly"].map(|it| kernel_of(program, it));
-        let access = KernelExecInfo::USM_INDIRECT_ACCESS;
-        urKernelSetExecInfo(*indirect, access, 1, null(), source(&[1u8])).ok();
-        Self { named, indirect }
+        Self {
+            named: kernel_of(t.program(spirv!("mix")), c"mix_named"),
+            indirect: t.indirect_kernel(),
+        }
     }
 }
 
@@ -46,11 +44,6 @@ pub unsafe extern "C" fn run_task(task: *mut c_void) {
     }
 }
 
-pub fn indirect_args(addresses: [usize; 2], words: u32, salt: u32, rounds: u32) -> Vec<Arg> {
-    let [to, from] = addresses.map(|address| (!address).to_ne_bytes());
-    args![&to[..], &from[..], words, salt, rounds]
-}
-
 impl Thread<'_> {
     /// The data for [`run_task`], which lasts as long as the program. Only a mix has work to do.
     pub fn task(&self, command: &Command) -> *mut c_void {
@@ -69,7 +62,7 @@ impl Thread<'_> {
         let Command::Mix { by, to, from, words, salt, delay } = *mix else { panic!("no mix") };
         let (words, rounds) = (words as u32, delay * ROUNDS_PER_MICROSECOND);
         if let Mixer::IndirectKernel = by {
-            let addresses = [to, from].map(|span| self.address(span) as usize);
+            let addresses = [to, from].map(|span| self.address(span));
             return (*kernels.indirect, indirect_args(addresses, words, salt, rounds));
         }
         let memory = |span: Span| match self.buffer(span.memory) {

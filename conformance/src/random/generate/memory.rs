@@ -67,7 +67,7 @@ impl Generator<'_> {
 
     /// Frees an allocation or releases a sub-buffer, whatever work is queued for it.
     pub(super) fn retire(&mut self, memory: Id) {
-        // A snapshot makes a free wait for all that writes, and so would hide a block's early reuse.
+        // A snapshot makes a free wait for all that writes, which would hide an early reuse.
         let snapshot = self.chance(60).then(|| self.snapshot(memory));
         let View { storage, allocation, .. } = self.model.view(memory);
         let mut ending = self.memory_where(|it| it.allocation == memory);

@@ -7,7 +7,7 @@ use crate::rigs::{Rig, icpx, intel_cpu};
 use anyhow::Result;
 use std::process::Command;
 
-const PASSES: u64 = 112;
+const PASSES: u64 = 114;
 
 pub fn clients(run: &mut Run) -> Result<()> {
     let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
@@ -17,9 +17,12 @@ pub fn clients(run: &mut Run) -> Result<()> {
     let folder = clients::folder(run.workspace);
     let program = icpx::program(&folder.join("cpp"))?;
     let mut outcome = Ok(());
-    for (file, rig, passes) in
-        [("test_cpp.py", Rig::ZeSoft, PASSES), ("test_graphs_on_pocl.py", Rig::Pocl, 2)]
-    {
+    for (file, rig, passes) in [
+        ("test_cpp.py", Rig::ZeSoft, PASSES),
+        ("test_graphs_on_pocl.py", Rig::Pocl, 2),
+        ("test_lifetimes.py", Rig::ZeSoft, 16),
+        ("test_lifetimes.py", Rig::Pocl, 8),
+    ] {
         let mut pytest = Command::new(intel_cpu::python()?);
         pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]);
         pytest.env("RUR_TEST_PROGRAM", &program);

@@ -32,6 +32,7 @@ const STEPS: &[Step] = &[
     Step { name: "trace", minutes: 10, run: trace },
     Step { name: "faults", minutes: 25, run: faults::abi },
     Step { name: "dpnp-endings", minutes: 10, run: faults::dpnp },
+    Step { name: "dpnp-memory", minutes: 10, run: dpnp_memory },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
@@ -103,6 +104,10 @@ fn selectors(run: &mut Run) -> Result<()> {
 
 fn program_cache(run: &mut Run) -> Result<()> {
     on_the_build(run, "test_program_cache.py", Rig::ZeSoft)
+}
+
+fn dpnp_memory(run: &mut Run) -> Result<()> {
+    on_the_build(run, "test_resident_memory.py", Rig::ZeSoft)
 }
 
 fn trace(run: &mut Run) -> Result<()> {
