@@ -13,6 +13,7 @@ mod error;
 pub mod exception;
 pub mod layer;
 pub mod object;
+pub mod output;
 pub mod print;
 pub mod query;
 pub mod reflect;

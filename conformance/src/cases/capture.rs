@@ -223,6 +223,12 @@ cases!(
         let name = CString::new(path.as_os_str().as_encoded_bytes()).unwrap();
         urGraphDumpContentsExp(graph.0, name.as_ptr()).ok();
         let dump = std::fs::read_to_string(&path).unwrap();
+        urGraphDumpContentsExp(graph.0, name.as_ptr()).ok();
+        std::fs::write(&path, "my notes").unwrap();
+        urGraphDumpContentsExp(graph.0, name.as_ptr())
+            .is(Code::UNKNOWN)
+            .naming("will not overwrite");
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "my notes");
         std::fs::remove_file(path).unwrap();
         let id = output(|out| urGraphGetIdExp(graph.0, out));
         let nodes = "    0 [label=\"mem_buffer_fill of 4 bytes\"];\n    1 [label=\"kernel_launch scale [1]\"];\n";

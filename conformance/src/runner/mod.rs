@@ -26,6 +26,18 @@ use session::Session;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use terminal::Terminal;
+use ur_api::output::FileKind;
+
+const JSON: FileKind = FileKind {
+    name: "a JSON report of this suite",
+    start: "{\n  \"format_version\": ",
+    marker: "\n  \"loader\": ",
+};
+const JUNIT: FileKind = FileKind {
+    name: "a JUnit report of this suite",
+    start: "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"[",
+    marker: "",
+};
 
 /// What to run, and where to report it.
 #[derive(clap::Args, Debug)]
@@ -63,6 +75,10 @@ pub fn run(loader: &Path, options: &Options) -> Result<bool> {
     let cases: Vec<_> =
         cases::all().filter(|case| case.name().to_lowercase().contains(&filter)).collect();
     ensure!(!cases.is_empty(), "no case has {filter:?} in its name");
+    let (json, junit) = (options.json.as_deref(), options.junit.as_deref());
+    // Before the run, which may take minutes.
+    with_file(json, |path| JSON.check_writable(path))?;
+    with_file(junit, |path| JUNIT.check_writable(path))?;
 
     let loader = std::path::absolute(loader)?;
     let limit = Duration::from_secs(options.time_limit);
@@ -81,14 +97,20 @@ pub fn run(loader: &Path, options: &Options) -> Result<bool> {
         report.devices.push(tested);
     }
     session.terminal.close(&report, started.elapsed());
-    write(options.json.as_deref(), serde_json::to_string_pretty(&report)? + "\n")?;
-    write(options.junit.as_deref(), junit::render(&report))?;
+    with_file(json, |path| {
+        JSON.write(
+            path,
+            &(serde_json::to_string_pretty(&report)?
+                + "
+"),
+        )
+    })?;
+    with_file(junit, |path| JUNIT.write(path, &junit::render(&report)))?;
     Ok(report.cases().all(|case| case.outcome != Outcome::Fail))
 }
 
-fn write(path: Option<&Path>, text: String) -> Result<()> {
-    let Some(path) = path else { return Ok(()) };
-    std::fs::write(path, text).with_context(|| format!("cannot write {path:?}"))
+fn with_file(path: Option<&Path>, act: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+    path.map_or(Ok(()), |path| act(path).with_context(|| format!("cannot write {path:?}")))
 }
 
 fn survey(loader: &Path, limit: Duration) -> Result<Survey> {

@@ -6,7 +6,6 @@ use crate::settings::OPTIONS;
 use crate::site::Site;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Write;
 use std::sync::{Mutex, Once};
 use ur_api::lock;
@@ -32,7 +31,7 @@ pub fn to_stderr(text: &str) {
 /// One write to a file that is opened for it, so that processes can share a log.
 fn print(text: &str) {
     let Some(path) = &OPTIONS.log else { return to_stderr(text) };
-    let file = File::options().create(true).append(true).open(path);
+    let file = ur_api::output::open_log(path);
     if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
         static TOLD: Once = Once::new();
         TOLD.call_once(|| to_stderr(&format!("rur: cannot write findings to {path:?}: {error}\n")));

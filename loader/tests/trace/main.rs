@@ -2,6 +2,7 @@
 //! no work unless it asks for the rig's: `eval "$(cargo xtask env intel-cpu)"`.
 
 mod endings;
+mod files;
 mod hidden;
 mod limits;
 mod log;

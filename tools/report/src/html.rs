@@ -27,6 +27,12 @@ fn bars(heights: &[usize]) -> String {
     heights.chunk_by(|first, second| first == second).filter_map(run).collect()
 }
 
+/// How every page starts, by which an earlier page is told from another file.
+pub const PAGE_START: &str = "<!doctype html>\n<html lang=en><meta charset=utf-8>\
+    <meta name=viewport content=\"width=device-width\">\
+    <meta http-equiv=Content-Security-Policy \
+    content=\"default-src 'none'; style-src 'unsafe-inline'\">";
+
 impl Summary {
     pub fn html(&self) -> String {
         let headline = escaped(&self.headline());
@@ -34,11 +40,7 @@ impl Summary {
         let (style, timeline) = (include_str!("page.css"), self.timeline());
         let tables: String = self.tables(ROWS).map(table).collect();
         format!(
-            "<!doctype html>\n<html lang=en><meta charset=utf-8>\
-             <meta name=viewport content=\"width=device-width\">\
-             <meta http-equiv=Content-Security-Policy \
-             content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-             <title>{headline}</title><style>{style}</style>\n\
+            "{PAGE_START}<title>{headline}</title><style>{style}</style>\n\
              <h1>{headline}</h1>{remarks}\n{timeline}\n{tables}</html>\n"
         )
     }

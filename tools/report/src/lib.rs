@@ -7,4 +7,5 @@ mod read;
 mod summary;
 mod tables;
 
+pub use html::PAGE_START;
 pub use summary::Summary;

@@ -74,6 +74,6 @@ fn changes(
     changes.set.extend(selector::variables(program, &drivers)?);
     changes.set.extend(drivers);
     // Last, since it empties the trace.
-    layers.apply(&mut changes);
+    layers.apply(&mut changes)?;
     Ok(changes)
 }

@@ -19,8 +19,8 @@ pub struct Options {
 
 impl Options {
     /// Layers that `RUR_LAYERS` names already stay on.
-    pub fn apply(&self, changes: &mut Changes) {
-        let trace = self.trace.as_deref().and_then(trace::variable);
+    pub fn apply(&self, changes: &mut Changes) -> anyhow::Result<()> {
+        let trace = self.trace.as_deref().map_or(Ok(None), trace::variable)?;
         let flags =
             [(self.validate, "UR_LAYER_FULL_VALIDATION"), (trace.is_some(), "UR_LAYER_TRACING")];
         changes.set.extend(trace);
@@ -31,6 +31,7 @@ impl Options {
             let names = Vec::from_iter(kept.chain(added.into_iter().map(OsString::from)));
             changes.set.push(("RUR_LAYERS", names.join(",".as_ref())));
         }
+        Ok(())
     }
 }
 

@@ -2,13 +2,17 @@
 
 use crate::launch::Variable;
 use crate::terminal;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use rur_report::Summary;
-use std::fs::File;
-use std::io::BufReader;
+use std::fs::{File, TryLockError};
+use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use ur_api::output::{self, FileKind};
+
+const PAGE: FileKind =
+    FileKind { name: "a page of `rur report`", start: rur_report::PAGE_START, marker: "" };
 
 #[derive(clap::Args)]
 pub struct ReportOptions {
@@ -20,21 +24,42 @@ pub struct ReportOptions {
     html: Option<Option<PathBuf>>,
 }
 
-/// Empties `file`, so that the first process to start the runtime takes it. If that fails the
-/// program runs without a trace, and this is the one message about it.
-pub fn variable(file: &Path) -> Option<Variable> {
-    let empty = || -> Result<PathBuf> {
-        let is_pipe = file.metadata().is_ok_and(|facts| facts.file_type().is_fifo());
-        ensure!(!is_pipe, "it is a pipe, and a trace needs a file");
-        File::create(file)?;
-        Ok(std::path::absolute(file)?)
-    };
-    let path = empty().inspect_err(|cause| {
-        terminal::note(&format!(
-            "cannot write the trace {file:?}: {cause}; the program runs without a trace"
-        ))
-    });
-    Some(("RUR_TRACE", path.ok()?.into()))
+/// Makes `file` ready for the first process that starts the runtime.
+///
+/// A file that is no trace is a mistake on the command line, and an error. If the file only cannot
+/// be written, the program runs without a trace, and this is the one message about it.
+pub fn variable(file: &Path) -> Result<Option<Variable>> {
+    match prepare(file) {
+        Ok(path) => Ok(Some(("RUR_TRACE", path.into()))),
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            bail!("cannot write the trace {file:?}: {cause}")
+        }
+        Err(cause) => {
+            terminal::note(&format!(
+                "cannot write the trace {file:?}: {cause}; the program runs without a trace"
+            ));
+            Ok(None)
+        }
+    }
+}
+
+/// Empties an earlier trace, unless its process still writes it and so holds its lock.
+fn prepare(path: &Path) -> io::Result<PathBuf> {
+    if path.metadata().is_ok_and(|facts| facts.file_type().is_fifo()) {
+        return Err(io::Error::other("it is a pipe, and a trace needs a file"));
+    }
+    output::TRACE.check_replaceable(path)?;
+    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    if file.metadata()?.len() > 0 {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => terminal::note(&format!(
+                "another process is writing {path:?}; this run's trace goes beside it"
+            )),
+            // Some file systems have no locks.
+            _ => file.set_len(0)?,
+        }
+    }
+    std::path::absolute(path)
 }
 
 pub fn report(ReportOptions { file, html }: ReportOptions) -> Result<ExitCode> {
@@ -47,11 +72,7 @@ pub fn report(ReportOptions { file, html }: ReportOptions) -> Result<ExitCode> {
     let summary = read().with_context(|| format!("cannot read {file:?}"))?;
     match html.map(|page| page.unwrap_or_else(|| file.with_extension("html"))) {
         Some(page) => {
-            let is_trace =
-                page.canonicalize().ok() == Some(file.canonicalize().unwrap_or_default());
-            ensure!(!is_trace, "the page would overwrite the trace {file:?}");
-            std::fs::write(&page, summary.html())
-                .with_context(|| format!("cannot write {page:?}"))?;
+            PAGE.write(&page, &summary.html()).with_context(|| format!("cannot write {page:?}"))?;
             terminal::print(format!("Wrote {page:?}\n"))?;
         }
         None => terminal::print(summary.text())?,

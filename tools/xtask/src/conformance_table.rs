@@ -85,7 +85,7 @@ fn column(
     let report = folder.join(format!("{name}-{runtime}.json"));
     if !(resume && report.exists()) {
         println!("==> {runtime} on {name}");
-        fs::write(&report, "{}")?;
+        fs::write(&report, "")?;
         let mut suite = Command::new(workspace.release().join("rur"));
         suite.args(["conformance", "--time-limit", "30", "--backend", backend, "--json"]);
         suite.arg(&report).envs(rig.fetch()?).current_dir(folder);
@@ -96,7 +96,9 @@ fn column(
         // A failure is a result here.
         suite.status().context("cannot start the suite")?;
     }
-    let report: Value = serde_json::from_slice(&fs::read(report)?)?;
+    // A suite that finds no device leaves the file empty.
+    let text = fs::read(report)?;
+    let report = if text.is_empty() { Value::Null } else { serde_json::from_slice(&text)? };
     let cases = report["devices"][0]["cases"].as_array().cloned().unwrap_or_default();
     ensure!(!cases.is_empty() || second_adapter.is_some(), "rur has no device on {name}");
     Ok(Column { heading: format!("`{name}` {runtime}"), cases })

@@ -2,7 +2,7 @@
 //! the file is whole JSON whenever the program ends.
 
 use crate::process::{beat, fail};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{Error, ErrorKind, Result};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -35,22 +35,27 @@ fn sibling(path: &Path, attempt: u32) -> PathBuf {
     path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
 }
 
+/// Locks `file` for as long as it is open, and says whether it is empty. The lock keeps other
+/// writers away, and keeps `rur run` from emptying a trace that is being written.
+fn try_take(file: &File) -> Result<bool> {
+    // All processes share a device such as /dev/null, and some file systems have no locks.
+    let is_taken =
+        file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    Ok(!is_taken && file.metadata()?.len() == 0)
+}
+
 impl TraceFile {
     /// The first process to find `wanted` empty takes it, and the others a file beside it.
     pub fn claim(wanted: &Path, header: &str) -> Result<Self> {
+        ur_api::output::TRACE.check_replaceable(wanted)?;
         let mut options = File::options();
         // Opening a pipe would wait for a reader.
         options.write(true).create(true).custom_flags(libc::O_NONBLOCK);
         let (mut path, mut attempt) = (wanted.to_owned(), 0);
         loop {
             let file = options.open(&path)?;
-            // Some file systems have no locks.
-            let _ = file.lock();
-            let is_free = file.metadata()?.len() == 0;
-            let written =
-                is_free.then(|| file.write_all_at(&[header.as_bytes(), RUNNING].concat(), 0));
-            let _ = file.unlock();
-            if written.transpose()?.is_some() {
+            if try_take(&file)? {
+                file.write_all_at(&[header.as_bytes(), RUNNING].concat(), 0)?;
                 let (identity, length) = (identity(&file)?, header.len() as u64);
                 return Ok(Self { file: Some(file), path, identity, length, has_exited: false });
             }

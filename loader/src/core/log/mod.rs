@@ -60,7 +60,7 @@ fn open(output: Output) -> Result<Box<dyn Write + Send>, String> {
         Output::Stderr => Box::new(std::io::stderr()),
         // Several loggers and processes may share the file.
         Output::File(path) => Box::new(
-            (std::fs::File::options().create(true).append(true).open(&path))
+            ur_api::output::open_log(&path)
                 .map_err(|cause| format!("cannot write {path:?}: {cause}"))?,
         ),
     })

@@ -1,6 +1,7 @@
 //! `rur run` and `rur env`, tried on a copy of the command beside a stand-in for its library.
 
 mod discovery;
+mod files;
 mod preload;
 mod process;
 mod releases;

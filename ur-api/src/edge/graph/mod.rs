@@ -16,6 +16,7 @@ use super::args::{self, Releasing};
 use super::outputs::{Events, Out};
 use crate::adapter::{Adapter, Callback, Commands, Event, Queue};
 use crate::object::{Kind, Tagged};
+use crate::output::FileKind;
 use crate::sys::{
     Backend, Bool, Command, ExpExecutableGraphHandle, ExpGraphDestructionCallback, ExpGraphHandle,
 };
@@ -125,9 +126,10 @@ pub unsafe fn graph_set_destruction_callback_exp<A: Adapter>(
 }
 
 pub fn graph_dump_contents_exp<A: Adapter>(graph: &Object<Graph<A>>, path: &CStr) -> Result<()> {
+    const DOT: FileKind = FileKind { name: "a graph in DOT", start: "digraph", marker: "{" };
     let nodes = lock(&graph.state).nodes.as_ref().map(Nodes::in_dot).unwrap_or_default();
     let path = OsStr::from_bytes(path.to_bytes());
-    std::fs::write(path, format!("digraph graph_{} {{\n{nodes}}}\n", graph.id))
+    DOT.write(path.as_ref(), &format!("digraph graph_{} {{\n{nodes}}}\n", graph.id))
         .map_err(|cause| error!(UNKNOWN, "cannot write {path:?}: {cause}"))
 }
 
