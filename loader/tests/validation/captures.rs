@@ -62,6 +62,28 @@ fn memory_that_is_freed_after_its_capture_is_found_when_the_graph_is_submitted()
 }
 
 #[test]
+fn a_pointer_that_the_kernel_had_before_its_capture_may_be_freed() {
+    expect("replaced", &[], |t| unsafe {
+        t.with_kernel(|kernel| {
+            let earlier = t.allocate(4);
+            ok(urKernelSetArgPointer(kernel, 1, null(), earlier));
+            let (r#type, one) = (ExpKernelArgType::MEM_OBJ, &1);
+            let tuple =
+                ExpKernelArgMemObjTuple { flags: MemFlags::READ_WRITE, ..Default::default() };
+            let value = ExpKernelArgValue { memObjTuple: tuple };
+            let arg =
+                &ExpKernelArgProperties { r#type, index: 1, size: 8, value, ..Default::default() };
+            let (queue, launch) = (t.queue, urEnqueueKernelLaunchWithArgsExp);
+            let calls = || ok(enqueue!(launch(queue, kernel, 1, null(), one, one, 1, arg, null())));
+            with_graph(t, calls, |graph| {
+                ok(urUSMFree(t.context, earlier));
+                ok(enqueue!(urEnqueueGraphExp(queue, graph)));
+            });
+        })
+    });
+}
+
+#[test]
 fn a_graph_is_stale_after_its_end_and_a_leak_without_one() {
     expect("stale", &["handle-released", "handle-released-twice"], |t| unsafe {
         let graph = output(|out| urGraphCreateExp(t.context, out));

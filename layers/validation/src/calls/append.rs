@@ -174,9 +174,13 @@ pub(super) unsafe fn launched(kernel: KernelHandle, args: &[ExpKernelArgProperti
     let mut command = Command { kernel: kernel.0.addr(), ..Command::default() };
     let ahead = registry::find(command.kernel).map(|kernel| kernel.arguments.all());
     (0..).zip(ahead.unwrap_or_default()).for_each(|(index, it)| command.set_argument(index, it));
-    for arg in args.iter().filter(|arg| arg.r#type == ExpKernelArgType::POINTER) {
-        // SAFETY: the type says which member of the union is set.
-        command.set_argument(arg.index, Argument::pointer(unsafe { arg.value.pointer }.addr()));
+    for arg in args {
+        let argument = match arg.r#type {
+            // SAFETY: the type says which member of the union is set.
+            ExpKernelArgType::POINTER => Argument::pointer(unsafe { arg.value.pointer }.addr()),
+            _ => Argument::Set,
+        };
+        command.set_argument(arg.index, argument);
     }
     command
 }
