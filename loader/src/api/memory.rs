@@ -81,7 +81,8 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if !self.address.is_null() {
-            // SAFETY: safe commands have ended, and a launch's caller promises that it has too.
+            // SAFETY: a launch's caller promises that it has ended. So have the safe commands, but for
+            // one whose wait failed, and the runtime keeps the memory for that.
             let _ = unsafe { call!(urUSMFree(self.context.handle(), self.address)) };
         }
     }

@@ -7,8 +7,17 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
-/// Public for the exports, which jump through it.
-pub static TOP: AtomicPtr<Table> = AtomicPtr::new((&raw const DISPATCH).cast_mut());
+static TOP: AtomicPtr<Table> = AtomicPtr::new((&raw const DISPATCH).cast_mut());
+
+/// Where the pointer to [`top`] is kept, for the exports that jump through it. It is raw, since
+/// safe code must not be able to store there:
+///
+/// ```compile_fail,E0603
+/// rur::core::entry::TOP.store(std::ptr::null_mut(), std::sync::atomic::Ordering::SeqCst);
+/// ```
+pub fn top_address() -> *const AtomicPtr<Table> {
+    &raw const TOP
+}
 
 /// The topmost layer's table, or the dispatch table if no layer is on.
 #[inline]

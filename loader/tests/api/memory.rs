@@ -86,3 +86,15 @@ fn a_large_block_of_a_cpu_asks_for_huge_pages() {
     let linux_has_them = std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists();
     assert_eq!(flags.split(' ').any(|flag| flag == "hg"), linux_has_them, "{flags}");
 }
+
+#[test]
+fn a_slice_of_many_megabytes_is_written_and_read_whole() {
+    let queue = queue();
+    let items = Vec::from_iter((0..1_000_003u32).map(|index| [index, !index, index * 3]));
+    let mut memory = DeviceMemory::zeroed(&queue, items.len() + 2).unwrap();
+    queue.write(&mut memory, 1, &items).unwrap();
+    assert!(queue.read_to_vec(&memory).unwrap() == [&[[0; 3]], &items[..], &[[0; 3]]].concat());
+    let mut back = vec![[0; 3]; items.len()];
+    queue.read(&memory, 1, &mut back).unwrap();
+    assert!(back == items);
+}

@@ -8,6 +8,7 @@ mod launches;
 mod logs;
 mod queries;
 mod svm;
+mod transfers;
 mod work;
 
 use rur::{Context, Device, Program, Runtime};

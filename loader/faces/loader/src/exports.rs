@@ -17,7 +17,7 @@ static FACE: AtomicPtr<Slots> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut
 static CURRENT: AtomicPtr<AtomicPtr<Slots>> = AtomicPtr::new((&raw const FACE).cast_mut());
 
 pub fn lead_to_core() {
-    CURRENT.store((&raw const rur::core::entry::TOP).cast_mut().cast(), Release);
+    CURRENT.store(rur::core::entry::top_address().cast_mut().cast(), Release);
 }
 
 pub fn lead_to(face: &'static Slots) {
