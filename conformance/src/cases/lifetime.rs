@@ -142,7 +142,8 @@ cases!(
 
     #[needs(Results, Rur, NoLayers)]
     fn memory_lasts_for_a_kernel_that_outlives_its_context(t: &Rig) {
-        for is_freed in [true, false] {
+        // A program from source takes the native context, whose end then frees nothing.
+        for is_freed in [true, false].into_iter().filter(|it| *it || t.takes_spirv()) {
             let (own, mut seen) = (Rig::new(&[t.device]), [0u32]);
             // No command names any USM, so the driver's free has nothing to wait for. The memory is
             // large enough to be unmapped, and a kernel that came too late would crash.
