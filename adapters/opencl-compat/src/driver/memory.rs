@@ -42,13 +42,12 @@ impl Svm {
         Ok(Self { context, address })
     }
 
-    /// Makes the queue's device the home of new memory, and waits for that.
+    /// Makes the queue's device the home of new memory, by writing its first byte there.
     pub fn move_to(&self, queue: &Queue) -> Result {
-        let (migrate, mut start) = (next!(clEnqueueSVMMigrateMem), self.address as *const c_void);
-        let flags = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        // SAFETY: the list has one allocation, which no sizes make the whole.
+        let (fill, start) = (next!(clEnqueueSVMMemFill), self.address as *mut c_void);
+        // SAFETY: the allocation has a first byte, and the driver copies the pattern.
         check(unsafe {
-            migrate(queue.raw(), 1, &mut start, null(), flags, 0, null(), null_mut())
+            fill(queue.raw(), start, c"".as_ptr().cast(), 1, 1, 0, null(), null_mut())
         })?;
         queue.finish()
     }

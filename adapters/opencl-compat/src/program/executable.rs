@@ -19,13 +19,14 @@ const REGISTER_LIMIT: &str = "-cl-nv-maxrregcount=64";
 const KEPT_OPTIONS: [&str; 2] = ["-cl-fp32-correctly-rounded-divide-sqrt", "-cl-denorms-are-zero"];
 
 pub struct Executable {
+    /// For each device that has been asked, in the translation's order. They are dropped before the
+    /// code, whose release frees their addresses.
+    variables: Mutex<BTreeMap<usize, Vec<Variable>>>,
     pub translation: Translation,
     pub code: Owned<driver::Program>,
     options: String,
     /// The code without [`REGISTER_LIMIT`], once a kernel has asked for it.
     unlimited: OnceLock<Option<Owned<driver::Program>>>,
-    /// For each device that has been asked, in the translation's order.
-    variables: Mutex<BTreeMap<usize, Vec<Variable>>>,
 }
 
 impl Executable {
@@ -58,6 +59,7 @@ impl Executable {
     /// The address and size of a program-scope variable.
     pub fn variable(&self, device: &Device, name: &str) -> Result<(usize, usize)> {
         let known = &self.translation.variables;
+        driver::require(!name.is_empty(), CL_INVALID_ARG_VALUE)?;
         let index = (known.iter().position(|it| it.host_name.as_deref() == Some(name)))
             .or_else(|| known.iter().position(|it| it.name == name))
             .ok_or(Error(CL_INVALID_ARG_VALUE))?;

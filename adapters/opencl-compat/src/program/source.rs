@@ -16,8 +16,6 @@ pub fn with_sub_groups(source: &str) -> Option<String> {
     sizes.dedup();
     let size = sizes.first().copied().unwrap_or(WARP);
     let agree = String::from_iter(sizes.iter().map(|other| format!(" && {other} == {size}")));
-    // It is a hint that needs OpenCL C 2.0, and the compiler unrolls such loops anyway.
-    let source = source.replace("__attribute__((opencl_unroll_hint))", "");
     // The size comes last, since it may be a macro of the source's.
     Some(format!(
         "{PRELUDE}#line 1\n{source}\n\n\

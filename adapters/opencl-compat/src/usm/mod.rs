@@ -119,8 +119,8 @@ pub fn allocate(context: &Context, request: &Request) -> Result<usize> {
         Memory::Svm(Svm { address, .. }) | Memory::Pinned(Pinned { address, .. }) => *address,
         Memory::Variable => 0,
     };
-    require(start.is_multiple_of(ALIGNMENT), CL_OUT_OF_RESOURCES)?;
     let (base, device) = (start.next_multiple_of(alignment.max(1)), device.map_or(0, Handle::id));
+    require(base + size <= start + padded, CL_OUT_OF_RESOURCES)?;
     let allocation = Allocation { base, size, kind, device, flags, memory, service };
     ALLOCATIONS.write().insert(base, Arc::new(allocation));
     Ok(base)
