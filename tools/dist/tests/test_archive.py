@@ -95,7 +95,8 @@ def test_the_header_has_the_names_values_layouts_and_signatures_of_intels(prefix
 
 def test_each_library_has_the_usual_links(prefix):
     libraries = list(prefix.glob("lib/*.so"))
-    assert {"libur_loader.so", "libur_adapter_opencl.so"} < {it.name for it in libraries}
+    expected = {"libur_loader.so", "libur_adapter_opencl.so", "librur_opencl_compat.so"}
+    assert expected < {it.name for it in libraries}
     for library in libraries:
         assert os.readlink(library) == f"{library.name}.0"
         assert os.readlink(f"{library}.0") == library.resolve(strict=True).name
@@ -106,8 +107,8 @@ def test_the_libraries_need_only_the_c_library_and_libgcc(prefix):
     assert "libstdc++.so.6" in elf.foreign_needs([Path(sys.prefix, "lib/libsycl.so.9")])
 
 
-def test_the_libraries_are_together_under_ten_megabytes(prefix):
-    assert 1_000_000 < sum(it.stat().st_size for it in prefix.glob("lib/*.so")) < 10_000_000
+def test_the_libraries_are_together_under_twelve_megabytes(prefix):
+    assert 1_000_000 < sum(it.stat().st_size for it in prefix.glob("lib/*.so")) < 12_000_000
 
 
 def test_completions_and_manual_pages_have_the_commands_of_the_help(prefix):

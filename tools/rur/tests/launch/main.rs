@@ -5,6 +5,7 @@ mod files;
 mod preload;
 mod process;
 mod releases;
+mod translation;
 mod verdict;
 
 use std::fs;
