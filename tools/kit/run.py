@@ -114,7 +114,9 @@ class Runner:
         with ThreadPoolExecutor(self.jobs) as pool:
             ended = list(pool.map(lambda shard: self.shard(environment, *shard), shards))
         # A test's last line counts.
-        lines = (json.loads(it) for _, _, record in shards for it in record.read_text().splitlines())
+        lines = (
+            json.loads(it) for _, _, record in shards for it in record.read_text().splitlines()
+        )
         tests = {line["test"]: line for line in lines}.values()
         failures = [test for test in tests if test["outcome"] in ("failed", "crashed")]
         (self.results / f"{stage}-failures.json").write_text(json.dumps(failures, indent=1))

@@ -39,7 +39,9 @@ class Device:
             device = c_void_p()
             self.call("clGetDeviceIDs", self.platform, ALL_TYPES, 1, byref(device), None)
             self.id = device.value
-            if b"cl_rur_translated_spirv" in self.info("clGetDeviceInfo", self.id, DEVICE_EXTENSIONS):
+            if b"cl_rur_translated_spirv" in self.info(
+                "clGetDeviceInfo", self.id, DEVICE_EXTENSIONS
+            ):
                 break
         else:
             raise LookupError("rur translates for no device")

@@ -126,7 +126,9 @@ def test_bad_ranges_are_refused(cl):
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_aligned_allocation_is_known_until_it_is_freed(cl, kind):
     def base_of(address):
-        return int.from_bytes(cl.info("clGetMemAllocInfoINTEL", cl.context, address, 0x419B), "little")
+        return int.from_bytes(
+            cl.info("clGetMemAllocInfoINTEL", cl.context, address, 0x419B), "little"
+        )
 
     memory = cl.allocate(kind, 100, 1 << 16)
     assert memory % (1 << 16) == 0

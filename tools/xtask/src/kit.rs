@@ -38,7 +38,9 @@ pub fn run(workspace: &Workspace, action: Action) -> Result<bool> {
             command.arg(workspace.root.join("tools/kit/pack.py")).arg(kit);
             command.args(["--python", &python, "--build"]).arg(workspace.release());
             command.arg("--dpctl").args(releases::V2025_3.runtime_pins());
-            command.arg("--dpnp").args(intel_cpu::REQUIREMENTS.lines().filter(|it| !it.starts_with('#')));
+            command
+                .arg("--dpnp")
+                .args(intel_cpu::REQUIREMENTS.lines().filter(|it| !it.starts_with('#')));
             if !no_cpp {
                 command.arg("--cpp").arg(icpx::program(&clients::folder(workspace).join("cpp"))?);
                 command.arg(icpx::prefix()?.join("lib/libstdc++.so.6"));
@@ -46,7 +48,10 @@ pub fn run(workspace: &Workspace, action: Action) -> Result<bool> {
         }
         Action::Run { arguments } => {
             let script = kit.join("run.py");
-            ensure!(script.is_file(), "there is no kit in {kit:?}: run `cargo xtask kit pack` first");
+            ensure!(
+                script.is_file(),
+                "there is no kit in {kit:?}: run `cargo xtask kit pack` first"
+            );
             command.arg(script).args(arguments);
         }
     }

@@ -10,7 +10,7 @@ const MODE: &str = "RUR_TRANSLATE_SPIRV";
 /// For steps about the bare driver of `pocl-svm`.
 pub const OFF: (&str, &str) = (MODE, "never");
 
-pub fn kernels(run: &mut Run) -> Result<()> {
+pub(super) fn kernels(run: &mut Run) -> Result<()> {
     let folder = clients::folder(run.workspace).join("translated");
     let mut outcome = Ok(());
     // Intel's driver keeps its own USM, so only the programs and kernels are the layer's there.
