@@ -45,6 +45,14 @@ impl Unit<'_> {
         Ok(())
     }
 
+    /// What a parameter passes by value. Compilers often pack a structure, and state its true
+    /// alignment on the parameter.
+    pub(super) fn by_value_layout(&self, parameter: Id) -> Result<Layout> {
+        let Layout { size, alignment } = self.module.pointee(parameter)?.layout()?;
+        let stated = self.module.decorations(parameter).alignment.unwrap_or(alignment);
+        Ok(Layout { size, alignment: stated.min(1 << (size | 128).trailing_zeros()) })
+    }
+
     pub(super) fn check_decorations(&self, id: Id) -> Result<()> {
         let Some(number) = self.module.decorations(id).unsupported else { return Ok(()) };
         Err(match spirv::Decoration::from_u32(number) {
@@ -120,10 +128,10 @@ impl Body<'_> {
             let restrict = if restrict { "restrict " } else { "" };
             return Ok((format!("{name} {restrict}{value}"), String::new()));
         }
-        let layout = self.module.pointee(id)?.layout()?;
+        let layout = self.unit.by_value_layout(id)?;
         let copy = self.storage(id, layout);
-        let source = self.access(id, Some(1))?;
-        let target = Access::private(copy.clone(), 1);
+        let source = self.access(id, Some(layout.alignment))?;
+        let target = Access::private(copy.clone(), layout.alignment);
         let own = self.unit.cast_pointer(&copy, Space::Private, source.space)?;
         let statement = format!("{} {value} = {own};", self.copy(&target, &source, layout.size));
         Ok((format!("{name} {value}"), statement))

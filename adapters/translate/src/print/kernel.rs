@@ -87,7 +87,7 @@ impl Unit<'_> {
         };
         let decorations = self.module.decorations(id);
         if decorations.by_value {
-            let layout = self.module.pointee(id)?.layout()?;
+            let layout = self.by_value_layout(id)?;
             let address =
                 self.cast_pointer(&format!("(rur_private)&a{id}"), Space::Private, space)?;
             return Ok((value(layout.size), self.block_name(layout), address));

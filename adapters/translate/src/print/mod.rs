@@ -87,10 +87,11 @@ pub fn translation(module: &Module, target: &Target) -> Result<Translation> {
     }
     let variables = unit.variables(&mut walk)?;
     let address_kernel = (!variables.is_empty()).then(|| unit.address_kernel(&variables));
+    // Warnings about generated source would tell a user nothing.
     let options = match target.dialect {
-        Dialect::Nvidia => "-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt",
-        Dialect::SubGroups => "-cl-std=CL2.0",
-        Dialect::Plain => "-cl-std=CL1.2",
+        Dialect::Nvidia => "-w -cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt",
+        Dialect::SubGroups => "-w -cl-std=CL2.0",
+        Dialect::Plain => "-w -cl-std=CL1.2",
     };
     Ok(Translation {
         source: unit.into_source(),

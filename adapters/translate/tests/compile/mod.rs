@@ -14,7 +14,8 @@ pub fn with_clang(translation: &Translation, target: &Target) -> Result<String, 
     };
     let output = Command::new("clang-15")
         .args(machine)
-        .args(translation.options.split(' '))
+        .args(translation.options.split(' ').filter(|option| *option != "-w"))
+        .arg("-Wno-tautological-compare")
         .args(["-Xclang", "-cl-ext=+all,-cl_khr_fp16", "-Werror", "-O1", "-S", "-o", "-"])
         .arg(file.path())
         .output()

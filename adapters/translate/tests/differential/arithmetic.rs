@@ -125,6 +125,11 @@ impl Generator {
             matches!(op, UConvert | SConvert | ConvertFToU | ConvertFToS) && self.rng.bool();
         if matches!(op, ConvertFToU | ConvertFToS) && !saturates {
             value = self.small_float(from, op == ConvertFToS);
+        } else if saturates && from.is_float() {
+            // A NaN must become 0, which Intel's driver does not always do with SPIR-V.
+            let (is_nan, zero) =
+                (self.op(IsNan, from.of(Scalar::Bool), &[value]), self.constant(from, 0));
+            value = self.op(Select, from, &[is_nan, zero, value]);
         }
         let result = self.op(op, to, &[value]);
         let rounding = (op != Bitcast && (from.is_float() || to.is_float()) && self.rng.bool())
