@@ -1,8 +1,8 @@
 //! A device timer for drivers that have none. Their events do have times, so a marker tells how
 //! far that clock is from the host's.
 
-use crate::driver::{Context, Device, Handle, Queue, Result, host_time};
-use opencl_sys::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_PROFILING_COMMAND_QUEUED};
+use crate::driver::{Context, Device, Handle, Queue, Result, host_time, require};
+use opencl_sys::*;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 
@@ -45,6 +45,7 @@ fn compare(device: &Device) -> Result<i64> {
         let (marker, after) = (queue.marker(&[])?, host_time());
         marker.wait()?;
         let queued = marker.profiling_info(CL_PROFILING_COMMAND_QUEUED)?.number();
+        require(queued != 0, CL_INVALID_OPERATION)?;
         offset = offset.max(queued.wrapping_sub(after) as i64);
     }
     Ok(offset)

@@ -98,6 +98,8 @@ unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(
 fn own_function(profile: &Profile, name: &str) -> Option<*mut c_void> {
     match name {
         "clCreateProgramWithILKHR" => Some(program::clCreateProgramWithIL as _),
+        // A translation's functions have no addresses.
+        "clGetDeviceFunctionPointerINTEL" => Some(std::ptr::null_mut()),
         "clGetKernelSubGroupInfoKHR" => Some(kernel::clGetKernelSubGroupInfo as _),
         _ => (profile.usm.and_then(|_| usm::function(name)))
             .or_else(|| variables::function(name).filter(|_| profile.target.program_variables)),

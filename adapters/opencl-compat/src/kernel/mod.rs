@@ -12,7 +12,7 @@ use crate::registry::Registry;
 use instances::Instances;
 use opencl_sys::*;
 use parking_lot::Mutex;
-use rur_translate::ParameterKind;
+use rur_translate::{Dialect, ParameterKind};
 use std::sync::Arc;
 
 pub static KERNELS: Registry<Kernel> = Registry::new();
@@ -31,6 +31,7 @@ struct Translated {
     program: Reference,
     executable: Arc<Executable>,
     index: usize,
+    dialect: Dialect,
     is_for_gpu: bool,
     /// The limit on registers has moved some of its values to memory.
     spills: bool,
@@ -55,11 +56,13 @@ impl Kernel {
         let kernel = executable.code.kernel(&kernels[index].source_name)?;
         let devices = program.context.devices()?;
         let is_for_gpu = devices.first()?.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0;
-        let is_nvidia = Profile::of_context(&program.context).is_some_and(|it| it.is_nvidia());
+        let is_nvidia = program.profile.is_nvidia();
+        let dialect = program.profile.target.dialect;
         let spills = is_nvidia
             && kernel.group_info(devices.first()?, CL_KERNEL_PRIVATE_MEM_SIZE)?.number() > 0;
         let program = Reference::new(handle)?;
-        let translated = Some(Translated { program, executable, index, is_for_gpu, spills });
+        let translated =
+            Some(Translated { program, executable, index, dialect, is_for_gpu, spills });
         let record =
             Self { name: name.into(), translated, instances: is_nvidia.then(Mutex::default) };
         KERNELS.insert(kernel.id(), Arc::new(record));
@@ -136,10 +139,12 @@ impl Kernel {
         Ok(event)
     }
 
-    /// The most work-items that the module allows in a group.
+    /// The most work-items that the module and its translation allow in a group.
     fn stated_group_limit(&self) -> Option<usize> {
-        let description = self.translated.as_ref()?.description();
-        let sizes = description.work_group_size.or(description.max_work_group_size)?;
-        Some(sizes.iter().fold(1, |all, size| usize::saturating_mul(all, *size as usize)))
+        let translated = self.translated.as_ref()?;
+        let description = translated.description();
+        let sizes = description.work_group_size.or(description.max_work_group_size);
+        let stated = sizes.map_or(u32::MAX, |it| it.into_iter().fold(1, u32::saturating_mul));
+        Some(stated.min(translated.dialect.max_work_group_size()) as usize)
     }
 }

@@ -64,6 +64,9 @@ pub fn device_info(device: &Device, name: cl_device_info) -> Result<Option<Value
         CL_DEVICE_ILS_WITH_VERSION => {
             Value(minors.flat_map(|minor| name_version("SPIR-V", minor)).collect())
         }
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => {
+            Value::of(device.number(name)?.min(profile.target.dialect.max_work_group_size().into()))
+        }
         CL_DEVICE_IMAGE_SUPPORT => Value::of(CL_FALSE),
 
         CL_DEVICE_HALF_FP_CONFIG if adds_half() => {

@@ -22,7 +22,7 @@ pub static PROGRAMS: Registry<Program> = Registry::new();
 
 pub struct Program {
     pub context: Owned<Context>,
-    profile: Arc<Profile>,
+    pub profile: Arc<Profile>,
     origin: Origin,
     state: Mutex<State>,
 }
