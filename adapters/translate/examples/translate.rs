@@ -2,6 +2,7 @@
 
 use rur_translate::{Target, translate};
 use std::error::Error;
+use std::io::Write;
 use std::process::ExitCode;
 
 fn run() -> Result<(), Box<dyn Error>> {
@@ -15,7 +16,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     let modules = arguments.map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
     let modules: Vec<_> = modules.iter().map(Vec::as_slice).collect();
     let translation = translate(&modules, &[], &target)?;
-    println!("// {}\n{}", translation.options, translation.source);
+    writeln!(std::io::stdout(), "// {}\n{}", translation.options, translation.source)?;
     Ok(())
 }
 

@@ -86,7 +86,9 @@ impl Body<'_> {
             }
             _ if from.layout()? != to.layout()? => return Err(unsupported("types of such sizes")),
             (Type::Pointer(..), _) => format!("as_{name}((ulong){value})"),
-            (_, Type::Pointer(..)) => format!("({name})as_ulong({value})"),
+            (_, Type::Pointer(space, _)) => {
+                self.unit.pointer_from(&format!("as_ulong({value})"), space)
+            }
             _ => format!("as_{name}({value})"),
         };
         self.assign(instruction, &expression)

@@ -31,8 +31,9 @@ enum Supplied {
     SystolicDot,
 }
 
+/// No module defines an intrinsic of LLVM. Many declare one that they no longer call.
 pub fn supplies(name: &str) -> bool {
-    find(name).is_some()
+    name.starts_with("llvm.") || find(name).is_some()
 }
 
 fn find(name: &str) -> Option<Supplied> {

@@ -2,7 +2,6 @@
 
 use super::function::Body;
 use super::types::scalar_name;
-use crate::Dialect;
 use crate::error::{Result, invalid, mismatch, unsupported};
 use crate::ir::{Id, Instruction, Layout, Scalar, Space, Type};
 use spirv::{MemoryAccess, Op};
@@ -148,11 +147,11 @@ impl Body<'_> {
             let own = Access::private(format!("&{variable}"), alignment);
             return Ok(self.copy(&own, access, size));
         }
-        // NVIDIA's compiler can loop forever on a global pointer that is loaded and then made
-        // generic. On its devices both have the same bits.
-        if let (Type::Pointer(Space::Global, _), Dialect::Nvidia) = (ty, self.unit.target.dialect) {
-            let generic = self.place(self.unit.pointer_name(Space::Generic), access);
-            return Ok(format!("{variable} = (rur_global){generic};"));
+        if let Type::Pointer(space, _) = ty
+            && self.unit.hides_origin(space)
+        {
+            let pointer = self.unit.pointer_from(&self.place("ulong", access), space);
+            return Ok(format!("{variable} = {pointer};"));
         }
         let parts = self.parts(ty, access)?.into_iter().map(|(lane, place)| match ty {
             Type::Scalar(Scalar::Bool) | Type::Vector(Scalar::Bool, _) => {

@@ -14,6 +14,23 @@ use std::string::String;
 const MAX_STEPS: usize = 32;
 
 impl Unit<'_> {
+    /// NVIDIA's compiler can loop forever on a pointer into a named address space that it sees
+    /// loaded from memory and then made generic. So such a pointer is loaded as an integer, and
+    /// passes through an instruction that the compiler cannot look into.
+    pub fn hides_origin(&self, space: Space) -> bool {
+        self.target.dialect == Dialect::Nvidia && space != Space::Generic
+    }
+
+    /// The pointer with the bits of a `ulong`.
+    pub fn pointer_from(&self, bits: &str, space: Space) -> String {
+        let name = self.pointer_name(space);
+        if !self.hides_origin(space) {
+            return format!("({name})({bits})");
+        }
+        let body = r#"ulong y; __asm__("mov.b64 %0, %1;" : "=l"(y) : "l"(x)); return y;"#;
+        format!("({name}){}({bits})", self.helper("ulong", "hide", "ulong x", body))
+    }
+
     pub fn cast_pointer(&self, pointer: &str, from: Space, to: Space) -> Result<String> {
         let name = self.pointer_name(to);
         Ok(match (self.c_space(from), self.c_space(to), self.target.dialect) {
@@ -39,8 +56,8 @@ impl Body<'_> {
     pub fn pointer_operation(&self, instruction: &Instruction) -> Result<String> {
         let (first, ty) = (instruction.value(0)?, self.result_type(instruction)?);
         if instruction.op == ConvertUToPtr {
-            let name = self.unit.pointer_name(ty.pointer()?.0);
-            return self.assign(instruction, &format!("({name})(ulong){}", self.integer(first)?));
+            let bits = format!("(ulong){}", self.integer(first)?);
+            return self.assign(instruction, &self.unit.pointer_from(&bits, ty.pointer()?.0));
         }
         let (pointer, space) = (self.value(first)?, self.ty(first)?.pointer()?.0);
         let other = || self.value_like(instruction.value(1)?, self.ty(first)?);

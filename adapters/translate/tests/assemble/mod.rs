@@ -192,12 +192,14 @@ impl Assembler {
             GroupNonUniformShuffleRelative, GroupNonUniformClustered, SubgroupShuffleINTEL,
             SubgroupBufferBlockIOINTEL, AtomicFloat32AddEXT, AtomicFloat64AddEXT,
             AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT, GroupUniformArithmeticKHR,
+            BitInstructions,
         ] {
             encode(&mut words, Op::Capability, &[&[capability as u32]]);
         }
         for extension in [
             "SPV_INTEL_subgroups", "SPV_EXT_shader_atomic_float_add",
             "SPV_EXT_shader_atomic_float_min_max", "SPV_KHR_uniform_group_instructions",
+            "SPV_KHR_bit_instructions",
         ] {
             encode(&mut words, Op::Extension, &[&string(extension)]);
         }

@@ -18,7 +18,7 @@ impl Generator {
         }
     }
 
-    fn observe_function(&mut self, function: Function, ty: Type, operands: &[u32]) {
+    pub fn observe_function(&mut self, function: Function, ty: Type, operands: &[u32]) {
         let id = self.ty(ty);
         let value = self.code.extended(function, id, operands);
         self.observe(function, ty, value);

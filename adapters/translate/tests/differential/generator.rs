@@ -91,7 +91,7 @@ pub struct Generator {
     pub pool: Vec<(Type, u32)>,
     pub rows: Vec<String>,
     pub global_id: u32,
-    input: u32,
+    pub input: u32,
     output: u32,
 }
 

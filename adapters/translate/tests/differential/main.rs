@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `RUR_TEST_SEEDS=10..20` | The seeds for each family of kernels |
 //! | `RUR_TEST_RECORD=FOLDER` | Keeps each module and its native output there |
-//! | `RUR_TEST_REPLAY=FOLDER` | Runs NVIDIA's dialect on the first GPU, and compares with such a record |
+//! | `RUR_TEST_REPLAY=FOLDER` | Compares such a record with NVIDIA's dialect on the first GPU, or with the plain one on the `pocl-svm` rig |
 
 mod arithmetic;
 #[path = "../assemble/mod.rs"]
@@ -13,6 +13,7 @@ mod control;
 mod driver;
 mod generator;
 mod known_answers;
+mod library;
 mod memory;
 mod together;
 
@@ -31,6 +32,9 @@ fn device() -> (Driver, Vec<Target>, MutexGuard<'static, ()>) {
     static TURN: Mutex<()> = Mutex::new(());
     let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     match var_os("RUR_TEST_REPLAY") {
+        Some(_) if var("RUR_TEST_RIG").is_ok_and(|rig| rig == "pocl-svm") => {
+            (Driver::open(driver::CPU), vec![Target::POCL_3], turn)
+        }
         Some(_) => (Driver::open(driver::GPU), vec![Target::NVIDIA], turn),
         None => (Driver::open(driver::CPU), vec![Target::INTEL_CPU, Target::POCL_3], turn),
     }
@@ -149,4 +153,17 @@ fn sub_group_operations() {
 #[ignore = "needs the intel-cpu rig"]
 fn divergent_sub_group_operations() {
     compare("divergent", 10, true, Generator::divergent);
+}
+
+#[test]
+#[ignore = "needs the intel-cpu rig"]
+fn rare_instructions() {
+    compare("rare", 1, true, Generator::rare_instructions);
+}
+
+/// A replay on another driver differs in the last bits, so it takes `--skip inexact`.
+#[test]
+#[ignore = "needs the intel-cpu rig"]
+fn inexact_functions() {
+    compare("inexact", 1, false, Generator::inexact_functions);
 }

@@ -12,7 +12,7 @@ impl Generator {
         if ty.is_float() { self.small_float(ty, true) } else { self.value(ty) }
     }
 
-    fn scope(&mut self, scope: Scope) -> u32 {
+    pub fn scope(&mut self, scope: Scope) -> u32 {
         self.constant(U32, scope as u64)
     }
 
