@@ -13,7 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = "rur-cli"
-FACES = ("loader", "faces")
+SHIMS = ("loader", "shims")
 TARGET = "x86_64-unknown-linux-gnu"
 LICENCE_NAMES = ("LICENSE", "LICENCE", "COPYING", "NOTICE")
 
@@ -43,8 +43,8 @@ class Project:
         self._needs = {node["id"]: node["deps"] for node in facts["resolve"]["nodes"]}
         members = [self._packages[member] for member in facts["workspace_members"]]
         (command,) = (package for package in members if package["name"] == COMMAND)
-        faces = Path(facts["workspace_root"]).joinpath(*FACES)
-        self._shipped = [command, *(it for it in members if faces in folder_of(it).parents)]
+        shims = Path(facts["workspace_root"]).joinpath(*SHIMS)
+        self._shipped = [command, *(it for it in members if shims in folder_of(it).parents)]
 
         self.version: str = command["version"]
         self.summary: str = command["description"]

@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Arc, Weak};
 
-/// The active face's dispatch table, in its release's layout. Intel's loader calls through a
+/// The active shim's dispatch table, in its release's layout. Intel's loader calls through a
 /// handle's first word, so every new object starts with this.
-pub static FACE_TABLE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+pub static SHIM_TABLE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -103,7 +103,7 @@ macro_rules! tag_objects {
 
 #[repr(C)]
 struct Header {
-    face_table: AtomicPtr<c_void>,
+    shim_table: AtomicPtr<c_void>,
     tag: Tag,
     application_refs: AtomicU32,
 }
@@ -183,8 +183,8 @@ pub struct Ref<T>(Arc<Object<T>>);
 
 impl<T: Tagged> Ref<T> {
     pub fn new(value: T) -> Self {
-        let face_table = AtomicPtr::new(FACE_TABLE.load(Relaxed));
-        let header = Header { face_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
+        let shim_table = AtomicPtr::new(SHIM_TABLE.load(Relaxed));
+        let header = Header { shim_table, tag: T::TAG, application_refs: AtomicU32::new(0) };
         let object = Arc::new(Object { header, value });
         Arc::as_ptr(&object).expose_provenance();
         Self(object)

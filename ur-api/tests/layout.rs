@@ -1,4 +1,4 @@
-//! Compares each face's sizes, offsets, values, signatures and tables with what a C compiler makes
+//! Compares each shim's sizes, offsets, values, signatures and tables with what a C compiler makes
 //! of its release's headers. `cargo xtask env intel-cpu` names the core's in `RUR_TEST_UR_HEADERS`.
 
 use std::collections::HashSet;
@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use ur_api::reflect::{Reflect, Type};
 use ur_api::sys::*;
 
-struct Face {
+struct Shim {
     release: &'static str,
     /// Each function with its table's getter.
     slots: &'static [(&'static str, &'static str)],
@@ -19,14 +19,14 @@ struct Face {
     changed: &'static [(&'static str, &'static [usize])],
 }
 
-macro_rules! faces {
+macro_rules! shims {
     ($($module:ident $release:literal {
         tables { $($getter:ident [$($slot:ident)*])* }
         numbers { $($enum:ident [$($theirs:literal => $ours:literal),*])* }
         renumbered $renumbered:tt
         changed { $($changed:ident $route:tt ($($param:ident: $ty:ty),*);)* }
     })*) => {
-        static FACES: &[Face] = &[$(Face {
+        static SHIMS: &[Shim] = &[$(Shim {
             release: $release,
             slots: &[$($((stringify!($getter), stringify!($slot)),)*)*],
             numbers: &[$($(($enum::SHAPE, $theirs, $ours),)*)*],
@@ -34,14 +34,14 @@ macro_rules! faces {
         }),*];
     };
 }
-ur_api::for_each_face!(faces);
+ur_api::for_each_shim!(shims);
 
 /// As many as each release's header declares.
 const FUNCTIONS: [(&str, usize); 4] =
     [("2025.3", 221), ("2026.0", 240), ("2026.1", 245), ("2026.2", 251)];
 
-fn face(release: &str) -> &'static Face {
-    FACES.iter().find(|face| face.release == release).unwrap()
+fn shim(release: &str) -> &'static Shim {
+    SHIMS.iter().find(|shim| shim.release == release).unwrap()
 }
 
 fn core_headers() -> PathBuf {
@@ -82,7 +82,7 @@ impl Claims {
     }
 }
 
-impl Face {
+impl Shim {
     /// About the types that the header names.
     fn claim_types(&self, words: &HashSet<&str>, claims: &mut Claims) {
         for ty in TYPES.iter().chain(RETIRED_TYPES) {
@@ -174,27 +174,27 @@ impl Face {
 
 #[test]
 fn the_core_has_the_layout_of_its_releases_headers() {
-    face(BASE_RELEASE).assert_fits(&core_headers());
+    shim(BASE_RELEASE).assert_fits(&core_headers());
 }
 
 #[test]
 #[ignore = "needs every release's headers: `cargo xtask test faces`"]
-fn each_face_has_the_layout_of_its_releases_headers() {
+fn each_shim_has_the_layout_of_its_releases_headers() {
     let prefixes = std::env::var("RUR_TEST_RELEASES").unwrap();
-    for face in FACES {
+    for shim in SHIMS {
         let mut prefixes = prefixes.lines().filter_map(|line| line.split_once('='));
-        let prefix = Path::new(prefixes.find(|line| line.0 == face.release).unwrap().1);
+        let prefix = Path::new(prefixes.find(|line| line.0 == shim.release).unwrap().1);
         let folders = ["include/unified-runtime", "include"].map(|folder| prefix.join(folder));
-        face.assert_fits(folders.iter().find(|it| it.join("ur_api.h").exists()).unwrap());
+        shim.assert_fits(folders.iter().find(|it| it.join("ur_api.h").exists()).unwrap());
     }
 }
 
 #[test]
-fn another_releases_face_is_noticed() {
+fn another_releases_shim_is_noticed() {
     let mut claims = Claims::default();
     let words = HashSet::from(["UR_DEVICE_INFO_XE_STACK_COUNT"]);
-    face("2026.2").claim_types(&words, &mut claims);
-    face("2026.0").claim_tables(&core_headers(), &mut claims);
+    shim("2026.2").claim_types(&words, &mut claims);
+    shim("2026.0").claim_tables(&core_headers(), &mut claims);
     let complaints = claims.compile(&core_headers());
     assert!(complaints.contains("UR_DEVICE_INFO_XE_STACK_COUNT"), "{complaints}");
     assert!(complaints.contains("sizeof(ur_dditable_t)"), "{complaints}");

@@ -1,4 +1,4 @@
-"""A C program gets the face of the loader that it would have found."""
+"""A C program gets the shim of the loader that it would have found."""
 
 import functools
 import os
@@ -72,14 +72,14 @@ def test_intels_loader_finds_each_function_in_our_adapters_handles(built, releas
 def test_the_loader_is_searched_for_in_the_dynamic_linkers_order(built):
     lib = PREFIXES["2025.3"] / "lib"
 
-    def face(program):
+    def shim(program):
         return printed(rur_run(program, **searching("2026.0")))["tables"]
 
-    assert face(built("2025.3", lib, "--disable-new-dtags")) == TABLES["2025.3"]
-    assert face(built("2025.3", lib)) == TABLES["2026.0"]
+    assert shim(built("2025.3", lib, "--disable-new-dtags")) == TABLES["2025.3"]
+    assert shim(built("2025.3", lib)) == TABLES["2026.0"]
 
 
-def test_without_a_loader_or_with_rurs_own_the_face_is_that_of_2026_1(built, tmp_path):
+def test_without_a_loader_or_with_rurs_own_the_shim_is_that_of_2026_1(built, tmp_path):
     assert printed(rur_run(built("2026.1")))["tables"] == TABLES["2026.1"]
     (tmp_path / "libur_loader.so.0").symlink_to(BUILD / "libur_loader.so")
     program = built("2026.1", tmp_path, "--disable-new-dtags")

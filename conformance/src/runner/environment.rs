@@ -75,7 +75,7 @@ pub fn mapped_files() -> Vec<PathBuf> {
 /// A loader in this process that is not the one under test, as `/etc/ld.so.preload` can bring.
 pub fn other_loader(tested: &Path) -> Option<PathBuf> {
     let tested = tested.canonicalize().ok()?;
-    // A library may be a face in front of a loader of its own package.
+    // A library may be a shim in front of a loader of its own package.
     let mut loaders = mapped_files().into_iter().filter(|file| is_loader(file));
     loaders.find(|file| file.parent() != tested.parent())
 }

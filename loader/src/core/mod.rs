@@ -1,4 +1,4 @@
-//! The loader: what the faces and the Rust API both stand on. It is no part of the public API.
+//! The loader: what the shims and the Rust API both stand on. It is no part of the public API.
 
 pub mod ask;
 pub mod backends;

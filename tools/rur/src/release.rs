@@ -1,5 +1,5 @@
 //! The program's oneAPI release, as far as it shows from outside, so that an unknown one is refused
-//! before anything runs. The face itself is chosen inside each process.
+//! before anything runs. The shim itself is chosen inside each process.
 
 use crate::launch::Variable;
 use crate::{python, selector};

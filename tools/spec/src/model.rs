@@ -152,7 +152,7 @@ pub struct Printer {
 #[serde(deny_unknown_fields)]
 pub struct Corrections {
     pub base: String,
-    pub faces: Vec<String>,
+    pub shims: Vec<String>,
     pub loader: Vec<String>,
     /// From `unsupported.toml`.
     #[serde(skip)]

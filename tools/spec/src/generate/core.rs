@@ -51,7 +51,7 @@ impl<'a> Core<'a> {
         self.enums().flat_map(|it| &it.values).find(|it| it.name == name).map(|it| it.value)
     }
 
-    /// A face holds no logic, so the core must take whatever any release passes.
+    /// A shim holds no logic, so the core must take whatever any release passes.
     fn check_fit(&self, spec: &Spec) -> Result<()> {
         for function in spec.objects.values().flat_map(|object| &object.functions) {
             let name = &function.name;

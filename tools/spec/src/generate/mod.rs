@@ -3,10 +3,10 @@
 mod conditions;
 mod core;
 mod expression;
-mod faces;
 mod functions;
 pub mod header;
 mod names;
+mod shims;
 mod types;
 pub mod unsupported;
 
@@ -27,12 +27,12 @@ pub fn all(spec: &Spec, corrections: &Corrections) -> Result<Files> {
     parts.push(("functions".into(), functions::list(&core)?));
     parts.push(("edge".into(), functions::edge(&core)));
     parts.push(("conditions".into(), conditions::list(&core)?));
-    let (base, stem) = (&corrections.base, faces::stem(&corrections.base));
-    let exported = functions::release(&core, spec, base, faces::release(spec, base)?, &stem);
+    let (base, stem) = (&corrections.base, shims::stem(&corrections.base));
+    let exported = functions::release(&core, spec, base, shims::release(spec, base)?, &stem);
     parts.push((stem, exported));
-    parts.push(("retired".into(), faces::retired(&core, spec)?));
-    parts.push(("faces".into(), faces::list(&core, spec)?));
-    parts.push(("exports".into(), faces::exports(&core, spec)?));
+    parts.push(("retired".into(), shims::retired(&core, spec)?));
+    parts.push(("shims".into(), shims::list(&core, spec)?));
+    parts.push(("exports".into(), shims::exports(&core, spec)?));
     parts.retain(|(_, text)| !text.is_empty());
     let includes = parts.iter().map(|(name, _)| format!("include!(\"{name}.rs\");\n")).collect();
     parts.push(("all".into(), includes));

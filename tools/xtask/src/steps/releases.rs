@@ -22,7 +22,7 @@ const SUITES: [(Release, &[&str], [u64; 2]); 3] = [
     (releases::V2026_2, &[], [1424, 1541]),
 ];
 
-/// Each face against its release's headers.
+/// Each shim against its release's headers.
 pub fn layouts(run: &mut Run) -> Result<()> {
     let arguments = ["test", "--release", "--workspace", "--test", "layout", "--", "--ignored"];
     run.tests(run.workspace.cargo(&arguments).envs(releases::prefixes()?), 1)

@@ -26,5 +26,5 @@ include!("edge.rs");
 include!("conditions.rs");
 include!("release_2026_1.rs");
 include!("retired.rs");
-include!("faces.rs");
+include!("shims.rs");
 include!("exports.rs");

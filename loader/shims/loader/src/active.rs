@@ -1,8 +1,8 @@
-//! Puts the chosen face in place: behind the exports, in the table getters, and in the first word
+//! Puts the chosen shim in place: behind the exports, in the table getters, and in the first word
 //! of each handle.
 
 use crate::choice::{self, Caller};
-use crate::face::Face;
+use crate::shim::Shim;
 use crate::slots::{CORE, Slot, Slots};
 use crate::{exports, hosted, others};
 use std::sync::OnceLock;
@@ -16,7 +16,7 @@ use ur_api::{Result, ensure, error};
 const INTEROP: &str = "libur_adapter_opencl.so";
 
 pub struct Active {
-    face: &'static Face,
+    shim: &'static Shim,
     /// As the dispatch tables have them.
     slots: Slots,
 }
@@ -25,22 +25,22 @@ pub fn get(caller: Caller) -> Result<&'static Active> {
     static ACTIVE: OnceLock<Active> = OnceLock::new();
     let choice = choice::get(caller)?;
     Ok(ACTIVE.get_or_init(|| {
-        let face = choice.face;
-        let exported = others::beside(face.slots(), choice);
+        let shim = choice.shim;
+        let exported = others::beside(shim.slots(), choice);
         let slots = hosted::with_counted_adapters(exported);
-        let whole: Vec<Slot> = face.order().map(|at| slots[at]).collect();
-        ur_api::object::FACE_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
-        ur_api::edge::HAS_CAPTURE_CODES.store(face.release >= "2026.2", Relaxed);
+        let whole: Vec<Slot> = shim.order().map(|at| slots[at]).collect();
+        ur_api::object::SHIM_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
+        ur_api::edge::HAS_CAPTURE_CODES.store(shim.release >= "2026.2", Relaxed);
         if exported == CORE {
             exports::lead_to_core();
         } else {
             exports::lead_to(Box::leak(Box::new(exported)));
         }
-        if rur_face_stub::open_beside(INTEROP).is_none() {
+        if rur_shim_stub::open_beside(INTEROP).is_none() {
             rur::core::log::start();
             tracing::warn!("SYCL's OpenCL interop will fail: cannot open rur's {INTEROP}");
         }
-        Active { face, slots }
+        Active { shim, slots }
     }))
 }
 
@@ -82,14 +82,14 @@ impl Active {
         version: ApiVersion,
         out: *mut Slot,
     ) -> Result<()> {
-        let (out, release) = (args::non_null(out, "pDdiTable")?, self.face.release);
+        let (out, release) = (args::non_null(out, "pDdiTable")?, self.shim.release);
         // Every other version lays its tables out differently.
         ensure!(
             version == ApiVersion::CURRENT,
             UNSUPPORTED_VERSION,
             "rur has no table of {version:?}"
         );
-        let table = (self.face.table(getter))
+        let table = (self.shim.table(getter))
             .ok_or_else(|| error!(UNSUPPORTED_VERSION, "oneAPI {release} has no such table"))?;
         for (index, at) in table.iter().enumerate() {
             // SAFETY: the caller's promise.

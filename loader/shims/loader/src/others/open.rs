@@ -2,7 +2,7 @@
 //! load without a word, and fail at some later call.
 
 use super::Other;
-use crate::face::{FACES, Face};
+use crate::shim::{SHIMS, Shim};
 use crate::slots::{self, COUNT, Slot, Slots};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use rur::core::ask;
@@ -21,8 +21,8 @@ const ROOM: usize = 256;
 const UNTOUCHED: Slot = Slot(std::ptr::without_provenance(1));
 const EMPTY: Slot = Slot(std::ptr::null());
 
-pub fn open(path: &Path, face: &Face) -> Result<Vec<Other>, Failure> {
-    let active = face.release;
+pub fn open(path: &Path, shim: &Shim) -> Result<Vec<Other>, Failure> {
+    let active = shim.release;
     let mismatch = |found: &str| {
         Failure::Refused(format!("it is of oneAPI {found}, and this program is of {active}"))
     };
@@ -38,8 +38,8 @@ pub fn open(path: &Path, face: &Face) -> Result<Vec<Other>, Failure> {
         .map_err(|error| Failure::Unloadable(error.source().unwrap_or(&error).to_string()))?;
     // Its threads and exit handlers may outlive any use of ours.
     let library = std::mem::ManuallyDrop::new(library);
-    if origin == Origin::Unmarked && !has_tables_of(&library, face) {
-        return Err(match FACES.iter().find(|other| has_tables_of(&library, other)) {
+    if origin == Origin::Unmarked && !has_tables_of(&library, shim) {
+        return Err(match SHIMS.iter().find(|other| has_tables_of(&library, other)) {
             Some(other) => mismatch(other.release),
             None => Failure::Refused(format!(
                 "it names no release, and its tables are not those of oneAPI {active}"
@@ -47,7 +47,7 @@ pub fn open(path: &Path, face: &Face) -> Result<Vec<Other>, Failure> {
         });
     }
     let mut slots = [EMPTY; COUNT];
-    for (getter, functions) in face.tables {
+    for (getter, functions) in shim.tables {
         for (at, slot) in functions.iter().zip(read_table(&library, getter)) {
             slots[*at] = if slot == UNTOUCHED { EMPTY } else { slot };
         }
@@ -70,11 +70,11 @@ fn read_table(library: &Library, getter: &str) -> Vec<Slot> {
 
 /// A plug-in that another compiler has built names no release. Its tables still tell: each release
 /// has its own set of them, with their own lengths.
-fn has_tables_of(library: &Library, face: &Face) -> bool {
-    let length = |face: &Face, getter| face.table(getter).map_or(0, <[_]>::len);
-    FACES.iter().flat_map(|any| any.tables).all(|(getter, _)| {
-        let (found, expected) = (read_table(library, getter).len(), length(face, getter));
-        let tells_apart = FACES.iter().any(|other| length(other, getter) != expected);
+fn has_tables_of(library: &Library, shim: &Shim) -> bool {
+    let length = |shim: &Shim, getter| shim.table(getter).map_or(0, <[_]>::len);
+    SHIMS.iter().flat_map(|any| any.tables).all(|(getter, _)| {
+        let (found, expected) = (read_table(library, getter).len(), length(shim, getter));
+        let tells_apart = SHIMS.iter().any(|other| length(other, getter) != expected);
         found == expected || (found < expected && !tells_apart)
     })
 }

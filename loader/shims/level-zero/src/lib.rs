@@ -1,3 +1,3 @@
 //! `libur_adapter_level_zero.so`: rur's Level Zero adapter, for a loader that is built into libsycl.
 
-rur_face_stub::adapter!(LEVEL_ZERO);
+rur_shim_stub::adapter!(LEVEL_ZERO);

@@ -62,7 +62,7 @@ pub fn beside(own: Slots, choice: &Choice) -> Slots {
     }
     ROUTES.get_or_init(|| Routes { others, own });
     let mut slots = ROUTED;
-    for function in choice.face.changed {
+    for function in choice.shim.changed {
         slots[function.at] = function.route;
     }
     slots

@@ -1,7 +1,7 @@
 //! The `urPrint*` functions. Each needs its pointers to be null or valid.
 
 use crate::choice::{self, Caller};
-use crate::face::{FACES, renumber};
+use crate::shim::{SHIMS, renumber};
 use std::ffi::{c_char, c_void};
 use ur_api::edge::{args, report};
 use ur_api::reflect::Reflect;
@@ -38,8 +38,8 @@ pub unsafe extern "C" fn value<T: Reflect>(
     // SAFETY: passed on from the caller; an enum is a `u32`.
     report::guard(Backend::UNKNOWN, "urPrint", || unsafe {
         // The others need no release, so a program can print the code with which it was refused.
-        if FACES.iter().any(|face| face.numbers_of(&T::SHAPE).is_some())
-            && let Some(numbers) = choice::get(Caller::Program)?.face.numbers_of(&T::SHAPE)
+        if SHIMS.iter().any(|shim| shim.numbers_of(&T::SHAPE).is_some())
+            && let Some(numbers) = choice::get(Caller::Program)?.shim.numbers_of(&T::SHAPE)
         {
             let number = (&raw mut value).cast::<u32>();
             *number = renumber(numbers, *number);
@@ -60,12 +60,12 @@ pub unsafe extern "C" fn params(
         let signature = SIGNATURES.iter().find(|signature| signature.id == function);
         let signature = signature
             .ok_or_else(|| error!(INVALID_ENUMERATION, "there is no function {function:?}"))?;
-        let (face, name) = (choice::get(Caller::Program)?.face, signature.c_name);
+        let (shim, name) = (choice::get(Caller::Program)?.shim, signature.c_name);
         ensure!(
-            face.changed.iter().all(|changed| changed.name != name),
+            shim.changed.iter().all(|changed| changed.name != name),
             UNSUPPORTED_FEATURE,
             "rur cannot print the parameters that {name} has in oneAPI {}",
-            face.release
+            shim.release
         );
         // SAFETY: a structure of parameters is one pointer for each, and an enum is a `u32`.
         unsafe {
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn params(
             for ((pointer, number), param) in
                 pointers.iter_mut().zip(&mut numbers).zip(signature.params)
             {
-                if let Some(own) = face.numbers_of(&param.ty).filter(|_| !pointer.is_null()) {
+                if let Some(own) = shim.numbers_of(&param.ty).filter(|_| !pointer.is_null()) {
                     *number = renumber(own, *pointer.cast());
                     *pointer = std::ptr::from_ref(number).cast();
                 }

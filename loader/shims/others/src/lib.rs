@@ -3,4 +3,4 @@
 //! That loader stops searching for plug-ins once it is given adapters by name, and takes one adapter
 //! from each name. So `rur run` names this library several times, and each yields the next.
 
-rur_face_stub::adapter!(UNKNOWN);
+rur_shim_stub::adapter!(UNKNOWN);

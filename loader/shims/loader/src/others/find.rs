@@ -21,7 +21,7 @@ pub fn load(choice: &Choice) -> Vec<Other> {
             return false;
         }
         let opened = match others.len() < MOST_OTHERS {
-            true => open(path, choice.face),
+            true => open(path, choice.shim),
             false => Err(Failure::Refused(format!("rur takes {MOST_OTHERS} adapters at most"))),
         };
         match opened.map(|found| others.extend(found)) {

@@ -10,18 +10,18 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
 static BEFORE_INIT: Slots = slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
-static FACE: AtomicPtr<Slots> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
+static SHIM: AtomicPtr<Slots> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
 
-/// Points to the pointer to the table that the exports jump through. For a face that converts
+/// Points to the pointer to the table that the exports jump through. For a shim that converts
 /// nothing it is the core's own pointer, so that such a call pays for one jump.
-static CURRENT: AtomicPtr<AtomicPtr<Slots>> = AtomicPtr::new((&raw const FACE).cast_mut());
+static CURRENT: AtomicPtr<AtomicPtr<Slots>> = AtomicPtr::new((&raw const SHIM).cast_mut());
 
 pub fn lead_to_core() {
     CURRENT.store(rur::core::entry::top_address().cast_mut().cast(), Release);
 }
 
-pub fn lead_to(face: &'static Slots) {
-    FACE.store(std::ptr::from_ref(face).cast_mut(), Release);
+pub fn lead_to(shim: &'static Slots) {
+    SHIM.store(std::ptr::from_ref(shim).cast_mut(), Release);
 }
 
 macro_rules! symbol {

@@ -21,22 +21,22 @@ pub fn stem(release: &str) -> String {
 
 pub fn list(core: &Core, spec: &Spec) -> Result<String> {
     let mut body = String::new();
-    for name in &core.corrections.faces {
-        body += &format!("    {} \"{name}\" {{\n{}    }}\n", stem(name), face(core, spec, name)?);
+    for name in &core.corrections.shims {
+        body += &format!("    {} \"{name}\" {{\n{}    }}\n", stem(name), shim(core, spec, name)?);
     }
-    let doc = "Hands `$expand` each release that has a face: its tables, its numbers that differ \
+    let doc = "Hands `$expand` each release that has a shim: its tables, its numbers that differ \
                from the core's (`theirs => ours`), the functions that take those, and the \
                functions whose signatures differ.";
-    let (names, base) = (&core.corrections.faces, &core.corrections.base);
+    let (names, base) = (&core.corrections.shims, &core.corrections.base);
     Ok(format!(
-        "/// The oneAPI releases that have a face.\npub const RELEASES: &[&str] = &{names:?};\n\n\
+        "/// The oneAPI releases that have a shim.\npub const RELEASES: &[&str] = &{names:?};\n\n\
          /// The release whose numbers and signatures the core has.\n\
          pub const BASE_RELEASE: &str = {base:?};\n\n{}",
-        list_macro("for_each_face", doc, &body)
+        list_macro("for_each_shim", doc, &body)
     ))
 }
 
-fn face(core: &Core, spec: &Spec, name: &str) -> Result<String> {
+fn shim(core: &Core, spec: &Spec, name: &str) -> Result<String> {
     let mut text = String::from("        tables {\n");
     for table in &release(spec, name)?.tables {
         let slots = table.functions.iter().flat_map(|function| {
@@ -99,7 +99,7 @@ fn numbers<'a>(core: &Core, spec: &'a Spec, release: &str) -> Numbers<'a> {
     enums.filter(|known| has(&known.releases, release)).filter_map(differing).collect()
 }
 
-/// A face renumbers parameters that are passed by value, and passes structures on as they are.
+/// A shim renumbers parameters that are passed by value, and passes structures on as they are.
 fn check_fit(core: &Core, spec: &Spec, release: &str, numbers: &Numbers) -> Result<()> {
     let mut unconverted = Vec::new();
     for object in spec.objects.values() {
@@ -108,7 +108,7 @@ fn check_fit(core: &Core, spec: &Spec, release: &str, numbers: &Numbers) -> Resu
             let ours = core.records().find(|ours| ours.name == record.name);
             ensure!(
                 ours.is_none_or(|ours| ours.fields.iter().map(|it| &it.c_type).eq(types())),
-                "{release} lays out {} in its own way, which no face converts",
+                "{release} lays out {} in its own way, which no shim converts",
                 record.name
             );
             unconverted.extend(types().map(|c_type| (&record.name, c_type)));
@@ -123,14 +123,14 @@ fn check_fit(core: &Core, spec: &Spec, release: &str, numbers: &Numbers) -> Resu
     for (owner, c_type) in unconverted {
         ensure!(
             !numbers.keys().any(|known| c_type.contains(known)),
-            "{release} renumbers the {c_type} of {owner}, which no face converts"
+            "{release} renumbers the {c_type} of {owner}, which no shim converts"
         );
     }
     ensure!(!numbers.contains_key("ur_result_t"), "{release} renumbers results");
     Ok(())
 }
 
-/// The types that only older releases have, which their faces convert.
+/// The types that only older releases have, which their shims convert.
 pub fn retired(core: &Core, spec: &Spec) -> Result<String> {
     let mut retired = Object::default();
     for object in spec.objects.values() {
@@ -152,7 +152,7 @@ pub fn retired(core: &Core, spec: &Spec) -> Result<String> {
 }
 
 pub fn exports(core: &Core, spec: &Spec) -> Result<String> {
-    let releases = core.corrections.faces.iter().map(|name| release(spec, name));
+    let releases = core.corrections.shims.iter().map(|name| release(spec, name));
     let releases = releases.collect::<Result<Vec<_>>>()?;
     let tables: BTreeSet<_> =
         releases.iter().flat_map(|it| &it.tables).map(|table| &table.name).collect();
@@ -161,6 +161,6 @@ pub fn exports(core: &Core, spec: &Spec) -> Result<String> {
     let all: BTreeMap<_, _> =
         releases.iter().flat_map(|it| &it.printers).map(|it| (&it.name, it)).collect();
     let body = format!("    getters {{\n{getters}    }}\n{}", printers(core, all.into_values()));
-    let doc = "Hands `$expand` the table getters and the printers of every release with a face.";
+    let doc = "Hands `$expand` the table getters and the printers of every release with a shim.";
     Ok(list_macro("for_each_export", doc, &body))
 }

@@ -1,4 +1,4 @@
-//! The faces, as the spec gives them. One converts a release's calls to the core's, and no more.
+//! The shims, as the spec gives them. One converts a release's calls to the core's, and no more.
 
 use crate::conversions;
 use crate::slots::{CORE, Slot, Slots};
@@ -7,7 +7,7 @@ use ur_api::reflect::{Reflect, Type};
 /// A release's numbers that are not the core's, each with the core's.
 type Numbers = &'static [(u32, u32)];
 
-pub struct Face {
+pub struct Shim {
     pub release: &'static str,
     /// `ur_dditable_t`: each table's getter, and its functions.
     pub tables: &'static [(&'static str, &'static [usize])],
@@ -25,9 +25,9 @@ pub struct Changed {
     pub route: Slot,
 }
 
-impl Face {
+impl Shim {
     pub fn of(release: &str) -> &'static Self {
-        FACES.iter().find(|face| face.release == release).expect("a known release has a face")
+        SHIMS.iter().find(|shim| shim.release == release).expect("a known release has a shim")
     }
 
     /// The functions as this release calls them.
@@ -63,14 +63,14 @@ pub fn renumber(numbers: Numbers, theirs: u32) -> u32 {
     numbers.iter().find(|pair| pair.0 == theirs).map_or(theirs, |pair| pair.1)
 }
 
-macro_rules! faces {
+macro_rules! shims {
     ($($module:ident $release:literal {
         tables { $($getter:ident [$($slot:ident)*])* }
         numbers { $($enum:ident [$($theirs:literal => $ours:literal),*])* }
         renumbered { $($renumbered:ident($($param:ident: $ty:ty $(=> $via:ident)?),*);)* }
         changed { $($changed:ident $route:tt ($($own_param:ident: $own_ty:ty),*);)* }
     })*) => {
-        pub static FACES: &[Face] = &[$($module::FACE),*];
+        pub static SHIMS: &[Shim] = &[$($module::SHIM),*];
 
         $(#[allow(unused_imports, non_upper_case_globals)]
         mod $module {
@@ -88,7 +88,7 @@ macro_rules! faces {
                 unsafe { rur::core::entry::$renumbered($($param),*) }
             })*
 
-            pub const FACE: Face = Face {
+            pub const SHIM: Shim = Shim {
                 release: $release,
                 tables: &[$((stringify!($getter), &[$(at!($slot)),*])),*],
                 numbers: &[$(($enum::SHAPE, numbers::$enum)),*],
@@ -109,4 +109,4 @@ macro_rules! faces {
     };
 }
 
-ur_api::for_each_face!(faces);
+ur_api::for_each_shim!(shims);

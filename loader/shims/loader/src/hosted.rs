@@ -77,7 +77,7 @@ pub unsafe extern "C" fn adapter_table(
     })
 }
 
-const _: rur_face_stub::AdapterTable = adapter_table;
+const _: rur_shim_stub::AdapterTable = adapter_table;
 
 /// The `urAdapterGet` for this mention of the stub, since the loader asks once for each.
 fn next_other() -> Slot {

@@ -1,8 +1,8 @@
 //! Which release this process speaks. Only the process can tell: a script hides its programs from
 //! `rur run`, and may start those of several releases.
 
-use crate::face::Face;
 use crate::linker;
+use crate::shim::Shim;
 use rur::core::{log, release};
 use rur_adapter_common::library::{all_loaded, is_named, is_sycl};
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use ur_api::sys::BASE_RELEASE;
 use ur_api::{Result, ensure};
 
 pub struct Choice {
-    pub face: &'static Face,
+    pub shim: &'static Shim,
     pub caller: Caller,
     /// The SYCL runtime or the loader that the program came with. Plug-ins lie beside it.
     pub library: Option<PathBuf>,
@@ -44,7 +44,7 @@ fn choose(caller: Caller) -> Result<Choice> {
         }
         None => common_release(&libraries)?,
     };
-    Ok(Choice { face: Face::of(release), caller, library: libraries.into_iter().next() })
+    Ok(Choice { shim: Shim::of(release), caller, library: libraries.into_iter().next() })
 }
 
 /// The libraries whose release the program was built for.

@@ -6,7 +6,7 @@
 
 use std::ffi::{CStr, c_void};
 
-rur_face_stub::adapter!(OPENCL);
+rur_shim_stub::adapter!(OPENCL);
 
 const CL_INVALID_OPERATION: i32 = -59;
 
