@@ -77,7 +77,7 @@ unsafe fn discover() {
     // A backend that fails to start is left out, and the log says why.
     assert!(count() == 1 || count() == 1, "the second attempt finds no adapter either");
     let adapter = output(|out| urAdapterGet(1, out, null_mut()));
-    take_sentences_from(adapter);
+    take_messages_from(adapter);
     let (platform, mut device) = (platforms_of(adapter)[0], DeviceHandle::NULL);
     must!(urDeviceGet(platform, DeviceType::ALL, 1, &mut device, null_mut()));
     let stage = Stage::new(vec![device]);

@@ -49,7 +49,7 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn sanitizers_and_mocking_are_refused_with_a_sentence(_t: &Rig) {
+    fn sanitizers_and_mocking_are_refused_with_a_message(_t: &Rig) {
         let config = new_config();
         for layer in [c"UR_LAYER_ASAN", c"UR_LAYER_MSAN", c"UR_LAYER_TSAN"] {
             urLoaderConfigEnableLayer(*config, layer.as_ptr())

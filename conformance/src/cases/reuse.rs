@@ -219,7 +219,7 @@ cases!(
     #[needs(Rur)]
     fn a_setting_that_means_nothing_is_named() {
         let soft = pooled_soft("", "plenty");
-        take_sentences_from(info(info(soft.devices[0], OfDevice::PLATFORM), OfPlatform::ADAPTER));
+        take_messages_from(info(info(soft.devices[0], OfDevice::PLATFORM), OfPlatform::ADAPTER));
         urContextCreate(1, &soft.devices[0], null(), unused())
             .is(Code::INVALID_VALUE)
             .naming("RUR_USM_POOL is \"plenty\"");

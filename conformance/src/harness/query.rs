@@ -62,8 +62,8 @@ pub unsafe fn answer_size<K: Question>(subject: K::Subject, key: K) -> Option<us
     if status.code == Code::UNSUPPORTED_ENUMERATION && key.facts().is_some_and(|it| it.optional) {
         return None;
     }
-    let sentence = || super::last_sentence().unwrap_or_default();
-    assert!(status.code == Code::SUCCESS, "{key:?} gave {:?}. {}", status.code, sentence());
+    let message = || super::last_message().unwrap_or_default();
+    assert!(status.code == Code::SUCCESS, "{key:?} gave {:?}. {}", status.code, message());
     Some(size)
 }
 

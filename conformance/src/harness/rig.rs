@@ -32,7 +32,7 @@ impl Rig {
         let device = devices[0];
         let platform = info(device, OfDevice::PLATFORM);
         let adapter = info(platform, OfPlatform::ADAPTER);
-        take_sentences_from(adapter);
+        take_messages_from(adapter);
         let context = context_of(devices);
         let queue = create(|out| urQueueCreate(*context, device, null(), out));
         Self {

@@ -12,7 +12,7 @@ static IS_RUR: AtomicBool = AtomicBool::new(false);
 static SETTING: OnceLock<Setting> = OnceLock::new();
 static NO_RESULT: AtomicBool = AtomicBool::new(false);
 static PLACE: AtomicPtr<c_char> = AtomicPtr::new(c"the rig".as_ptr().cast_mut());
-/// The adapter that is asked for sentences, if there is one.
+/// The adapter that is asked for error messages, if there is one.
 static REPORTER: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// What a worker's cases run on.
@@ -62,12 +62,12 @@ pub fn is_testing(backend: Backend) -> bool {
     SETTING.get().is_none_or(|it| it.backend == backend_name(backend))
 }
 
-pub fn take_sentences_from(adapter: AdapterHandle) {
+pub fn take_messages_from(adapter: AdapterHandle) {
     REPORTER.store(adapter.0, Relaxed);
 }
 
 /// About this thread's last failure.
-pub unsafe fn last_sentence() -> Option<String> {
+pub unsafe fn last_message() -> Option<String> {
     let adapter = Some(AdapterHandle(REPORTER.load(Relaxed))).filter(|it| !it.is_null())?;
     let mut message = null();
     // Intel's runtime returns the failure's code from here.
@@ -110,7 +110,7 @@ impl Runtime {
     pub unsafe fn with(config: LoaderConfigHandle) -> Self {
         urLoaderInit(DeviceInitFlags::empty(), config).ok();
         let adapters = listed(|room, list, count| urAdapterGet(room, list, count));
-        take_sentences_from(adapters.first().copied().unwrap_or_default());
+        take_messages_from(adapters.first().copied().unwrap_or_default());
         Self { adapters: adapters.into_iter().map(|adapter| Owned::new(adapter)).collect() }
     }
 
@@ -123,18 +123,18 @@ impl Runtime {
         devices.collect()
     }
 
-    /// The ABI cannot name a runtime, but only rur begins a failure's sentence with its call.
+    /// The ABI cannot name a runtime, but only rur begins a failure's error message with its call.
     pub unsafe fn is_rur(&self) -> bool {
         self.adapters.first().is_some_and(|adapter| {
             let _ = urAdapterGetInfo(**adapter, AdapterInfo(u32::MAX), 0, null_mut(), &mut 0);
-            last_sentence().is_some_and(|sentence| sentence.starts_with("urAdapterGetInfo: "))
+            last_message().is_some_and(|message| message.starts_with("urAdapterGetInfo: "))
         })
     }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        take_sentences_from(AdapterHandle::NULL);
+        take_messages_from(AdapterHandle::NULL);
         self.adapters.clear();
         // SAFETY: it matches the init in `with`.
         unsafe { urLoaderTearDown().ok() }

@@ -1,6 +1,6 @@
 //! Checks what a call returned.
 
-use super::{api, is_rur, last_sentence, only_if};
+use super::{api, is_rur, last_message, only_if};
 use std::cell::UnsafeCell;
 use ur_api::sys::Code;
 
@@ -20,20 +20,20 @@ impl Status {
         self.is(Code::SUCCESS);
     }
 
-    /// For a code that the specification demands. rur must also give a sentence about this call.
+    /// For a code that the specification demands. rur must also give an error message about this call.
     #[track_caller]
     pub unsafe fn is(self, expected: Code) -> Refusal {
         let Self { call, code } = self;
-        let sentence = if code == Code::SUCCESS { None } else { last_sentence() };
-        let said = sentence.as_deref().unwrap_or_default();
+        let message = if code == Code::SUCCESS { None } else { last_message() };
+        let said = message.as_deref().unwrap_or_default();
         assert!(code == expected, "{call} gave {code:?} and should give {expected:?}. {said}");
-        let sentence = sentence.filter(|_| is_rur());
-        if let Some(sentence) = &sentence {
-            let cause = sentence.strip_prefix(call).and_then(|rest| rest.strip_prefix(": "));
+        let message = message.filter(|_| is_rur());
+        if let Some(message) = &message {
+            let cause = message.strip_prefix(call).and_then(|rest| rest.strip_prefix(": "));
             let has_cause = cause.is_some_and(|cause| !cause.is_empty());
-            assert!(has_cause, "{call} gave {code:?} with the sentence {sentence:?}");
+            assert!(has_cause, "{call} gave {code:?} with the message {message:?}");
         }
-        Refusal { sentence }
+        Refusal { message }
     }
 
     /// Where the specification leaves the code open: rur gives `rurs`, and others any error.
@@ -43,7 +43,7 @@ impl Status {
     }
 }
 
-/// Whether a failure's text is that of a call's wrong code or sentence, and not of a wrong result.
+/// Whether a failure's text is that of a call's wrong code or error message, and not of a wrong result.
 pub fn is_about_a_call(failure: &str) -> bool {
     let marks = [" gave UR_RESULT_", "\" does not name \"", "`left == right` failed: ze"];
     marks.iter().any(|mark| failure.contains(mark))
@@ -51,16 +51,16 @@ pub fn is_about_a_call(failure: &str) -> bool {
 
 pub struct Refusal {
     /// Only rur's: the specification asks for none.
-    sentence: Option<String>,
+    message: Option<String>,
 }
 
 impl Refusal {
-    /// rur's sentence must name this cause.
+    /// rur's error message must name this cause.
     #[track_caller]
     pub fn naming(self, cause: impl ToString) {
         let cause = cause.to_string();
-        if let Some(sentence) = self.sentence {
-            assert!(sentence.contains(&cause), "the sentence {sentence:?} does not name {cause:?}");
+        if let Some(message) = self.message {
+            assert!(message.contains(&cause), "the message {message:?} does not name {cause:?}");
         }
     }
 }
@@ -116,11 +116,11 @@ mod tests {
     fn a_driver_that_does_no_work_excuses_a_wrong_result_and_no_wrong_answer() {
         assert!(is_excused_on_an_idle_driver(|| crate::harness::assert_same(&[0], &[1], "it")));
         assert!(!is_excused_on_an_idle_driver(|| {
-            // SAFETY: a success has no sentence to ask the library for.
+            // SAFETY: a success has no error message to ask the library for.
             unsafe { Status { call: "urQueueFlush", code: Code::SUCCESS }.is(Code::UNKNOWN) };
         }));
         assert!(!is_excused_on_an_idle_driver(|| {
-            Refusal { sentence: Some("urQueueFlush: no".into()) }.naming("hQueue")
+            Refusal { message: Some("urQueueFlush: no".into()) }.naming("hQueue")
         }));
     }
 }

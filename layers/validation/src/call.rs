@@ -14,7 +14,7 @@ use ur_api::edge::report::fail;
 use ur_api::object::Kind;
 use ur_api::sys::{Backend, Code, Table};
 
-/// An `Err` is the code for the caller. Its sentence is in place already.
+/// An `Err` is the code for the caller. Its error message is in place already.
 pub type Outcome<T = ()> = Result<T, Code>;
 
 #[inline]
@@ -78,8 +78,8 @@ impl Call {
         if !self.report(&finding) {
             return Ok(());
         }
-        let sentence = format!("{} [{}]", finding.text, finding.id.name());
-        Err(fail(Backend::UNKNOWN, self.function.function, Error::new(code, sentence)))
+        let message = format!("{} [{}]", finding.text, finding.id.name());
+        Err(fail(Backend::UNKNOWN, self.function.function, Error::new(code, message)))
     }
 
     /// Checks a handle. A null one is left to the spec's conditions.

@@ -79,7 +79,7 @@ impl Options {
         Self::parse(std::env::var_os("RUR_VALIDATION").unwrap_or_default().as_bytes(), complain)
     }
 
-    /// `complain` gets a sentence for each thing that is wrong.
+    /// `complain` gets a message for each thing that is wrong.
     pub fn parse(text: &[u8], mut complain: impl FnMut(&str)) -> Self {
         let mut options = Self::default();
         if text.len() > MOST_OPTION_BYTES {

@@ -5,7 +5,7 @@ use ur_api::sys::Code;
 /// What the functions of this crate return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A code for programs, and a sentence for people that names the cause.
+/// A code for programs, and an error message for people that names the cause.
 #[derive(Clone, Debug)]
 pub struct Error(ur_api::Error);
 
@@ -43,7 +43,7 @@ pub(super) fn check(call: &'static str, code: Code) -> Result<()> {
 
 #[cold]
 fn failure(call: &'static str, code: Code) -> Error {
-    // A layer that fails without a sentence leaves an older one behind.
+    // A layer that fails without an error message leaves an older one behind.
     Error(match last_error() {
         Some((failed, error)) if failed == call && error.code() == code => error.about(call),
         _ => ur_api::Error::new(code, format!("{call} failed")),

@@ -9,7 +9,7 @@ use ur_api::query::{Decode, Query};
 use ur_api::sys::{Code, DeviceHandle, DeviceInfo, PlatformHandle, PlatformInfo};
 use ur_api::{Error, Result, error};
 
-/// The result of a call that this thread has just made, with its sentence.
+/// The result of a call that this thread has just made, with its error message.
 pub fn check(code: Code) -> Result<()> {
     match report::last_error() {
         _ if code == Code::SUCCESS => Ok(()),

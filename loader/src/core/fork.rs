@@ -15,7 +15,7 @@ use ur_api::Error;
 use ur_api::edge::report;
 use ur_api::sys::*;
 
-const SENTENCE: &str = "this process is a fork of one that had started Unified Runtime, and \
+const MESSAGE: &str = "this process is a fork of one that had started Unified Runtime, and \
     drivers do not survive a fork; fork before the first use, or start a new program (in Python, \
     use the start method \"spawn\")";
 
@@ -95,17 +95,17 @@ fn stack_for_child() -> &'static Table {
 fn refuse(call: &'static str) -> Code {
     static IS_TOLD: AtomicBool = AtomicBool::new(false);
     if !IS_TOLD.swap(true, Relaxed) {
-        let line = format!("rur: {call}: {SENTENCE}\n");
+        let line = format!("rur: {call}: {MESSAGE}\n");
         // SAFETY: the line has this length. Rust's own handle has a lock.
         unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
     }
     let code = match call {
         // To libsycl this means an unknown pointer. At any other it throws, and dpctl aborts.
         "urUSMGetMemAllocInfo" => Code::INVALID_VALUE,
-        // With this one libsycl asks for the sentence.
+        // With this one libsycl asks for the error message.
         _ => Code::ADAPTER_SPECIFIC,
     };
-    report::remember(call, Error::new(code, SENTENCE))
+    report::remember(call, Error::new(code, MESSAGE))
 }
 
 macro_rules! tables {

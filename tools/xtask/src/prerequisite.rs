@@ -1,4 +1,4 @@
-//! Programs that the machine must bring, each with the sentence that says how to get it.
+//! Programs that the machine must bring, each with the message that says how to get it.
 
 use anyhow::{Result, ensure};
 use std::process::{Command, Stdio};

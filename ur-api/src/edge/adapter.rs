@@ -50,8 +50,8 @@ pub fn adapter_get_last_error<A: Adapter>(
     message: Out<*const c_char>,
     driver_code: Out<i32>,
 ) -> Result<()> {
-    let (sentence, code) = report::last_sentence();
-    message.set(sentence)?;
+    let (text, code) = report::last_message();
+    message.set(text)?;
     driver_code.set(code)
 }
 

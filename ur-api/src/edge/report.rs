@@ -1,4 +1,4 @@
-//! Turns a failure into a code for the caller, a sentence for `urAdapterGetLastError`, and a log
+//! Turns a failure into a code for the caller, an error message for `urAdapterGetLastError`, and a log
 //! event whose `backend` field is the number of a [`Backend`].
 
 use crate::sys::{Backend, Code};
@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 struct LastError {
     failure: Option<(&'static str, Error)>,
     /// What the caller was last given. It stays valid until the thread asks again.
-    sentence: CString,
+    message: CString,
 }
 
 thread_local! {
@@ -53,7 +53,7 @@ pub fn fail(backend: Backend, call: &'static str, error: Error) -> Code {
     remember(call, error)
 }
 
-/// Keeps the sentence without logging it, which takes no lock.
+/// Keeps the error message without logging it, which takes no lock.
 pub fn remember(call: &'static str, error: Error) -> Code {
     let code = error.code();
     LACKED.set(None);
@@ -81,16 +81,16 @@ pub fn last_error() -> Option<(&'static str, Error)> {
     lacked.or_else(|| LAST_ERROR.try_with(|last| last.borrow().failure.clone()).ok().flatten())
 }
 
-/// The last failure's sentence, and the driver's code.
-pub(super) fn last_sentence() -> (*const c_char, i32) {
+/// The last failure's error message, and the driver's code.
+pub(super) fn last_message() -> (*const c_char, i32) {
     let Some((call, error)) = last_error() else { return (c"".as_ptr(), 0) };
     let text = format!("{call}: {}", error.message()).replace('\0', " ");
     let kept = LAST_ERROR.try_with(|last| {
-        let sentence = &mut last.borrow_mut().sentence;
-        if sentence.as_bytes() != text.as_bytes() {
-            *sentence = CString::new(text).unwrap_or_default();
+        let message = &mut last.borrow_mut().message;
+        if message.as_bytes() != text.as_bytes() {
+            *message = CString::new(text).unwrap_or_default();
         }
-        sentence.as_ptr()
+        message.as_ptr()
     });
     (kept.unwrap_or(c"".as_ptr()), error.driver_code())
 }
@@ -100,11 +100,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_panic_becomes_a_code_and_a_sentence() {
+    fn a_panic_becomes_a_code_and_a_message() {
         assert_eq!(guard(Backend::OPENCL, "urQueueFlush", || panic!("broken")), Code::UNKNOWN);
-        // SAFETY: the sentence lives until this thread asks again.
-        let sentence = unsafe { std::ffi::CStr::from_ptr(last_sentence().0) };
-        assert_eq!(sentence, c"urQueueFlush: a bug in rur: broken");
+        // SAFETY: the error message lives until this thread asks again.
+        let message = unsafe { std::ffi::CStr::from_ptr(last_message().0) };
+        assert_eq!(message, c"urQueueFlush: a bug in rur: broken");
     }
 
     #[test]

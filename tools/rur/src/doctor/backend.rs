@@ -144,7 +144,7 @@ fn diagnose(driver: &Candidate, found: &Devices) -> Option<Finding> {
     }
 }
 
-/// The dynamic linker's sentence starts with the file that it could not use.
+/// The dynamic linker's error message starts with the file that it could not use.
 fn diagnose_load(Candidate { library, named_by, .. }: &Candidate, failure: &str) -> Finding {
     let (name, ldd) = (library.to_string_lossy(), format!("`ldd {}`", quoted(library)));
     let missing =

@@ -23,9 +23,9 @@ pub struct CapturedCall<A: Adapter> {
 }
 
 #[cold]
-fn refusal(code: Code, sentence: impl Into<String>) -> Error {
+fn refusal(code: Code, message: impl Into<String>) -> Error {
     let code = if HAS_CAPTURE_CODES.load(Relaxed) { code } else { Code::INVALID_OPERATION };
-    Error::new(code, sentence.into())
+    Error::new(code, message.into())
 }
 
 /// For what a capturing queue cannot do.
@@ -36,8 +36,8 @@ pub(crate) fn not_captured(what: &str) -> Error {
 
 #[cold]
 pub(crate) fn not_an_event() -> Error {
-    let sentence = "the event is of a captured command, and only orders others of its capture";
-    refusal(Code::GRAPH_INTERNAL_EVENT, sentence)
+    let message = "the event is of a captured command, and only orders others of its capture";
+    refusal(Code::GRAPH_INTERNAL_EVENT, message)
 }
 
 fn two_captures() -> Error {
@@ -96,8 +96,8 @@ pub fn queue_end_graph_capture_exp<A: Adapter>(
     let mut forked = session.members[1..].iter().flat_map(|member| &member.open);
     if !forked.all(|node| state.nodes.as_ref().is_some_and(|it| it.is_followed(*node))) {
         state.is_broken = true;
-        let sentence = "the queue has not waited for the last command of each fork";
-        return Err(refusal(Code::GRAPH_UNJOINED_FORKS, sentence));
+        let message = "the queue has not waited for the last command of each fork";
+        return Err(refusal(Code::GRAPH_UNJOINED_FORKS, message));
     }
     match session.owns_graph {
         true => out.give(graph.clone()),
