@@ -3,7 +3,7 @@ use std::borrow::Cow;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A UR code, and an error message that names the cause.
+/// A UR code, and a message that names the cause.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message} ({code:?})")]
 pub struct Error {

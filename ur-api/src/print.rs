@@ -47,7 +47,7 @@ unsafe fn params_from(depth: usize, signature: &Signature, params: *const *const
 }
 
 /// A field, and the address of its value.
-type Place<'a> = (&'a Field, *const u8);
+type FieldValue<'a> = (&'a Field, *const u8);
 
 /// Each unsafe method needs its addresses to hold values of the types given, whose pointers are
 /// null or valid.
@@ -168,7 +168,7 @@ impl Printer {
         self.text.write_char('}')
     }
 
-    unsafe fn fields(&mut self, places: &[Place]) -> fmt::Result {
+    unsafe fn fields(&mut self, places: &[FieldValue]) -> fmt::Result {
         for (index, place) in places.iter().enumerate() {
             write!(self.text, "{}.{} = ", if index == 0 { "" } else { ", " }, place.0.c_name())?;
             // SAFETY: passed on from the caller.
@@ -177,7 +177,7 @@ impl Printer {
         Ok(())
     }
 
-    unsafe fn field(&mut self, (field, at): Place, siblings: &[Place]) -> fmt::Result {
+    unsafe fn field(&mut self, (field, at): FieldValue, siblings: &[FieldValue]) -> fmt::Result {
         let sibling = |name: &str| siblings.iter().find(|(field, _)| field.c_name() == name);
         // SAFETY: each place holds its field's type, and the links come from the spec: a sibling
         // is a number, and the pointer leads to as much as that number says.

@@ -1,4 +1,4 @@
-//! Mistakes that programs make. Each has its own code, an error message that names the cause, and leaves
+//! Mistakes that programs make. Each has its own code, a message that names the cause, and leaves
 //! the objects usable.
 
 use super::*;

@@ -20,7 +20,7 @@ impl Status {
         self.is(Code::SUCCESS);
     }
 
-    /// For a code that the specification demands. rur must also give an error message about this call.
+    /// For a code that the specification demands. rur must also give a message about this call.
     #[track_caller]
     pub unsafe fn is(self, expected: Code) -> Refusal {
         let Self { call, code } = self;
@@ -43,7 +43,7 @@ impl Status {
     }
 }
 
-/// Whether a failure's text is that of a call's wrong code or error message, and not of a wrong result.
+/// Whether a failure's text is that of a call's wrong code or message, and not of a wrong result.
 pub fn is_about_a_call(failure: &str) -> bool {
     let marks = [" gave UR_RESULT_", "\" does not name \"", "`left == right` failed: ze"];
     marks.iter().any(|mark| failure.contains(mark))

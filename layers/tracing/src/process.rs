@@ -12,8 +12,8 @@ use std::time::Duration;
 
 /// The writer may hang in a driver or a write, and the program must go on all the same. The wait
 /// is counted in steps, so that time in which the whole process is stopped is no part of it.
-const PATIENCE_STEP: Duration = Duration::from_millis(100);
-const PATIENCE_STEPS: u32 = 100;
+const TIMEOUT_STEP: Duration = Duration::from_millis(100);
+const TIMEOUT_STEPS: u32 = 100;
 pub const STUCK: &str = "the thread that writes the trace has hung for 10 s in a driver or a write";
 
 /// The way to this process's writer, or `None` if it could not start. A forked child has none yet.
@@ -26,7 +26,7 @@ static IS_EXITING: AtomicBool = AtomicBool::new(false);
 #[repr(align(128))]
 struct Pulse {
     beats: AtomicU64,
-    /// The count at which a thread lost patience. Until it changes, no other waits.
+    /// The count at which a thread's wait timed out. Until it changes, no other waits.
     stuck_at: AtomicU64,
 }
 
@@ -151,8 +151,8 @@ fn on_writer<T: Send + 'static>(
     let (reply, answer) = sync_channel(1);
     inbox()?.send(Message::Job(Box::new(move |writer| job(writer, reply)))).ok()?;
     let (mut seen, mut silent_steps) = (0, 0);
-    while silent_steps < PATIENCE_STEPS {
-        match answer.recv_timeout(PATIENCE_STEP) {
+    while silent_steps < TIMEOUT_STEPS {
+        match answer.recv_timeout(TIMEOUT_STEP) {
             Err(Timeout) => {}
             outcome => return outcome.ok(),
         }

@@ -34,14 +34,14 @@ pub struct Command {
     /// With a reference for the writer.
     pub event: EventHandle,
     pub function: Index,
-    pub track: &'static Track,
+    pub traced_device: &'static TracedDevice,
     pub queue: u32,
     pub is_in_order: bool,
     pub work: Work,
 }
 
 /// What the queues of one device share.
-pub struct Track {
+pub struct TracedDevice {
     pub device: DeviceHandle,
     pub number: usize,
     pub name: &'static Name,
@@ -56,19 +56,19 @@ pub enum Work {
         local: [u32; 3],
     },
     Copy {
-        from: Place,
-        to: Place,
+        from: MemoryLocation,
+        to: MemoryLocation,
         bytes: u64,
     },
     Fill {
-        to: Place,
+        to: MemoryLocation,
         bytes: u64,
     },
     Other(&'static str),
 }
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum MemoryLocation {
     Address(usize),
     Named(&'static str),
 }

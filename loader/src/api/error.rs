@@ -5,7 +5,7 @@ use ur_api::sys::Code;
 /// What the functions of this crate return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A code for programs, and an error message for people that names the cause.
+/// A code for programs, and a message for people that names the cause.
 #[derive(Clone, Debug)]
 pub struct Error(ur_api::Error);
 

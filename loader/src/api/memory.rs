@@ -9,7 +9,7 @@ use std::ptr::{NonNull, null_mut};
 use ur_api::sys::{UsmDesc, UsmPoolHandle};
 use ur_api::{ensure, error};
 
-enum Place<'a> {
+enum UsmKind<'a> {
     Host,
     Shared(&'a Device),
     Device(&'a Device),
@@ -30,13 +30,13 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    fn new<T>(context: &Context, place: Place, len: usize) -> Result<Self> {
+    fn new<T>(context: &Context, kind: UsmKind, len: usize) -> Result<Self> {
         let item = size_of::<T>();
         let too_large = || error!(INVALID_USM_SIZE, "{len} items of {item} bytes are too many");
         let size = Layout::array::<T>(len).map_err(|_| too_large())?.size();
-        let device = match place {
-            Place::Host => None,
-            Place::Shared(device) | Place::Device(device) => Some(device.clone()),
+        let device = match kind {
+            UsmKind::Host => None,
+            UsmKind::Shared(device) | UsmKind::Device(device) => Some(device.clone()),
         };
         device.iter().try_for_each(|device| context.check_has(device))?;
         let mut address = null_mut();
@@ -46,12 +46,12 @@ impl Allocation {
             let (context, pool, out) = (context.handle(), UsmPoolHandle::NULL, &raw mut address);
             // SAFETY: the arguments are live.
             unsafe {
-                match place {
-                    Place::Host => call!(urUSMHostAlloc(context, desc, pool, size, out)),
-                    Place::Shared(on) => {
+                match kind {
+                    UsmKind::Host => call!(urUSMHostAlloc(context, desc, pool, size, out)),
+                    UsmKind::Shared(on) => {
                         call!(urUSMSharedAlloc(context, on.handle(), desc, pool, size, out))
                     }
-                    Place::Device(on) => {
+                    UsmKind::Device(on) => {
                         call!(urUSMDeviceAlloc(context, on.handle(), desc, pool, size, out))
                     }
                 }
@@ -110,7 +110,8 @@ impl<T: Pod> DeviceMemory<T> {
     }
 
     fn uninitialized(queue: &Queue, len: usize) -> Result<Self> {
-        let allocation = Allocation::new::<T>(queue.context(), Place::Device(queue.device()), len)?;
+        let allocation =
+            Allocation::new::<T>(queue.context(), UsmKind::Device(queue.device()), len)?;
         Ok(Self { allocation, len, items: PhantomData })
     }
 
@@ -142,16 +143,16 @@ pub struct HostMemory<T> {
 impl<T: Pod> HostMemory<T> {
     /// Allocates `len` zeros that stay on the host, for all of the context's devices (host USM).
     pub fn pinned(context: &Context, len: usize) -> Result<Self> {
-        Self::zeroed(context, Place::Host, len)
+        Self::zeroed(context, UsmKind::Host, len)
     }
 
     /// Allocates `len` zeros that move between the host and `device` as they are used (shared USM).
     pub fn shared(context: &Context, device: &Device, len: usize) -> Result<Self> {
-        Self::zeroed(context, Place::Shared(device), len)
+        Self::zeroed(context, UsmKind::Shared(device), len)
     }
 
-    fn zeroed(context: &Context, place: Place, len: usize) -> Result<Self> {
-        let allocation = Allocation::new::<T>(context, place, len)?;
+    fn zeroed(context: &Context, kind: UsmKind, len: usize) -> Result<Self> {
+        let allocation = Allocation::new::<T>(context, kind, len)?;
         let memory = Self { allocation, len, items: PhantomData };
         // SAFETY: the host can write host and shared USM, and this has room for `len` items.
         unsafe { memory.first().write_bytes(0, len) };

@@ -20,7 +20,7 @@ const MESSAGE: &str = "this process is a fork of one that had started Unified Ru
     use the start method \"spawn\")";
 
 /// How long the destructors of libraries may take in a child.
-const PATIENCE_AT_EXIT: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
@@ -59,7 +59,7 @@ static LIMIT_DESTRUCTORS: extern "C" fn() = limit_destructors;
 
 extern "C" fn limit_destructors() {
     let end_process = || {
-        std::thread::sleep(PATIENCE_AT_EXIT);
+        std::thread::sleep(EXIT_TIMEOUT);
         // SAFETY: this is all that `exit` has left to do after the destructors.
         unsafe {
             libc::fflush(std::ptr::null_mut());

@@ -12,7 +12,7 @@ pub struct Busy {
     /// From the first start to the last end.
     window: Option<(u64, u64)>,
     /// The spans before this time are summed up in `folded`.
-    horizon: u64,
+    folded_until: u64,
     folded: u64,
 }
 
@@ -21,12 +21,12 @@ impl Busy {
         let (first, last) = self.window.unwrap_or((start, end));
         let first = first.min(start);
         self.window = Some((first, last.max(end)));
-        if start < self.horizon {
+        if start < self.folded_until {
             // Its share of the forgotten gaps, as if they were spread evenly.
-            let (length, past) = (end.min(self.horizon) - start, self.horizon - first);
+            let (length, past) = (end.min(self.folded_until) - start, self.folded_until - first);
             let gaps = u128::from(past - self.folded) * u128::from(length) / u128::from(past);
             self.folded += gaps as u64;
-            (start, end) = (self.horizon, end.max(self.horizon));
+            (start, end) = (self.folded_until, end.max(self.folded_until));
         }
         while let Some((&from, &to)) = self.spans.range(..=end).next_back()
             && to >= start
@@ -38,7 +38,7 @@ impl Busy {
         if self.spans.len() > KEPT_SPANS
             && let Some((from, to)) = self.spans.pop_first()
         {
-            (self.horizon, self.folded) = (to, self.folded + (to - from));
+            (self.folded_until, self.folded) = (to, self.folded + (to - from));
         }
     }
 

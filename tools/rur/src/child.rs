@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const NOTICE_AFTER: Duration = Duration::from_secs(10);
 
 /// This executable again. It dies with the thread that starts it.
 pub fn command() -> Result<Command> {
@@ -43,7 +43,7 @@ pub fn finish(command: &mut Command) -> Result<Output> {
     let child = command.spawn().context("cannot start a process for the drivers")?;
     let (running, ended) = mpsc::channel::<()>();
     let reminder = std::thread::spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if ended.recv_timeout(NOTICE_AFTER) == Err(RecvTimeoutError::Timeout) {
             terminal::note("still listing the devices; if a driver hangs, `rur doctor` names it");
         }
     });

@@ -4,7 +4,9 @@ use crate::wheel_driver;
 use rur::core::ask::{self, Counted};
 use rur::core::entry;
 use rur::core::select::sycl::{self, AllowList};
-use rur::core::select::{self, Chosen, Place, Root, Selection, Variable, backend_name, type_name};
+use rur::core::select::{
+    self, Chosen, DevicePosition, Root, Selection, Variable, backend_name, type_name,
+};
 use std::ffi::c_char;
 use ur_api::Result;
 use ur_api::query::{Decode, Queries, Query};
@@ -69,7 +71,7 @@ impl Device {
         self.held.device.handle()
     }
 
-    pub fn place(&self) -> &Place {
+    pub fn place(&self) -> &DevicePosition {
         &self.held.place
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
-use crate::facts::{self, Item, Kind, Slot, Variable};
+use crate::facts::{self, Item, Kind, TableEntry, Variable};
 use crate::header::{self, Declarations};
 
 /// Rewrites `spec/facts.jsonl`.
@@ -87,7 +87,7 @@ impl<'a> Picker<'a> {
             let function = pointer.trim_end_matches("_t").replacen("_pfn", "", 1);
             if self.seen.contains(function.as_str()) {
                 let since = first_version(layer, getter, index)?;
-                slots.push(Slot { index, member: member.clone(), function, since });
+                slots.push(TableEntry { index, member: member.clone(), function, since });
             }
         }
         Ok(Kind::Table { structure: structure.into(), slots })

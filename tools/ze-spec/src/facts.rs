@@ -41,7 +41,7 @@ pub enum Kind {
     /// A dispatch table, under the name of the function that fills it.
     Table {
         structure: String,
-        slots: Vec<Slot>,
+        slots: Vec<TableEntry>,
     },
 }
 
@@ -50,7 +50,7 @@ pub enum Kind {
 pub struct Variable(pub String, pub String);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Slot {
+pub struct TableEntry {
     pub index: usize,
     pub member: String,
     pub function: String,

@@ -18,7 +18,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 /// What a new command waits for, and the places for what it gives.
-pub struct Place<'a, A: Adapter> {
+pub struct AppendParams<'a, A: Adapter> {
     after: &'a [u32],
     waits: Vec<Awaited<A>>,
     sync_point: Option<Out<u32>>,
@@ -33,7 +33,7 @@ type RawPlace =
     (u32, *const u32, u32, *const EventHandle, *mut u32, *mut EventHandle, *mut CommandHandle);
 
 conversions! {
-    [A: Adapter] (count, first, sync_point), name = (u32, *const u32, *mut u32) => Place<'_, A> {
+    [A: Adapter] (count, first, sync_point), name = (u32, *const u32, *mut u32) => AppendParams<'_, A> {
         ensure!(
             count == 0 || !first.is_null(),
             INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP,
@@ -42,15 +42,15 @@ conversions! {
         // SAFETY: passed on from the caller.
         let (after, sync_point) =
             unsafe { (args::slice(first, count as usize, name)?, FromRaw::from_raw(sync_point, name)?) };
-        Ok(Place { after, waits: Vec::new(), sync_point, event: None, handle: None })
+        Ok(AppendParams { after, waits: Vec::new(), sync_point, event: None, handle: None })
     }
-    [A: Adapter] (count, first, events, list, sync_point, event, handle), name = RawPlace => Place<'_, A> {
+    [A: Adapter] (count, first, events, list, sync_point, event, handle), name = RawPlace => AppendParams<'_, A> {
         // SAFETY: passed on from the caller.
         unsafe {
-            let inside = Place::from_raw((count, first, sync_point), name)?;
+            let inside = AppendParams::from_raw((count, first, sync_point), name)?;
             let Waits(waits) = Waits::from_raw((events, list), "phEventWaitList")?;
             let (event, handle) = (FromRaw::from_raw(event, name)?, FromRaw::from_raw(handle, name)?);
-            Ok(Place { waits, event, handle, ..inside })
+            Ok(AppendParams { waits, event, handle, ..inside })
         }
     }
     [A: Adapter] (count, first), name = (u32, *mut KernelHandle) => Alternatives<'_, A> {
@@ -60,7 +60,7 @@ conversions! {
     }
 }
 
-impl<A: Adapter> Place<'_, A> {
+impl<A: Adapter> AppendParams<'_, A> {
     /// The positions of the commands that come before one at `position`. A sync point is a position.
     fn after(&self, buffer: &CommandBuffer<A>, position: u32) -> Result<Vec<u32>> {
         if buffer.is_in_order {
@@ -123,17 +123,17 @@ pub unsafe fn command_buffer_append_kernel_launch_with_args_exp<A: Adapter>(
     local: Option<NonNull<usize>>,
     List(args): List<ExpKernelArgProperties>,
     Alternatives(others): Alternatives<A>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     // SAFETY: the ABI has `dimensions` entries in each array, and valid arguments.
     let (range, args) =
         unsafe { (launch_range(dimensions, offset, global, local)?, Args::new(args)) };
     let is_apart = !others.iter().any(|other| other.is(kernel));
     ensure!(is_apart, INVALID_VALUE, "phKernelAlternatives has hKernel itself");
-    let may_have_handle = buffer.is_updatable || place.handle.is_none();
+    let may_have_handle = buffer.is_updatable || params.handle.is_none();
     ensure!(may_have_handle, INVALID_OPERATION, "phCommand needs an updatable command buffer");
     let kernels = others.iter().chain([&kernel]).map(|it| it.share()).collect();
-    place.record(buffer, Command::KERNEL_LAUNCH, kernels, |commands, links| {
+    params.record(buffer, Command::KERNEL_LAUNCH, kernels, |commands, links| {
         commands.append_launch(kernel, range, args, links)
     })
 }
@@ -146,13 +146,13 @@ pub unsafe fn command_buffer_append_kernel_launch_exp<A: Adapter>(
     global: NonNull<usize>,
     local: Option<NonNull<usize>>,
     others: Alternatives<A>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let args = List(&[]);
     // SAFETY: the same rules hold for both.
     unsafe {
         command_buffer_append_kernel_launch_with_args_exp(
-            buffer, kernel, dimensions, offset, global, local, args, others, place,
+            buffer, kernel, dimensions, offset, global, local, args, others, params,
         )
     }
 }
@@ -163,11 +163,11 @@ pub unsafe fn command_buffer_append_native_command_exp<A: Adapter>(
     add: ExpCommandBufferNativeCommandFunction,
     data: *mut c_void,
     _: Option<&Object<CommandBuffer<A>>>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let add = add.0.ok_or_else(|| args::null_pointer("pfnNativeCommand"))?;
     let mut state = buffer.recording()?;
-    place.after(buffer, state.count)?;
+    params.after(buffer, state.count)?;
     state.commands.open_native()?;
     // The function asks for the native handle.
     drop(state);
@@ -177,7 +177,7 @@ pub unsafe fn command_buffer_append_native_command_exp<A: Adapter>(
         buffer.recording()?.commands.discard_native();
         return Err(thrown);
     }
-    place.record(buffer, Command::ENQUEUE_NATIVE_EXP, Vec::new(), A::Commands::append_native)
+    params.record(buffer, Command::ENQUEUE_NATIVE_EXP, Vec::new(), A::Commands::append_native)
 }
 
 /// libsycl drops a copy or a fill of no bytes on a queue, but not in a graph.
@@ -186,13 +186,13 @@ pub fn command_buffer_append_usm_memcpy_exp<A: Adapter>(
     dst: NonNull<c_void>,
     src: NonNull<c_void>,
     size: usize,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let work = match size {
         0 => Work::Marker,
         _ => Work::UsmCopy { src: span(src, size)?, dst: span(dst, size)?, size },
     };
-    place.append(buffer, Command::USM_MEMCPY, work)
+    params.append(buffer, Command::USM_MEMCPY, work)
 }
 
 pub unsafe fn command_buffer_append_usm_fill_exp<A: Adapter>(
@@ -201,14 +201,14 @@ pub unsafe fn command_buffer_append_usm_fill_exp<A: Adapter>(
     first: NonNull<c_void>,
     pattern_size: usize,
     size: usize,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     if size == 0 && pattern_size > 0 {
-        return place.append(buffer, Command::USM_FILL, Work::Marker);
+        return params.append(buffer, Command::USM_FILL, Work::Marker);
     }
     // SAFETY: the ABI has the pattern there.
     let pattern = unsafe { pattern(first, pattern_size, size) }?;
-    place.append(buffer, Command::USM_FILL, Work::UsmFill { dst: span(dst, size)?, pattern, size })
+    params.append(buffer, Command::USM_FILL, Work::UsmFill { dst: span(dst, size)?, pattern, size })
 }
 
 pub fn command_buffer_append_usm_prefetch_exp<A: Adapter>(
@@ -216,9 +216,9 @@ pub fn command_buffer_append_usm_prefetch_exp<A: Adapter>(
     memory: *const c_void,
     size: usize,
     flags: UsmMigrationFlags,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
-    place.append(
+    params.append(
         buffer,
         Command::USM_PREFETCH,
         super::usm::prefetch((memory, "pMemory"), size, flags)?,
@@ -230,9 +230,9 @@ pub fn command_buffer_append_usm_advise_exp<A: Adapter>(
     memory: *const c_void,
     size: usize,
     advice: UsmAdviceFlags,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
-    place.append(
+    params.append(
         buffer,
         Command::USM_ADVISE,
         super::usm::advise((memory, "pMemory"), size, advice)?,
@@ -246,10 +246,10 @@ pub fn command_buffer_append_mem_buffer_copy_exp<A: Adapter>(
     src_offset: usize,
     dst_offset: usize,
     size: usize,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let (src, dst) = (at(src, src_offset, size)?, at(dst, dst_offset, size)?);
-    place.append(buffer, Command::MEM_BUFFER_COPY, Work::BufferCopy { src, dst, size })
+    params.append(buffer, Command::MEM_BUFFER_COPY, Work::BufferCopy { src, dst, size })
 }
 
 pub fn command_buffer_append_mem_buffer_write_exp<A: Adapter>(
@@ -258,10 +258,10 @@ pub fn command_buffer_append_mem_buffer_write_exp<A: Adapter>(
     offset: usize,
     size: usize,
     src: NonNull<c_void>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let work = Work::BufferWrite { src: src.as_ptr(), dst: at(dst, offset, size)?, size };
-    place.append(buffer, Command::MEM_BUFFER_WRITE, work)
+    params.append(buffer, Command::MEM_BUFFER_WRITE, work)
 }
 
 pub fn command_buffer_append_mem_buffer_read_exp<A: Adapter>(
@@ -270,10 +270,10 @@ pub fn command_buffer_append_mem_buffer_read_exp<A: Adapter>(
     offset: usize,
     size: usize,
     dst: NonNull<c_void>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let work = Work::BufferRead { src: at(src, offset, size)?, dst: dst.as_ptr(), size };
-    place.append(buffer, Command::MEM_BUFFER_READ, work)
+    params.append(buffer, Command::MEM_BUFFER_READ, work)
 }
 
 pub unsafe fn command_buffer_append_mem_buffer_fill_exp<A: Adapter>(
@@ -283,11 +283,11 @@ pub unsafe fn command_buffer_append_mem_buffer_fill_exp<A: Adapter>(
     pattern_size: usize,
     offset: usize,
     size: usize,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     // SAFETY: the ABI has the pattern there.
     let work = unsafe { buffer_fill(dst, first, pattern_size, offset, size) }?;
-    place.append(buffer, Command::MEM_BUFFER_FILL, work)
+    params.append(buffer, Command::MEM_BUFFER_FILL, work)
 }
 
 pub fn command_buffer_append_mem_buffer_copy_rect_exp<A: Adapter>(
@@ -301,11 +301,11 @@ pub fn command_buffer_append_mem_buffer_copy_rect_exp<A: Adapter>(
     src_slice: usize,
     dst_row: usize,
     dst_slice: usize,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let src = buffer_rect::<A>(src, src_origin, (src_row, src_slice), region)?;
     let dst = buffer_rect::<A>(dst, dst_origin, (dst_row, dst_slice), region)?;
-    place.append(buffer, Command::MEM_BUFFER_COPY_RECT, Work::RectCopy { src, dst, region })
+    params.append(buffer, Command::MEM_BUFFER_COPY_RECT, Work::RectCopy { src, dst, region })
 }
 
 pub fn command_buffer_append_mem_buffer_write_rect_exp<A: Adapter>(
@@ -319,11 +319,11 @@ pub fn command_buffer_append_mem_buffer_write_rect_exp<A: Adapter>(
     host_row: usize,
     host_slice: usize,
     host: NonNull<c_void>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let (src, _) = rect(host.as_ptr().cast_const(), host_origin, (host_row, host_slice), region)?;
     let dst = buffer_rect::<A>(dst, origin, (row, slice), region)?;
-    place.append(buffer, Command::MEM_BUFFER_WRITE_RECT, Work::RectWrite { src, dst, region })
+    params.append(buffer, Command::MEM_BUFFER_WRITE_RECT, Work::RectWrite { src, dst, region })
 }
 
 pub fn command_buffer_append_mem_buffer_read_rect_exp<A: Adapter>(
@@ -337,9 +337,9 @@ pub fn command_buffer_append_mem_buffer_read_rect_exp<A: Adapter>(
     host_row: usize,
     host_slice: usize,
     host: NonNull<c_void>,
-    place: Place<A>,
+    params: AppendParams<A>,
 ) -> Result<()> {
     let src = buffer_rect::<A>(src, origin, (row, slice), region)?;
     let (dst, _) = rect(host.as_ptr(), host_origin, (host_row, host_slice), region)?;
-    place.append(buffer, Command::MEM_BUFFER_READ_RECT, Work::RectRead { src, dst, region })
+    params.append(buffer, Command::MEM_BUFFER_READ_RECT, Work::RectRead { src, dst, region })
 }

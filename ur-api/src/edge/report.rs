@@ -1,4 +1,4 @@
-//! Turns a failure into a code for the caller, an error message for `urAdapterGetLastError`, and a log
+//! Turns a failure into a code for the caller, a message for `urAdapterGetLastError`, and a log
 //! event whose `backend` field is the number of a [`Backend`].
 
 use crate::sys::{Backend, Code};

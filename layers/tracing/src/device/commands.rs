@@ -5,7 +5,7 @@ use super::queues::{self, Queue};
 use super::{ask, ask_name, below, spent};
 use crate::calls::Index;
 use crate::name::Name;
-use crate::record::{Command, Note, Place, What, Work};
+use crate::record::{Command, MemoryLocation, Note, What, Work};
 use crate::{clock, process, recorder};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
@@ -55,9 +55,10 @@ unsafe fn submit(
     // By now the driver has registered the exit handlers after which it cannot be asked.
     static HOOKED: Once = Once::new();
     HOOKED.call_once(process::hook_exit);
-    let Queue { number: queue, track, is_in_order, .. } = queue;
+    let Queue { number: queue, traced_device, is_in_order, .. } = queue;
     let work = describe();
-    let what = What::Submitted(Command { event, function, track, queue, is_in_order, work });
+    let what =
+        What::Submitted(Command { event, function, traced_device, queue, is_in_order, work });
     recorder::note(Note { time, what });
     code
 }
@@ -81,16 +82,16 @@ unsafe fn launch(kernel: KernelHandle, dimensions: u32, global: Sizes, local: Si
     }
 }
 
-fn copy(from: Place, to: Place, bytes: usize) -> Work {
+fn copy(from: MemoryLocation, to: MemoryLocation, bytes: usize) -> Work {
     Work::Copy { from, to, bytes: bytes as u64 }
 }
 
-fn fill(to: Place, bytes: usize) -> Work {
+fn fill(to: MemoryLocation, bytes: usize) -> Work {
     Work::Fill { to, bytes: bytes as u64 }
 }
 
-fn at(address: *const c_void) -> Place {
-    Place::Address(address.addr())
+fn at(address: *const c_void) -> MemoryLocation {
+    MemoryLocation::Address(address.addr())
 }
 
 fn volume(region: RectRegion) -> usize {
@@ -105,9 +106,9 @@ unsafe fn pixels(image: MemHandle, region: RectRegion) -> usize {
     volume(region).saturating_mul(size.unwrap_or(0))
 }
 
-const BUFFER: Place = Place::Named("buffer");
-const IMAGE: Place = Place::Named("image");
-const GLOBAL: Place = Place::Named("global");
+const BUFFER: MemoryLocation = MemoryLocation::Named("buffer");
+const IMAGE: MemoryLocation = MemoryLocation::Named("image");
+const GLOBAL: MemoryLocation = MemoryLocation::Named("global");
 
 type Sizes = *const usize;
 type From = *const c_void;

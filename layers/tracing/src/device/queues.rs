@@ -3,7 +3,7 @@
 use super::cache::{self, Cache};
 use super::{GetInfo, ask, ask_name, below};
 use crate::process;
-use crate::record::Track;
+use crate::record::TracedDevice;
 use crate::writer::Writer;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -17,7 +17,7 @@ use ur_api::sys::*;
 pub struct Queue {
     /// Counts from 1, in the order of creation.
     pub number: u32,
-    pub track: &'static Track,
+    pub traced_device: &'static TracedDevice,
     pub is_in_order: bool,
     /// The flags that differ from the application's.
     changed: QueueFlags,
@@ -27,11 +27,11 @@ struct Known {
     /// Those that profile. Events outlive a release, so an entry stays until its address is reused.
     queues: BTreeMap<usize, Queue>,
     created: u32,
-    tracks: Vec<&'static Track>,
+    devices: Vec<&'static TracedDevice>,
 }
 
 static KNOWN: Mutex<Known> =
-    Mutex::new(Known { queues: BTreeMap::new(), created: 0, tracks: Vec::new() });
+    Mutex::new(Known { queues: BTreeMap::new(), created: 0, devices: Vec::new() });
 
 thread_local! {
     static CACHE: Cache<Option<Queue>> = const { Cache::new() };
@@ -68,15 +68,18 @@ unsafe fn remember(queue: QueueHandle, changed: QueueFlags) {
     known.created = known.created.wrapping_add(1);
     known.queues.remove(&queue.0.addr());
     if let Some(flags) = flags.filter(|flags| flags.contains(QueueFlags::PROFILING_ENABLE)) {
-        let is_same = |track: &&Track| track.device == device && std::ptr::eq(track.name, name);
-        let track = known.tracks.iter().copied().find(is_same).unwrap_or_else(|| {
-            let track = Box::leak(Box::new(Track { device, number: known.tracks.len(), name }));
-            known.tracks.push(track);
-            track
+        let is_same = |traced_device: &&TracedDevice| {
+            traced_device.device == device && std::ptr::eq(traced_device.name, name)
+        };
+        let traced_device = known.devices.iter().copied().find(is_same).unwrap_or_else(|| {
+            let traced_device =
+                Box::leak(Box::new(TracedDevice { device, number: known.devices.len(), name }));
+            known.devices.push(traced_device);
+            traced_device
         });
         let (number, is_in_order) =
             (known.created, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
-        known.queues.insert(queue.0.addr(), Queue { number, track, is_in_order, changed });
+        known.queues.insert(queue.0.addr(), Queue { number, traced_device, is_in_order, changed });
     }
     cache::outdate(queue.0);
 }

@@ -1,7 +1,7 @@
 //! The allocations that the application holds.
 
 use crate::clock::Ticks;
-use crate::record::{Place, Pool, What};
+use crate::record::{MemoryLocation, Pool, What};
 use std::collections::BTreeMap;
 
 struct Allocation {
@@ -57,10 +57,10 @@ impl Ledger {
         }
     }
 
-    pub fn name(&self, place: Place) -> &'static str {
+    pub fn name(&self, place: MemoryLocation) -> &'static str {
         let address = match place {
-            Place::Named(name) => return name,
-            Place::Address(address) => address,
+            MemoryLocation::Named(name) => return name,
+            MemoryLocation::Address(address) => address,
         };
         let mut usm = self.live.range(..=address).filter(|(_, it)| it.pool.place().is_some());
         let around = usm.next_back().filter(|(start, it)| ((address - **start) as u64) < it.bytes);
@@ -79,7 +79,7 @@ mod tests {
         ledger.apply(What::Allocated(4096, Pool::Device, 20), 3);
         assert!(!ledger.apply(What::Released(4096), 2));
         assert_eq!(ledger.totals(), [20, 0, 0, 0]);
-        let names = [4095, 4115, 4116].map(|address| ledger.name(Place::Address(address)));
+        let names = [4095, 4115, 4116].map(|address| ledger.name(MemoryLocation::Address(address)));
         assert_eq!(names, ["host", "device", "host"]);
     }
 
@@ -89,7 +89,7 @@ mod tests {
         ledger.apply(What::Allocated(8, Pool::Physical, 100), 1);
         ledger.apply(What::Allocated(4096, Pool::Reserved, 1000), 1);
         assert_eq!(ledger.totals(), [100, 0, 0, 0]);
-        let names = [16, 5000].map(|address| ledger.name(Place::Address(address)));
+        let names = [16, 5000].map(|address| ledger.name(MemoryLocation::Address(address)));
         assert_eq!(names, ["host", "device"]);
     }
 

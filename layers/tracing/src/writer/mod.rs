@@ -2,10 +2,10 @@
 
 mod file;
 mod json;
-mod lanes;
 mod ledger;
 mod line;
 mod timeline;
+mod tracks;
 
 use self::file::TraceFile;
 use self::json::Json;
@@ -132,7 +132,7 @@ impl Writer {
 
     fn drain(&mut self) {
         // A later note may depend on one that reaches a ring after that ring has been read.
-        let horizon = clock::now();
+        let cutoff = clock::now();
         self.sources.retain_mut(|Source { thread, calls, notes }| {
             let has_ended = calls.is_abandoned() && notes.is_abandoned();
             if let Ok(chunk) = calls.read_chunk(calls.slots()) {
@@ -140,7 +140,7 @@ impl Writer {
                 [first, second].iter().for_each(|calls| self.json.calls(*thread, calls));
                 chunk.commit_all();
             }
-            while notes.peek().is_ok_and(|note| note.time <= horizon) {
+            while notes.peek().is_ok_and(|note| note.time <= cutoff) {
                 self.notes.extend(notes.pop().map(|note| (note, *thread)));
             }
             !(has_ended && notes.is_empty())

@@ -1,13 +1,13 @@
 //! Commands from their submission until their times are written.
 
 use super::json::Json;
-use super::lanes::Lanes;
 use super::ledger::Ledger;
+use super::tracks::Tracks;
 use crate::clock::{self, Sample, Ticks};
 use crate::device::spent::{self, Offers};
 use crate::device::{ask, below};
 use crate::process;
-use crate::record::{Command, Place, Track, Work};
+use crate::record::{Command, MemoryLocation, TracedDevice, Work};
 use std::collections::{BTreeMap, VecDeque};
 use std::ptr::null_mut;
 use ur_api::sys::{Code, EventHandle, EventInfo, EventStatus, ProfilingInfo};
@@ -45,7 +45,7 @@ type Ended = (Pending, Option<Span>);
 #[derive(Default)]
 struct Queue {
     pending: VecDeque<Pending>,
-    lanes: Lanes,
+    tracks: Tracks,
 }
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn add(&mut self, mut command: Command, submitted: Ticks, thread: i32, ledger: &Ledger) {
         // The memory may be freed before the command is written.
-        let name = |place: &mut Place| *place = Place::Named(ledger.name(*place));
+        let name = |place: &mut MemoryLocation| *place = MemoryLocation::Named(ledger.name(*place));
         match &mut command.work {
             Work::Copy { from, to, .. } => [from, to].into_iter().for_each(name),
             Work::Fill { to, .. } => name(to),
@@ -92,9 +92,9 @@ impl Timeline {
                 match span.zip(offset) {
                     Some((span, offset)) => {
                         self.arrows += 1;
-                        queue.lanes.write(json, pending, span, offset, self.arrows);
+                        queue.tracks.write(json, pending, span, offset, self.arrows);
                     }
-                    None => queue.lanes.write_untimed(json, pending, "the driver gave no times"),
+                    None => queue.tracks.write_untimed(json, pending, "the driver gave no times"),
                 }
             }
             let events = ended.drain(..).map(|(pending, _)| pending.command.event);
@@ -114,8 +114,8 @@ impl Timeline {
     /// The events stay held, since a release may wait for the command.
     pub fn close(&mut self, json: &mut Json) {
         self.is_closed = true;
-        for Queue { pending, lanes } in self.queues.values_mut() {
-            pending.iter().for_each(|it| lanes.write_untimed(json, it, "not ended at exit"));
+        for Queue { pending, tracks } in self.queues.values_mut() {
+            pending.iter().for_each(|it| tracks.write_untimed(json, it, "not ended at exit"));
         }
     }
 }
@@ -146,7 +146,7 @@ fn clock_offset(ended: &[Ended], json: &Json) -> Option<i128> {
     // No command starts before its submission, nor ends after now.
     let least = timed().map(|(it, span)| in_trace(it.submitted) - i128::from(span.start)).max()?;
     let most = in_trace(clock::now()) - i128::from(timed().map(|(_, span)| span.end).max()?);
-    let by_timer = read_timer(ended[0].0.command.track)
+    let by_timer = read_timer(ended[0].0.command.traced_device)
         .map(|sample| in_trace(sample.ticks) - i128::from(sample.other))
         .filter(|offset| (least - TIMER_SLACK..=most + TIMER_SLACK).contains(offset));
     // Without a timer: the driver queues a command just after the call begins.
@@ -158,12 +158,13 @@ fn clock_offset(ended: &[Ended], json: &Json) -> Option<i128> {
     Some(by_timer.or_else(by_queueing).unwrap_or(least).min(most).max(least))
 }
 
-fn read_timer(track: &Track) -> Option<Sample> {
+fn read_timer(traced_device: &TracedDevice) -> Option<Sample> {
     Sample::take(|| {
         let mut time = 0;
         // SAFETY: the events that we hold keep the device alive.
-        let code =
-            unsafe { (below().urDeviceGetGlobalTimestamps)(track.device, &mut time, null_mut()) };
+        let code = unsafe {
+            (below().urDeviceGetGlobalTimestamps)(traced_device.device, &mut time, null_mut())
+        };
         (code == Code::SUCCESS).then_some(time)
     })
 }

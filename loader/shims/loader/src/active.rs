@@ -3,7 +3,7 @@
 
 use crate::choice::{self, Caller};
 use crate::shim::Shim;
-use crate::slots::{CORE, Slot, Slots};
+use crate::slots::{CORE, FunctionPointer, FunctionTable};
 use crate::{exports, hosted, others};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,7 +18,7 @@ const INTEROP: &str = "libur_adapter_opencl.so";
 pub struct Active {
     shim: &'static Shim,
     /// As the dispatch tables have them.
-    slots: Slots,
+    slots: FunctionTable,
 }
 
 pub fn get(caller: Caller) -> Result<&'static Active> {
@@ -28,7 +28,7 @@ pub fn get(caller: Caller) -> Result<&'static Active> {
         let shim = choice.shim;
         let exported = others::beside(shim.slots(), choice);
         let slots = hosted::with_counted_adapters(exported);
-        let whole: Vec<Slot> = shim.order().map(|at| slots[at]).collect();
+        let whole: Vec<FunctionPointer> = shim.order().map(|at| slots[at]).collect();
         ur_api::object::SHIM_TABLE.store(whole.leak().as_mut_ptr().cast(), Relaxed);
         ur_api::edge::HAS_CAPTURE_CODES.store(shim.release >= "2026.2", Relaxed);
         if exported == CORE {
@@ -58,7 +58,11 @@ pub unsafe extern "C" fn first_init(flags: DeviceInitFlags, config: LoaderConfig
 ///
 /// # Safety
 /// `out` must be null or have room for the table.
-pub unsafe fn get_table(getter: &'static str, version: ApiVersion, out: *mut Slot) -> Code {
+pub unsafe fn get_table(
+    getter: &'static str,
+    version: ApiVersion,
+    out: *mut FunctionPointer,
+) -> Code {
     report::guard(Backend::UNKNOWN, getter, || {
         let active = get(Caller::Program)?;
         // SAFETY: the caller's promise.
@@ -67,7 +71,7 @@ pub unsafe fn get_table(getter: &'static str, version: ApiVersion, out: *mut Slo
 }
 
 impl Active {
-    pub fn slots(&self) -> Slots {
+    pub fn slots(&self) -> FunctionTable {
         self.slots
     }
 
@@ -77,10 +81,10 @@ impl Active {
     /// `out` must be null or have room for the table.
     pub unsafe fn fill(
         &self,
-        slots: &Slots,
+        slots: &FunctionTable,
         getter: &str,
         version: ApiVersion,
-        out: *mut Slot,
+        out: *mut FunctionPointer,
     ) -> Result<()> {
         let (out, release) = (args::non_null(out, "pDdiTable")?, self.shim.release);
         // Every other version lays its tables out differently.

@@ -2,25 +2,26 @@
 //! would get no symbol version, and calls to it from inside would go to whichever library has that
 //! name first.
 
-use crate::slots::{self, ENTRIES, Slot, Slots};
+use crate::slots::{self, ENTRIES, FunctionPointer, FunctionTable};
 use crate::{active, hosted, print};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
-static BEFORE_INIT: Slots = slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
-static SHIM: AtomicPtr<Slots> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
+static BEFORE_INIT: FunctionTable =
+    slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
+static SHIM: AtomicPtr<FunctionTable> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
 
 /// Points to the pointer to the table that the exports jump through. For a shim that converts
 /// nothing it is the core's own pointer, so that such a call pays for one jump.
-static CURRENT: AtomicPtr<AtomicPtr<Slots>> = AtomicPtr::new((&raw const SHIM).cast_mut());
+static CURRENT: AtomicPtr<AtomicPtr<FunctionTable>> = AtomicPtr::new((&raw const SHIM).cast_mut());
 
 pub fn lead_to_core() {
     CURRENT.store(rur::core::entry::top_address().cast_mut().cast(), Release);
 }
 
-pub fn lead_to(shim: &'static Slots) {
+pub fn lead_to(shim: &'static FunctionTable) {
     SHIM.store(std::ptr::from_ref(shim).cast_mut(), Release);
 }
 
@@ -85,7 +86,7 @@ macro_rules! functions {
             ".popsection",
             current = sym CURRENT,
             native_command = sym native_command,
-            $($name = const at!($name) * size_of::<Slot>(),)*
+            $($name = const at!($name) * size_of::<FunctionPointer>(),)*
         );
     };
 }
@@ -94,7 +95,7 @@ macro_rules! getters_and_printers {
     (getters { $($getter:ident)* }
      value_printers { $($value_printer:ident $ty:ident)* }
      param_printers { $($param_printer:ident $id:ident)* }) => {
-        $(unsafe extern "C" fn $getter(version: ApiVersion, out: *mut Slot) -> Code {
+        $(unsafe extern "C" fn $getter(version: ApiVersion, out: *mut FunctionPointer) -> Code {
             // SAFETY: the ABI has room for this table there.
             unsafe { active::get_table(stringify!($getter), version, out) }
         })*

@@ -4,7 +4,7 @@
 //! adapter, and is torn down, with the layers' reports, when it has released the last.
 
 use crate::choice::Caller;
-use crate::slots::{Slot, Slots};
+use crate::slots::{FunctionPointer, FunctionTable};
 use crate::{active, others};
 use rur::core::release::{self, FORCE_LOAD, MOST_OTHERS, OTHERS_STUB};
 use rur::core::{ask, entry, fork, log};
@@ -80,11 +80,12 @@ pub unsafe extern "C" fn adapter_table(
 const _: rur_shim_stub::AdapterTable = adapter_table;
 
 /// The `urAdapterGet` for this mention of the stub, since the loader asks once for each.
-fn next_other() -> Slot {
+fn next_other() -> FunctionPointer {
     macro_rules! getters {
         ($($index:literal)*) => { [$(slot!(get_other::<$index>)),*] };
     }
-    static GETTERS: [Slot; MOST_OTHERS] = getters!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    static GETTERS: [FunctionPointer; MOST_OTHERS] =
+        getters!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     static ASKED: AtomicUsize = AtomicUsize::new(0);
     static WARNED: Once = Once::new();
     let listed = release::listed_paths(FORCE_LOAD);
@@ -160,7 +161,7 @@ unsafe extern "C" fn get_own<const BACKEND: u32>(
 }
 
 /// The tables that another loader calls through count its references to our adapters.
-pub fn with_counted_adapters(mut slots: Slots) -> Slots {
+pub fn with_counted_adapters(mut slots: FunctionTable) -> FunctionTable {
     slots[at!(urAdapterRetain)] = slot!(retain);
     slots[at!(urAdapterRelease)] = slot!(release);
     slots

@@ -1,7 +1,7 @@
 //! The shims, as the spec gives them. One converts a release's calls to the core's, and no more.
 
 use crate::conversions;
-use crate::slots::{CORE, Slot, Slots};
+use crate::slots::{CORE, FunctionPointer, FunctionTable};
 use ur_api::reflect::{Reflect, Type};
 
 /// A release's numbers that are not the core's, each with the core's.
@@ -12,7 +12,7 @@ pub struct Shim {
     /// `ur_dditable_t`: each table's getter, and its functions.
     pub tables: &'static [(&'static str, &'static [usize])],
     numbers: &'static [(Type, Numbers)],
-    renumbered: &'static [(usize, Slot)],
+    renumbered: &'static [(usize, FunctionPointer)],
     pub changed: &'static [Changed],
 }
 
@@ -20,9 +20,9 @@ pub struct Shim {
 pub struct Changed {
     pub name: &'static str,
     pub at: usize,
-    convert: Slot,
+    convert: FunctionPointer,
     /// Sends the call to whoever made its handle.
-    pub route: Slot,
+    pub route: FunctionPointer,
 }
 
 impl Shim {
@@ -31,7 +31,7 @@ impl Shim {
     }
 
     /// The functions as this release calls them.
-    pub fn slots(&self) -> Slots {
+    pub fn slots(&self) -> FunctionTable {
         let mut slots = CORE;
         let changed = self.changed.iter().map(|function| (function.at, function.convert));
         let answers = conversions::ANSWERS.iter().filter(|it| it.0 == self.release);

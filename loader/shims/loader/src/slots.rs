@@ -6,28 +6,29 @@ use ur_api::sys::Table;
 /// A function in a dispatch table.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
-pub struct Slot(pub *const ());
+pub struct FunctionPointer(pub *const ());
 
 // SAFETY: it points to code.
-unsafe impl Sync for Slot {}
+unsafe impl Sync for FunctionPointer {}
 // SAFETY: as for `Sync`.
-unsafe impl Send for Slot {}
+unsafe impl Send for FunctionPointer {}
 
-pub const COUNT: usize = size_of::<Table>() / size_of::<Slot>();
+pub const COUNT: usize = size_of::<Table>() / size_of::<FunctionPointer>();
 
 /// Every function, in the layout of the core's [`Table`].
-pub type Slots = [Slot; COUNT];
+pub type FunctionTable = [FunctionPointer; COUNT];
 
-/// A function's index in [`Slots`].
+/// A function's index in [`FunctionTable`].
 macro_rules! at {
     ($function:ident) => {
-        std::mem::offset_of!(ur_api::sys::Table, $function) / size_of::<$crate::slots::Slot>()
+        std::mem::offset_of!(ur_api::sys::Table, $function)
+            / size_of::<$crate::slots::FunctionPointer>()
     };
 }
 
 macro_rules! slot {
     ($function:expr) => {
-        $crate::slots::Slot($function as *const ())
+        $crate::slots::FunctionPointer($function as *const ())
     };
 }
 
@@ -41,9 +42,9 @@ macro_rules! entries {
 ur_api::for_each_function!(entries);
 
 /// A static, since each use of [`ENTRIES`] may get copies of the functions at other addresses.
-pub static CORE: Slots = of(ENTRIES);
+pub static CORE: FunctionTable = of(ENTRIES);
 
-pub const fn of(table: Table) -> Slots {
+pub const fn of(table: Table) -> FunctionTable {
     // SAFETY: a table is that many pointers to functions.
     unsafe { std::mem::transmute(table) }
 }

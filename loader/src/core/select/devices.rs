@@ -1,7 +1,7 @@
 //! Numbers the real devices, and applies a selection to the calls that list them.
 
 use super::sycl::is_banned_platform;
-use super::{Place, Selection, Variable, hidden_from_sycl, slices};
+use super::{DevicePosition, Selection, Variable, hidden_from_sycl, slices};
 use crate::core::ask::{self, Counted};
 use crate::core::backends;
 use crate::core::dispatch::DISPATCH;
@@ -21,7 +21,7 @@ pub struct Root {
     // Private, since safe functions rely on them.
     pub(super) platform: PlatformHandle,
     pub(super) device: DeviceHandle,
-    pub place: Place,
+    pub place: DevicePosition,
 }
 
 impl Root {
@@ -49,7 +49,7 @@ impl Root {
 /// A root device, or a sub-device with a reference that is released on drop.
 pub struct Chosen {
     pub device: Counted,
-    pub place: Place,
+    pub place: DevicePosition,
 }
 
 /// Every root device of a backend, in the order of their numbers. The error says why there is none.
@@ -59,7 +59,7 @@ pub fn roots(backend: Backend) -> Result<Vec<Root>> {
         for device in devices(platform, DeviceType::ALL)? {
             // SAFETY: root devices live for ever.
             let kind = unsafe { ask::device(device, Queries::<DeviceInfo>::TYPE) }?;
-            let place = Place { backend, kind, path: vec![roots.len() as u32] };
+            let place = DevicePosition { backend, kind, path: vec![roots.len() as u32] };
             roots.push(Root { platform, device, place });
         }
     }

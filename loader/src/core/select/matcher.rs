@@ -50,20 +50,20 @@ pub fn type_name(kind: DeviceType) -> &'static str {
 
 /// Where a device stands. It prints as the label that selects it, such as `level_zero:0.1`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct DevicePosition {
     pub backend: Backend,
     pub kind: DeviceType,
     /// The root device's number in its backend, then each sub-device's in its parent.
     pub path: Vec<u32>,
 }
 
-impl Place {
+impl DevicePosition {
     pub fn child(&self, number: u32) -> Self {
         Self { path: [&self.path[..], &[number]].concat(), ..*self }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for DevicePosition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let path: Vec<_> = self.path.iter().map(u32::to_string).collect();
         write!(out, "{}:{}", backend_name(self.backend), path.join("."))
@@ -86,7 +86,7 @@ impl Term {
     }
 
     /// Whether the term and `place` agree as far as both go.
-    fn lies_along(&self, place: &Place) -> bool {
+    fn lies_along(&self, place: &DevicePosition) -> bool {
         let mut levels = self.path.iter().zip(&place.path);
         self.backend.is_none_or(|backend| backend == place.backend)
             && self.kind.is_none_or(|kind| kind == place.kind)
@@ -114,27 +114,27 @@ pub struct Selection {
 
 impl Selection {
     /// A discard takes a device's sub-devices with it.
-    fn discards(&self, place: &Place) -> bool {
+    fn discards(&self, place: &DevicePosition) -> bool {
         let covers = |term: &Term| term.path.len() <= place.path.len() && term.lies_along(place);
         self.terms.iter().any(|term| term.discards && covers(term))
     }
 
-    fn has_term(&self, place: &Place, depth_fits: impl Fn(usize) -> bool) -> bool {
+    fn has_term(&self, place: &DevicePosition, depth_fits: impl Fn(usize) -> bool) -> bool {
         let fits = |term: &Term| depth_fits(term.path.len()) && term.lies_along(place);
         self.terms.iter().any(|term| !term.discards && fits(term)) && !self.discards(place)
     }
 
-    pub fn takes(&self, place: &Place) -> bool {
+    pub fn takes(&self, place: &DevicePosition) -> bool {
         self.has_term(place, |depth| depth == place.path.len())
     }
 
     /// Whether a sub-device of this device could be taken.
-    pub fn reaches_into(&self, place: &Place) -> bool {
+    pub fn reaches_into(&self, place: &DevicePosition) -> bool {
         self.has_term(place, |depth| depth > place.path.len())
     }
 
     /// Whether a term is the label of this root device, or of a part of it.
-    pub(super) fn has_label_of(&self, place: &Place) -> bool {
+    pub(super) fn has_label_of(&self, place: &DevicePosition) -> bool {
         let is_label = |term: &&Term| term.backend.is_some() && term.path[0].is_some();
         self.terms.iter().filter(is_label).any(|term| !term.discards && term.lies_along(place))
     }
@@ -154,7 +154,7 @@ impl Selection {
             self.terms.iter().any(|term| {
                 // No discard names this number, so it stands for "some other device".
                 let path = term.path.iter().map(|level| level.unwrap_or(u32::MAX)).collect();
-                self.takes(&Place { backend, kind, path })
+                self.takes(&DevicePosition { backend, kind, path })
             })
         })
     }
@@ -166,8 +166,8 @@ mod tests {
     use proptest::prelude::*;
 
     /// OpenCL's A, C and G; Level Zero's Z0 and Z1, each with two tiles of two slices.
-    fn machine() -> Vec<Place> {
-        let root = |backend, kind, number| Place { backend, kind, path: vec![number] };
+    fn machine() -> Vec<DevicePosition> {
+        let root = |backend, kind, number| DevicePosition { backend, kind, path: vec![number] };
         let kinds = [DeviceType::FPGA, DeviceType::CPU, DeviceType::GPU];
         let mut places: Vec<_> =
             (0..).zip(kinds).map(|(at, kind)| root(Backend::OPENCL, kind, at)).collect();
@@ -184,7 +184,7 @@ mod tests {
         Selection::from_values(value.as_ref(), "".as_ref()).unwrap().unwrap()
     }
 
-    fn taken(selection: &Selection) -> Vec<Place> {
+    fn taken(selection: &Selection) -> Vec<DevicePosition> {
         machine().into_iter().filter(|place| selection.takes(place)).collect()
     }
 
@@ -221,7 +221,7 @@ mod tests {
         fn terms_add_up_and_discards_win((takes, discards) in terms()) {
             let below = |term: &String| {
                 let named = taken(&selector(term));
-                let is_below = move |place: &Place| {
+                let is_below = move |place: &DevicePosition| {
                     named.iter().any(|it| it.backend == place.backend && place.path.starts_with(&it.path))
                 };
                 machine().into_iter().filter(is_below)
@@ -239,7 +239,7 @@ mod tests {
             for place in taken(&selection) {
                 prop_assert!(selection.may_match(place.backend));
                 for depth in 1..place.path.len() {
-                    let parent = Place { path: place.path[..depth].to_vec(), ..place };
+                    let parent = DevicePosition { path: place.path[..depth].to_vec(), ..place };
                     prop_assert!(selection.reaches_into(&parent));
                 }
             }

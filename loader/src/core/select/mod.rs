@@ -14,7 +14,7 @@ mod without_spirv;
 
 pub use devices::{Chosen, Root, roots};
 pub(super) use devices::{calls, filtered};
-pub use matcher::{Place, Selection, Variable, backend_name, type_name};
+pub use matcher::{DevicePosition, Selection, Variable, backend_name, type_name};
 pub use without_spirv::hidden_from_sycl;
 
 use super::log;

@@ -114,7 +114,7 @@ pub struct Bare {
     program: Raw,
 }
 
-// SAFETY: OpenCL is thread-safe but for a kernel's arguments, and each lane has its own kernel.
+// SAFETY: OpenCL is thread-safe but for a kernel's arguments, and each stream has its own kernel.
 unsafe impl Sync for Bare {}
 
 impl Bare {
@@ -125,7 +125,7 @@ impl Bare {
 
     unsafe fn memcpy(
         &self,
-        lane: Lane,
+        stream: Stream,
         blocks: cl_bool,
         to: Raw,
         from: Raw,
@@ -133,7 +133,7 @@ impl Bare {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            cl!(self.commands, copy(lane.queue, blocks, to, from, size, 0, null(), null_mut()))
+            cl!(self.commands, copy(stream.queue, blocks, to, from, size, 0, null(), null_mut()))
         };
         Ok(())
     }
@@ -182,22 +182,22 @@ impl Target for Bare {
         Ok(())
     }
 
-    fn lane(&self) -> Result<Lane> {
+    fn stream(&self) -> Result<Stream> {
         // SAFETY: the handles are live.
         unsafe {
             let queue = create!(self.core, clCreateCommandQueue(self.context, self.device, 0));
-            Ok(Lane {
+            Ok(Stream {
                 queue,
                 kernel: create!(self.core, clCreateKernel(self.program, KERNEL.as_ptr())),
             })
         }
     }
 
-    unsafe fn close(&self, lane: Lane) -> Result<()> {
+    unsafe fn close(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            cl!(self.core, clReleaseKernel(lane.kernel));
-            cl!(self.core, clReleaseCommandQueue(lane.queue));
+            cl!(self.core, clReleaseKernel(stream.kernel));
+            cl!(self.core, clReleaseCommandQueue(stream.queue));
         }
         Ok(())
     }
@@ -263,42 +263,45 @@ impl Target for Bare {
     }
 
     /// The driver takes only a power of two, so a longer pattern is uploaded and doubled.
-    unsafe fn fill(&self, lane: Lane, to: Raw, pattern: &[u8], size: usize) -> Result<()> {
+    unsafe fn fill(&self, stream: Stream, to: Raw, pattern: &[u8], size: usize) -> Result<()> {
         let (bytes, mut done) = (pattern.as_ptr(), pattern.len());
         // SAFETY: the caller's promise; the upload ends before `pattern` is given back.
         unsafe {
             if done.is_power_of_two() {
-                cl!(self.commands, fill(lane.queue, to, bytes, done, size, 0, null(), null_mut()));
+                cl!(
+                    self.commands,
+                    fill(stream.queue, to, bytes, done, size, 0, null(), null_mut())
+                );
                 return Ok(());
             }
-            self.memcpy(lane, CL_TRUE, to, bytes.cast_mut().cast(), done)?;
+            self.memcpy(stream, CL_TRUE, to, bytes.cast_mut().cast(), done)?;
             while done < size {
-                self.memcpy(lane, CL_FALSE, to.byte_add(done), to, done.min(size - done))?;
+                self.memcpy(stream, CL_FALSE, to.byte_add(done), to, done.min(size - done))?;
                 done *= 2;
             }
         }
         Ok(())
     }
 
-    unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()> {
+    unsafe fn copy_rows(&self, stream: Stream, to: Raw, from: Raw, rows: Rows) -> Result<()> {
         // SAFETY: the caller's promise.
         (0..rows.height).map(|row| row * rows.pitch).try_for_each(|at| unsafe {
-            self.memcpy(lane, CL_FALSE, to.byte_add(at), from.byte_add(at), rows.width)
+            self.memcpy(stream, CL_FALSE, to.byte_add(at), from.byte_add(at), rows.width)
         })
     }
 
-    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()> {
+    unsafe fn copy(&self, stream: Stream, to: Raw, from: Raw, size: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.memcpy(lane, CL_FALSE, to, from, size) }
+        unsafe { self.memcpy(stream, CL_FALSE, to, from, size) }
     }
 
-    unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()> {
+    unsafe fn read(&self, stream: Stream, from: Raw, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise, and the copy ends before `to` is given back.
-        unsafe { self.memcpy(lane, CL_TRUE, to.as_mut_ptr().cast(), from, to.len()) }
+        unsafe { self.memcpy(stream, CL_TRUE, to.as_mut_ptr().cast(), from, to.len()) }
     }
 
     #[inline]
-    unsafe fn launch(&self, Lane { queue, kernel }: Lane, launch: &Launch) -> Result<()> {
+    unsafe fn launch(&self, Stream { queue, kernel }: Stream, launch: &Launch) -> Result<()> {
         let (count, after, event) =
             (launch.after.len() as u32, or_null(launch.after), launch.event);
         // SAFETY: the caller's promise, and these are the kernel's arguments.
@@ -321,9 +324,9 @@ impl Target for Bare {
         Ok(())
     }
 
-    unsafe fn finish(&self, lane: Lane) -> Result<()> {
+    unsafe fn finish(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { cl!(self.core, clFinish(lane.queue)) };
+        unsafe { cl!(self.core, clFinish(stream.queue)) };
         Ok(())
     }
 }

@@ -26,8 +26,8 @@ pub enum Work {
         size: usize,
     },
     Copy {
-        from: Place,
-        to: Place,
+        from: MemoryKind,
+        to: MemoryKind,
         size: usize,
     },
     CopyRows,
@@ -42,7 +42,7 @@ pub enum Work {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum MemoryKind {
     Device,
     /// The program's ordinary memory.
     Host,
@@ -93,7 +93,7 @@ pub fn goals() -> Vec<Case> {
 
 /// What a program on any driver should not notice of rur, and what it should.
 pub fn driver() -> Vec<Case> {
-    use Place::{Device, Host};
+    use MemoryKind::{Device, Host};
     let close = Goal::OfBare(1.05);
     let fill = |pattern| Work::Fill { pattern, size: 256 * MIB };
     let copy = |from, to, size| Work::Copy { from, to, size: size * MIB };

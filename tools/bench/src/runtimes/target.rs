@@ -12,7 +12,7 @@ pub type Raw = *mut c_void;
 
 /// An in-order queue, and a kernel of its own.
 #[derive(Clone, Copy)]
-pub struct Lane {
+pub struct Stream {
     pub queue: Raw,
     pub kernel: Raw,
 }
@@ -44,21 +44,21 @@ pub trait Target: Sync + Sized {
     fn start(side: crate::sides::Side) -> Result<Self>;
     /// Makes the context and builds the program.
     fn prepare(&mut self) -> Result<()>;
-    fn lane(&self) -> Result<Lane>;
-    unsafe fn close(&self, lane: Lane) -> Result<()>;
+    fn stream(&self) -> Result<Stream>;
+    unsafe fn close(&self, stream: Stream) -> Result<()>;
     fn name(&self, room: &mut [u8]) -> Result<()>;
     fn has_device_usm(&self) -> Result<bool>;
     fn is_device_memory(&self, pointer: Raw) -> Result<bool>;
     fn allocate(&self, size: usize) -> Result<Raw>;
     unsafe fn free(&self, memory: Raw) -> Result<()>;
-    unsafe fn fill(&self, lane: Lane, to: Raw, pattern: &[u8], size: usize) -> Result<()>;
-    unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()>;
-    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()>;
+    unsafe fn fill(&self, stream: Stream, to: Raw, pattern: &[u8], size: usize) -> Result<()>;
+    unsafe fn copy_rows(&self, stream: Stream, to: Raw, from: Raw, rows: Rows) -> Result<()>;
+    unsafe fn copy(&self, stream: Stream, to: Raw, from: Raw, size: usize) -> Result<()>;
     /// A blocking copy.
-    unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()>;
-    unsafe fn launch(&self, lane: Lane, launch: &Launch) -> Result<()>;
+    unsafe fn read(&self, stream: Stream, from: Raw, to: &mut [u8]) -> Result<()>;
+    unsafe fn launch(&self, stream: Stream, launch: &Launch) -> Result<()>;
     unsafe fn release_event(&self, event: Raw) -> Result<()>;
-    unsafe fn finish(&self, lane: Lane) -> Result<()>;
+    unsafe fn finish(&self, stream: Stream) -> Result<()>;
 }
 
 pub fn or_null<T>(list: &[T]) -> *const T {

@@ -53,21 +53,21 @@ impl Target for Ur {
         Ok(())
     }
 
-    fn lane(&self) -> Result<Lane> {
+    fn stream(&self) -> Result<Stream> {
         let (mut queue, mut kernel) = (QueueHandle::NULL, KernelHandle::NULL);
         // SAFETY: the handles are live, and both outputs are given.
         unsafe {
             call!(self.ur, urQueueCreate(self.context, self.device, null(), &mut queue));
             call!(self.ur, urKernelCreate(self.program, KERNEL.as_ptr(), &mut kernel));
         }
-        Ok(Lane { queue: queue.0, kernel: kernel.0 })
+        Ok(Stream { queue: queue.0, kernel: kernel.0 })
     }
 
-    unsafe fn close(&self, lane: Lane) -> Result<()> {
+    unsafe fn close(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            call!(self.ur, urKernelRelease(KernelHandle(lane.kernel)));
-            call!(self.ur, urQueueRelease(QueueHandle(lane.queue)));
+            call!(self.ur, urKernelRelease(KernelHandle(stream.kernel)));
+            call!(self.ur, urQueueRelease(QueueHandle(stream.queue)));
         }
         Ok(())
     }
@@ -122,9 +122,9 @@ impl Target for Ur {
         Ok(())
     }
 
-    unsafe fn fill(&self, lane: Lane, to: Raw, pattern: &[u8], size: usize) -> Result<()> {
+    unsafe fn fill(&self, stream: Stream, to: Raw, pattern: &[u8], size: usize) -> Result<()> {
         let (queue, length, bytes) =
-            (QueueHandle(lane.queue), pattern.len(), pattern.as_ptr().cast());
+            (QueueHandle(stream.queue), pattern.len(), pattern.as_ptr().cast());
         // SAFETY: the caller's promise.
         unsafe {
             call!(self.ur, urEnqueueUSMFill(queue, to, length, bytes, size, 0, null(), null_mut()))
@@ -132,8 +132,8 @@ impl Target for Ur {
         Ok(())
     }
 
-    unsafe fn copy_rows(&self, lane: Lane, to: Raw, from: Raw, rows: Rows) -> Result<()> {
-        let (queue, Rows { pitch, width, height }) = (QueueHandle(lane.queue), rows);
+    unsafe fn copy_rows(&self, stream: Stream, to: Raw, from: Raw, rows: Rows) -> Result<()> {
+        let (queue, Rows { pitch, width, height }) = (QueueHandle(stream.queue), rows);
         // SAFETY: the caller's promise.
         unsafe {
             #[rustfmt::skip]
@@ -143,8 +143,8 @@ impl Target for Ur {
         Ok(())
     }
 
-    unsafe fn copy(&self, lane: Lane, to: Raw, from: Raw, size: usize) -> Result<()> {
-        let (queue, blocks) = (QueueHandle(lane.queue), Bool::FALSE);
+    unsafe fn copy(&self, stream: Stream, to: Raw, from: Raw, size: usize) -> Result<()> {
+        let (queue, blocks) = (QueueHandle(stream.queue), Bool::FALSE);
         // SAFETY: the caller's promise.
         unsafe {
             call!(self.ur, urEnqueueUSMMemcpy(queue, blocks, to, from, size, 0, null(), null_mut()))
@@ -152,8 +152,8 @@ impl Target for Ur {
         Ok(())
     }
 
-    unsafe fn read(&self, lane: Lane, from: Raw, to: &mut [u8]) -> Result<()> {
-        let (queue, size, to) = (QueueHandle(lane.queue), to.len(), to.as_mut_ptr().cast());
+    unsafe fn read(&self, stream: Stream, from: Raw, to: &mut [u8]) -> Result<()> {
+        let (queue, size, to) = (QueueHandle(stream.queue), to.len(), to.as_mut_ptr().cast());
         // SAFETY: the caller's promise, and the copy ends before `to` is given back.
         unsafe {
             call!(
@@ -165,7 +165,7 @@ impl Target for Ur {
     }
 
     #[inline]
-    unsafe fn launch(&self, lane: Lane, launch: &Launch) -> Result<()> {
+    unsafe fn launch(&self, stream: Stream, launch: &Launch) -> Result<()> {
         let pointer = |pointer: Raw| (ExpKernelArgType::POINTER, 8, ExpKernelArgValue { pointer });
         let value = |it: &u32| {
             (ExpKernelArgType::VALUE, 4, ExpKernelArgValue { value: from_ref(it).cast() })
@@ -180,7 +180,7 @@ impl Target for Ur {
             let (r#type, size, value) = args[at];
             ExpKernelArgProperties { r#type, index: at as u32, size, value, ..Default::default() }
         });
-        let (queue, kernel) = (QueueHandle(lane.queue), KernelHandle(lane.kernel));
+        let (queue, kernel) = (QueueHandle(stream.queue), KernelHandle(stream.kernel));
         let (count, after) = (launch.after.len() as u32, or_null(launch.after).cast());
         // SAFETY: the caller's promise, and these are the kernel's arguments.
         unsafe {
@@ -198,9 +198,9 @@ impl Target for Ur {
         Ok(())
     }
 
-    unsafe fn finish(&self, lane: Lane) -> Result<()> {
+    unsafe fn finish(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(self.ur, urQueueFinish(QueueHandle(lane.queue))) };
+        unsafe { call!(self.ur, urQueueFinish(QueueHandle(stream.queue))) };
         Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! Times cases on one side, in this process, and checks what they computed.
 
 use super::bare::Bare;
-use super::cases::{self, Case, Place, Work};
-use super::target::{Lane, Launch, Raw, Rows, Target};
+use super::cases::{self, Case, MemoryKind, Work};
+use super::target::{Launch, Raw, Rows, Stream, Target};
 use super::ur::Ur;
 use crate::sample::Sample;
 use crate::sides::Side;
@@ -104,13 +104,13 @@ impl Clock {
 }
 
 fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
-    let lane = target.lane()?;
+    let stream = target.stream()?;
     let mut kept = Vec::new();
     let mut allocate = |size| target.allocate(size).inspect(|memory| kept.push(*memory));
     let is_true = |answer: Result<bool>| if answer? { Ok(()) } else { bail!("a wrong answer") };
     // SAFETY: all work stays inside the allocations that are made for it, and ends before they do.
     unsafe {
-        let finish = || target.finish(lane);
+        let finish = || target.finish(stream);
         let time = match work {
             Work::Name => {
                 let mut room = [0; 256];
@@ -138,15 +138,15 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
             Work::AllocateAndFill { size } => {
                 let once = |_| {
                     let memory = target.allocate(size)?;
-                    target.fill(lane, memory, &PATTERN[..4], size)?;
+                    target.fill(stream, memory, &PATTERN[..4], size)?;
                     finish().and_then(|()| target.free(memory))
                 };
                 clock.time(1, once, || Ok(()))?
             }
             Work::Fill { pattern, size } => {
                 let (memory, pattern) = (allocate(size)?, &PATTERN[..pattern]);
-                let time = clock.time(1, |_| target.fill(lane, memory, pattern, size), finish)?;
-                let bytes = read(target, lane, memory, size)?;
+                let time = clock.time(1, |_| target.fill(stream, memory, pattern, size), finish)?;
+                let bytes = read(target, stream, memory, size)?;
                 ensure!(repeats(&bytes, pattern), "a wrong fill");
                 time
             }
@@ -160,32 +160,32 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
             }
             Work::FirstFill => {
                 let (memory, started) = (allocate(768)?, Instant::now());
-                target.fill(lane, memory, &PATTERN, 768).and_then(|()| finish())?;
+                target.fill(stream, memory, &PATTERN, 768).and_then(|()| finish())?;
                 started.elapsed().as_secs_f64() * 1e9
             }
             Work::Copy { from, to, size } => {
-                let mut host = vec![if from == Place::Host { 7u8 } else { 0 }; size];
+                let mut host = vec![if from == MemoryKind::Host { 7u8 } else { 0 }; size];
                 let start = host.as_mut_ptr().cast();
                 let mut place = |place, byte| match place {
-                    Place::Host => Ok(start),
-                    Place::Device => allocate(size).and_then(|memory| {
-                        target.fill(lane, memory, &[byte], size).map(|()| memory)
+                    MemoryKind::Host => Ok(start),
+                    MemoryKind::Device => allocate(size).and_then(|memory| {
+                        target.fill(stream, memory, &[byte], size).map(|()| memory)
                     }),
                 };
                 let (from, to) = (place(from, 7)?, place(to, 0)?);
-                let time = clock.time(1, |_| target.copy(lane, to, from, size), finish)?;
-                let seen = if to == start { host } else { read(target, lane, to, size)? };
+                let time = clock.time(1, |_| target.copy(stream, to, from, size), finish)?;
+                let seen = if to == start { host } else { read(target, stream, to, size)? };
                 ensure!(repeats(&seen, &[7]), "a wrong copy");
                 time
             }
-            Work::CopyRows => copy_rows(target, lane, &mut allocate, clock)?,
+            Work::CopyRows => copy_rows(target, stream, &mut allocate, clock)?,
             Work::Launch { waits } => {
-                launch(target, lane, [allocate(4)?, allocate(4)?], waits, clock)?
+                launch(target, stream, [allocate(4)?, allocate(4)?], waits, clock)?
             }
             Work::StartUp | Work::Arrays => bail!("this case needs a process of its own"),
         };
         kept.into_iter().rev().try_for_each(|memory| target.free(memory))?;
-        target.close(lane).map(|()| time)
+        target.close(stream).map(|()| time)
     }
 }
 
@@ -195,17 +195,17 @@ fn repeats(bytes: &[u8], pattern: &[u8]) -> bool {
 
 /// # Safety
 /// `from` must have `size` bytes.
-unsafe fn read(target: &impl Target, lane: Lane, from: Raw, size: usize) -> Result<Vec<u8>> {
+unsafe fn read(target: &impl Target, stream: Stream, from: Raw, size: usize) -> Result<Vec<u8>> {
     let mut bytes = vec![0; size];
     // SAFETY: the caller's promise.
-    unsafe { target.read(lane, from, &mut bytes) }.map(|()| bytes)
+    unsafe { target.read(stream, from, &mut bytes) }.map(|()| bytes)
 }
 
 /// # Safety
-/// The lane and the allocations must be the target's.
+/// The stream and the allocations must be the target's.
 unsafe fn copy_rows(
     target: &impl Target,
-    lane: Lane,
+    stream: Stream,
     allocate: &mut impl FnMut(usize) -> Result<Raw>,
     clock: &Clock,
 ) -> Result<f64> {
@@ -214,14 +214,17 @@ unsafe fn copy_rows(
     let (to, from) = (allocate(size)?, allocate(size)?);
     // SAFETY: both allocations hold the rows.
     unsafe {
-        target.fill(lane, to, &[0], size).and_then(|()| target.fill(lane, from, &[7], size))?;
+        target.fill(stream, to, &[0], size).and_then(|()| target.fill(stream, from, &[7], size))?;
         // On a device that is no CPU, rur builds its kernel after 16,384 rows.
-        (0..5).try_for_each(|_| target.copy_rows(lane, to, from, rows))?;
-        let time =
-            clock.time(1, |_| target.copy_rows(lane, to, from, rows), || target.finish(lane))?;
+        (0..5).try_for_each(|_| target.copy_rows(stream, to, from, rows))?;
+        let time = clock.time(
+            1,
+            |_| target.copy_rows(stream, to, from, rows),
+            || target.finish(stream),
+        )?;
         let row = [[7; 256], [0; 256]].concat();
         ensure!(
-            read(target, lane, to, size)?.chunks(rows.pitch).all(|it| it == row),
+            read(target, stream, to, size)?.chunks(rows.pitch).all(|it| it == row),
             "a wrong copy"
         );
         Ok(time)
@@ -231,10 +234,10 @@ unsafe fn copy_rows(
 /// Every argument differs from the last launch's, so none can be left as it was.
 ///
 /// # Safety
-/// The lane must be the target's, and each cell four bytes of its memory.
+/// The stream must be the target's, and each cell four bytes of its memory.
 unsafe fn launch(
     target: &impl Target,
-    lane: Lane,
+    stream: Stream,
     cells: [Raw; 2],
     waits: usize,
     clock: &Clock,
@@ -244,20 +247,21 @@ unsafe fn launch(
     unsafe {
         for event in &mut after {
             let [out, input] = cells;
-            target.launch(lane, &Launch { out, input, factor: 0, addend: 0, after: &[], event })?;
+            target
+                .launch(stream, &Launch { out, input, factor: 0, addend: 0, after: &[], event })?;
         }
-        target.fill(lane, cells[0], &expected.to_ne_bytes(), 4)?;
+        target.fill(stream, cells[0], &expected.to_ne_bytes(), 4)?;
         let once = |turn: usize| {
             let (out, input) = (cells[1 - turn % 2], cells[turn % 2]);
             let (factor, addend) = (2 * turn as u32 + 1, turn as u32);
             expected = expected.wrapping_mul(factor).wrapping_add(addend);
             target.launch(
-                lane,
+                stream,
                 &Launch { out, input, factor, addend, after: &after, event: null_mut() },
             )
         };
-        let time = clock.time(200, once, || target.finish(lane))?;
-        ensure!(read(target, lane, cells[0], 4)? == expected.to_ne_bytes(), "a wrong result");
+        let time = clock.time(200, once, || target.finish(stream))?;
+        ensure!(read(target, stream, cells[0], 4)? == expected.to_ne_bytes(), "a wrong result");
         after.into_iter().try_for_each(|event| target.release_event(event))?;
         Ok(time)
     }

@@ -26,11 +26,11 @@ pub struct Death {
 impl Death {
     /// As in "`subject` crashes (Segmentation fault) `when`".
     pub fn finding(&self, subject: &str, when: &str, fix: &str) -> Finding {
-        let patience = match self.cause {
+        let about_limit = match self.cause {
             Cause::DriverHangs => " If it is only slow, raise --time-limit.",
             _ => "",
         };
-        self.cause.found(format!("{subject} {} {when}", self.how), format!("{fix}{patience}"))
+        self.cause.found(format!("{subject} {} {when}", self.how), format!("{fix}{about_limit}"))
     }
 }
 

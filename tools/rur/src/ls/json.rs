@@ -4,7 +4,7 @@ use super::listing::{Listing, State};
 use super::sycl;
 use crate::machine::{Device, OfDevice, OfPlatform};
 use rur::core::ask;
-use rur::core::select::{Place, backend_name, type_name};
+use rur::core::select::{DevicePosition, backend_name, type_name};
 use serde_json::{Map, Value, json};
 use std::ffi::c_char;
 use ur_api::query::{Decode, QueryKey};
@@ -86,7 +86,8 @@ fn relative(device: &Device, query: DeviceInfo, answer: &[u8]) -> Option<String>
     let place = device.place();
     if query == DeviceInfo::PARENT_DEVICE && place.path.len() > 1 {
         return Some(
-            Place { path: place.path[..place.path.len() - 1].to_vec(), ..*place }.to_string(),
+            DevicePosition { path: place.path[..place.path.len() - 1].to_vec(), ..*place }
+                .to_string(),
         );
     }
     let roots = Device::roots(place.backend).unwrap_or_default();

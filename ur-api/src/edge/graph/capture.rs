@@ -84,7 +84,7 @@ pub fn queue_begin_capture_into_graph_exp<A: Adapter>(
 
 pub fn queue_end_graph_capture_exp<A: Adapter>(
     queue: &Object<A::Queue>,
-    Place(out): Place,
+    GraphOutput(out): GraphOutput,
 ) -> Result<()> {
     let not_capturing = || refusal(Code::COMMAND_LIST_NOT_CAPTURING, "the queue does not capture");
     let graph = queue.capture().graph().ok_or_else(not_capturing)?;
@@ -106,19 +106,22 @@ pub fn queue_end_graph_capture_exp<A: Adapter>(
 }
 
 /// Room for a graph's handle, which is null until the call succeeds.
-pub struct Place(Out<ExpGraphHandle>);
+pub struct GraphOutput(Out<ExpGraphHandle>);
 
 crate::edge::args::conversions! {
-    [] raw, name = *mut ExpGraphHandle => Place {
+    [] raw, name = *mut ExpGraphHandle => GraphOutput {
         // SAFETY: passed on from the caller.
         unsafe {
             NonNull::new(raw).inspect(|place| place.write(ExpGraphHandle::NULL));
-            Out::from_raw(raw, name).map(Place)
+            Out::from_raw(raw, name).map(GraphOutput)
         }
     }
 }
 
-pub fn queue_get_graph_exp<A: Adapter>(queue: &Object<A::Queue>, Place(out): Place) -> Result<()> {
+pub fn queue_get_graph_exp<A: Adapter>(
+    queue: &Object<A::Queue>,
+    GraphOutput(out): GraphOutput,
+) -> Result<()> {
     let graph = queue.capture().graph();
     let graph = graph.ok_or_else(|| error!(INVALID_OPERATION, "the queue does not capture"))?;
     out.set(ExpGraphHandle(graph.as_ptr()))

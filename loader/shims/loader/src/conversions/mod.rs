@@ -2,8 +2,8 @@
 
 pub mod release_2025_3;
 
-use crate::slots::Slot;
+use crate::slots::FunctionPointer;
 
 /// Functions that could answer with a value that the release lacks.
-pub static ANSWERS: &[(&str, usize, Slot)] =
+pub static ANSWERS: &[(&str, usize, FunctionPointer)] =
     &[("2025.3", at!(urDeviceGetInfo), slot!(release_2025_3::urDeviceGetInfo))];

@@ -2,7 +2,7 @@
 //! to keep the ABI's rules.
 
 use super::{Other, all, maker_of};
-use rur::core::select::{Place, Selection};
+use rur::core::select::{DevicePosition, Selection};
 use rur::core::{ask, entry};
 use ur_api::Result;
 use ur_api::edge::args::FromRaw;
@@ -69,7 +69,7 @@ unsafe fn selected_roots(
             let kind = ask::answer::<DeviceType>(|room, value, size| {
                 (table.urDeviceGetInfo)(device, DeviceInfo::TYPE, room, value, size)
             })?;
-            let is_taken = selection.takes(&Place { backend, kind, path: vec![number] });
+            let is_taken = selection.takes(&DevicePosition { backend, kind, path: vec![number] });
             selected.extend((is_taken && wanted.contains(&device)).then_some(device));
         }
         Ok(selected)

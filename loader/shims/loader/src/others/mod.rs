@@ -29,7 +29,7 @@ mod lists;
 mod open;
 
 use crate::choice::Choice;
-use crate::slots::{COUNT, Slot, Slots};
+use crate::slots::{COUNT, FunctionPointer, FunctionTable};
 use std::ffi::{c_char, c_void};
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -42,20 +42,20 @@ pub struct Other {
     /// What each of its handles begins with.
     first_word: usize,
     /// Null where it has no function.
-    slots: Slots,
+    slots: FunctionTable,
     /// For our own calls, to functions that are the same in every release.
     essential: Table,
 }
 
 struct Routes {
     others: Vec<Other>,
-    own: Slots,
+    own: FunctionTable,
 }
 
 static ROUTES: OnceLock<Routes> = OnceLock::new();
 
 /// Loads the others. Where there are none, the result is `own`, so that no call pays for them.
-pub fn beside(own: Slots, choice: &Choice) -> Slots {
+pub fn beside(own: FunctionTable, choice: &Choice) -> FunctionTable {
     let others = find::load(choice);
     if others.is_empty() {
         return own;
@@ -85,11 +85,11 @@ pub unsafe fn maker_of(handle: *mut c_void) -> Option<&'static Other> {
 ///
 /// # Safety
 /// `handle` must be null or live.
-pub unsafe fn target(handle: *mut c_void, at: usize) -> Slot {
+pub unsafe fn target(handle: *mut c_void, at: usize) -> FunctionPointer {
     // SAFETY: the caller's promise.
     match unsafe { maker_of(handle) } {
         Some(other) => other.slots[at],
-        None => ROUTES.get().map_or(Slot(std::ptr::null()), |routes| routes.own[at]),
+        None => ROUTES.get().map_or(FunctionPointer(std::ptr::null()), |routes| routes.own[at]),
     }
 }
 
@@ -109,8 +109,8 @@ impl Other {
 
 macro_rules! routed {
     ($($name:ident $id:ident $route:tt ($($param:ident: $ty:ty = $usage:expr),*);)*) => {
-        const ROUTED: Slots = {
-            let mut slots = [Slot(std::ptr::null()); COUNT];
+        const ROUTED: FunctionTable = {
+            let mut slots = [FunctionPointer(std::ptr::null()); COUNT];
             $(slots[at!($name)] = route!($name $route ($($param: $ty),*));)*
             // The core answers these itself, and knows only its own adapters.
             slots[at!(urAdapterGet)] = slot!(lists::adapters);

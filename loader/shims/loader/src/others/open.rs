@@ -3,7 +3,7 @@
 
 use super::Other;
 use crate::shim::{SHIMS, Shim};
-use crate::slots::{self, COUNT, Slot, Slots};
+use crate::slots::{self, COUNT, FunctionPointer, FunctionTable};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use rur::core::ask;
 use rur::core::release::{self, Origin};
@@ -18,8 +18,8 @@ pub enum Failure {
 
 /// Several times the longest table, for an adapter of a release that we do not know.
 const ROOM: usize = 256;
-const UNTOUCHED: Slot = Slot(std::ptr::without_provenance(1));
-const EMPTY: Slot = Slot(std::ptr::null());
+const UNTOUCHED: FunctionPointer = FunctionPointer(std::ptr::without_provenance(1));
+const EMPTY: FunctionPointer = FunctionPointer(std::ptr::null());
 
 pub fn open(path: &Path, shim: &Shim) -> Result<Vec<Other>, Failure> {
     let active = shim.release;
@@ -56,11 +56,12 @@ pub fn open(path: &Path, shim: &Shim) -> Result<Vec<Other>, Failure> {
 }
 
 /// As far as the getter has written it; empty if there is none, or if it fails.
-fn read_table(library: &Library, getter: &str) -> Vec<Slot> {
+fn read_table(library: &Library, getter: &str) -> Vec<FunctionPointer> {
     let mut table = vec![UNTOUCHED; ROOM];
     // SAFETY: every getter has this signature, and there is room for its table.
     let code = unsafe {
-        let getter = library.get::<unsafe extern "C" fn(ApiVersion, *mut Slot) -> Code>(getter);
+        let getter =
+            library.get::<unsafe extern "C" fn(ApiVersion, *mut FunctionPointer) -> Code>(getter);
         getter.map(|getter| getter(ApiVersion::CURRENT, table.as_mut_ptr()))
     };
     let last = table.iter().rposition(|slot| *slot != UNTOUCHED);
@@ -79,9 +80,9 @@ fn has_tables_of(library: &Library, shim: &Shim) -> bool {
     })
 }
 
-fn adapters(path: &Path, slots: Slots) -> Result<Vec<Other>, Failure> {
+fn adapters(path: &Path, slots: FunctionTable) -> Result<Vec<Other>, Failure> {
     let unsupported = slots::of(Table::UNSUPPORTED);
-    let filled: Slots =
+    let filled: FunctionTable =
         std::array::from_fn(|at| if slots[at] == EMPTY { unsupported[at] } else { slots[at] });
     // SAFETY: each slot holds a function, and only those that no release changes are called.
     let essential: Table = unsafe { std::mem::transmute(filled) };

@@ -4,37 +4,37 @@ use super::json::Json;
 use super::line::Line;
 use super::timeline::{Pending, Span};
 use crate::filter;
-use crate::record::{Command, Place, Track, Work};
+use crate::record::{Command, MemoryLocation, TracedDevice, Work};
 
 /// Tracks pose as threads, with ids that Linux never gives.
 const FIRST_TRACK: u32 = 1 << 22;
-/// Slices on one track must not overlap, so a queue that runs commands at once has several lanes.
-const LANES: u32 = 64;
-const TRACK_IDS: u32 = (i32::MAX as u32 - FIRST_TRACK) / LANES;
+/// Slices on one track must not overlap, so a queue that runs commands at once has several tracks.
+const TRACKS_PER_QUEUE: u32 = 64;
+const QUEUE_IDS: u32 = (i32::MAX as u32 - FIRST_TRACK) / TRACKS_PER_QUEUE;
 
-/// Where each lane's last slice ends, on the device's clock and in the trace.
+/// Where each track's last slice ends, on the device's clock and in the trace.
 #[derive(Default)]
-pub struct Lanes(Vec<(u64, u64)>);
+pub struct Tracks(Vec<(u64, u64)>);
 
-impl Lanes {
-    /// The first lane that is free at `start`, and the id of its track.
+impl Tracks {
+    /// The first track that is free at `start`, and its id.
     #[inline]
     fn free_at(&mut self, json: &mut Json, command: &Command, start: u64) -> (usize, i32) {
-        let free = self.0.iter().position(|lane| lane.0 <= start);
-        let lane = free.unwrap_or(self.0.len()).min(LANES as usize - 1);
-        let id = (FIRST_TRACK + command.queue % TRACK_IDS * LANES + lane as u32) as i32;
-        if lane == self.0.len() {
+        let free = self.0.iter().position(|track| track.0 <= start);
+        let track = free.unwrap_or(self.0.len()).min(TRACKS_PER_QUEUE as usize - 1);
+        let id = (FIRST_TRACK + command.queue % QUEUE_IDS * TRACKS_PER_QUEUE + track as u32) as i32;
+        if track == self.0.len() {
             self.open(json, command, id);
         }
-        (lane, id)
+        (track, id)
     }
 
     #[cold]
     fn open(&mut self, json: &mut Json, command: &Command, id: i32) {
         self.0.push((0, 0));
-        let (queue, Track { number, name, .. }) = (command.queue, command.track);
+        let (queue, TracedDevice { number, name, .. }) = (command.queue, command.traced_device);
         let more =
-            if self.0.len() == 1 { String::new() } else { format!(", lane {}", self.0.len()) };
+            if self.0.len() == 1 { String::new() } else { format!(", track {}", self.0.len()) };
         json.name_thread(id, &format!("queue {queue} on device {number}{more}"));
         let args = format!(r#"{{"queue":{queue},"device":{number},"name":{}}}"#, name.json());
         json.event("M", id, |line| line.raw(r#","name":"rur_queue","args":"#).raw(&args));
@@ -48,12 +48,12 @@ impl Lanes {
         offset: i128,
         arrow: u64,
     ) {
-        let (lane, track) = self.free_at(json, &pending.command, span.start);
+        let (index, id) = self.free_at(json, &pending.command, span.start);
         // A new offset must not move a slice into the one before it.
-        let start = ((i128::from(span.start) + offset) as u64).max(self.0[lane].1);
+        let start = ((i128::from(span.start) + offset) as u64).max(self.0[index].1);
         let duration = span.end - span.start;
-        self.0[lane] = (span.end, start.saturating_add(duration));
-        json.event("X", track, |line| {
+        self.0[index] = (span.end, start.saturating_add(duration));
+        json.event("X", id, |line| {
             let line = line.raw(r#","ts":"#).time(start).raw(r#","dur":"#).time(duration);
             describe(line, &pending.command.work).raw("}")
         });
@@ -63,17 +63,17 @@ impl Lanes {
             json.event("s", pending.thread, |line| {
                 line.raw(ARROW).number(arrow).raw(r#","ts":"#).time(submitted)
             });
-            json.event("f", track, |line| {
+            json.event("f", id, |line| {
                 line.raw(ARROW).number(arrow).raw(r#","bp":"e","ts":"#).time(start)
             });
         }
     }
 
     pub fn write_untimed(&mut self, json: &mut Json, pending: &Pending, cause: &str) {
-        let (_, track) = self.free_at(json, &pending.command, u64::MAX);
+        let (_, id) = self.free_at(json, &pending.command, u64::MAX);
         let (submitted, work) = (json.scale.nanos(pending.submitted), &pending.command.work);
         let comma = if matches!(work, Work::Other(_)) { "" } else { "," };
-        json.event("i", track, |line| {
+        json.event("i", id, |line| {
             let line = describe(line.raw(r#","s":"t","ts":"#).time(submitted), work);
             line.raw(comma).raw(r#""untimed":""#).raw(cause).raw("\"}")
         });
@@ -83,7 +83,7 @@ impl Lanes {
 /// Writes the category and the name, and leaves the arguments open.
 #[inline(always)]
 fn describe<'a>(line: Line<'a>, work: &Work) -> Line<'a> {
-    let name = |place| if let Place::Named(name) = place { name } else { "memory" };
+    let name = |place| if let MemoryLocation::Named(name) = place { name } else { "memory" };
     match *work {
         Work::Kernel { name, global, local } => {
             let line = line.raw(r#","cat":"kernel","name":"#).raw(name.json());
