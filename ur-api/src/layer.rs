@@ -1,9 +1,8 @@
 //! What a layer is: a table in, a table out. It knows no adapter.
 
-use crate::sys::{Backend, CodeLocation, CodeLocationCallback, Table};
+use crate::sys::{CodeLocation, CodeLocationCallback, Table};
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub struct Layer {
     /// Any of these enables it. Each may stand for a part of its work.
@@ -45,18 +44,18 @@ impl Locator {
     }
 }
 
-/// A bit for each backend.
-static FREES_WAIT: AtomicU32 = AtomicU32::new(0);
+static USER_WAIT: OnceLock<fn(usize)> = OnceLock::new();
 
-/// Every free of this backend waits for queued work, so a layer that puts one off must wait too.
 #[doc(hidden)]
-pub fn note_that_frees_wait(backend: Backend) {
-    FREES_WAIT.fetch_or(1 << backend.0, Relaxed);
+pub fn offer_wait_for_users(wait: fn(usize)) {
+    USER_WAIT.get_or_init(|| wait);
 }
 
+/// Waits for the commands that name an allocation, as its free would. It is for a layer that puts
+/// the free off.
 #[doc(hidden)]
-pub fn frees_wait(backend: Backend) -> bool {
-    FREES_WAIT.load(Relaxed).unbounded_shr(backend.0) & 1 != 0
+pub fn wait_for_users(start: usize) {
+    USER_WAIT.get().inspect(|wait| wait(start));
 }
 
 static BLOCK_WATCHER: OnceLock<fn(usize)> = OnceLock::new();

@@ -12,12 +12,11 @@ pub mod huge_pages;
 pub mod kernel_instances;
 pub mod library;
 pub mod local_size;
-pub mod patience;
-pub mod pool;
-pub mod progress;
+mod primitives;
 pub mod recording;
-pub mod roll;
 pub mod staging;
+pub mod sync;
+pub mod usm;
 
 pub use ur_api::lock;
 

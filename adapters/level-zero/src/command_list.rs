@@ -2,16 +2,19 @@
 //!
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
-use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_lost};
+use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_closing, is_lost};
 use crate::quirks::Quirk;
-use crate::signal::{Pool, Signal};
+use crate::signal::{Signal, SignalPool};
 use crate::{Context, Device};
-use rur_adapter_common::progress::Gauge;
+use rur_adapter_common::sync::registry::QueueRegistry;
+use rur_adapter_common::sync::{DriverQueue, Fence, Timeline, Tracker};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use ur_api::Result;
 use ze_sys::*;
+
+pub static LISTS: QueueRegistry<CommandList> = QueueRegistry::new();
 
 /// Lists of one kind can stand in for each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +44,8 @@ pub struct CommandList {
     pub is_owned: bool,
     pub kind: ListKind,
     is_in_order: bool,
-    /// Its latest command changes under the lock, in which the driver may block.
-    reached: Arc<Gauge>,
+    pub timeline: Arc<Timeline>,
+    /// The driver may block under this lock.
     state: parking_lot::Mutex<State>,
 }
 
@@ -53,11 +56,11 @@ struct State {
     last: Option<Arc<Signal>>,
     /// The latest command when the host last waited for the list itself.
     synchronized: u64,
-    /// Events that must not be reset until the command of that number has ended.
+    /// Events that must not be reset until the command of that index has ended.
     held: VecDeque<(u64, Arc<Signal>)>,
     /// How many may be held before it pays to ask the driver how far the list has come.
     next_look: usize,
-    pool: Pool,
+    pool: SignalPool,
     /// Native code has the list too, and may be appending whenever the application is not.
     is_shared: bool,
 }
@@ -89,38 +92,41 @@ impl CommandList {
         kind: ListKind,
         is_in_order: bool,
     ) -> Arc<Self> {
-        Self::with_gauge(context, list, kind, is_in_order, context.pool.gauges.lease())
+        let list = Self::tracked(context, list, kind, is_in_order, &context.driver.tracker);
+        LISTS.add(&list);
+        list
     }
 
     /// Takes commands into a regular list. They do not run, so the context knows nothing of them,
     /// and the caller orders them.
     pub fn recording(context: &Context, list: ZeCommandList, kind: ListKind) -> Arc<Self> {
-        Self::with_gauge(context, list, kind, true, Arc::default())
+        Self::tracked(context, list, kind, true, &Arc::default())
     }
 
-    fn with_gauge(
+    fn tracked(
         context: &Context,
         list: ZeCommandList,
         kind: ListKind,
         is_in_order: bool,
-        reached: Arc<Gauge>,
+        tracker: &Arc<Tracker>,
     ) -> Arc<Self> {
         let counter_based =
             is_in_order && !context.platform().has_quirk(Quirk::NoCounterBasedEvents);
         let events = context.event_pool(EventKind { counter_based, timestamps: kind.timestamps });
-        let pool = Pool::new(events, reached.clone());
         let (raw, is_owned) = (list.raw(), list.is_owned());
-        let synchronized = reached.latest();
-        let state = State {
-            list,
-            synchronized,
-            last: None,
-            held: VecDeque::new(),
-            next_look: 0,
-            pool,
-            is_shared: false,
-        };
-        Arc::new(Self { raw, is_owned, kind, is_in_order, reached, state: state.into() })
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let timeline = Timeline::new(tracker, this.clone(), true);
+            let state = State {
+                list,
+                synchronized: 0,
+                last: None,
+                held: VecDeque::new(),
+                next_look: 0,
+                pool: SignalPool::new(events, Some(timeline.clone())),
+                is_shared: false,
+            };
+            Self { raw, is_owned, kind, is_in_order, timeline, state: state.into() }
+        })
     }
 
     /// Gives the list to native code.
@@ -140,65 +146,78 @@ impl CommandList {
     }
 
     pub fn has_signalled(&self, signal: &Signal) -> bool {
-        signal.is_of(&self.reached)
+        signal.is_of(&self.timeline)
     }
 
-    /// Appends one command. It returns the command's event if that is wanted.
+    /// Appends one command, which names `addresses`. It returns the command's event if that is wanted.
     pub fn append(
         &self,
         after: &[Arc<Signal>],
+        addresses: &[usize],
         wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
-        let mut state = self.state.lock();
-        if state.is_shared && !self.is_in_order {
-            let signal = self.append_between_barriers(&mut state, after, command)?;
-            return Ok(signal.filter(|_| wants_signal));
+        let state = &mut *self.state.lock();
+        if !state.is_shared || self.is_in_order {
+            self.submit(state, after, addresses, wants_signal, command)?;
+            return Ok(if wants_signal { state.last.clone() } else { None });
         }
-        self.append_locked(&mut state, after, wants_signal, command)?;
-        Ok(if wants_signal { state.last.clone() } else { None })
+        // Native commands have no events that we know, so only barriers order them with ours.
+        self.submit(state, &[], &[], true, |it| it.barrier_after_all())?;
+        self.submit(state, after, addresses, true, command)?;
+        let own = state.last.clone();
+        self.submit(state, &[], &[], true, |it| it.barrier())?;
+        // A profile needs the command's own event. The barrier's also tells that the list is dry.
+        Ok(if self.kind.timestamps { own } else { state.last.clone() }.filter(|_| wants_signal))
     }
 
-    /// Native commands have no events that we know, so only barriers order them with ours.
-    fn append_between_barriers(
+    fn submit(
         &self,
         state: &mut State,
         after: &[Arc<Signal>],
+        addresses: &[usize],
+        wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
-    ) -> Result<Option<Arc<Signal>>> {
-        self.append_locked(state, &[], true, |it| it.barrier_after_all())?;
-        self.append_locked(state, after, true, command)?;
-        let own = state.last.clone();
-        self.append_locked(state, &[], true, |it| it.barrier())?;
-        // A profile needs the command's own event. The barrier's also tells that the list is dry.
-        Ok(if self.kind.timestamps { own } else { state.last.clone() })
+    ) -> Result<()> {
+        let needs_fence = self.timeline.prepare(addresses, || Ok(self.last_signal(state)?))?;
+        let index = self.timeline.submitted() + 1;
+        self.append_as(index, state, after, wants_signal || needs_fence, command)?;
+        self.timeline.record(addresses, state.last.clone().map(|signal| signal as _));
+        Ok(())
+    }
+
+    /// An event for the latest submission. If that has none, a barrier gives it one.
+    fn last_signal(&self, state: &mut State) -> Result<Arc<Signal>> {
+        if state.last.is_none() {
+            self.append_as(self.timeline.submitted(), state, &[], true, |it| it.barrier())?;
+        }
+        Ok(state.last.clone().expect("a command that wants an event gets one"))
     }
 
     #[allow(unsafe_code)]
-    fn append_locked(
+    fn append_as(
         &self,
+        index: u64,
         state: &mut State,
         after: &[Arc<Signal>],
         wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<()> {
-        let number = self.reached.latest() + 1;
         let mut waits = Waits::default();
         self.gather(after, state.last.as_ref(), &mut waits);
         // Only an event of its own tells when the command lets go of those that it waits for.
         let must_signal = !self.is_in_order || state.is_shared || !waits.to_hold.is_empty();
         let signal =
-            (wants_signal || must_signal).then(|| self.new_signal(state, number)).transpose()?;
+            (wants_signal || must_signal).then(|| self.new_signal(state, index)).transpose()?;
         // SAFETY: `held` keeps the events until the command has ended, and the context the list.
         command(unsafe {
             state.list.append(signal.as_ref().map(|it| &it.event), &mut waits.raws)
         })?;
-        state.held.extend(waits.to_hold.drain(..).map(|signal| (number, signal)));
+        state.held.extend(waits.to_hold.drain(..).map(|signal| (index, signal)));
         if let Some(signal) = signal.as_ref().filter(|it| !it.is_counter_based) {
-            state.held.push_back((number, signal.clone()));
+            state.held.push_back((index, signal.clone()));
         }
         state.last = signal;
-        self.reached.submit(number);
         Ok(())
     }
 
@@ -214,17 +233,17 @@ impl CommandList {
         }
     }
 
-    fn new_signal(&self, state: &mut State, number: u64) -> Result<Arc<Signal>> {
+    fn new_signal(&self, state: &mut State, index: u64) -> Result<Arc<Signal>> {
         // Other lists' events must not stay here until our own run out, or both pools keep growing.
         let is_due = state.pool.is_due() || state.held.len() >= state.next_look;
         if is_due {
             self.look_ahead(&state.held);
         }
-        while state.held.pop_front_if(|(number, _)| self.reached.covers(*number)).is_some() {}
+        while state.held.pop_front_if(|(index, _)| self.timeline.has_passed(*index)).is_some() {}
         if is_due {
             state.next_look = (2 * state.held.len()).max(32);
         }
-        state.pool.take(number)
+        state.pool.take(index)
     }
 
     /// Nobody may ever wait, so this finds how far the list has come. Of its own events in `held`,
@@ -242,14 +261,10 @@ impl CommandList {
 
     /// The end of our work so far, or `None` if that is known to have passed.
     pub fn end(&self) -> Result<Option<Arc<Signal>>> {
-        if self.is_known_idle() {
+        if self.timeline.has_completed(self.timeline.submitted()) {
             return Ok(None);
         }
-        let mut state = self.state.lock();
-        if state.last.is_none() {
-            self.append_locked(&mut state, &[], true, |it| it.barrier())?;
-        }
-        Ok(state.last.clone())
+        self.last_signal(&mut self.state.lock()).map(Some)
     }
 
     /// Like [`Self::end`], but after native code's work too.
@@ -258,7 +273,7 @@ impl CommandList {
             return self.end();
         }
         let mut state = self.state.lock();
-        self.append_locked(&mut state, &[], true, |it| it.barrier_after_all())?;
+        self.submit(&mut state, &[], &[], true, |it| it.barrier_after_all())?;
         Ok(state.last.clone())
     }
 
@@ -266,7 +281,7 @@ impl CommandList {
     /// That is the remedy for [`Quirk::OutputOnlyAfterWaits`].
     pub fn synchronize(&self) -> Result<()> {
         let mut state = self.state.lock();
-        let latest = self.reached.latest();
+        let latest = self.timeline.submitted();
         if state.synchronized == latest {
             return Ok(());
         }
@@ -284,13 +299,32 @@ impl CommandList {
     }
 
     pub fn is_known_idle(&self) -> bool {
-        self.reached.is_idle()
+        self.timeline.is_idle()
     }
 
     pub fn is_over(&self) -> bool {
-        match self.end() {
-            Ok(end) => end.is_none_or(|end| end.is_over()),
-            Err(error) => is_lost(&error),
+        self.timeline.poll();
+        self.timeline.is_idle()
+    }
+}
+
+impl DriverQueue for CommandList {
+    fn is_held_up(&self) -> bool {
+        self.state.is_locked() || is_closing()
+    }
+
+    fn marker(&self) -> Result<Arc<dyn Fence>> {
+        let signal = self.last_signal(&mut self.state.lock());
+        if signal.as_ref().is_err_and(is_lost) {
+            self.timeline.abandon();
         }
+        Ok(signal?)
+    }
+}
+
+impl Drop for CommandList {
+    /// Its work has ended or is lost. The timeline and the events keep each other alive.
+    fn drop(&mut self) {
+        self.timeline.abandon();
     }
 }

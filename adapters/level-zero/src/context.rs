@@ -1,33 +1,29 @@
 use crate::command_list::{CommandList, ListKind};
-use crate::driver::{EventKind, ZeContext, ZeDevice, ZeEventPool, is_closing};
-use crate::family::{ContextLists, Family};
+use crate::driver::{EventKind, ZeContext, ZeDevice, ZeEventPool, ZeMemory, is_closing};
+use crate::driver_context::DriverContext;
 use crate::memory::Mapped;
 use crate::queue::Gates;
-use crate::retire::Retired;
 use crate::signal::Signal;
 use crate::{Device, LevelZero, Platform};
 use rur_adapter_common::devices::distinct;
-use rur_adapter_common::pool::Pool;
+use rur_adapter_common::sync::NativeUse;
+use rur_adapter_common::usm::{DeviceMemory, Limits, Pool};
 use rur_adapter_common::{facts, lock};
 use std::sync::{Arc, Mutex, MutexGuard};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::ContextInfo;
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
 
 /// How many lists of one kind are kept that no queue has. Command lists are slow to make.
 const SPARE_LISTS: usize = 8;
 
 pub struct Context {
-    /// For some busy lists, the end of the work that they had when the pool last looked.
-    pub probes: Mutex<Vec<Arc<Signal>>>,
     /// Every list that may have work, also after its queue is gone.
-    pub lists: Arc<ContextLists>,
-    /// The family's.
-    pub retired: Arc<Retired>,
-    pub stranded: Mutex<Vec<Box<dyn Send>>>,
+    pub lists: Mutex<Vec<Arc<CommandList>>>,
     pub mapped: Mutex<Mapped>,
     pub gates: Gates,
-    pub family: Arc<Family>,
+    pub driver: Arc<DriverContext>,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
@@ -39,7 +35,7 @@ pub struct Context {
 }
 
 impl Context {
-    fn new(native: ZeContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
+    fn new(driver: Arc<DriverContext>, devices: Vec<Ref<Device>>, limits: Limits) -> Ref<Self> {
         let mut homes = Vec::<Ref<Device>>::new();
         for device in &devices {
             if !homes.iter().any(|home| home.contains(device)) {
@@ -47,20 +43,16 @@ impl Context {
                 homes.push(device.clone());
             }
         }
-        let lists = Arc::default();
-        let family = Family::join(native, &lists);
+        devices.iter().for_each(|device| driver.native_work.add_card(device.card()));
         let context = Ref::new(Self {
-            probes: Mutex::default(),
-            lists,
-            retired: family.retired.clone(),
-            stranded: Mutex::default(),
+            lists: Mutex::default(),
             mapped: Mutex::default(),
             gates: Gates::default(),
-            family,
+            pool: Pool::new(driver.tracker.clone(), limits),
+            driver,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
-            pool,
             moving: Mutex::default(),
             deleters: Mutex::default(),
         });
@@ -70,7 +62,7 @@ impl Context {
 
     #[inline]
     pub fn raw(&self) -> &ZeContext {
-        &self.family.raw
+        &self.driver.raw
     }
 
     /// For events that any device of the context may signal or wait for.
@@ -103,6 +95,16 @@ impl Context {
         (self.homes.len() > 1).then(|| lock(&self.moving))
     }
 
+    /// A copy, since the driver may block under a list's lock, and the others must not wait for that.
+    fn busy_lists(&self) -> Vec<Arc<CommandList>> {
+        lock(&self.lists).iter().filter(|list| !list.is_known_idle()).cloned().collect()
+    }
+
+    /// The ends of all work that is queued in this context.
+    pub fn ends_of_work(&self) -> Result<Vec<Arc<Signal>>> {
+        self.busy_lists().iter().filter_map(|list| list.end().transpose()).collect()
+    }
+
     /// A list that no queue has: an idle one, else a new one, and a busy one only if many are.
     pub fn command_list(&self, kind: ListKind) -> Result<Arc<CommandList>> {
         let mut lists = lock(&self.lists);
@@ -133,37 +135,43 @@ impl Context {
 }
 
 impl Drop for Context {
+    /// It waits for its work, since the application may destroy the native context next.
+    #[allow(unsafe_code)]
     fn drop(&mut self) {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         self.gates.close();
         if !is_closing() {
-            // One lost device must not keep us from waiting for the others.
-            for list in crate::family::busy(&self.lists) {
-                let wait = || list.end()?.map_or(Ok(()), |end| end.wait());
-                let _ = wait().or_else(|_| wait());
+            for list in self.busy_lists() {
+                _ = list.timeline.wait().or_else(|_| list.timeline.wait());
             }
-            self.retired.collect();
+            self.driver.tracker.collect();
         }
         deleters.into_iter().for_each(|deleter| deleter());
-        self.pool.close(self);
+        // SAFETY: they are the pool's allocations, which nothing else frees.
+        let own = |handle| unsafe { ZeMemory::import(self.raw(), Native { handle, owned: true }) };
+        self.retire(Vec::from_iter(self.pool.close().into_iter().map(own)));
     }
 }
 
-/// The distinct devices of a new context, and its pool.
-fn prepare(wanted: &[&Object<Device>]) -> Result<(Vec<Ref<Device>>, Pool)> {
+/// The distinct devices of a new context, and the limits of its pool.
+fn prepare(wanted: &[&Object<Device>]) -> Result<(Vec<Ref<Device>>, Limits)> {
     let devices = distinct(wanted, |it| &it.platform, Device::name)?;
-    let memory = |device: &Ref<Device>| {
+    let bytes = |device: &Ref<Device>| {
         let total = device.raw.memories().map_or(0, |all| all.iter().map(|it| it.totalSize).sum());
         device.properties.core.maxMemAllocSize.max(total)
     };
-    let pool = Pool::new(devices.iter().map(memory).min().unwrap_or(0))?;
-    Ok((devices, pool))
+    let is_hosts =
+        devices.iter().any(|it| it.properties.core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0);
+    let limits =
+        Limits::of(DeviceMemory { bytes: devices.iter().map(bytes).min().unwrap_or(0), is_hosts })?;
+    Ok((devices, limits))
 }
 
 impl adapter::Context<LevelZero> for Context {
     fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
-        let (devices, pool) = prepare(wanted)?;
-        Ok(Self::new(ZeContext::new(devices[0].platform.raw)?, devices, pool))
+        let (devices, limits) = prepare(wanted)?;
+        let platform = &devices[0].platform;
+        Ok(Self::new(DriverContext::of(ZeContext::new(platform.raw)?, platform).0, devices, limits))
     }
 
     fn info(&self, query: ContextInfo) -> Result<Answer> {
@@ -181,7 +189,7 @@ impl adapter::Context<LevelZero> for Context {
     }
 
     fn native(&self) -> usize {
-        self.pool.expose();
+        self.expose();
         self.raw().native()
     }
 
@@ -192,10 +200,18 @@ impl adapter::Context<LevelZero> for Context {
             INVALID_VALUE,
             "a Level Zero context does not tell its devices, so they must be given"
         );
-        let (devices, pool) = prepare(devices)?;
+        let (devices, limits) = prepare(devices)?;
         // SAFETY: the caller's promise.
-        let context = Self::new(unsafe { ZeContext::import(native) }, devices, pool);
-        Pool::switch_off_all_over(&**context);
+        let (driver, is_new) =
+            DriverContext::of(unsafe { ZeContext::import(native) }, &devices[0].platform);
+        let context = Self::new(driver, devices, limits);
+        // Its owner may destroy it at any time after this one's release, so no thread of rur's may be
+        // left with any of its memory.
+        if is_new {
+            context.driver.expose_as(NativeUse::Unseen)
+        } else {
+            context.expose()
+        }
         Ok(context)
     }
 

@@ -118,7 +118,7 @@ impl adapter::Event<LevelZero> for Event {
     fn wait(events: &[&Object<Self>]) -> Result<()> {
         // All end before a failure is reported. The last often vouches for those before it.
         let wait = |event: &&Object<Self>| {
-            event.signal.synchronize().map(|()| event.context().retired.collect())
+            event.signal.synchronize().map(|()| event.context().driver.tracker.collect())
         };
         events.iter().rev().map(wait).fold(Ok(()), Result::and)
     }

@@ -2,7 +2,7 @@
 //!
 //! All work goes through immediate command lists that run in order (`command_list.rs`). Level Zero
 //! keeps nothing alive for queued work, so what that work may use is not destroyed but
-//! retired (`retire.rs`).
+//! retired: it goes when the work has ended.
 //!
 //! Locks are taken in this order: a kernel's arguments, a context's `moving`, a queue's lists, a
 //! buffer's replicas, a context's lists, one list, an old driver's engines.
@@ -15,18 +15,17 @@ mod driver;
 mod command_list;
 mod context;
 mod device;
+mod driver_context;
 mod event;
-mod family;
 mod image;
 mod kernel;
 mod mem;
 mod memory;
+mod native_work;
 mod platform;
-mod pooled;
 mod program;
 mod queue;
 mod quirks;
-mod retire;
 mod sampler;
 mod signal;
 mod usm;
@@ -51,7 +50,7 @@ impl Adapter for LevelZero {
     type Platform = Platform;
     type Device = Device;
     type Context = Context;
-    type Usm = rur_adapter_common::pool::Pooled;
+    type Usm = rur_adapter_common::usm::Pooled;
     type Mem = Mem;
     type Sampler = Sampler;
     type Program = Program;

@@ -83,7 +83,7 @@ fn import_flag(kind: ExpExternalMemType) -> ze_external_memory_type_flags_t {
 
 /// Queued work must not lose its memory. That of a lost device has ended.
 fn drain(context: &Context) -> Result<()> {
-    context.drain().or_else(|error| if is_lost(&error) { Ok(()) } else { Err(error) })
+    context.driver.tracker.wait().or_else(|error| if is_lost(&error) { Ok(()) } else { Err(error) })
 }
 
 impl Device {

@@ -1,7 +1,7 @@
 //! The driver's events, and the pools that use them again.
 
-use crate::driver::{ZeEvent, ZeEventPool, is_lost};
-use rur_adapter_common::progress::Gauge;
+use crate::driver::{ZeEvent, ZeEventPool, is_closing, is_lost};
+use rur_adapter_common::sync::{Fence, Status, Timeline};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -10,11 +10,14 @@ use ur_api::Result;
 /// The end of one command.
 pub struct Signal {
     pub event: ZeEvent,
-    reached: Arc<Gauge>,
-    number: u64,
+    /// That of its list, if it is of one.
+    timeline: Option<Arc<Timeline>>,
+    index: u64,
     /// A command that waits for such an event has taken all it needs, so the event may be reused.
     pub is_counter_based: bool,
     needs_reset: bool,
+    /// For an event of no list, which its owner may reset.
+    was_set: AtomicBool,
     /// The driver has seen the host wait for it.
     is_synchronized: AtomicBool,
 }
@@ -23,30 +26,32 @@ impl Signal {
     pub fn of_native(event: ZeEvent) -> Arc<Self> {
         Arc::new(Self {
             event,
-            reached: Arc::default(),
-            number: 1,
+            timeline: None,
+            index: 0,
             is_counter_based: false,
             needs_reset: false,
+            was_set: false.into(),
             is_synchronized: false.into(),
         })
     }
 
-    #[inline]
-    pub fn is_of(&self, list: &Arc<Gauge>) -> bool {
-        Arc::ptr_eq(&self.reached, list)
+    pub fn is_of(&self, list: &Arc<Timeline>) -> bool {
+        self.timeline.as_ref().is_some_and(|own| Arc::ptr_eq(own, list))
     }
 
-    /// Its list, and its command's number there.
+    /// Its list, or itself if it has none, and its command's index there.
     pub fn position(&self) -> (usize, u64) {
-        (Arc::as_ptr(&self.reached).addr(), self.number)
+        let list = self.timeline.as_ref().map(|timeline| Arc::as_ptr(timeline).addr());
+        (list.unwrap_or(std::ptr::from_ref(self).addr()), self.index)
     }
 
-    #[inline]
     pub fn is_known_set(&self) -> bool {
-        self.reached.covers(self.number)
+        match &self.timeline {
+            Some(timeline) => timeline.has_completed(self.index),
+            None => self.was_set.load(Acquire),
+        }
     }
 
-    #[inline]
     pub fn is_set(&self) -> Result<bool> {
         if self.is_known_set() {
             return Ok(true);
@@ -63,13 +68,11 @@ impl Signal {
         self.is_set().unwrap_or_else(|error| is_lost(&error))
     }
 
-    #[inline]
     pub fn wait(&self) -> Result<()> {
-        while !self.is_known_set() {
-            if self.event.wait(u64::MAX)? {
-                self.is_synchronized.store(true, Release);
-                self.note_set();
-            }
+        if !self.is_known_set() {
+            while !self.event.wait(u64::MAX)? {}
+            self.is_synchronized.store(true, Release);
+            self.note_set();
         }
         Ok(())
     }
@@ -77,7 +80,6 @@ impl Signal {
     /// Like [`Self::wait`], but the driver sees one wait even for an event that is known to be set.
     /// That is for [`crate::quirks::Quirk::OutputOnlyAfterWaits`].
     /// The event's list must be alive.
-    #[inline]
     pub fn synchronize(&self) -> Result<()> {
         self.wait()?;
         if !self.is_synchronized.load(Acquire) {
@@ -91,13 +93,32 @@ impl Signal {
     }
 
     fn note_set(&self) {
-        self.reached.reach(self.number);
+        match &self.timeline {
+            Some(timeline) => timeline.reach(self.index),
+            None => self.was_set.store(true, Release),
+        }
+    }
+}
+
+impl Fence for Signal {
+    fn poll(&self) -> Status {
+        match (!is_closing()).then(|| self.is_set()) {
+            Some(Ok(true)) => Status::Complete,
+            Some(Err(error)) if is_lost(&error) => Status::Lost,
+            Some(_) => Status::Pending,
+            None => Status::Lost,
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        // A failure, such as a lack of memory, may pass.
+        Self::wait(self).or_else(|_| Self::wait(self))
     }
 }
 
 /// A list's events. One that nothing else refers to is free, so letting go of one takes no lock.
-pub struct Pool {
-    reached: Arc<Gauge>,
+pub struct SignalPool {
+    timeline: Option<Arc<Timeline>>,
     free: Vec<Arc<Signal>>,
     lent: Vec<Arc<Signal>>,
     /// How many may be lent before it pays to look for free ones among them.
@@ -105,20 +126,18 @@ pub struct Pool {
     events: ZeEventPool,
 }
 
-impl Pool {
-    pub fn new(events: ZeEventPool, reached: Arc<Gauge>) -> Self {
-        Self { reached, free: Vec::new(), lent: Vec::new(), next_sweep: 0, events }
+impl SignalPool {
+    pub fn new(events: ZeEventPool, timeline: Option<Arc<Timeline>>) -> Self {
+        Self { timeline, free: Vec::new(), lent: Vec::new(), next_sweep: 0, events }
     }
 
     /// Whether the next [`Self::take`] looks for events that have come free.
-    #[inline]
     pub fn is_due(&self) -> bool {
         self.free.is_empty() && self.lent.len() >= self.next_sweep
     }
 
-    /// An event that is not set, for the list's command `number`.
-    #[inline]
-    pub fn take(&mut self, number: u64) -> Result<Arc<Signal>> {
+    /// An event that is not set, for the list's command `index`.
+    pub fn take(&mut self, index: u64) -> Result<Arc<Signal>> {
         if self.is_due() {
             self.free.extend(self.lent.extract_if(.., |signal| Arc::get_mut(signal).is_some()));
             // In steps, and never back, so that the pool soon stops growing.
@@ -133,7 +152,7 @@ impl Pool {
             // Lists hold such an event until no queued command names it.
             unique.event.reset()?;
         }
-        (unique.number, unique.needs_reset) = (number, !unique.is_counter_based);
+        (unique.index, unique.needs_reset) = (index, !unique.is_counter_based);
         unique.is_synchronized = false.into();
         self.lent.push(signal.clone());
         Ok(signal)
@@ -146,10 +165,11 @@ impl Pool {
         self.free.reserve(self.lent.len() + 1);
         Ok(Arc::new(Signal {
             event,
-            reached: self.reached.clone(),
-            number: 0,
+            timeline: self.timeline.clone(),
+            index: 0,
             is_counter_based: self.events.kind.counter_based,
             needs_reset: false,
+            was_set: false.into(),
             is_synchronized: false.into(),
         }))
     }

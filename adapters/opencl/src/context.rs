@@ -1,29 +1,22 @@
-use crate::driver::{ClContext, ClDevice, ClQueue, Extensions, api};
-use crate::queue::{RowsKernel, Watches};
-use crate::quirks::{Quirk, finish_before_release, keep_until_finished};
+use crate::driver::{ClContext, ClDevice, Extensions};
+use crate::driver_context::DriverContext;
+use crate::queue::{RowsKernel, Stream, properties_for};
 use crate::svm::Svm;
-use crate::{Device, OpenCl, queue, quirks};
+use crate::{Device, OpenCl, quirks};
 use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
-use rur_adapter_common::pool::Pool;
+use rur_adapter_common::usm::{DeviceMemory, Limits, Pool};
 use rur_adapter_common::{facts, lock};
-use std::ptr::null_mut;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use ur_api::adapter::{self, Callback, Native};
-use ur_api::sys::{Backend, Code, ContextInfo, QueueFlags};
+use ur_api::sys::{Code, ContextInfo, DeviceType, QueueFlags};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure};
 
 pub struct Context {
     /// By device, for copies of memory that only that device can reach.
-    service_queues: Mutex<Vec<(Ref<Device>, ClQueue)>>,
-    pub watches: Watches,
-    /// Whether a command buffer of the driver's has run, whose memory a blocking free overlooks.
-    pub has_run_lists: AtomicBool,
+    service_streams: Mutex<Vec<(Ref<Device>, Arc<Stream>)>>,
     pub rows_kernel: RowsKernel,
-    /// Present if its USM is SVM.
-    pub svm: Option<Svm>,
-    raw: ClContext,
+    pub driver: Arc<DriverContext>,
     pub pool: Pool,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
@@ -37,48 +30,46 @@ pub struct Context {
 }
 
 impl Context {
-    fn new(raw: ClContext, devices: Vec<Ref<Device>>, pool: Pool) -> Ref<Self> {
-        for device in &devices {
-            quirks::prepare_compiler(device);
-            quirks::watch_exit(device);
-        }
+    fn new(driver: Arc<DriverContext>, limits: Limits) -> Ref<Self> {
+        let devices = driver.devices.clone();
+        devices.iter().for_each(|device| quirks::prepare_compiler(device));
         let has_usm = devices.iter().any(|device| device.has_usm());
-        let needs_svm = devices.iter().any(|device| device.has_usm() && !device.has_intels_usm);
         let context = Ref::new(Self {
-            service_queues: Mutex::default(),
-            watches: Watches::default(),
-            has_run_lists: AtomicBool::default(),
+            service_streams: Mutex::default(),
             rows_kernel: RowsKernel::default(),
-            svm: needs_svm.then(|| Svm::new(raw.raw())),
-            raw,
-            pool,
+            pool: Pool::new(driver.tracker.clone(), limits),
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
             has_usm,
-            has_intels_usm: has_usm && !needs_svm,
+            has_intels_usm: has_usm && driver.svm.is_none(),
+            driver,
             devices,
             guests: Mutex::default(),
             deleters: Mutex::default(),
         });
         Pool::enrol(&context);
-        context.svm.iter().for_each(|svm| svm.enrol(&context));
+        context.svm().inspect(|svm| svm.enrol(&context));
         context
     }
 
     pub fn handle(&self) -> &ClContext {
-        &self.raw
+        &self.driver.handle
     }
 
-    #[inline]
     pub fn raw(&self) -> cl_context {
-        self.raw.raw()
+        self.handle().raw()
     }
 
-    #[inline]
-    pub fn functions(&self) -> &Extensions {
+    /// Present if its USM is SVM.
+    pub fn svm(&self) -> Option<&Svm> {
+        self.driver.svm.as_ref()
+    }
+
+    pub fn functions(&self) -> &'static Extensions {
         self.devices[0].platform.functions
     }
 
     /// The object for a device that the driver names in an answer about this context.
+    #[allow(unsafe_code)]
     pub fn device(&self, id: cl_device_id) -> Result<Ref<Device>> {
         match self.devices.iter().find(|device| device.raw() == id) {
             Some(device) => Ok(device.clone()),
@@ -88,7 +79,6 @@ impl Context {
     }
 
     /// Keeps a device alive as long as the context.
-    #[inline]
     pub fn keep(&self, device: &Object<Device>) {
         if device.parent.is_some() && !self.devices.iter().any(|member| member.is(device)) {
             let mut guests = lock(&self.guests);
@@ -100,9 +90,7 @@ impl Context {
 
     /// The device of this context that `device` is, or is a part of.
     fn member<'a>(&self, device: &'a Device) -> Option<&'a Device> {
-        let mut lineage =
-            std::iter::successors(Some(device), |it| it.parent.as_deref().map(|it| &**it));
-        lineage.find(|it| self.devices.iter().any(|member| member.raw() == it.raw()))
+        device.lineage().find(|it| self.devices.iter().any(|member| member.raw() == it.raw()))
     }
 
     /// For calls in which the driver does not see the device.
@@ -117,19 +105,18 @@ impl Context {
         self.member(device).unwrap_or(device).handle()
     }
 
-    /// Runs `attempt` with the device's id. A driver may know only the devices that the context
+    /// Runs `attempt` with the device's handle. A driver may know only the devices that the context
     /// was made of, as Intel's CPU driver does; a part of one of those is then served by the whole.
-    #[inline]
     pub fn on_device<T>(
         &self,
         device: &Device,
-        attempt: impl Fn(cl_device_id) -> Result<T>,
+        attempt: impl Fn(&ClDevice) -> Result<T>,
     ) -> Result<T> {
-        attempt(device.raw()).or_else(|error| match self.member(device) {
+        attempt(device.handle()).or_else(|error| match self.member(device) {
             Some(whole)
                 if whole.raw() != device.raw() && error.driver_code() == CL_INVALID_DEVICE =>
             {
-                attempt(whole.raw())
+                attempt(whole.handle())
             }
             Some(_) => Err(error),
             None => Err(error.explain(
@@ -140,67 +127,47 @@ impl Context {
     }
 
     /// A queue that lives as long as the context.
-    pub fn service_queue(&self, device: &Ref<Device>) -> Result<cl_command_queue> {
-        let mut queues = lock(&self.service_queues);
-        if let Some((_, queue)) = queues.iter().find(|(owner, _)| owner.is(device)) {
-            return Ok(queue.raw());
+    pub fn service_stream(&self, device: &Object<Device>) -> Result<Arc<Stream>> {
+        let mut streams = lock(&self.service_streams);
+        if let Some((_, stream)) = streams.iter().find(|(owner, _)| owner.is(device)) {
+            return Ok(stream.clone());
         }
-        let (queue, _) = queue::create(self, device, QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
-        Ok(queues.push_mut((device.clone(), queue)).1.raw())
+        let properties = properties_for(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        Ok(streams.push_mut((device.share(), Stream::create(self, device, properties)?)).1.clone())
     }
 }
 
 impl Drop for Context {
+    #[allow(unsafe_code)]
     fn drop(&mut self) {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         deleters.into_iter().for_each(|deleter| deleter());
-        self.pool.close(self);
-        self.svm.iter().for_each(|svm| svm.close(self));
-        for (device, queue) in &*lock(&self.service_queues) {
-            if !device.has(Quirk::LostWorkers) {
-                continue;
-            }
-            if self.pool.gauges.are_idle() {
-                finish_before_release(queue, device);
-                continue;
-            }
-            // It may have a part of a copy that waits for the application.
-            let keep = || keep_until_finished(queue, device, &queue::marker_on(queue.raw())?);
-            if keep().or_else(|_| keep()).is_err() {
-                // A leak is better than a lost worker.
-                // SAFETY: the queue is live.
-                _ = unsafe { call!(api(), clRetainCommandQueue(queue.raw())) };
-            }
-        }
+        let starts = self.pool.close().into_iter().map(|address| self.unlist(address));
+        // SAFETY: they are the pool's, and the application has no queue left to use them on.
+        unsafe { self.driver.free_later(starts) };
+        let streams = std::mem::take(&mut *lock(&self.service_streams));
+        let guests = std::mem::take(&mut *lock(&self.guests));
+        self.driver.tracker.defer((streams, guests, self.driver.clone()));
+        self.driver.tracker.let_markers_pass();
     }
 }
 
-fn pool_for(devices: &[Ref<Device>]) -> Result<Pool> {
-    let memory = |device: &Ref<Device>| {
+fn limits_for(devices: &[Ref<Device>]) -> Result<Limits> {
+    let bytes = |device: &Ref<Device>| {
         device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0u64).max(device.max_allocation)
     };
-    Pool::new(devices.iter().map(memory).min().unwrap_or(0))
+    let is_hosts = |device: &Ref<Device>| {
+        device.kind == DeviceType::CPU || device.ask(CL_DEVICE_HOST_UNIFIED_MEMORY).unwrap_or(false)
+    };
+    let bytes = devices.iter().map(bytes).min().unwrap_or(0);
+    Limits::of(DeviceMemory { bytes, is_hosts: devices.iter().any(is_hosts) })
 }
 
 impl adapter::Context<OpenCl> for Context {
     fn create(wanted: &[&Object<Device>]) -> Result<Ref<Self>> {
         let devices = distinct(wanted, |it| &it.platform, Device::name)?;
-        let pool = pool_for(&devices)?;
-        let ids: Vec<_> = devices.iter().map(|device| device.raw()).collect();
-        let properties =
-            [CL_CONTEXT_PLATFORM, devices[0].platform.raw() as cl_context_properties, 0];
-        // SAFETY: the devices are live and the properties terminated; the result is ours.
-        let raw = unsafe {
-            let (properties, count) = (properties.as_ptr(), ids.len() as u32);
-            ClContext::adopt(create!(
-                api(),
-                clCreateContext(properties, count, ids.as_ptr(), None, null_mut())
-            )?)
-        };
-        if !pool.is_on() {
-            ur_api::layer::note_that_frees_wait(Backend::OPENCL);
-        }
-        Ok(Self::new(raw, devices, pool))
+        let limits = limits_for(&devices)?;
+        Ok(Self::new(DriverContext::create(devices)?, limits))
     }
 
     fn info(&self, query: ContextInfo) -> Result<Answer> {
@@ -218,24 +185,24 @@ impl adapter::Context<OpenCl> for Context {
     }
 
     fn native(&self) -> usize {
-        self.pool.expose();
+        self.driver.expose();
         self.raw() as usize
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, _: &[&Object<Device>]) -> Result<Ref<Self>> {
         // SAFETY: the context is live, and keeps its devices alive.
         unsafe {
             let ids: Vec<_> = ClContext::borrow(native.handle as _).info(CL_CONTEXT_DEVICES)?;
             let devices = ids.into_iter().map(|id| Device::find(id)).collect::<Result<Vec<_>>>()?;
             ensure!(!devices.is_empty(), INVALID_CONTEXT, "the native context has no device");
-            let pool = pool_for(&devices)?;
-            let context = Self::new(ClContext::import(native)?, devices, pool);
-            Pool::switch_off_all_over(&**context);
-            Ok(context)
+            let limits = limits_for(&devices)?;
+            let driver = DriverContext::import(ClContext::import(native)?, devices);
+            driver.expose();
+            Ok(Self::new(driver, limits))
         }
     }
 
-    #[inline]
     fn check_has_usm(&self) -> Result<()> {
         let lack = "the driver has neither cl_intel_unified_shared_memory nor SVM";
         self.has_usm.then_some(()).ok_or_else(|| Error::unsupported(lack))

@@ -1,12 +1,13 @@
-use crate::driver::{ClEvent, Version, api, from_driver};
+use crate::driver::{ClEvent, Version, from_driver};
+use crate::queue::Submitted;
+use crate::quirks::Completion;
 use crate::{Context, OpenCl, Queue};
 use opencl_sys::*;
 use rur_adapter_common::callbacks::Deferred;
-use rur_adapter_common::progress::Ticket;
-use std::ffi::c_void;
-use std::ptr::null_mut;
+use rur_adapter_common::sync::{Fence, Status};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
 use ur_api::{Answer, Error, Object, Ref, Result};
@@ -37,7 +38,9 @@ const COMMANDS: [(Command, cl_command_type); 21] = [
 ];
 
 pub struct Event {
-    raw: ClEvent,
+    pub fence: Arc<Completion>,
+    /// For a timestamp on a queue that does not profile, the command that has its time.
+    pub stamp: Option<ClEvent>,
     /// For work made of several commands, the first: the work starts with it.
     first: Option<ClEvent>,
     origin: Origin,
@@ -46,105 +49,27 @@ pub struct Event {
 }
 
 enum Origin {
-    Queue { queue: Ref<Queue>, ticket: Ticket, command: Command },
+    Queue { queue: Ref<Queue>, index: u64, command: Command },
     Native(Ref<Context>),
 }
 
-impl ClEvent {
-    /// One of `CL_COMPLETE` to `CL_QUEUED`, or a negative error.
-    #[inline]
-    pub fn status(&self) -> Result<cl_int> {
-        let mut status: cl_int = 0;
-        let (name, place) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut status).cast());
-        // SAFETY: the event is live, and `place` has the size stated.
-        unsafe {
-            call!(api(), clGetEventInfo(self.raw(), name, size_of::<cl_int>(), place, null_mut()))
-        }?;
-        Ok(status)
-    }
-
-    #[inline]
-    pub fn wait(&self) -> Result<()> {
-        // SAFETY: the event is live.
-        unsafe { call!(api(), clWaitForEvents(1, &self.raw())) }
-    }
-
-    /// The status of a command that has called back, which a driver may do just before it shows it.
-    pub fn final_status(&self) -> Result<cl_int> {
-        loop {
-            match self.status()? {
-                status if status <= CL_COMPLETE => return Ok(status),
-                _ => std::thread::yield_now(),
-            }
-        }
-    }
-
-    /// Another owner of the event.
-    pub fn share(&self) -> Result<Self> {
-        // SAFETY: the event is live.
-        unsafe { Self::import(Native { handle: self.raw() as usize, owned: false }) }
-    }
-
-    /// Waits outside the driver. The command's queue must have been flushed.
-    #[cold]
-    pub fn wait_aside(&self) -> Result<()> {
-        let (running, ended) = std::sync::mpsc::channel::<()>();
-        self.notify(CL_COMPLETE, running, drop).map_err(|(error, _)| error)?;
-        _ = ended.recv();
-        // A command that has failed gets the driver's own error.
-        if self.final_status()? == CL_COMPLETE { Ok(()) } else { self.wait() }
-    }
-
-    /// Has the driver call `act` with `value` at `status`. On failure the value comes back.
-    pub fn notify<T: Send>(&self, status: cl_int, value: T, act: fn(T)) -> Result<(), (Error, T)> {
-        self.tell(status, (value, act), |(value, act), _| act(value))
-            .map_err(|(error, (value, _))| (error, value))
-    }
-
-    /// Like [`Self::notify`], with the status that the driver gives: negative after a failure.
-    pub fn tell<T: Send>(
-        &self,
-        status: cl_int,
-        value: T,
-        act: fn(T, cl_int),
-    ) -> Result<(), (Error, T)> {
-        unsafe extern "C" fn run<T>(_: cl_event, status: cl_int, data: *mut c_void) {
-            // SAFETY: `data` is the box made below, and the driver calls once.
-            let (value, act) = *unsafe { Box::from_raw(data.cast::<(T, fn(T, cl_int))>()) };
-            act(value, status);
-        }
-        let data = Box::into_raw(Box::new((value, act)));
-        // SAFETY: the box goes to `run`, or back to us if the driver will not call.
-        unsafe {
-            call!(api(), clSetEventCallback(self.raw(), status, Some(run::<T>), data.cast()))
-                .map_err(|error| (error, Box::from_raw(data).0))
-        }
-    }
-}
-
 impl Event {
-    #[inline]
-    pub fn new(
-        raw: ClEvent,
-        first: Option<ClEvent>,
-        queue: Ref<Queue>,
-        ticket: Ticket,
-        command: Command,
-    ) -> Ref<Self> {
-        let origin = Origin::Queue { queue, ticket, command };
-        Ref::new(Self { raw, first, origin, complete: false.into() })
+    /// `None` if the work has no event.
+    pub fn new(queue: &Object<Queue>, work: Submitted, command: Command) -> Option<Self> {
+        let origin = Origin::Queue { queue: queue.share(), index: work.index, command };
+        Some(Self {
+            fence: work.last?,
+            stamp: None,
+            first: work.first,
+            origin,
+            complete: false.into(),
+        })
     }
 
     pub fn handle(&self) -> &ClEvent {
-        &self.raw
+        &self.fence.event
     }
 
-    #[inline]
-    pub fn raw(&self) -> cl_event {
-        self.raw.raw()
-    }
-
-    #[inline]
     pub fn queue(&self) -> Option<&Object<Queue>> {
         match &self.origin {
             Origin::Queue { queue, .. } => Some(queue),
@@ -154,7 +79,7 @@ impl Event {
 
     /// Makes its profile start where that of `earlier` does.
     pub fn start_with(&mut self, earlier: &Self) -> Result<()> {
-        self.first = Some(earlier.first.as_ref().unwrap_or(&earlier.raw).share()?);
+        self.first = Some(earlier.first.as_ref().unwrap_or(earlier.handle()).try_clone()?);
         Ok(())
     }
 
@@ -165,29 +90,26 @@ impl Event {
         }
     }
 
-    #[inline]
     pub fn is_known_complete(&self) -> bool {
         self.complete.load(Acquire)
     }
 
     fn note_complete(&self) {
-        if !self.complete.swap(true, AcqRel)
-            && let Origin::Queue { queue, ticket, .. } = &self.origin
-        {
-            queue.note_end(*ticket);
+        self.complete.store(true, Release);
+        if let Origin::Queue { queue, index, .. } = &self.origin {
+            queue.stream.timeline.note(*index, Status::Complete);
         }
     }
 
     /// OpenCL may hold a command back until its queue is flushed.
-    #[inline]
     pub fn start(&self) -> Result<()> {
-        self.queue().map_or(Ok(()), |queue| queue.start_work())
+        self.queue().map_or(Ok(()), |queue| queue.stream.start_work())
     }
 
     fn ask_status(&self) -> Result<EventStatus> {
         // A program that polls must see progress. Once started, the work is not merely queued.
         self.start()?;
-        Ok(match self.raw.status()? {
+        Ok(match self.handle().status()? {
             CL_COMPLETE => {
                 self.note_complete();
                 EventStatus::COMPLETE
@@ -198,21 +120,14 @@ impl Event {
         })
     }
 
-    #[inline]
-    fn wait_alone(&self) -> Result<()> {
+    pub fn wait_alone(&self) -> Result<()> {
         if self.is_known_complete() {
             return Ok(());
         }
-        self.wait_for(&self.raw).map(|()| self.note_complete())
-    }
-
-    /// Waits for one of this work's commands.
-    #[inline]
-    fn wait_for(&self, command: &ClEvent) -> Result<()> {
-        match self.queue().filter(|queue| queue.submitters.must_wait_aside()) {
-            Some(queue) => queue.start_work().and_then(|()| command.wait_aside()),
-            None => command.wait(),
+        if self.fence.may_lose_waiter {
+            self.start()?;
         }
+        self.fence.wait().map(|()| self.note_complete())
     }
 
     /// One at a time, since OpenCL takes one context's events only. All end before a failure is
@@ -227,7 +142,7 @@ impl Event {
         match self.origin {
             Origin::Queue { command, .. } => Ok(command),
             Origin::Native(_) => {
-                let theirs = self.raw.info::<u64>(CL_EVENT_COMMAND_TYPE)?;
+                let theirs = self.handle().info::<u64>(CL_EVENT_COMMAND_TYPE)?;
                 Ok(from_driver(&COMMANDS, theirs as u32).unwrap_or(Command::ENQUEUE_NATIVE_EXP))
             }
         }
@@ -244,54 +159,38 @@ impl adapter::Event<OpenCl> for Event {
         })
     }
 
-    #[inline]
     fn status(&self) -> Result<EventStatus> {
         if self.is_known_complete() { Ok(EventStatus::COMPLETE) } else { self.ask_status() }
     }
 
     fn profile(&self, moment: ProfilingInfo) -> Result<u64> {
-        let first = self.first.as_ref().unwrap_or(&self.raw);
+        let first = self.first.as_ref().unwrap_or(self.handle());
+        let last = self.stamp.as_ref().unwrap_or(self.handle());
         let has_children =
             || self.context().devices.iter().all(|device| device.version >= Version(2, 0));
         let is_timestamp =
             matches!(self.origin, Origin::Queue { command: Command::TIMESTAMP_RECORDING_EXP, .. });
         let (event, name) = match moment {
             ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT if is_timestamp => {
-                self.wait_for(first).map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
+                first.wait().map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
             }
-            _ if is_timestamp => (&self.raw, CL_PROFILING_COMMAND_END),
+            _ if is_timestamp => (last, CL_PROFILING_COMMAND_END),
             ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),
             ProfilingInfo::COMMAND_SUBMIT => (first, CL_PROFILING_COMMAND_SUBMIT),
             ProfilingInfo::COMMAND_START => (first, CL_PROFILING_COMMAND_START),
             ProfilingInfo::COMMAND_COMPLETE if has_children() => {
-                (&self.raw, CL_PROFILING_COMMAND_COMPLETE)
+                (last, CL_PROFILING_COMMAND_COMPLETE)
             }
-            _ => (&self.raw, CL_PROFILING_COMMAND_END),
+            _ => (last, CL_PROFILING_COMMAND_END),
         };
-        let mut time = 0u64;
-        // SAFETY: the event is live, and `time` has the size stated.
-        unsafe {
-            call!(
-                api(),
-                clGetEventProfilingInfo(
-                    event.raw(),
-                    name,
-                    size_of::<u64>(),
-                    (&raw mut time).cast(),
-                    null_mut()
-                )
-            )
-        }
-        .map_err(|error| match error.code() {
+        event.profiling_info(name).map_err(|error| match error.code() {
             Code::PROFILING_INFO_NOT_AVAILABLE => {
                 error.about("the queue does not profile, or the work has not ended")
             }
             _ => error,
-        })?;
-        Ok(time)
+        })
     }
 
-    #[inline]
     fn wait(events: &[&Object<Self>]) -> Result<()> {
         match events {
             [event] => event.wait_alone(),
@@ -306,18 +205,23 @@ impl adapter::Event<OpenCl> for Event {
             _ => CL_COMPLETE,
         };
         self.start()?;
-        self.raw.notify(status, Deferred::new(callback)?, Deferred::run).map_err(|(error, _)| error)
+        self.handle()
+            .notify(status, Deferred::new(callback)?, |it, _| it.run())
+            .map_err(|(error, _)| error)
     }
 
     fn native(&self) -> Result<usize> {
-        self.start().map(|()| self.raw() as usize)
+        self.context().driver.expose();
+        self.start().map(|()| self.handle().raw() as usize)
     }
 
+    #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
-        let raw = unsafe { ClEvent::import(native) }?;
+        let event = unsafe { ClEvent::import(native) }?;
         Ok(Ref::new(Self {
-            raw,
+            fence: Arc::new(Completion { event, may_lose_waiter: false }),
+            stamp: None,
             first: None,
             origin: Origin::Native(context.share()),
             complete: false.into(),

@@ -1,7 +1,7 @@
 //! Maps Unified Runtime onto OpenCL 1.2 to 3.x, with one module for each object.
 //!
 //! An object's driver handle is its first field, so that it is released before its parents.
-//! Locks are taken in this order: a kernel's arguments, a queue's progress, anything else.
+//! Locks are taken in this order: a kernel's arguments, a stream's order, anything else.
 //!
 //! Calls of the driver go through the wrappers in `driver/`. Elsewhere `unsafe` is allowed only where
 //! a function takes the application's raw memory, handle or code.
@@ -11,29 +11,21 @@
 #[allow(unsafe_code)]
 mod driver;
 
-#[allow(unsafe_code)]
 mod context;
 mod device;
-#[allow(unsafe_code)]
+mod driver_context;
 mod event;
 mod image;
 mod kernel;
 mod mem;
+mod native_queues;
 mod platform;
-#[allow(unsafe_code)]
-mod pooled;
 mod program;
-#[allow(unsafe_code)]
 mod queue;
-#[allow(unsafe_code)]
 mod quirks;
 mod sampler;
-#[allow(unsafe_code)]
 mod svm;
-#[allow(unsafe_code)]
 mod usm;
-#[allow(unsafe_code)]
-mod usm_commands;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
@@ -60,7 +52,7 @@ impl Adapter for OpenCl {
     type Platform = Platform;
     type Device = Device;
     type Context = Context;
-    type Usm = rur_adapter_common::pool::Pooled;
+    type Usm = rur_adapter_common::usm::Pooled;
     type Mem = Mem;
     type Sampler = Sampler;
     type Program = Program;

@@ -1,6 +1,7 @@
 //! Buffers and images. UR's memory flags have OpenCL's bits.
 
 use crate::driver::ClMem;
+use crate::quirks::ReleasedSubBuffers;
 use crate::{Context, Device, OpenCl, image};
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -13,18 +14,39 @@ pub struct Mem {
     handle: ClMem,
     /// A sub-buffer's whole buffer, and its offset there.
     whole: Option<(Ref<Mem>, usize)>,
+    released_parts: ReleasedSubBuffers,
     context: Ref<Context>,
     size: usize,
     image: Option<Image>,
 }
 
 impl Mem {
+    fn new(
+        handle: ClMem,
+        whole: Option<(Ref<Mem>, usize)>,
+        context: &Object<Context>,
+        size: usize,
+        image: Option<Image>,
+    ) -> Ref<Self> {
+        let released_parts = ReleasedSubBuffers::default();
+        Ref::new(Self { handle, whole, released_parts, context: context.share(), size, image })
+    }
+
     pub fn handle(&self) -> &ClMem {
         &self.handle
     }
 
     pub fn raw(&self) -> cl_mem {
         self.handle.raw()
+    }
+}
+
+impl Drop for Mem {
+    fn drop(&mut self) {
+        match &self.whole {
+            Some((whole, _)) => whole.released_parts.keep(&self.handle, &self.context.driver),
+            None => self.released_parts.release_later(&self.context.driver),
+        }
     }
 }
 
@@ -44,7 +66,7 @@ impl adapter::Mem<OpenCl> for Mem {
         );
         // SAFETY: the caller vouches for `host`.
         let handle = unsafe { ClMem::buffer(context.handle(), flags.bits().into(), size, host) }?;
-        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image: None }))
+        Ok(Self::new(handle, None, context, size, None))
     }
 
     #[allow(unsafe_code)]
@@ -57,7 +79,7 @@ impl adapter::Mem<OpenCl> for Mem {
         // SAFETY: passed on from the caller.
         let handle = unsafe { image::create(context, flags, &image, host) }?;
         let (size, image) = (handle.info(CL_MEM_SIZE)?, Some(image::with_pitches(&handle, image)?));
-        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image }))
+        Ok(Self::new(handle, None, context, size, image))
     }
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
@@ -76,8 +98,7 @@ impl adapter::Mem<OpenCl> for Mem {
             "the offset {origin} is no multiple of {align}"
         );
         let handle = whole.handle.sub_buffer(access.bits().into(), origin, size)?;
-        let context = this.context.clone();
-        Ok(Ref::new(Self { handle, whole: Some((whole, origin)), context, size, image: None }))
+        Ok(Self::new(handle, Some((whole, origin)), &this.context, size, None))
     }
 
     fn context(&self) -> &Object<Context> {
@@ -93,6 +114,7 @@ impl adapter::Mem<OpenCl> for Mem {
     }
 
     fn native(&self, _: Option<&Object<Device>>) -> Result<usize> {
+        self.context.driver.expose();
         Ok(self.raw() as usize)
     }
 
@@ -108,6 +130,6 @@ impl adapter::Mem<OpenCl> for Mem {
         let image = image.map(|_| image::describe(&lent)).transpose()?;
         // SAFETY: the caller's promise.
         let handle = unsafe { ClMem::import(native) }?;
-        Ok(Ref::new(Self { handle, whole: None, context: context.share(), size, image }))
+        Ok(Self::new(handle, None, context, size, image))
     }
 }

@@ -6,7 +6,7 @@ mod icd_text;
 #[path = "../../../loader/src/core/log/settings.rs"]
 mod log_settings;
 #[allow(dead_code)]
-#[path = "../../../adapters/common/src/pool/setting.rs"]
+#[path = "../../../adapters/common/src/usm/setting.rs"]
 mod pool_setting;
 
 use rur::core::select::{Selection, sycl::AllowList};

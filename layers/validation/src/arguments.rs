@@ -59,7 +59,6 @@ impl Arguments {
     /// unless the launch is only recorded.
     pub fn launch(
         &self,
-        queue: Option<&Record>,
         given: impl Iterator<Item = u32>,
         is_recorded: bool,
     ) -> Vec<(u32, Argument)> {
@@ -72,7 +71,7 @@ impl Arguments {
         if !is_recorded {
             self.are_settled.store(list.iter().all(|it| matches!(it, Argument::Set)), Relaxed);
         }
-        (0..).zip(list.iter().copied()).filter(|(_, it)| !it.is_sound(queue)).collect()
+        (0..).zip(list.iter().copied()).filter(|(_, it)| !it.is_sound()).collect()
     }
 }
 
@@ -92,13 +91,11 @@ impl Argument {
         }
     }
 
-    /// Also notes that `queue` uses its memory.
     #[inline(always)]
-    pub fn is_sound(self, queue: Option<&Record>) -> bool {
+    pub fn is_sound(self) -> bool {
         match self {
             Self::Set => true,
             Self::Usm { pointer, slot, generation } => {
-                slot.note_use(queue);
                 slot.generation() == generation || is_an_end(pointer)
             }
             Self::Object(_, life) => life.current().is_some_and(Record::is_usable),

@@ -22,7 +22,6 @@ mod leaks;
 mod objects;
 mod order;
 mod quarantine;
-mod queues;
 mod record;
 mod recorded;
 mod region;

@@ -4,7 +4,7 @@ use crate::call::{Call, Outcome, outcome};
 use crate::finding::{Finding, Id};
 use crate::record::Record;
 use crate::types::{TYPES, Type, Typed, type_of};
-use crate::{order, quarantine, queues, registry, usm};
+use crate::{order, quarantine, registry, usm};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use ur_api::object::{Kind, Tag};
@@ -44,9 +44,6 @@ impl Call {
         unsafe { self.describe(record, ty.kind, object, is_imported) };
         record.references.store(1, Relaxed);
         self.made = Some(record);
-        if ty.kind == Kind::Queue {
-            queues::add(record);
-        }
     }
 
     unsafe fn gave_again(
@@ -142,7 +139,7 @@ impl Call {
                     record.past.clear();
                     record.floor.clear();
                     if is_imported {
-                        queues::share(record);
+                        record.share();
                     }
                 }
                 Kind::Context => {

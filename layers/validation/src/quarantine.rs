@@ -3,7 +3,7 @@
 
 use crate::settings::Settings;
 use crate::types::Type;
-use crate::{queues, usm};
+use crate::usm;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_void;
@@ -24,7 +24,6 @@ const EVENTS_IN_A_WARD: usize = 256;
 static EVENTS: [EventWard; EVENT_WARDS] = [const { EventWard::new() }; EVENT_WARDS];
 /// Buffers and images.
 static MEMORY: Ward = Ward::new(1024);
-/// A free may wait for queued work, so nothing but another free pushes one of these out.
 static USM: Ward = Ward::new(1024);
 /// These take much of a driver's resources.
 static CONTEXTS_AND_QUEUES: Ward = Ward::new(32);
@@ -145,9 +144,6 @@ impl Held {
 /// # Safety
 /// The caller must give up a reference to `object`, which has the type `ty`.
 pub unsafe fn let_go(ty: &'static Type, object: *mut c_void) -> Code {
-    if ty.kind == Kind::Queue {
-        queues::remove(object.addr());
-    }
     // SAFETY: the caller's promise.
     unsafe { (ty.release)(Settings::current().below, object) }
 }

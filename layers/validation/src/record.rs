@@ -78,6 +78,15 @@ impl Life {
 }
 
 impl Record {
+    /// Native code has this queue from now on.
+    pub fn share(&self) {
+        self.context
+            .get()
+            .into_iter()
+            .chain([self])
+            .for_each(|it| it.is_shared.store(true, Relaxed));
+    }
+
     #[inline]
     pub fn address(&self) -> usize {
         self.address.load(Relaxed)

@@ -105,10 +105,10 @@ impl Buffer {
                 finding.id = id;
                 call.refuse(code, finding.after("the command recorded", command.site))
             };
-            for (name, memory) in command.memory.iter().filter(|it| !it.1.is_sound(call.first)) {
+            for (name, memory) in command.memory.iter().filter(|it| !it.1.is_sound()) {
                 refuse(memory, (*name).into(), Id::UsmFreed, Code::INVALID_MEM_OBJECT)?;
             }
-            for (index, it) in command.arguments.iter().filter(|it| !it.1.is_sound(call.first)) {
+            for (index, it) in command.arguments.iter().filter(|it| !it.1.is_sound()) {
                 refuse(it, format!("argument {index}"), Id::ArgFreed, Code::INVALID_KERNEL_ARGS)?;
             }
         }

@@ -15,20 +15,21 @@ pub struct ZeContext(Arc<Shared>);
 struct Shared {
     raw: ze_context_handle_t,
     is_owned: AtomicBool,
+    frees_wait: AtomicBool,
 }
 
 impl ZeContext {
     pub fn new(driver: ZeDriver) -> Result<Self> {
         // SAFETY: the driver is live.
         let raw = unsafe { get!(zeContextCreate(driver.0, &ze_context_desc_t::default())) }?;
-        Ok(Self(Arc::new(Shared { raw, is_owned: true.into() })))
+        Ok(Self(Arc::new(Shared { raw, is_owned: true.into(), frees_wait: false.into() })))
     }
 
     /// # Safety
     /// `native` must be a live context, and stay so if it is not owned.
     pub unsafe fn import(native: Native) -> Self {
         let raw = ze_context_handle_t::from_address(native.handle);
-        Self(Arc::new(Shared { raw, is_owned: native.owned.into() }))
+        Self(Arc::new(Shared { raw, is_owned: native.owned.into(), frees_wait: false.into() }))
     }
 
     /// Takes over the ownership of a second import of this context, so that it is destroyed once.
@@ -36,6 +37,15 @@ impl ZeContext {
         assert!(*self == other, "it is another context");
         let mut other = Arc::into_inner(other.0).expect("nothing is made in a new import");
         self.0.is_owned.fetch_or(std::mem::take(other.is_owned.get_mut()), Relaxed);
+    }
+
+    /// Has the driver, which must have free policies, wait in each free for all that uses the memory.
+    pub fn let_frees_wait(&self) {
+        self.0.frees_wait.store(true, Relaxed);
+    }
+
+    pub(super) fn frees_wait(&self) -> bool {
+        self.0.frees_wait.load(Relaxed)
     }
 
     pub fn raw(&self) -> ze_context_handle_t {

@@ -19,14 +19,19 @@ impl ZeDevice {
     }
 
     /// Waits for all work that any context has submitted to the device or to its tiles, even work
-    /// that waits for an event. `None` if the driver or the loader is older than Level Zero 1.14.
-    pub fn synchronize(self) -> Result<Option<()>> {
+    /// that waits for an event. It needs [`Self::can_synchronize`].
+    pub fn synchronize(self) -> Result<()> {
         // Intel's driver waits only for the engines of the handle that it is given.
         let wait = |device: Self| {
             // SAFETY: the device is live.
             unsafe { call!(zeDeviceSynchronize(device.0)) }
         };
-        self.sub_devices()?.into_iter().chain([self]).try_for_each(wait).if_offered()
+        self.sub_devices()?.into_iter().chain([self]).try_for_each(wait)
+    }
+
+    /// Whether the loader has that function. The driver must be of Level Zero 1.14 too.
+    pub fn can_synchronize() -> bool {
+        super::open::api().zeDeviceSynchronize.is_some()
     }
 
     /// It fails if the device is lost.

@@ -3,7 +3,7 @@
 //! It is the remedy for [`crate::quirks::Quirk::RacyListCreation`].
 
 use rur_adapter_common::lock;
-use rur_adapter_common::patience::patiently;
+use rur_adapter_common::sync::timeout;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -77,7 +77,8 @@ impl Engines {
     /// for work, which may wait for this very thread, so it is passed over from then on.
     pub fn alone<T>(&self, call: impl FnOnce() -> T) -> T {
         let _door = self.is_guarded.load(Relaxed).then(|| lock(&self.door));
-        if !patiently(|| self.submissions.load(Acquire) <= self.blocked.load(Relaxed)) {
+        let is_alone = || self.submissions.load(Acquire) <= self.blocked.load(Relaxed);
+        if !timeout::poll_for(|| timeout::SHORT, is_alone) {
             self.blocked.store(self.submissions.load(Relaxed), Relaxed);
         }
         call()

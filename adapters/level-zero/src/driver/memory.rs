@@ -13,7 +13,6 @@ pub struct ZeMemory {
     context: ZeContext,
     address: usize,
     is_owned: bool,
-    waits: bool,
 }
 
 fn host_desc(flags: ze_host_mem_alloc_flags_t) -> ze_host_mem_alloc_desc_t {
@@ -101,12 +100,7 @@ impl ZeMemory {
     /// `native` must be in an allocation of `context`. If it is owned, it must be the start of one
     /// that nothing else frees.
     pub unsafe fn import(context: &ZeContext, native: Native) -> Self {
-        Self {
-            context: context.clone(),
-            address: native.handle,
-            is_owned: native.owned,
-            waits: false,
-        }
+        Self { context: context.clone(), address: native.handle, is_owned: native.owned }
     }
 
     /// Gives the allocation to the caller, who may [import](Self::import) it again to free it.
@@ -129,11 +123,6 @@ impl ZeMemory {
         unsafe { call!(zeContextMakeMemoryResident(context, device.0, memory, size)) }
     }
 
-    /// Has the driver, which must have free policies, wait for all that uses it when it is freed.
-    pub fn wait_when_freed(&mut self) {
-        self.waits = true;
-    }
-
     /// Like a drop, but the caller learns of a failure.
     pub fn free(mut self) -> Result<()> {
         self.free_once()
@@ -151,7 +140,7 @@ impl ZeMemory {
         addresses::changed();
         // SAFETY: the memory is ours. Whoever queues a command keeps its memory from being freed.
         unsafe {
-            match self.waits {
+            match self.context.frees_wait() {
                 true => call!(zeMemFreeExt(context, &blocking, memory)),
                 false => call!(zeMemFree(context, memory)),
             }

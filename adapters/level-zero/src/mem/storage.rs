@@ -112,7 +112,7 @@ impl Storage {
             (Replica::Stale, None) => replicas[home] = Replica::Current(None),
             (Replica::Stale, Some(source)) => {
                 // Work that is not ordered with this may use other parts, through sub-buffers.
-                chain.wait_for(self.context.horizon()?);
+                chain.wait_for(self.context.ends_of_work()?);
                 self.transfer(chain, source, target)?;
                 replicas[home] = Replica::Current(Some(chain.signal()?));
             }
@@ -171,13 +171,6 @@ impl Drop for Storage {
         {
             let device = &self.context.homes[home];
             let _ = Chain::run_now(&self.context, device, |chain| self.locate(chain, Access::Read));
-        }
-        for backing in self.backings.iter_mut().filter_map(OnceLock::get_mut) {
-            if let Backing::Linear(memory) = backing
-                && self.context.frees_must_block()
-            {
-                memory.wait_when_freed();
-            }
         }
         let mappings = std::mem::take(&mut *lock(&self.mappings));
         self.context.retire((std::mem::take(&mut self.backings), mappings));

@@ -25,12 +25,13 @@ pub struct Chain<'a> {
     /// What the next command waits for, besides its list.
     after: Signals,
     needs: Needs,
+    /// The USM that the work names.
+    pub addresses: &'a [usize],
     first: Option<Arc<Signal>>,
     last: Option<Arc<Signal>>,
 }
 
 impl<'a> Chain<'a> {
-    #[inline]
     pub fn new(
         context: &'a Context,
         device: &'a Device,
@@ -38,7 +39,7 @@ impl<'a> Chain<'a> {
         after: Signals,
         needs: Needs,
     ) -> Self {
-        Self { context, device, list, after, needs, first: None, last: None }
+        Self { context, device, list, after, needs, addresses: &[], first: None, last: None }
     }
 
     /// Runs work that belongs to no queue, and waits for it.
@@ -52,7 +53,7 @@ impl<'a> Chain<'a> {
         let recorded = record(&mut chain);
         // What was queued before a failure may use the caller's memory too.
         let waited = chain.signal().and_then(|end| end.wait());
-        context.retired.collect();
+        context.driver.tracker.collect();
         recorded.and_then(|value| waited.map(|()| value))
     }
 
@@ -61,7 +62,6 @@ impl<'a> Chain<'a> {
     }
 
     /// Appends a command that is likely to be the last.
-    #[inline]
     pub fn last(&mut self, command: impl FnOnce(Append) -> Result<()>) -> Result<()> {
         self.add(self.needs >= Needs::End, command)
     }
@@ -79,13 +79,12 @@ impl<'a> Chain<'a> {
         self.last(|mut it| command(&mut it).and_then(|()| it.barrier()))
     }
 
-    #[inline]
     fn add(
         &mut self,
         wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<()> {
-        self.last = self.list.append(&self.after, wants_signal, command)?;
+        self.last = self.list.append(&self.after, self.addresses, wants_signal, command)?;
         self.after.clear();
         if self.needs == Needs::StartAndEnd && self.first.is_none() {
             self.first.clone_from(&self.last);
@@ -103,13 +102,13 @@ impl<'a> Chain<'a> {
         self.after.extend(self.list.end()?);
         let mut detour =
             Chain::new(self.context, device, &list, std::mem::take(&mut self.after), Needs::End);
+        detour.addresses = self.addresses;
         record(&mut detour)?;
         self.after.push(detour.signal()?);
         Ok(())
     }
 
     /// The end of the commands so far.
-    #[inline]
     pub fn signal(&mut self) -> Result<Arc<Signal>> {
         if self.last.is_none() || !self.after.is_empty() {
             self.add(true, |it| it.barrier())?;
@@ -118,7 +117,6 @@ impl<'a> Chain<'a> {
     }
 
     /// The events of the first and the last command, as far as they are needed.
-    #[inline]
     pub fn close(mut self) -> Result<Ends> {
         let is_open = self.needs >= Needs::End || !self.after.is_empty();
         let last = is_open.then(|| self.signal()).transpose()?;

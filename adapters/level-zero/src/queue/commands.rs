@@ -46,7 +46,12 @@ impl Queue {
             Result::Ok(matches!(self.context.owner(address)?.0, UsmType::HOST | UsmType::UNKNOWN))
         };
         Ok(match *work {
-            Work::Marker | Work::Barrier | Work::Timestamp if order.after.is_empty() => Route::Join,
+            // Advice has no wait list, so it can follow what it should only by following all.
+            Work::Marker | Work::Barrier | Work::Timestamp | Work::UsmAdvise { .. }
+                if order.after.is_empty() =>
+            {
+                Route::Join
+            }
             Work::BufferRead { size, .. } | Work::BufferWrite { size, .. } => {
                 Route::for_transfer(size)
             }

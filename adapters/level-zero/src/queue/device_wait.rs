@@ -1,19 +1,19 @@
-//! Older drivers lack `zeDeviceSynchronize`, so each of the device's queues is finished, and then
+//! `zeDeviceSynchronize` is not on every driver, and covers no compute slice alone. So each of the device's queues is finished, and then
 //! the lists that released queues have left with work.
 
 use super::Queue;
 use crate::Device;
-use crate::command_list::{CommandList, ListKind};
-use crate::family::Family;
-use rur_adapter_common::roll::Roll;
+use crate::command_list::{LISTS, ListKind};
+use rur_adapter_common::sync::registry::QueueRegistry;
 use std::sync::Arc;
 use ur_api::adapter::{self, DeviceWait};
+use ur_api::object::WeakRef;
 use ur_api::{Object, Result};
 
-static QUEUES: Roll<Queue> = Roll::new();
+static QUEUES: QueueRegistry<WeakRef<Queue>> = QueueRegistry::new();
 
 pub(super) fn enrol(queue: &Object<Queue>) {
-    QUEUES.add(queue, &queue.presence, queue.device.lineage());
+    QUEUES.add(queue.entry.get_or_init(|| Arc::new(queue.downgrade())));
 }
 
 impl Device {
@@ -28,15 +28,14 @@ impl Device {
 
 impl DeviceWait for Device {
     fn wait(&self) -> Result<()> {
-        let wait = |list: &Arc<CommandList>| match self.runs(&list.kind)? {
-            true => list.end()?.map_or(Ok(()), |end| end.wait()),
+        let is_ours = |queue: &Queue| queue.device.lineage().any(|it| std::ptr::eq(it, self));
+        let finished = QUEUES.wait(|queue| {
+            let queue = queue.upgrade().filter(|queue| is_ours(queue));
+            queue.map_or(Ok(()), |queue| adapter::Queue::finish(&**queue))
+        });
+        finished.and(LISTS.wait(|list| match !list.is_known_idle() && self.runs(&list.kind)? {
+            true => list.timeline.wait(),
             false => Ok(()),
-        };
-        let mut waited = QUEUES.wait(self, adapter::Queue::finish);
-        for family in Family::all() {
-            waited = family.busy_lists().iter().map(wait).fold(waited, Result::and);
-            family.retired.collect();
-        }
-        waited
+        }))
     }
 }

@@ -4,7 +4,7 @@
 use super::Queue;
 use super::command_lists::Route;
 use crate::driver::{EventKind, is_closing, is_lost};
-use crate::signal::{Pool, Signal};
+use crate::signal::{Signal, SignalPool};
 use crate::{Context, Event, LevelZero, watcher};
 use rur_adapter_common::host_tasks::{self, Waiting};
 use rur_adapter_common::leaked;
@@ -16,7 +16,7 @@ use ur_api::{Object, Ref, Result, lock};
 /// A context's events for the host to signal.
 #[derive(Default)]
 pub struct Gates {
-    pool: Mutex<Option<Pool>>,
+    pool: Mutex<Option<SignalPool>>,
     ended: Arc<Ended>,
 }
 
@@ -46,9 +46,8 @@ impl Gates {
     }
 
     fn take(&self, context: &Context) -> Result<Arc<Signal>> {
-        let new = || Pool::new(context.event_pool(EventKind::default()), Arc::default());
-        // They end in any order, so their gauge never moves, and none is taken to be set.
-        lock(&self.pool).get_or_insert_with(new).take(1)
+        let new = || SignalPool::new(context.event_pool(EventKind::default()), None);
+        lock(&self.pool).get_or_insert_with(new).take(0)
     }
 }
 
@@ -79,7 +78,6 @@ impl Drop for Gate {
     }
 }
 
-#[inline(never)]
 pub(super) fn enqueue(
     queue: &Object<Queue>,
     task: HostTask,

@@ -21,12 +21,14 @@ use crate::command_list::{CommandList, ListKind};
 use crate::driver::{ZeQueue, is_closing};
 use crate::event::Profile;
 use crate::{Context, Device, Event, LevelZero, Mem};
-use rur_adapter_common::roll::Presence;
+use rur_adapter_common::sync::Addresses;
+use rur_adapter_common::usm::addresses_of;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use ur_api::adapter::{self, Capture, Native, Order, Work};
+use ur_api::object::WeakRef;
 use ur_api::sys::{Command, MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 use ze_sys::*;
@@ -38,7 +40,8 @@ pub struct Queue {
     imported: Option<ZeQueue>,
     /// Takes the timestamps of a queue that does not profile.
     clock: OnceLock<Arc<CommandList>>,
-    presence: Presence,
+    /// Its entry in the registry of queues.
+    entry: OnceLock<Arc<WeakRef<Self>>>,
     capture: Capture<LevelZero>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
@@ -72,7 +75,7 @@ impl Queue {
             lists: parking_lot::Mutex::new(lists),
             imported,
             clock: OnceLock::new(),
-            presence: Presence::default(),
+            entry: OnceLock::new(),
             capture: Capture::default(),
             context: context.share(),
             device,
@@ -82,10 +85,19 @@ impl Queue {
         queue
     }
 
-    /// Lets `record` append the commands of one piece of work.
-    #[inline]
+    /// Lets `record` append the commands of one piece of work that names no USM.
     fn submit(
         &self,
+        route: Route,
+        order: &Order<LevelZero>,
+        record: impl FnOnce(&mut Chain) -> Result<()>,
+    ) -> Result<Submitted> {
+        self.submit_naming(&[], route, order, record)
+    }
+
+    fn submit_naming(
+        &self,
+        addresses: &[usize],
         route: Route,
         order: &Order<LevelZero>,
         record: impl FnOnce(&mut Chain) -> Result<()>,
@@ -115,6 +127,7 @@ impl Queue {
         };
         let list = lists.choose(&self.context, &self.device, route, &mut after)?;
         let mut chain = Chain::new(&self.context, &self.device, list, after, needs);
+        chain.addresses = addresses;
         record(&mut chain)?;
         let ends = chain.close()?;
         lists.note_taken();
@@ -125,7 +138,6 @@ impl Queue {
     }
 
     /// Waits if `order` blocks, and makes the event if it wants one.
-    #[inline]
     fn conclude(
         this: &Object<Self>,
         order: &Order<LevelZero>,
@@ -134,7 +146,7 @@ impl Queue {
         let Some(last) = ends.last else { return Ok(None) };
         if order.blocking {
             last.synchronize()?;
-            this.context.retired.collect();
+            this.context.driver.tracker.collect();
         }
         let profile = ends.first.map(|first| Profile { queued, first });
         Ok(order.wants_event.then(|| Event::new(last, profile, this.share(), order.command)))
@@ -154,16 +166,18 @@ impl Queue {
             Work::UsmAdvise { memory, .. } => this.context.pool.keep_from_reuse(memory as usize),
             _ => {}
         }
+        this.context.pool.check_extents(&**this.context, &work)?;
         let held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
         let route = this.route(&work, order)?;
+        let addresses = addresses_of(&work);
         // SAFETY: the caller's promise.
-        let submitted = this.submit(route, order, |chain| unsafe { chain.record(work) })?;
+        let submitted =
+            this.submit_naming(&addresses, route, order, |chain| unsafe { chain.record(work) })?;
         drop(held);
         Self::conclude(this, order, submitted)
     }
 
     /// Whether an imported command queue has run dry within `nanoseconds`.
-    #[inline]
     fn wait_for_imported(&self, nanoseconds: u64) -> Result<bool> {
         self.imported.as_ref().map_or(Ok(true), |queue| queue.synchronize(nanoseconds))
     }
@@ -228,7 +242,11 @@ impl adapter::Queue<LevelZero> for Queue {
         unsafe {
             match work {
                 Work::Launch { kernel, range, args } => kernel.arm(this, range, args, |armed| {
-                    let submitted = this.submit(Route::Compute, order, |chain| armed.launch(chain));
+                    let addresses = Addresses::from_iter(armed.pointers());
+                    let submitted =
+                        this.submit_naming(&addresses, Route::Compute, order, |chain| {
+                            armed.launch(chain)
+                        });
                     Self::conclude(this, order, submitted?)
                 }),
                 _ => Self::enqueue_other(this, work, order),
@@ -267,7 +285,7 @@ impl adapter::Queue<LevelZero> for Queue {
         drop(locked);
         ends.iter().try_for_each(|end| end.wait())?;
         lists.iter().try_for_each(|list| list.synchronize())?;
-        self.context.retired.collect();
+        self.context.driver.tracker.collect();
         self.wait_for_imported(u64::MAX).map(drop)
     }
 

@@ -18,14 +18,14 @@ const IMMEDIATE_LIST: i32 = 1;
 
 impl Queue {
     pub(super) fn export(&self) -> Result<(usize, Option<i32>)> {
-        self.context.note_native_work();
+        self.context.expose();
         if let Some(queue) = &self.imported {
             return Ok((queue.raw().0 as usize, Some(COMMAND_QUEUE)));
         }
         let (mut lists, mut after) = (self.lists.lock(), Signals::new());
         if !lists.is_shared() {
             let first = lists.choose(&self.context, &self.device, Route::Join, &mut after)?;
-            first.append(&after, false, |it| it.barrier())?;
+            first.append(&after, &[], false, |it| it.barrier())?;
             lists.note_taken();
         }
         Ok((lists.share()?, Some(IMMEDIATE_LIST)))
@@ -53,7 +53,7 @@ impl Queue {
             None => context.devices[0].clone(),
         };
         context.home_of(&device)?;
-        context.note_native_work();
+        context.expose();
         let kind = list_kind(&device, flags);
         if !is_list {
             let first = context.command_list(kind)?;

@@ -8,6 +8,7 @@ use crate::quirks::Quirk;
 use crate::{Context, Device, Event, Kernel, LevelZero};
 use rur_adapter_common::fill::shortest_pattern;
 use rur_adapter_common::recording::{DriverList, Listed, Recorder, Snapshot, Target};
+use rur_adapter_common::usm::addresses_of;
 use std::sync::Arc;
 use ur_api::adapter::{Order, Work};
 use ur_api::sys::QueueFlags;
@@ -16,6 +17,8 @@ use ze_sys::*;
 
 pub struct RegularList {
     parts: Arc<Parts>,
+    /// The USM that its commands name.
+    addresses: Vec<usize>,
     context: Ref<Context>,
     device: Ref<Device>,
 }
@@ -103,7 +106,12 @@ impl RegularList {
             (Some(side), raw)
         };
         let parts = Parts { side, list: CommandList::recording(context, raw, kind) };
-        Ok(Self { parts: Arc::new(parts), context: context.share(), device: device.share() })
+        Ok(Self {
+            parts: Arc::new(parts),
+            addresses: Vec::new(),
+            context: context.share(),
+            device: device.share(),
+        })
     }
 
     fn raw(&self) -> ze_command_list_handle_t {
@@ -147,17 +155,23 @@ impl DriverList<LevelZero> for RegularList {
                 chain.step(|it| it.barrier())?;
                 latest_barrier = position;
             }
+            list.addresses.extend(addresses_of(&work));
             // SAFETY: the caller's promise, and nothing runs yet.
             unsafe {
                 match work {
                     Work::Launch { kernel, range, args } => {
-                        kernel.arm(queue, range, args, |armed| armed.launch(&mut chain))
+                        kernel.arm(queue, range, args, |armed| {
+                            list.addresses.extend(armed.pointers());
+                            armed.launch(&mut chain)
+                        })
                     }
                     _ => chain.record(work),
                 }
             }?;
         }
         drop(chain);
+        list.addresses.sort_unstable();
+        list.addresses.dedup();
         list.close().map(|()| Some(list))
     }
 
@@ -191,7 +205,7 @@ impl DriverList<LevelZero> for RegularList {
     ) -> Result<Option<Ref<Event>>> {
         let is_own = self.device.raw == queue.device.raw;
         ensure!(is_own, INVALID_QUEUE, "a native command is for another device than the queue's");
-        let submitted = queue.submit(Route::Compute, order, |chain| {
+        let submitted = queue.submit_naming(&self.addresses, Route::Compute, order, |chain| {
             // SAFETY: the caller's promise.
             let run = |append: Append| unsafe { self.run(append) };
             if !queue.flags.contains(QueueFlags::PROFILING_ENABLE) {

@@ -18,7 +18,6 @@ fn clock_of(queue: &Queue) -> Result<&CommandList> {
     Ok(queue.clock.get_or_init(|| list))
 }
 
-#[inline(never)]
 pub(super) fn enqueue(
     queue: &Object<Queue>,
     order: &Order<LevelZero>,
@@ -31,7 +30,7 @@ pub(super) fn enqueue(
     let (clock, mut stamp) = (clock_of(queue)?, None);
     let queued = queue.device.properties.clock.read().ok().map(|(ticks, _)| ticks);
     let (mut ends, _) = queue.submit(route, order, |chain| {
-        stamp = clock.append(&[chain.signal()?], true, |it| it.barrier())?;
+        stamp = clock.append(&[chain.signal()?], &[], true, |it| it.barrier())?;
         chain.wait_for(stamp.clone());
         Ok(())
     })?;

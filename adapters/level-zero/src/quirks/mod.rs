@@ -6,6 +6,7 @@
 
 use crate::Platform;
 use crate::device::Device;
+use crate::driver::ZeDevice;
 use ur_api::adapter::Platform as _;
 use ze_sys::*;
 
@@ -60,6 +61,11 @@ table! {
     /// Test: `queued_work_keeps_what_it_uses_on_an_old_driver`.
     NoBlockingFree: "has no free that waits for native work; rur waits for its own work",
         |it| !it.has(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
+
+    /// `zeDeviceSynchronize` came with API 1.14, and nothing else reaches a queue of native code's.
+    /// Test: `native_work_keeps_its_memory_on_a_driver_with_no_device_wait`.
+    NoDeviceWait: "cannot wait for native code's queues; rur reuses no memory once native code has the context",
+        |it| it.version < ZE_API_VERSION_1_14 || !ZeDevice::can_synchronize();
 
     /// That advice came with API 1.7.
     /// Test: `advice_to_prefer_the_host_is_kept_from_an_older_driver`.

@@ -1,7 +1,7 @@
 mod info;
 mod partition;
 
-use crate::driver::{ClDevice, FromInfo, Version, Words, device_info, or_refused};
+use crate::driver::{ClDevice, ClQueue, FromInfo, Version, Words, device_info, or_refused};
 use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
@@ -117,6 +117,17 @@ impl Device {
             let handle = ClDevice::import(native, parent.platform.handle)?;
             Self::new(handle, Some(parent.clone()), &parent.platform)
         }
+    }
+
+    #[allow(unsafe_code)]
+    pub fn of_queue(queue: &ClQueue) -> Result<Ref<Self>> {
+        // SAFETY: the driver names it as the device of a live queue.
+        unsafe { Self::find(queue.info(CL_QUEUE_DEVICE)?) }
+    }
+
+    /// This device, and each that it is a part of.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |it| it.parent.as_deref().map(|it| &**it))
     }
 
     pub fn handle(&self) -> &ClDevice {

@@ -2,8 +2,8 @@
 //! it, so that needs an [`ExclusiveKernel`].
 
 use super::query::{FromInfo, query};
+use super::{ClCommand, ClCommandBuffer, Enqueued};
 use super::{ClDevice, ClKernel, ClProgram, ClQueue, Version, api, check};
-use crate::queue::Slot;
 use opencl_sys::*;
 use rur_adapter_common::arguments::Value;
 use std::ffi::{CStr, c_void};
@@ -160,34 +160,38 @@ impl ExclusiveKernel {
     }
 
     /// # Safety
-    /// The slot must be valid, and the kernel sound to run with its arguments.
-    pub unsafe fn launch(&self, range: &NdRange, slot: Slot) -> Result<()> {
+    /// The kernel must be sound to run with its arguments.
+    pub unsafe fn launch(&self, range: &NdRange, command: ClCommand) -> Enqueued {
         let (kernel, (dimensions, offset, global, local)) = (self.kernel.raw(), parts(range));
         // SAFETY: the caller's promise, and each array has an entry for each dimension.
         unsafe {
-            enqueue!(api(), slot, clEnqueueNDRangeKernel(kernel, dimensions, offset, global, local))
+            enqueue!(
+                api(),
+                command,
+                clEnqueueNDRangeKernel(kernel, dimensions, offset, global, local)
+            )
         }
     }
 
     /// Adds a launch to a command buffer, which takes the arguments as they are now.
     ///
     /// # Safety
-    /// `list` must be live and open, `after` hold `count` of its sync points, and `point` be valid.
+    /// As for [`Self::launch`], whenever the command buffer runs.
     pub unsafe fn record(
         &self,
-        list: cl_command_buffer_khr,
+        list: &mut ClCommandBuffer,
         range: &NdRange,
-        (count, after, point): (cl_uint, *const cl_uint, *mut cl_uint),
-    ) -> Result<()> {
+        after: &[u32],
+    ) -> Result<u32> {
         let (kernel, (dimensions, offset, global, local)) = (self.kernel.raw(), parts(range));
         // SAFETY: the caller's promise, and each array has an entry for each dimension.
-        #[rustfmt::skip]
-        return unsafe {
-            call!(self.kernel.platform.functions(), clCommandNDRangeKernelKHR(
-                list, null_mut(), null(), kernel, dimensions, offset, global, local,
-                count, after, point, null_mut()
-            ))
-        };
+        unsafe {
+            record!(
+                list,
+                after,
+                clCommandNDRangeKernelKHR(kernel, dimensions, offset, global, local)
+            )
+        }
     }
 }
 

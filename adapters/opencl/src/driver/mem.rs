@@ -7,6 +7,11 @@ use std::ffi::c_void;
 use ur_api::Result;
 
 impl ClMem {
+    pub fn plain(context: &ClContext, size: usize) -> Result<Self> {
+        // SAFETY: these flags ask for no host memory.
+        unsafe { Self::buffer(context, CL_MEM_READ_WRITE, size, std::ptr::null_mut()) }
+    }
+
     /// # Safety
     /// `host` must be what `flags` asks for.
     pub unsafe fn buffer(

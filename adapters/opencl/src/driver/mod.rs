@@ -27,16 +27,34 @@ macro_rules! create {
     };
 }
 
-/// Calls a `clEnqueue*` function, given without the queue and the events, which are in `$slot`.
+/// Calls a `clEnqueue*` function, given without the parameters that are in the [`ClCommand`].
 macro_rules! enqueue {
-    ($table:expr, $slot:expr, $name:ident($($arg:expr),* $(,)?)) => {
-        call!($table, $name($slot.queue, $($arg,)* $slot.count, $slot.after, $slot.event))
+    ($table:expr, $command:expr, $name:ident($($arg:expr),* $(,)?)) => {
+        $command.run(|queue, count, after, event| call!($table, $name(queue, $($arg,)* count, after, event)))
     };
 }
 
+/// Calls a `clCommand*KHR` function, given only its own parameters. Returns its sync point.
+macro_rules! record {
+    ($list:expr, $after:expr, $name:ident($($arg:expr),* $(,)?)) => {{
+        use std::ptr::{null, null_mut};
+        let (count, mut point) = ($after.len() as u32, 0);
+        let after = if count == 0 { null() } else { $after.as_ptr() };
+        call!(
+            $list.functions,
+            $name($list.raw(), null_mut(), null(), $($arg,)* count, after, &mut point, null_mut())
+        )
+        .map(|()| point)
+    }};
+}
+
+mod command_buffer;
+mod commands;
+mod context;
 mod device;
 mod environment;
 mod error;
+mod event;
 mod functions;
 mod kernel;
 mod mem;
@@ -46,10 +64,14 @@ mod pairs;
 mod platform;
 mod program;
 mod query;
+mod queue;
+mod queue_hook;
 mod sampler;
 
+pub use command_buffer::ClCommandBuffer;
 pub use environment::add_to_environment;
 pub use error::{check, check_made, missing, or_refused};
+pub use event::UserEvent;
 pub use functions::Extensions;
 pub use kernel::{ExclusiveKernel, PointerKind};
 pub use open::{api, open};
@@ -57,3 +79,5 @@ pub use owned::*;
 pub use pairs::{from_driver, to_driver};
 pub use platform::{ClPlatform, PlatformId, device_info};
 pub use query::{FromInfo, Version, Words};
+pub use queue::{ClCommand, Enqueued, QueueProperties, WaitList};
+pub use queue_hook::observe_queues;

@@ -25,7 +25,7 @@ impl Kernel {
     pub(super) fn allow_pointers(&self, pointers: &[*mut c_void]) -> Result<()> {
         self.program.context.check_has_usm()?;
         // A driver may crash on a list of SVM of which some has been freed, so rur keeps the list.
-        if self.program.context.svm.is_some() {
+        if self.program.context.svm().is_some() {
             return self.allow_indirect_access(true);
         }
         let mut main = self.instances.main();

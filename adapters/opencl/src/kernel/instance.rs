@@ -55,13 +55,14 @@ impl ObjectArg {
 
 /// Makes `kernel` take the context's kind of pointers.
 pub fn exclusive(kernel: ClKernel, context: &Context) -> ExclusiveKernel {
-    let pointers = if context.svm.is_some() { PointerKind::Svm } else { PointerKind::IntelUsm };
+    let pointers = if context.svm().is_some() { PointerKind::Svm } else { PointerKind::IntelUsm };
     ExclusiveKernel::new(kernel, pointers)
 }
 
 impl Instance {
     pub fn new(kernel: ClKernel, parameters: usize, context: &Context) -> Self {
-        let is_sticky = context.svm.is_some() && context.devices[0].has(Quirk::StickySvmArguments);
+        let is_sticky =
+            context.svm().is_some() && context.devices[0].has(Quirk::StickySvmArguments);
         Self {
             kernel: exclusive(kernel, context),
             given: Given::new(parameters),

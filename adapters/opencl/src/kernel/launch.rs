@@ -3,7 +3,7 @@
 use super::Kernel;
 use super::instance::{Instance, exclusive};
 use crate::driver::ExclusiveKernel;
-use crate::queue::Slot;
+use crate::driver::{ClCommand, Enqueued};
 use crate::{Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::arguments::Given;
@@ -82,7 +82,7 @@ impl Kernel {
         };
         match error.driver_code() {
             // NVIDIA's driver looks pointers up only now.
-            CL_INVALID_KERNEL_ARGS if self.program.context.svm.is_some() => {
+            CL_INVALID_KERNEL_ARGS if self.program.context.svm().is_some() => {
                 error.about(format_args!("an argument of {name:?} is not set, or points to no USM"))
             }
             CL_INVALID_KERNEL_ARGS => {
@@ -110,12 +110,12 @@ impl Armed<'_> {
     }
 
     /// # Safety
-    /// The slot must be valid, and the kernel sound to run with its arguments.
+    /// The kernel must be sound to run with its arguments.
     #[allow(unsafe_code)]
-    pub unsafe fn launch(&self, device: &Device, range: &NdRange, slot: Slot) -> Result<()> {
+    pub unsafe fn launch(&self, device: &Device, range: &NdRange, command: ClCommand) -> Enqueued {
         let range = &self.kernel.with_required_size(device, range)?;
         // SAFETY: the caller's promise.
-        unsafe { self.handle.launch(range, slot) }
+        unsafe { self.handle.launch(range, command) }
             .map_err(|error| self.kernel.explain(error, device, range))
     }
 }

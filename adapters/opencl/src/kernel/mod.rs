@@ -277,6 +277,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     }
 
     fn native(&self) -> usize {
+        self.program.context.driver.expose();
         self.share_with_native_code();
         self.handle.raw() as usize
     }

@@ -2,10 +2,11 @@
 
 use super::Kernel;
 use super::instance::ObjectArg;
+use crate::driver::ClCommandBuffer;
 use crate::{Device, OpenCl};
-use opencl_sys::*;
 use rur_adapter_common::lock;
 use rur_adapter_common::recording::{Kept, Snapshot};
+use rur_adapter_common::sync::Addresses;
 use ur_api::adapter::{Args, ExecInfo, Kernel as _, NdRange};
 use ur_api::sys::MemFlags;
 use ur_api::{Ref, Result};
@@ -31,19 +32,22 @@ impl Kernel {
     }
 
     /// Adds a launch to a command buffer of the driver's, which takes the arguments as they are now.
+    /// Returns its sync point, and the addresses that it names.
     ///
     /// # Safety
-    /// `list` must be live and open, and `after` among its sync points.
+    /// The kernel must be sound to run whenever the command buffer does.
     #[allow(unsafe_code)]
     pub unsafe fn add_to(
         &self,
-        list: cl_command_buffer_khr,
+        list: &mut ClCommandBuffer,
         device: &Device,
-        (range, args): (NdRange, Args<OpenCl>),
-        order: (cl_uint, *const cl_uint, *mut cl_uint),
-    ) -> Result<()> {
-        let range = self.with_required_size(device, &range)?;
-        // SAFETY: the caller's promise.
-        self.arm(args, |armed| unsafe { armed.handle.record(list, &range, order) })
+        (range, args): (&NdRange, Args<OpenCl>),
+        after: &[u32],
+    ) -> Result<(u32, Addresses)> {
+        let range = self.with_required_size(device, range)?;
+        self.arm(args, |armed| {
+            // SAFETY: the caller's promise.
+            Ok((unsafe { armed.handle.record(list, &range, after) }?, armed.pointers().collect()))
+        })
     }
 }

@@ -214,6 +214,7 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn native(&self) -> Result<usize> {
+        self.context.driver.expose();
         Ok(self.raw() as usize)
     }
 

@@ -1,159 +1,51 @@
-//! The OpenCL command for each kind of work.
+//! The OpenCL command for each kind of work that moves memory.
+#![allow(unsafe_code, reason = "the work has the application's addresses")]
 
 use super::Queue;
-use super::chain::{Chain, Slot};
+use super::chain::Chain;
 use super::on_host::Host;
-use crate::driver::api;
+use crate::driver::{ClCommand, ClMem, Enqueued};
 use crate::{Device, Mem, OpenCl};
-use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
-use std::ffi::c_void;
-use std::ops::Range;
-use ur_api::Result;
 use ur_api::adapter::{At, Mem as _, Pixel, Rect, Rows, Work};
-use ur_api::sys::{MapFlags, MemType};
+use ur_api::sys::MemType;
+use ur_api::{Object, Result};
 
 /// The size of OpenCL's largest type, `long16`, and so of a fill's pattern.
 pub const LARGEST_PATTERN: usize = 128;
+
+pub(super) fn at<'a>(at: At<'a, OpenCl>) -> (&'a ClMem, usize) {
+    (at.buffer.handle(), at.offset)
+}
+
+pub(super) fn rect(rect: Rect<&Object<Mem>>) -> Rect<&ClMem> {
+    let Rect { memory, origin, row_pitch, slice_pitch } = rect;
+    Rect { memory: memory.handle(), origin, row_pitch, slice_pitch }
+}
+
+fn pixel<'a>(pixel: &Pixel<'a, OpenCl>) -> (&'a ClMem, [usize; 3]) {
+    (pixel.image.handle(), pixel.origin)
+}
+
+/// OpenCL refuses a slice pitch for an image that has no slices.
+fn beside<T>(pixel: &Pixel<OpenCl>, host: Rect<T>) -> Rect<T> {
+    match pixel.image.as_image().map(|image| image.kind) {
+        Some(MemType::IMAGE1D | MemType::IMAGE2D) => Rect { slice_pitch: 0, ..host },
+        _ => host,
+    }
+}
 
 impl Queue {
     /// # Safety
     /// The addresses in `work` must be valid for their sizes until the work ends.
     pub(super) unsafe fn record(&self, work: Work<OpenCl>, chain: &mut Chain) -> Result<()> {
-        macro_rules! only {
-            ($table:expr, $($command:tt)+) => { chain.only(|slot| enqueue!($table, slot, $($command)+)) };
-        }
         let row = |first, size| Rows { first, pitch: size };
-        // SAFETY: `work` borrows its objects, and the caller vouches for its addresses.
+        // SAFETY: the caller's promise.
         unsafe {
             match work {
-                Work::Launch { .. } => unreachable!("a launch takes the kernel's lock first"),
-                Work::HostTask(_) | Work::Timestamp => unreachable!("they submit for themselves"),
-                // The extension defines no advice, so that is only a place in the order.
-                Work::Marker | Work::UsmAdvise { .. } => chain.marker(),
-                Work::Barrier => only!(api(), clEnqueueBarrierWithWaitList()),
-
-                Work::BufferRead { src, dst, size } => {
-                    only!(
-                        api(),
-                        clEnqueueReadBuffer(src.buffer.raw(), CL_FALSE, src.offset, size, dst)
-                    )
-                }
-                Work::BufferWrite { src, dst, size } => {
-                    only!(
-                        api(),
-                        clEnqueueWriteBuffer(dst.buffer.raw(), CL_FALSE, dst.offset, size, src)
-                    )
-                }
-                Work::BufferCopy { src, dst, size } => {
-                    only!(
-                        api(),
-                        clEnqueueCopyBuffer(
-                            src.buffer.raw(),
-                            dst.buffer.raw(),
-                            src.offset,
-                            dst.offset,
-                            size
-                        )
-                    )
-                }
                 Work::BufferFill { dst, pattern, size } => {
-                    fill_buffer(&self.device, dst, shortest_pattern(pattern), size, chain)
+                    fill_buffer(&self.device, at(dst), shortest_pattern(pattern), size, chain)
                 }
-                Work::RectRead { src, dst, region } => only!(
-                    api(),
-                    clEnqueueReadBufferRect(
-                        src.memory.raw(),
-                        CL_FALSE,
-                        src.origin.as_ptr(),
-                        dst.origin.as_ptr(),
-                        region.as_ptr(),
-                        src.row_pitch,
-                        src.slice_pitch,
-                        dst.row_pitch,
-                        dst.slice_pitch,
-                        dst.memory
-                    )
-                ),
-                Work::RectWrite { src, dst, region } => only!(
-                    api(),
-                    clEnqueueWriteBufferRect(
-                        dst.memory.raw(),
-                        CL_FALSE,
-                        dst.origin.as_ptr(),
-                        src.origin.as_ptr(),
-                        region.as_ptr(),
-                        dst.row_pitch,
-                        dst.slice_pitch,
-                        src.row_pitch,
-                        src.slice_pitch,
-                        src.memory
-                    )
-                ),
-                Work::RectCopy { src, dst, region } => only!(
-                    api(),
-                    clEnqueueCopyBufferRect(
-                        src.memory.raw(),
-                        dst.memory.raw(),
-                        src.origin.as_ptr(),
-                        dst.origin.as_ptr(),
-                        region.as_ptr(),
-                        src.row_pitch,
-                        src.slice_pitch,
-                        dst.row_pitch,
-                        dst.slice_pitch
-                    )
-                ),
-                Work::Unmap { mem, mapped } => {
-                    only!(api(), clEnqueueUnmapMemObject(mem.raw(), mapped))
-                }
-
-                Work::ImageRead { src, dst, region } => {
-                    let (image, origin, slice) =
-                        (src.image.raw(), src.origin.as_ptr(), slice_pitch(&src, &dst));
-                    only!(
-                        api(),
-                        clEnqueueReadImage(
-                            image,
-                            CL_FALSE,
-                            origin,
-                            region.as_ptr(),
-                            dst.row_pitch,
-                            slice,
-                            dst.memory
-                        )
-                    )
-                }
-                Work::ImageWrite { src, dst, region } => {
-                    let (image, origin, slice) =
-                        (dst.image.raw(), dst.origin.as_ptr(), slice_pitch(&dst, &src));
-                    only!(
-                        api(),
-                        clEnqueueWriteImage(
-                            image,
-                            CL_FALSE,
-                            origin,
-                            region.as_ptr(),
-                            src.row_pitch,
-                            slice,
-                            src.memory.cast_mut()
-                        )
-                    )
-                }
-                Work::ImageCopy { src, dst, region } => {
-                    let (from, to) = (src.origin.as_ptr(), dst.origin.as_ptr());
-                    only!(
-                        api(),
-                        clEnqueueCopyImage(
-                            src.image.raw(),
-                            dst.image.raw(),
-                            from,
-                            to,
-                            region.as_ptr()
-                        )
-                    )
-                }
-
                 Work::UsmCopy { src, dst, size } => {
                     self.copy(Rows { first: src, pitch: size }, row(dst, size), size, 1, chain)
                 }
@@ -169,105 +61,76 @@ impl Queue {
                 Work::UsmPrefetch { memory, size, flags } => {
                     self.prefetch(memory, size, flags, chain)
                 }
-
-                Work::GlobalRead { src, dst, size } => {
-                    let (functions, program, name) =
-                        (self.context.functions(), src.program.raw(), src.name);
-                    only!(
-                        functions,
-                        clEnqueueReadGlobalVariableINTEL(
-                            program,
-                            name.as_ptr(),
-                            CL_FALSE,
-                            size,
-                            src.offset,
-                            dst
-                        )
-                    )
-                    .map_err(|error| {
-                        error.about(format_args!(
-                            "cannot read {size} bytes at {} of {name:?}",
-                            src.offset
-                        ))
-                    })
-                }
-                Work::GlobalWrite { src, dst, size } => {
-                    let (functions, program, name) =
-                        (self.context.functions(), dst.program.raw(), dst.name);
-                    only!(
-                        functions,
-                        clEnqueueWriteGlobalVariableINTEL(
-                            program,
-                            name.as_ptr(),
-                            CL_FALSE,
-                            size,
-                            dst.offset,
-                            src
-                        )
-                    )
-                    .map_err(|error| {
-                        error.about(format_args!(
-                            "cannot write {size} bytes at {} of {name:?}",
-                            dst.offset
-                        ))
-                    })
-                }
+                _ => chain.only(|command| one_command(work, command)),
             }
         }
     }
 }
 
-/// OpenCL refuses a slice pitch for an image that has no slices.
-fn slice_pitch<T>(pixel: &Pixel<OpenCl>, host: &Rect<T>) -> usize {
-    match pixel.image.as_image().map(|image| image.kind) {
-        Some(MemType::IMAGE1D | MemType::IMAGE2D) => 0,
-        _ => host.slice_pitch,
+/// # Safety
+/// As for [`Queue::record`].
+unsafe fn one_command(work: Work<OpenCl>, command: ClCommand) -> Enqueued {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match work {
+            Work::BufferRead { src, dst, size } => command.read_buffer(at(src), dst, size),
+            Work::BufferWrite { src, dst, size } => command.write_buffer(src, at(dst), size),
+            Work::BufferCopy { src, dst, size } => command.copy_buffer(at(src), at(dst), size),
+            Work::RectRead { src, dst, region } => command.read_rect(rect(src), dst, region),
+            Work::RectWrite { src, dst, region } => command.write_rect(src, rect(dst), region),
+            Work::RectCopy { src, dst, region } => command.copy_rect(rect(src), rect(dst), region),
+            Work::Unmap { mem, mapped } => command.unmap(mem.handle(), mapped),
+            Work::ImageRead { src, dst, region } => {
+                command.read_image(pixel(&src), beside(&src, dst), region)
+            }
+            Work::ImageWrite { src, dst, region } => {
+                command.write_image(beside(&dst, src), pixel(&dst), region)
+            }
+            Work::ImageCopy { src, dst, region } => {
+                command.copy_image(pixel(&src), pixel(&dst), region)
+            }
+            Work::GlobalRead { src, dst, size } => {
+                let global @ (_, name, at) = (src.program.handle(), src.name, src.offset);
+                let read = command.read_global(global, dst, size);
+                read.map_err(|it| {
+                    it.about(format_args!("cannot read {size} bytes at {at} of {name:?}"))
+                })
+            }
+            Work::GlobalWrite { src, dst, size } => {
+                let global @ (_, name, at) = (dst.program.handle(), dst.name, dst.offset);
+                let written = command.write_global(src, global, size);
+                written.map_err(|it| {
+                    it.about(format_args!("cannot write {size} bytes at {at} of {name:?}"))
+                })
+            }
+            _ => unreachable!("the other kinds of work are not one such command"),
+        }
     }
 }
 
 fn fill_buffer(
     device: &Device,
-    dst: At<OpenCl>,
+    dst @ (buffer, start): (&ClMem, usize),
     pattern: &[u8],
     size: usize,
     chain: &mut Chain,
 ) -> Result<()> {
-    let (buffer, start) = (dst.buffer.raw(), dst.offset);
-    // SAFETY: the buffer is live. The driver copies a pattern, and `holding` keeps the plan's seed.
-    unsafe {
-        if let Some(host) = Host::for_buffer(device, pattern, size)? {
-            return chain.only(|slot| host.fill_buffer(buffer, start, size, pattern, slot));
-        }
-        if pattern.len() <= LARGEST_PATTERN {
-            let (bytes, length) = (pattern.as_ptr().cast(), pattern.len());
-            return chain.only(|slot| {
-                enqueue!(api(), slot, clEnqueueFillBuffer(buffer, bytes, length, start, size))
-            });
-        }
-        let run = |step: Step, slot: Slot| match step {
-            Step::Upload { bytes, to } => {
-                enqueue!(
-                    api(),
-                    slot,
-                    clEnqueueWriteBuffer(
-                        buffer,
-                        CL_FALSE,
-                        start + to,
-                        bytes.len(),
-                        bytes.as_ptr().cast()
-                    )
-                )
-            }
-            Step::Copy { from, to, size } => {
-                enqueue!(
-                    api(),
-                    slot,
-                    clEnqueueCopyBuffer(buffer, buffer, start + from, start + to, size)
-                )
-            }
-        };
-        chain.fill(Plan::new(pattern, size), size, 1, run)
+    if let Some(host) = Host::for_buffer(device, pattern, size)? {
+        // SAFETY: the edge has checked the range.
+        return chain.only(|command| unsafe { host.fill_buffer(dst, size, pattern, command) });
     }
+    if pattern.len() <= LARGEST_PATTERN {
+        return chain.only(|command| command.fill_buffer(dst, pattern, size));
+    }
+    chain.fill(Plan::new(pattern, size), size, 1, |step, command| match step {
+        // SAFETY: `Chain::fill` keeps the plan's seed.
+        Step::Upload { bytes, to } => unsafe {
+            command.write_buffer(bytes.as_ptr().cast(), (buffer, start + to), bytes.len())
+        },
+        Step::Copy { from, to, size } => {
+            command.copy_buffer((buffer, start + from), (buffer, start + to), size)
+        }
+    })
 }
 
 impl Chain<'_> {
@@ -277,38 +140,10 @@ impl Chain<'_> {
         plan: Plan,
         pitch: usize,
         height: usize,
-        run: impl Fn(Step, Slot) -> Result<()>,
+        run: impl Fn(Step, ClCommand) -> Enqueued,
     ) -> Result<()> {
         self.holding(plan, |chain, plan| {
-            plan.steps(pitch, height).try_for_each(|step| chain.step(|slot| run(step, slot)))
+            plan.steps(pitch, height).try_for_each(|step| chain.step(|command| run(step, command)))
         })
-    }
-}
-
-pub fn map(buffer: &Mem, flags: MapFlags, bytes: Range<usize>, slot: Slot) -> Result<*mut c_void> {
-    // UR's flags have OpenCL's bits, but OpenCL takes invalidation only alone.
-    let flags = match flags.contains(MapFlags::WRITE_INVALIDATE_REGION) {
-        true if flags.contains(MapFlags::READ) => MapFlags::READ | MapFlags::WRITE,
-        true => MapFlags::WRITE_INVALIDATE_REGION,
-        false => flags,
-    };
-    let Slot { queue, count, after, event } = slot;
-    let (flags, start, size) = (flags.bits().into(), bytes.start, bytes.len());
-    // SAFETY: the handles are live.
-    unsafe {
-        create!(
-            api(),
-            clEnqueueMapBuffer(
-                queue,
-                buffer.raw(),
-                CL_FALSE,
-                flags,
-                start,
-                size,
-                count,
-                after,
-                event
-            )
-        )
     }
 }

@@ -1,9 +1,9 @@
 //! Native code's commands follow a barrier, and a marker follows them. The driver itself brings a
 //! buffer to the device that uses it.
 
-use super::Queue;
+use super::{Queue, Submitted};
 use crate::{Event, Mem, OpenCl};
-use ur_api::adapter::{NativeCommands, Order, Work};
+use ur_api::adapter::{NativeCommands, Order};
 use ur_api::sys::QueueFlags;
 use ur_api::{Object, Ref, Result};
 
@@ -14,23 +14,18 @@ impl NativeCommands<OpenCl> for Queue {
         order: &Order<OpenCl>,
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<Option<Ref<Event>>> {
-        // SAFETY: neither a barrier nor a marker has addresses.
-        let submit = |work, order| this.submit(order, |chain| unsafe { this.record(work, chain) });
         let profiles = order.wants_event && this.flags.contains(QueueFlags::PROFILING_ENABLE);
-        let opening = Order { wants_event: profiles, ..*order };
-        let first = match profiles || !order.after.is_empty() {
-            true => Some(submit(
-                if order.after.is_empty() { Work::Marker } else { Work::Barrier },
-                &opening,
-            )?),
-            false => None,
-        };
+        let (opening, waits) = (Order { wants_event: profiles, ..*order }, !order.after.is_empty());
+        let opened =
+            (profiles || waits).then(|| this.submit_marker(&opening, waits)).transpose()?;
+        let first = opened.and_then(|it| it.last).filter(|_| profiles);
+        let first = first.map(|first| this.stream.start_work().and(first.event.try_clone()));
+        let first = first.transpose()?;
         enqueue()?;
         if !order.wants_event {
             return Ok(None);
         }
-        let closing = Order { after: &[], ..*order };
-        let ((_, last), ticket) = submit(Work::Marker, &closing)?;
-        Self::conclude(this, order, ((first.and_then(|((_, first), _)| first), last), ticket))
+        let closed = this.submit_marker(&Order { after: &[], ..*order }, false)?;
+        Self::conclude(this, order, Submitted { first, ..closed })
     }
 }

@@ -1,14 +1,13 @@
 //! Large fills and 2D copies on a CPU, as native kernels: functions of ours that the driver runs in
 //! their place in the queue. They need no compiler, and Intel's CPU driver fills a word at a time.
+#![allow(unsafe_code, reason = "the work has the application's addresses")]
 
-use super::chain::Slot;
-use crate::driver::api;
+use crate::driver::{ClCommand, ClMem, Enqueued};
 use crate::quirks::Quirk;
 use crate::{Context, Device};
-use opencl_sys::*;
 use rur_adapter_common::host_rows::{self, Affinity, Extent};
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::{null, slice_from_raw_parts_mut};
 use ur_api::Result;
 use ur_api::adapter::Rows;
 
@@ -102,7 +101,7 @@ impl Host {
         let Some(host) = Self::for_work(device, pattern, width, height)? else { return Ok(None) };
         // Another device may have its own copy of coarse-grained SVM, and the driver moves that only
         // for commands that it sees use it.
-        if context.svm.is_some() && context.spans_roots {
+        if context.svm().is_some() && context.spans_roots {
             return Ok(None);
         }
         Ok(device.native_kernels()?.is_some_and(|it| it.shares_addresses).then_some(host))
@@ -131,25 +130,24 @@ impl Host {
         to: Rows<*mut c_void>,
         pattern: &[u8],
         shape: (usize, usize),
-        slot: Slot,
-    ) -> Result<()> {
+        command: ClCommand,
+    ) -> Enqueued {
         // SAFETY: the caller's promise.
-        unsafe { Self::enqueue(self.job(to, shape), pattern, None, slot) }
+        unsafe { Self::enqueue(self.job(to, shape), pattern, None, command) }
     }
 
     /// # Safety
-    /// `buffer` must be live, and have `size` bytes from `offset` on.
+    /// `buffer` must have `size` bytes from `offset` on.
     pub unsafe fn fill_buffer(
         &self,
-        buffer: cl_mem,
-        offset: usize,
+        (buffer, offset): (&ClMem, usize),
         size: usize,
         pattern: &[u8],
-        slot: Slot,
-    ) -> Result<()> {
-        let job = Job { offset, ..self.job(Rows { first: buffer, pitch: size }, (size, 1)) };
+        command: ClCommand,
+    ) -> Enqueued {
+        let job = Job { offset, ..self.job(Rows { first: buffer.raw(), pitch: size }, (size, 1)) };
         // SAFETY: the caller's promise.
-        unsafe { Self::enqueue(job, pattern, Some(buffer), slot) }
+        unsafe { Self::enqueue(job, pattern, Some(buffer), command) }
     }
 
     /// # Safety
@@ -159,32 +157,26 @@ impl Host {
         from: Rows<*const c_void>,
         to: Rows<*mut c_void>,
         shape: (usize, usize),
-        slot: Slot,
-    ) -> Result<()> {
+        command: ClCommand,
+    ) -> Enqueued {
         let job = Job { from: from.first, from_pitch: from.pitch, ..self.job(to, shape) };
         // SAFETY: the caller's promise.
-        unsafe { Self::enqueue(job, &[], None, slot) }
+        unsafe { Self::enqueue(job, &[], None, command) }
     }
 
-    unsafe fn enqueue(job: Job, pattern: &[u8], buffer: Option<cl_mem>, slot: Slot) -> Result<()> {
+    unsafe fn enqueue(
+        job: Job,
+        pattern: &[u8],
+        buffer: Option<&ClMem>,
+        command: ClCommand,
+    ) -> Enqueued {
         #[repr(C)]
         struct Arguments(Job, [u8; LARGEST_PATTERN]);
         let mut arguments = Arguments(Job { pattern_size: pattern.len(), ..job }, [0; _]);
         arguments.1[..pattern.len()].copy_from_slice(pattern);
-        let (start, size) =
-            ((&raw mut arguments).cast::<c_void>(), size_of::<Job>() + pattern.len());
-        let mut place = start.cast_const();
-        let (count, buffers, places) = match &buffer {
-            Some(buffer) => (1, &raw const *buffer, &raw mut place),
-            None => (0, null(), null_mut()),
-        };
-        // SAFETY: the driver copies the arguments, and the caller vouches for the memory.
-        unsafe {
-            enqueue!(
-                api(),
-                slot,
-                clEnqueueNativeKernel(Some(run), start, size, count, buffers, places)
-            )
-        }
+        let size = size_of::<Job>() + pattern.len();
+        let bytes = slice_from_raw_parts_mut((&raw mut arguments).cast(), size);
+        // SAFETY: `run` reads these arguments, and the caller vouches for the memory.
+        unsafe { command.native_kernel(run, bytes, buffer) }
     }
 }

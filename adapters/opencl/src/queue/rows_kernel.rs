@@ -94,7 +94,7 @@ impl RowsKernel {
             kernel.set_arg(0, Value::Pointer(dst.first as usize))?;
             kernel.set_arg(1, Value::Pointer(src.first as usize))?;
             kernel.set_arg(2, Value::Bytes(pitches.as_flattened()))?;
-            chain.step(|slot| kernel.launch(&range, slot))?;
+            chain.step(|command| kernel.launch(&range, command))?;
         }
         Ok(true)
     }

@@ -1,57 +1,84 @@
-//! A timestamp is the end of a marker on a queue that profiles, so it needs no device timer.
+//! A timestamp is the end of a command on a queue that profiles, so it needs no device timer.
 //!
-//! Another marker, on a queue where nothing ever waits, has the time of the call: OpenCL tells when
+//! Another command, on a queue where nothing ever waits, has the time of the call: OpenCL tells when
 //! a command was queued only once that has ended, and SYCL asks without waiting.
 
-use super::{Queue, Slot, Submitted, create, flush, marker_on};
-use crate::OpenCl;
-use crate::driver::ClQueue;
-use opencl_sys::cl_command_queue;
-use std::sync::OnceLock;
-use ur_api::Result;
+use super::{Queue, Stream, Submission, Submitted, properties_for};
+use crate::driver::ClEvent;
+use crate::{Event, OpenCl};
+use std::sync::{Arc, OnceLock};
 use ur_api::adapter::Order;
 use ur_api::sys::QueueFlags;
+use ur_api::{Object, Ref, Result};
 
-/// Two more queues of the device, made for the first timestamp that needs them. They are in order,
-/// since they may be released with markers left, which costs Intel's CPU driver a worker otherwise.
+/// Two more queues of the device, made for the first timestamp that needs them.
 #[derive(Default)]
 pub(super) struct Clock {
-    for_calls: OnceLock<ClQueue>,
+    for_calls: OnceLock<Arc<Stream>>,
     /// In place of a queue that does not profile.
-    for_markers: OnceLock<ClQueue>,
+    for_stamps: OnceLock<Arc<Stream>>,
+}
+
+impl Drop for Clock {
+    fn drop(&mut self) {
+        [&self.for_calls, &self.for_stamps]
+            .iter()
+            .flat_map(|it| it.get())
+            .for_each(Stream::release);
+    }
+}
+
+fn event_of(submitted: &Submitted) -> &ClEvent {
+    &submitted.last.as_ref().expect("an event was wanted").event
 }
 
 impl Queue {
-    fn beside(&self, place: &OnceLock<ClQueue>) -> Result<cl_command_queue> {
-        if let Some(queue) = place.get() {
-            return Ok(queue.raw());
-        }
-        let (queue, _) = create(&self.context, &self.device, QueueFlags::PROFILING_ENABLE)?;
-        Ok(place.get_or_init(|| queue).raw())
+    /// The event of a command after `after`, on a queue beside this one that profiles.
+    fn stamp_on(
+        &self,
+        beside: &OnceLock<Arc<Stream>>,
+        flags: QueueFlags,
+        after: &[&ClEvent],
+    ) -> Result<ClEvent> {
+        let properties = properties_for(flags | QueueFlags::PROFILING_ENABLE);
+        let stream = match beside.get() {
+            Some(stream) => stream,
+            None => Stream::create(&self.context, &self.device, properties)
+                .map(|it| beside.get_or_init(|| it))?,
+        };
+        let stamp = stream.submit_nothing(Submission {
+            after,
+            wants_event: true,
+            ..Submission::default()
+        })?;
+        stream.start_work().and(event_of(&stamp).try_clone())
     }
 
-    /// Its first event is the marker of the call, and its last that of the timestamp.
-    #[inline(never)]
-    pub(super) fn submit_timestamp(&self, order: &Order<OpenCl>) -> Result<Submitted> {
-        let profiles = self.flags.contains(QueueFlags::PROFILING_ENABLE);
-        let aside = (!profiles).then(|| self.beside(&self.clock.for_markers)).transpose()?;
-        let call = marker_on(self.beside(&self.clock.for_calls)?)?;
+    pub(super) fn timestamp(
+        this: &Object<Self>,
+        order: &Order<OpenCl>,
+    ) -> Result<Option<Ref<Event>>> {
+        let call = this.stamp_on(&this.clock.for_calls, QueueFlags::empty(), &[])?;
+        let mut reached = this.submit_marker(&Order { wants_event: true, ..*order }, false)?;
         let mut stamp = None;
-        let cell = self.marker_cell()?;
-        let (_, ticket) = self.submit(order, |chain| {
-            chain.marker_cell = cell;
-            chain.step(Slot::marker)?;
-            if let Some(aside) = aside {
-                chain.step_on(aside, Slot::marker)?;
-            }
-            stamp = Some(chain.latest().share()?);
+        if !this.flags.contains(QueueFlags::PROFILING_ENABLE) {
+            this.stream.start_work()?;
+            let after = &[&*stamp.insert(this.stamp_on(
+                &this.clock.for_stamps,
+                this.flags,
+                &[event_of(&reached)],
+            )?)];
             // Later work starts after the timestamp, and a wait for the queue covers it.
-            aside.map_or(Ok(()), |_| chain.step(Slot::marker))
-        })?;
-        if let Some(aside) = aside {
-            // After a failure too: the queue waits for the other one now.
-            self.start_work().and(flush(aside))?;
+            reached = this.stream.submit_nothing(Submission {
+                after,
+                wants_event: true,
+                ..Submission::default()
+            })?;
         }
-        Ok(((Some(call), stamp), ticket))
+        let mut event = Self::conclude(this, order, Submitted { first: Some(call), ..reached })?;
+        if let Some(event) = event.as_mut().and_then(Ref::get_mut) {
+            event.stamp = stamp;
+        }
+        Ok(event)
     }
 }

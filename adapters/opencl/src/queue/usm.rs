@@ -1,14 +1,11 @@
 //! Copies and fills of USM. Each method needs its addresses to be valid until the work ends.
-//!
-//! A driver's blocking free may wait only for the commands that it saw use the allocation, as
-//! Intel's CPU driver does. So after a native kernel the driver writes one of its bytes again.
+#![allow(unsafe_code, reason = "the work has the application's addresses")]
 
-use super::chain::{Chain, Slot};
 use super::commands::LARGEST_PATTERN;
 use super::on_host::Host;
-use super::{Queue, RowsKernel, flush};
+use super::{Chain, Queue, RowsKernel};
 use crate::Device;
-use crate::driver::api;
+use crate::driver::{ClCommand, ClQueue};
 use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use rur_adapter_common::staging;
@@ -36,7 +33,6 @@ impl Queue {
             .try_for_each(|side| self.context.check_fits(side.first, span(side.pitch, shape)))
     }
 
-    #[inline]
     pub(super) unsafe fn copy(
         &self,
         src: Rows<*const c_void>,
@@ -57,9 +53,8 @@ impl Queue {
                 owner(dst.first)?,
                 join_rows(&[src.pitch, dst.pitch], width, height),
             ) {
-                (None, None, (size, 1)) => {
-                    chain.only(|slot| self.context.enqueue_copy(src.first, dst.first, size, slot))
-                }
+                (None, None, (size, 1)) => chain
+                    .only(|command| self.context.enqueue_copy(src.first, dst.first, size, command)),
                 (None, None, _) => self.copy_2d(src, dst, shape, chain),
                 (reader, writer, _) => {
                     self.copy_through_host((src, reader), (dst, writer), shape, chain)
@@ -79,19 +74,18 @@ impl Queue {
         // SAFETY: passed on from the caller.
         unsafe {
             if let Some(host) = Host::for_usm(&self.context, &self.device, &[], width, height)? {
-                chain.step(|slot| host.copy(src, dst, shape, slot))?;
-                return chain.step(|slot| self.context.enqueue_copy(src.first, dst.first, 1, slot));
+                return chain.only(|command| host.copy(src, dst, shape, command));
             }
             if RowsKernel::copy(&self.context, &self.device, (src, dst), shape, chain)? {
                 return Ok(());
             }
-            self.copy_rows(self.raw(), src, dst, shape, chain)
+            self.copy_rows(self.handle(), src, dst, shape, chain)
         }
     }
 
     unsafe fn copy_rows(
         &self,
-        queue: cl_command_queue,
+        queue: &ClQueue,
         src: Rows<*const c_void>,
         dst: Rows<*mut c_void>,
         (width, height): (usize, usize),
@@ -104,7 +98,9 @@ impl Queue {
                 dst.first.wrapping_byte_add(row * dst.pitch),
             );
             // SAFETY: the row is among those that the caller vouches for.
-            chain.step_on(queue, |slot| unsafe { self.context.enqueue_copy(from, to, width, slot) })
+            chain.step_on(queue, |command| unsafe {
+                self.context.enqueue_copy(from, to, width, command)
+            })
         })
     }
 
@@ -116,10 +112,11 @@ impl Queue {
         (width, height): (usize, usize),
         chain: &mut Chain,
     ) -> Result<()> {
-        let queue_of = |owner: Option<Ref<Device>>| {
-            owner.map_or(Ok(self.raw()), |it| self.context.service_queue(&it))
+        let stream_of = |owner: Option<Ref<Device>>| {
+            owner.map_or(Ok(self.stream.clone()), |it| self.context.service_stream(&it))
         };
-        let (reader, writer, region) = (queue_of(reader)?, queue_of(writer)?, [width, height, 1]);
+        let (reader, writer, region) = (stream_of(reader)?, stream_of(writer)?, [width, height, 1]);
+        let (reader, writer) = (&reader.handle, &writer.handle);
         let size = staging::largest(region).iter().product();
         let mut staging = Vec::<u8>::new();
         staging
@@ -128,21 +125,21 @@ impl Queue {
         // SAFETY: the caller vouches for both ends, and `holding` keeps the staging memory.
         chain.holding(staging, |chain, staging| unsafe {
             let first = staging.as_mut_ptr().cast::<c_void>();
-            // Markers give the work its place in this queue; each queue must start before the
-            // next waits for it.
-            let marker = |slot: Slot| enqueue!(api(), slot, clEnqueueMarkerWithWaitList());
-            chain.step(marker).and_then(|()| flush(self.raw()))?;
-            let copied = staging::parts(region).try_for_each(|([x, y, _], [width, height, _])| {
-                let from = Rows { first: src.first.wrapping_byte_add(y * src.pitch + x), ..src };
-                let to = Rows { first: dst.first.wrapping_byte_add(y * dst.pitch + x), ..dst };
-                self.copy_rows(reader, from, Rows { first, pitch: width }, (width, height), chain)?;
-                flush(reader)?;
-                self.copy_rows(writer, Rows { first, pitch: width }, to, (width, height), chain)?;
-                flush(writer)
-            });
-            let copied = copied.inspect_err(|_| _ = [reader, writer].map(flush));
-            // After a failure too: whoever has waited for this queue may free the memory.
-            copied.and(chain.step(marker).or_else(|_| chain.step(marker)))
+            chain.detour(|chain| {
+                let copied =
+                    staging::parts(region).try_for_each(|([x, y, _], [width, height, _])| {
+                        let from =
+                            Rows { first: src.first.wrapping_byte_add(y * src.pitch + x), ..src };
+                        let to =
+                            Rows { first: dst.first.wrapping_byte_add(y * dst.pitch + x), ..dst };
+                        let shape = (width, height);
+                        self.copy_rows(reader, from, Rows { first, pitch: width }, shape, chain)?;
+                        reader.flush()?;
+                        self.copy_rows(writer, Rows { first, pitch: width }, to, shape, chain)?;
+                        writer.flush()
+                    });
+                copied.inspect_err(|_| _ = [reader, writer].map(ClQueue::flush))
+            })
         })
     }
 
@@ -168,13 +165,11 @@ impl Queue {
             if let Some(host) = Host::for_usm(&self.context, &self.device, pattern, width, height)?
                 && self.context.foreign_owner(dst.first, &self.device)?.is_none()
             {
-                chain.step(|slot| host.fill(dst, pattern, (width, height), slot))?;
-                return chain
-                    .step(|slot| self.context.enqueue_fill(dst.first, &pattern[..1], 1, slot));
+                return chain.only(|command| host.fill(dst, pattern, (width, height), command));
             }
             if driver_takes_it {
                 return chain
-                    .only(|slot| self.context.enqueue_fill(dst.first, pattern, width, slot));
+                    .only(|command| self.context.enqueue_fill(dst.first, pattern, width, command));
             }
             // Rows that are all alike are copies of the first.
             let distinct = if width.is_multiple_of(length) { 1 } else { height };
@@ -182,12 +177,15 @@ impl Queue {
                 Plan::new(pattern, width),
                 dst.pitch,
                 distinct,
-                |step, slot| match step {
-                    Step::Upload { bytes, to } => {
-                        self.context.enqueue_copy(bytes.as_ptr().cast(), at(to), bytes.len(), slot)
-                    }
+                |step, command| match step {
+                    Step::Upload { bytes, to } => self.context.enqueue_copy(
+                        bytes.as_ptr().cast(),
+                        at(to),
+                        bytes.len(),
+                        command,
+                    ),
                     Step::Copy { from, to, size } => {
-                        self.context.enqueue_copy(at(from), at(to), size, slot)
+                        self.context.enqueue_copy(at(from), at(to), size, command)
                     }
                 },
             )?;
@@ -213,13 +211,15 @@ impl Queue {
             0
         };
         // SAFETY: the caller vouches for the memory.
-        let migrate = |slot| unsafe { self.context.enqueue_migration(memory, size, flags, slot) };
+        let migrate = |command: ClCommand| unsafe {
+            self.context.enqueue_migration(memory, size, flags, command)
+        };
         match chain.only(migrate) {
             // It is a hint: memory that the driver cannot move stays where it is.
             Err(error)
                 if matches!(error.driver_code(), 0 | CL_INVALID_VALUE | CL_INVALID_OPERATION) =>
             {
-                chain.marker()
+                chain.only(|command| self.stream.nothing(command))
             }
             other => other,
         }

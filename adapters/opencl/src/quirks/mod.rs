@@ -5,9 +5,11 @@
 //! nothing guards every driver, and its row then tells only who is known to need it.
 
 mod compile_method;
-mod release;
+mod spares;
+mod sub_buffers;
 mod sub_group_size;
 #[cfg(test)]
+#[allow(unsafe_code)]
 mod tests;
 mod waits;
 
@@ -19,8 +21,10 @@ use ur_api::Result;
 use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
-pub use release::{finish_before_release, keep_until_finished, watch_exit};
+pub use spares::{SpareQueues, keep_spare_context, take_spare_context, take_spare_queues};
+pub use sub_buffers::ReleasedSubBuffers;
 pub use sub_group_size::required_sub_group_size;
+pub use waits::{Completion, enter_driver, note_another_submitter, note_submitter, status_of};
 
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$device:ident| $applies:expr;)*) => {
@@ -62,17 +66,16 @@ table! {
         |it| it.platform.maker == Maker::Pocl && it.extensions.has("cl_intel_required_subgroup_size");
 
     /// A thread that waits on an out-of-order queue of Intel's CPU driver helps with its work, and
-    /// may sleep for ever if other threads add work meanwhile. A plain OpenCL program of eight
+    /// may sleep for ever if other threads add work to the device meanwhile. A plain OpenCL program of eight
     /// threads hangs within a million commands, and did not when it waited for callbacks.
-    LostWaiters: "may lose a thread that waits on a shared out-of-order queue; rur waits outside it",
+    LostWaiters: "may lose a thread that waits on an out-of-order queue beside another thread; rur waits outside it",
         |it| it.is_cpu_of(Maker::Intel);
 
     /// If an out-of-order queue of Intel's CPU driver is released just after its last command, the
     /// worker of that command may drop it, and then crash or wait for itself for ever. `clFinish`
     /// prevents that only for one thread on a whole device. Plain OpenCL programs with slowed
     /// workers failed in spite of it on a sub-device, and with four threads on their own queues.
-    /// Neither did once it put each release off.
-    LostWorkers: "may lose a worker at the release of an out-of-order queue; rur releases that a second later",
+    LostWorkers: "may lose a worker at the release of an out-of-order queue; rur uses the queue again",
         |it| it.is_cpu_of(Maker::Intel);
 
     /// Intel's CPU driver copies a pattern of several bytes one at a time, which is 20 times
@@ -92,9 +95,19 @@ table! {
     SlowSvmLists: "launches slowly with a list of SVM, and needs none; rur gives none",
         |it| it.platform.maker == Maker::Nvidia;
 
-    /// On NVIDIA's driver 580, all times of a barrier, and of a marker with a wait list, are zero.
-    UntimedMarkers: "gives barriers and waiting markers no times; rur times a tiny fill",
-        |it| it.platform.maker == Maker::Nvidia;
+    /// On NVIDIA's driver 580, all times of a barrier, and of a marker with a wait list, are zero. On
+    /// Intel's CPU driver, the time at which any marker was queued is.
+    UntimedMarkers: "gives markers and barriers no times; rur times a tiny fill",
+        |it| it.platform.maker == Maker::Nvidia || it.is_cpu_of(Maker::Intel);
+
+    /// Out of order, a marker of PoCL's waits for all earlier commands, whatever its wait list. So it
+    /// holds up unrelated work, and 1,000 pending ones take 15 s to enqueue.
+    MarkersWaitForAll: "lets each marker wait for all earlier work; rur enqueues a tiny fill",
+        |it| it.platform.maker == Maker::Pocl;
+
+    /// A command of PoCL 7.1 on a buffer refers to all its sub-buffers without keeping them alive.
+    DanglingSubBuffers: "reads a sub-buffer after its release; rur keeps it until the work has ended",
+        |it| it.platform.maker == Maker::Pocl && it.driver_release()? >= 7;
 
     /// Once a parameter has had SVM, NVIDIA's driver 580 takes a buffer or null for it and then
     /// refuses the launch with `CL_INVALID_KERNEL_ARGS`. A clone of the kernel does so too.
@@ -119,10 +132,15 @@ table! {
 
     /// The blocking free of PoCL 7.1 waits for each queue's last event, even while another thread is
     /// still making that. With six threads that launch and free, 2 of 357 runs crashed there.
-    RacyBlockingFree: "may crash in a blocking free beside another thread's command; rur waits by itself",
+    RacyBlockingFree: "may crash in a blocking free beside another thread's command; rur holds its own commands back",
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_intel_unified_shared_memory");
 
     // The remedies for the rest guard every driver.
+
+    /// Out of order, markers pass a barrier on Intel's CPU driver, and on PoCL a barrier with a wait
+    /// list lifts an earlier one.
+    LeakyBarriers: "lets commands pass a barrier; rur makes them wait for it",
+        |it| it.is_cpu_of(Maker::Intel) || it.platform.maker == Maker::Pocl;
 
     /// PoCL 3.1 gives a native kernel the whole's address for a sub-buffer, and 7.1 crashes.
     SubBuffersInNativeKernels: "gives native kernels wrong sub-buffers; rur passes them no buffer",
@@ -137,7 +155,7 @@ table! {
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
 
     /// The blocking free of Intel's CPU driver waits only for commands that it saw name the memory.
-    HastyBlockingFree: "frees memory that queued work may use; rur waits for the queues first",
+    HastyBlockingFree: "frees memory that queued work may use; rur keeps it until the work has ended",
         |it| it.is_cpu_of(Maker::Intel) && it.extensions.has("cl_intel_unified_shared_memory");
 
     /// Intel's CPU driver takes `CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL`, and then refuses the launch.

@@ -1,29 +1,42 @@
 //! USM over OpenCL's shared virtual memory, for drivers without Intel's extension.
 //!
 //! Device memory is coarse-grained SVM, and host and shared memory are fine-grained. OpenCL has no
-//! query about such a pointer, so the pool's index is all that knows of it.
+//! query about such a pointer, so the pools of the UR contexts are all that knows of it.
 
-mod family;
-mod free;
 mod reach;
 
 pub use reach::Reach;
 
-use self::family::Family;
-use crate::driver::{api, missing};
-use crate::{Context, Device, OpenCl};
+use crate::driver::ClContext;
+use crate::{Context, Device, Kernel, OpenCl};
 use opencl_sys::*;
-use rur_adapter_common::pool::Allocation;
-use std::sync::{Arc, Mutex};
+use rur_adapter_common::lock;
+use rur_adapter_common::usm::Allocation;
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use ur_api::adapter::UsmRequest;
+use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceUsmAccessCapabilityFlags as Access, UsmType};
-use ur_api::{Error, Object, Result, ensure};
+use ur_api::{Error, Object, Ref, Result, ensure};
 
 /// That of `long16`, which is the default and the most that a driver must give.
 const LARGEST_ALIGNMENT: usize = 128;
 
+/// The SVM of one OpenCL context.
+#[derive(Default)]
 pub struct Svm {
-    family: Arc<Family>,
+    /// What the driver gave, by the address that rur has aligned.
+    starts: Mutex<HashMap<usize, usize>>,
+    /// Counts the changes of `starts`.
+    version: AtomicU64,
+    contexts: Mutex<Vec<WeakRef<Context>>>,
+    has_several: AtomicBool,
+    /// Those that have been given the list of all allocations.
+    listing: Mutex<Vec<WeakRef<Kernel>>>,
+    /// Queued work may have such a list, which outlives its kernel.
+    has_listed: AtomicBool,
     /// An allocation of rur's own that keeps a kernel's list from being empty, or zero.
     anchor: Mutex<usize>,
 }
@@ -41,14 +54,20 @@ pub fn access(device: &Device, grain: cl_device_svm_capabilities) -> Access {
     }
 }
 
-impl Svm {
-    pub fn new(context: cl_context) -> Self {
-        Self { family: Family::of(context), anchor: Mutex::default() }
-    }
+/// Drops the dead ones on the way. The result is dropped outside the lock, since that may destroy.
+fn living<T>(all: &Mutex<Vec<WeakRef<T>>>) -> Vec<Ref<T>> {
+    let mut all = lock(all);
+    all.retain(WeakRef::is_alive);
+    all.iter().filter_map(WeakRef::upgrade).collect()
+}
 
-    /// Lets other contexts over the same native one reach a new one.
+impl Svm {
+    /// Lets the other UR contexts reach a new one.
     pub fn enrol(&self, context: &Object<Context>) {
-        self.family.join(context);
+        let mut contexts = lock(&self.contexts);
+        contexts.retain(WeakRef::is_alive);
+        contexts.push(context.downgrade());
+        self.has_several.store(contexts.len() > 1, Relaxed);
     }
 
     pub fn allocate(
@@ -77,11 +96,9 @@ impl Svm {
     }
 
     fn obtain(&self, context: &Context, flags: u64, size: usize, align: usize) -> Result<usize> {
-        let allocate = api().clSVMAlloc.ok_or_else(|| missing("clSVMAlloc"))?;
         let padded = size.saturating_add(if align > LARGEST_ALIGNMENT { align - 1 } else { 0 });
         let asked = align.min(LARGEST_ALIGNMENT) as cl_uint;
-        // SAFETY: the context is live.
-        let start = unsafe { allocate(context.raw(), flags, padded, asked) } as usize;
+        let start = context.handle().allocate_svm(flags, padded, asked)?;
         if start == 0 {
             let is_device = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER == 0;
             let code =
@@ -89,14 +106,48 @@ impl Svm {
             return Err(Error::new(code, format!("clSVMAlloc has no {padded} bytes")));
         }
         let address = start.next_multiple_of(if padded > size { align } else { 1 });
-        self.family.add(context, address, start..start + padded);
+        lock(&self.starts).insert(address, start);
+        self.version.fetch_add(1, AcqRel);
         Ok(address)
     }
 
-    /// What another context over the same native one has allocated around `address`.
-    #[inline]
+    /// What the driver gave for `address`. No launch lists it that is not on a timeline by now.
+    pub fn remove(&self, address: usize) -> usize {
+        let start = lock(&self.starts).remove(&address).unwrap_or(address);
+        self.version.fetch_add(1, AcqRel);
+        living(&self.listing).iter().for_each(|kernel| kernel.let_launch_pass());
+        start
+    }
+
+    /// A driver may look at a launch's list as late as the launch runs.
+    pub fn has_listed(&self) -> bool {
+        self.has_listed.load(Relaxed)
+    }
+
+    /// The other UR context that has an allocation around `address`.
+    pub fn owner_of(&self, asker: &Context, address: usize) -> Option<(Ref<Context>, Allocation)> {
+        let all = self.has_several.load(Relaxed).then(|| living(&self.contexts))?;
+        all.into_iter().filter(|other| !std::ptr::eq::<Context>(&***other, asker)).find_map(
+            |other| {
+                let found = other.pool.find(&**other, address)?;
+                (found.kind != UsmType::UNKNOWN).then_some((other, found))
+            },
+        )
+    }
+
     pub fn find_foreign(&self, context: &Context, address: usize) -> Allocation {
-        let found = self.family.owner_of(context, address);
+        let found = self.owner_of(context, address);
         found.map_or(Allocation::NONE, |(_, allocation)| Allocation { pool: 0, ..allocation })
+    }
+
+    /// # Safety
+    /// All work of the context must have ended.
+    #[allow(unsafe_code)]
+    pub unsafe fn close(&self, context: &ClContext) {
+        let anchor = std::mem::take(&mut *lock(&self.anchor));
+        if anchor != 0 {
+            // SAFETY: the caller's promise.
+            unsafe { context.free_svm(anchor) };
+        }
     }
 }

@@ -5,10 +5,10 @@ use crate::finding::{Finding, Id};
 use crate::objects::ask;
 use crate::record::Record;
 use crate::usm::{self, Allocation, Place};
-use crate::{forward, quarantine, queues, registry};
+use crate::{forward, quarantine, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
-use ur_api::layer::frees_wait;
+use ur_api::layer::wait_for_users;
 use ur_api::sys::*;
 
 /// An allocation must not fail for want of what the quarantine holds.
@@ -64,11 +64,6 @@ fn fault_of_free(pointer: usize, found: &Allocation, context: &Record) -> Option
     Some(found.explain(Finding::new(id, "pMem", format!("pMem ({}) {fault}", found.locate(pointer)))))
 }
 
-/// A program can rely on that wait, so the quarantine must not take it away.
-fn free_would_wait(context: &Record) -> bool {
-    context.is_shared.load(Relaxed) || frees_wait(Backend(context.backend.load(Relaxed).into()))
-}
-
 /// The allocation that a free of `memory` ends, if the layer knows one.
 ///
 /// # Safety
@@ -113,12 +108,8 @@ pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_
         usm::remove(found.start);
         return free(call);
     }
-    if free_would_wait(owner) {
-        queues::finish(call.below(), |queue| {
-            let may_use_it = found.slot.is_used_by(queue) || queue.is_shared.load(Relaxed);
-            may_use_it && queue.context.get().is_some_and(|its| std::ptr::eq(its, owner))
-        });
-    }
+    // A program can rely on this wait of a free, so the quarantine must not take it away.
+    wait_for_users(found.start);
     // SAFETY: the application has given up the memory, and the retain is the quarantine's.
     unsafe {
         outcome((call.below().urContextRetain)(context))?;

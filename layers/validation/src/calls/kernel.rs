@@ -64,7 +64,7 @@ impl Call {
                 match arg.r#type {
                     ExpKernelArgType::POINTER => {
                         let argument = Argument::pointer(arg.value.pointer.addr());
-                        if !argument.is_sound(self.first) {
+                        if !argument.is_sound() {
                             self.bad_argument(kernel, arg.index, argument)?;
                         }
                     }
@@ -91,7 +91,7 @@ impl Call {
         args: &[ExpKernelArgProperties],
     ) -> Outcome {
         let is_recorded = self.first.is_some_and(|it| !it.is(Kind::Queue)) || self.capture().is_some();
-        let faults = kernel.arguments.launch(self.first, args.iter().map(|it| it.index), is_recorded);
+        let faults = kernel.arguments.launch(args.iter().map(|it| it.index), is_recorded);
         // A range that is empty or not valid runs nothing, and so needs no arguments.
         let runs = (1..=3).contains(&dimensions)
             && !global.is_null()

@@ -34,10 +34,7 @@ impl Call {
     pub(super) fn memory<T>(&self, name: &'static str, pointer: *const T, region: Option<Region>) -> Outcome<Option<Access>> {
         let Some(region) = region.filter(|_| !pointer.is_null()) else { return Ok(None) };
         let history = match usm::place(pointer.addr()) {
-            Place::Live(slot) if region.end <= slot.end() => {
-                slot.note_use(self.first);
-                Some(&slot.history)
-            }
+            Place::Live(slot) if region.end <= slot.end() => Some(&slot.history),
             Place::Elsewhere => None,
             _ => self.bad_memory(name, pointer.addr(), region.end - pointer.addr()).map(|()| None)?,
         };

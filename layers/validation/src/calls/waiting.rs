@@ -3,7 +3,7 @@
 use crate::call::{Call, Outcome};
 use crate::order::{self, Past};
 use crate::record::Record;
-use crate::{forward, queues};
+use crate::forward;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
@@ -98,7 +98,7 @@ pub unsafe fn urQueueGetNativeHandle(
     desc: *mut QueueNativeDesc,
     out: *mut NativeHandle,
 ) -> Outcome {
-    call.first.inspect(|queue| queues::share(queue));
+    call.first.inspect(|queue| queue.share());
     whole_past(call).settle();
     // SAFETY: the caller's promise.
     unsafe { forward::urQueueGetNativeHandle(call, queue, desc, out) }

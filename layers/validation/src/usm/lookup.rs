@@ -1,11 +1,10 @@
 //! Tells what a pointer points into. Only a thread's first look at some memory takes a lock.
 
 use crate::hazards::History;
-use crate::record::Record;
 use crate::sync::{Link, slot_of};
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// What is read of a live allocation without the lock. Its range is empty after a free, until
 /// another allocation takes it over.
@@ -16,8 +15,6 @@ pub struct Slot {
     end: AtomicUsize,
     /// Changes with each free.
     generation: AtomicUsize,
-    /// A bit for the lane of each queue with a command that has named the memory.
-    lanes: AtomicU64,
     pub history: History,
 }
 
@@ -61,7 +58,6 @@ impl Slot {
 
     pub(super) fn open(&'static self, start: usize, size: usize) {
         self.history.clear();
-        self.lanes.store(0, Relaxed);
         self.start.store(start, Release);
         self.end.store(start + size, Release);
         RECENT[slot_of::<CACHED>(start)].set(Some(self));
@@ -91,19 +87,6 @@ impl Slot {
     #[inline]
     pub fn generation(&self) -> usize {
         self.generation.load(Relaxed)
-    }
-
-    /// It may also say yes for a queue with the same lane as a user.
-    #[inline]
-    pub fn is_used_by(&self, queue: &Record) -> bool {
-        self.lanes.load(Relaxed).wrapping_shr(queue.lane().into()) & 1 != 0
-    }
-
-    #[inline]
-    pub fn note_use(&self, queue: Option<&Record>) {
-        if let Some(queue) = queue.filter(|queue| !self.is_used_by(queue)) {
-            self.lanes.fetch_or(1 << queue.lane(), Relaxed);
-        }
     }
 }
 

@@ -95,7 +95,7 @@ fn cargo(run: &mut Run) -> Result<()> {
 fn loom(run: &mut Run) -> Result<()> {
     let manifest = "--manifest-path=adapters/common/loom/Cargo.toml";
     let mut cargo = run.workspace.cargo(&["test", "--locked", manifest, "--target-dir"]);
-    run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 3)
+    run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 8)
 }
 
 fn selectors(run: &mut Run) -> Result<()> {

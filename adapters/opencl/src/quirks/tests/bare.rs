@@ -1,7 +1,7 @@
 //! The rig's driver with no adapter in the way.
 
+use crate::driver::{ClCommand, Enqueued, WaitList};
 use crate::driver::{ClContext, ClEvent, ClMem, ClProgram, ClQueue, api};
-use crate::queue::Slot;
 use crate::{Device, platform};
 use opencl_sys::*;
 use std::process::Command;
@@ -62,6 +62,10 @@ impl Bare {
         }
     }
 
+    pub fn handle(&self) -> &ClContext {
+        &self.0
+    }
+
     pub fn raw(&self) -> cl_context {
         self.0.raw()
     }
@@ -107,10 +111,7 @@ impl Bare {
         // SAFETY: the handles are live, and the user event is ours.
         unsafe {
             let gate = ClEvent::adopt(create!(api(), clCreateUserEvent(self.raw())).unwrap());
-            let marker = command(&queue, |slot| {
-                let slot = Slot { count: 1, after: &gate.raw(), ..slot };
-                enqueue!(api(), slot, clEnqueueMarkerWithWaitList())
-            });
+            let marker = command_after(&queue, &[&gate], |it| it.marker());
             call!(api(), clFlush(queue.raw())).unwrap();
             body(&gate, &marker);
         }
@@ -137,9 +138,15 @@ pub fn sub_buffer(whole: &ClMem, origin: usize, size: usize) -> Result<ClMem> {
 }
 
 /// The event of the one command that `enqueue` adds to `queue`.
-pub fn command(queue: &ClQueue, enqueue: impl FnOnce(Slot) -> Result<()>) -> ClEvent {
-    let mut event = null_mut();
-    enqueue(Slot { queue: queue.raw(), count: 0, after: null(), event: &raw mut event }).unwrap();
-    // SAFETY: the driver has just made it for us.
-    unsafe { ClEvent::adopt(event) }
+pub fn command(queue: &ClQueue, enqueue: impl FnOnce(ClCommand) -> Enqueued) -> ClEvent {
+    command_after(queue, &[], enqueue)
+}
+
+pub fn command_after(
+    queue: &ClQueue,
+    after: &[&ClEvent],
+    enqueue: impl FnOnce(ClCommand) -> Enqueued,
+) -> ClEvent {
+    let after = &WaitList::from_iter(after.iter().copied());
+    enqueue(ClCommand { queue, after, wants_event: true }).unwrap().unwrap()
 }

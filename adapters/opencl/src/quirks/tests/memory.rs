@@ -1,5 +1,5 @@
 use super::*;
-use rur_adapter_common::pool::Pooled;
+use rur_adapter_common::usm::Pooled;
 use ur_api::adapter::Usm;
 
 fn image(order: ImageChannelOrder, channel: ImageChannelType, width: usize) -> Result<Ref<Mem>> {
@@ -81,56 +81,47 @@ fn wrong_code_for_image_formats() {
     assert_eq!(code(made), Code::UNSUPPORTED_IMAGE_FORMAT);
 }
 
-/// The crash is too rare to provoke. Only the driver's free waits for a queue that rur does not
-/// know, so such a queue shows which has run.
+/// The crash is too rare to provoke. Only the driver's blocking free waits for a queue that native
+/// code has made before rur knew the context, so such a queue shows whether that has run.
 #[test]
 fn racy_blocking_free() {
-    // No other thread may have submitted.
-    assert!(
-        !has(Quirk::RacyBlockingFree) || survives("alone", &[], frees_wait_for_the_right_queues)
-    );
+    if !has(Quirk::RacyBlockingFree) {
+        return;
+    }
+    let (bare, usm) = (Bare::new(), device().platform.functions);
+    bare.held_marker(|gate, _| {
+        // SAFETY: the context is live.
+        let context =
+            unsafe { Context::import(Native { handle: bare.raw() as _, owned: false }, &[]) };
+        let (driver, memory) = (&context.unwrap().driver.clone(), || {
+            bare.handle().allocate_usm(usm, (UsmType::HOST, None), 0, (4, 0)).unwrap()
+        });
+        let submitting = driver.begin_submission();
+        // SAFETY: no work uses the memory.
+        unsafe { driver.free(memory()) }.expect("it keeps out of the blocking free");
+        drop(submitting);
+        std::thread::scope(|scope| {
+            // SAFETY: no work uses the memory.
+            let freeing = scope.spawn(|| unsafe { driver.free(memory()) }.unwrap());
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            let has_waited = !freeing.is_finished();
+            // SAFETY: it is a live user event.
+            unsafe { call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)) }.unwrap();
+            assert!(has_waited);
+        });
+    });
 }
 
-fn frees_wait_for_the_right_queues() {
-    use rur_adapter_common::pool::Source;
-    use std::time::Duration;
-    let (bare, usm) = (Bare::new(), &device().platform.functions);
-    let native = Native { handle: bare.raw() as usize, owned: false };
-    // SAFETY: the context is live.
-    let [context, twin] = [(); 2].map(|()| unsafe { Context::import(native, &[]) }.unwrap());
-    let queue_in = |context| Queue::create(context, device(), QueueFlags::empty(), None).unwrap();
-    let queue = queue_in(&context);
-    // Whether a free outlasts the gate's opening, which comes late unless the free has returned.
-    let waits = |gate: &crate::driver::ClEvent, patience| {
-        let (returns, has_returned) = std::sync::mpsc::channel();
-        // SAFETY: the handles are live, and no work uses the memory.
-        std::thread::scope(|scope| unsafe {
-            let opener = scope.spawn(move || {
-                let has_waited = has_returned.recv_timeout(patience).is_err();
-                call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
-                has_waited
-            });
-            let memory = create!(usm, clHostMemAllocINTEL(bare.raw(), null(), 4, 0)).unwrap();
-            context.give_back(memory as usize, true).unwrap();
-            _ = returns.send(());
-            opener.join().unwrap()
-        })
-    };
-    let (short, long) = (Duration::from_millis(100), Duration::from_secs(20));
-    bare.held_marker(|gate, _| assert!(waits(gate, short), "one thread takes the driver's free"));
-    std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
-    bare.held_marker(|gate, _| assert!(!waits(gate, long), "a second thread ends that"));
-    for (owner, is_released) in [(&context, false), (&twin, false), (&context, true)] {
-        bare.held_marker(|gate, _| {
-            let queue = queue_in(owner);
-            let raw = queue.native().unwrap().0 as cl_command_queue;
-            let slot = Slot { queue: raw, count: 1, after: &gate.raw(), event: null_mut() };
-            // SAFETY: the handles are live.
-            unsafe { enqueue!(api(), slot, clEnqueueMarkerWithWaitList()) }.unwrap();
-            let _kept = Some(queue).filter(|_| !is_released);
-            assert!(waits(gate, short), "native code's work on a queue of rur's is waited for");
-        });
-    }
+/// The conformance suite shows rur's answer with work queued. Here the driver's count shows it.
+#[test]
+fn dangling_sub_buffers() {
+    let whole = buffer(8192);
+    let part = || Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..64).unwrap();
+    let first = part().handle().try_clone().unwrap();
+    let is_kept = || first.info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() > 1;
+    assert_eq!(is_kept(), has(Quirk::DanglingSubBuffers));
+    drop(part());
+    assert!(!is_kept(), "with no work queued, the next release lets it go");
 }
 
 /// The conformance cases `reuse::` show rur's answer. Another driver would wait for ever here.

@@ -7,12 +7,12 @@ mod memory;
 mod programs;
 mod queues;
 mod svm;
+mod workers;
 
-use self::bare::{Bare, command, device, status, sub_buffer, survives};
+use self::bare::{Bare, command, command_after, device, status, sub_buffer, survives};
 use super::Quirk;
 use super::compile_method::VARIABLE;
-use crate::driver::{ClProgram, api};
-use crate::queue::Slot;
+use crate::driver::{ClCommand, ClEvent, ClProgram, UserEvent, WaitList, api};
 use crate::{Context, Kernel, Mem, OpenCl, Program, Queue};
 use opencl_sys::*;
 use std::ffi::c_void;

@@ -138,8 +138,8 @@ fn lists_need_indirect_access() {
         let list = [create!(usm, clHostMemAllocINTEL(bare.raw(), null(), 4, 0)).unwrap()];
         let launch = |kernel: cl_kernel| {
             call!(usm, clSetKernelArgMemPointerINTEL(kernel, 0, list[0]))?;
-            let slot = Slot { queue: queue.raw(), count: 0, after: null(), event: null_mut() };
-            enqueue!(api(), slot, clEnqueueNDRangeKernel(kernel, 1, null(), &1, null()))?;
+            let next = ClCommand { queue: &queue, after: &WaitList::default(), wants_event: false };
+            enqueue!(api(), next, clEnqueueNDRangeKernel(kernel, 1, null(), &1, null()))?;
             call!(api(), clFinish(queue.raw()))
         };
         let (raw, name) = (theirs.native() as cl_kernel, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL);

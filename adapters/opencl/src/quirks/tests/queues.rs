@@ -1,140 +1,8 @@
 use super::*;
 use rur_adapter_common::recording::{Recorded, Recording};
+use rur_adapter_common::sync::timeout::poll_for;
 use std::time::Duration;
-use ur_api::adapter::{Event as _, Links};
-
-/// The hang takes too long to provoke. It needs a waiting thread that works, so that is watched.
-#[test]
-fn lost_waiters() {
-    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-    static WORKER: AtomicU64 = AtomicU64::new(0);
-    fn this_thread() -> u64 {
-        // SAFETY: it has no conditions.
-        unsafe { libc::pthread_self() }
-    }
-    extern "C" fn note_thread(_: *mut c_void) {
-        WORKER.store(this_thread(), Relaxed);
-    }
-    let flags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    let queue = Queue::create(&context(), device(), flags, None).unwrap();
-    queue.submitters.note_this_thread();
-    assert!(!queue.submitters.must_wait_aside());
-    let elsewhere = std::thread::scope(|it| it.spawn(|| queue.submitters.must_wait_aside()).join());
-    assert_eq!(elsewhere.unwrap(), has(Quirk::LostWaiters));
-    std::thread::scope(|scope| _ = scope.spawn(|| queue.submitters.note_this_thread()));
-    assert_eq!(queue.submitters.must_wait_aside(), has(Quirk::LostWaiters));
-
-    let bare = Bare::new();
-    let queue = bare.queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).unwrap();
-    for round in (0..200).filter(|_| has(Quirk::LostWaiters)) {
-        // SAFETY: the function has no arguments.
-        let event = command(&queue, |slot| unsafe {
-            let (run, none) = (Some(note_thread as unsafe extern "C" fn(_)), null_mut());
-            enqueue!(api(), slot, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
-        });
-        if round % 2 == 0 { event.wait_on_shared_queue(device()) } else { event.poll() }.unwrap();
-        assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
-    }
-}
-
-#[test]
-fn lost_workers() {
-    std::thread::scope(|scope| {
-        (0..4).for_each(|_| _ = scope.spawn(|| release_queues_of(device())))
-    });
-}
-
-#[test]
-fn lost_workers_of_a_sub_device() {
-    use rur_adapter_common::patience::persistently;
-    let Ok(mut parts) = crate::Device::partition(device(), &Partition::Equally(1)) else { return };
-    let part = parts[0].downgrade();
-    release_queues_of(&parts.swap_remove(0));
-    assert!(persistently(true, || !part.is_alive()), "a queue is kept for ever");
-}
-
-/// The bare driver would keep the lost worker for the other tests, so only rur is tried.
-fn release_queues_of(device: &ur_api::Object<crate::Device>) {
-    use crate::driver::ClEvent;
-    let context = Context::create(&[device]).unwrap();
-    // SAFETY: there is no host memory.
-    let buffer = unsafe { Mem::buffer(&context, MemFlags::READ_WRITE, 64, null_mut()) }.unwrap();
-    let flags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    let order =
-        Order { after: &[], blocking: false, wants_event: true, command: Command::MEM_BUFFER_FILL };
-    // More than the driver has workers. Nothing here lends it this thread.
-    for round in 0..20 + 2 * std::thread::available_parallelism().unwrap().get() {
-        let queue = Queue::create(&context, device, flags, None).unwrap();
-        // One that native code has known ends in another way.
-        if round % 4 >= 2 {
-            queue.native().unwrap();
-        }
-        let work =
-            Work::BufferFill { dst: At { buffer: &buffer, offset: 0 }, pattern: &[1], size: 64 };
-        // SAFETY: the work has no addresses.
-        let event = unsafe { Queue::enqueue(&queue, work, &order) }.unwrap().unwrap();
-        let (ends, has_ended) = std::sync::mpsc::channel();
-        let has_ended =
-            || has_ended.recv_timeout(Duration::from_secs(20)).expect("a worker is left");
-        // The worker still has the command while it calls back.
-        let linger = |ends: std::sync::mpsc::Sender<()>| {
-            _ = ends.send(());
-            std::thread::sleep(Duration::from_millis(3));
-        };
-        let native = Native { handle: event.native().unwrap(), owned: false };
-        // SAFETY: the event is live.
-        let noted = unsafe { ClEvent::import(native) }.unwrap().notify(CL_COMPLETE, ends, linger);
-        assert!(noted.is_ok());
-        let is_busy = round % 2 == 0;
-        if !is_busy {
-            has_ended();
-            event.status().unwrap();
-        }
-        drop((event, queue));
-        if is_busy {
-            has_ended();
-        }
-    }
-}
-
-/// A context's own queues are out of order too, and may be busy when it ends.
-#[test]
-fn lost_workers_of_a_context() {
-    use crate::driver::ClEvent;
-    use std::sync::mpsc::{Sender, channel};
-    extern "C" fn nothing(_: *mut c_void) {}
-    let order =
-        Order { after: &[], blocking: false, wants_event: false, command: Command::EVENTS_WAIT };
-    let rounds = 2 + 2 * std::thread::available_parallelism().unwrap().get();
-    for _ in (0..rounds).filter(|_| has(Quirk::LostWorkers)) {
-        let (context, (ends, has_ended)) = (context(), channel());
-        let queue = Queue::create(&context, device(), QueueFlags::empty(), None).unwrap();
-        let own = context.service_queue(&device().share()).unwrap();
-        // SAFETY: the handles are live, the new events ours, and the function has no arguments.
-        unsafe {
-            let gate = ClEvent::adopt(create!(api(), clCreateUserEvent(context.raw())).unwrap());
-            let (run, mut event) = (Some(nothing as unsafe extern "C" fn(_)), null_mut());
-            let slot = Slot { queue: own, count: 1, after: &gate.raw(), event: &raw mut event };
-            let none = null_mut();
-            enqueue!(api(), slot, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
-                .unwrap();
-            call!(api(), clFlush(own)).unwrap();
-            let work = crate::Event::import(Native { handle: event as _, owned: true }, &context);
-            let work = work.unwrap();
-            Queue::enqueue(&queue, Work::Marker, &Order { after: &[&work], ..order }).unwrap();
-            // The worker still has the command while it calls back.
-            let linger = |ends: Sender<()>| {
-                _ = ends.send(());
-                std::thread::sleep(Duration::from_millis(3));
-            };
-            let event = ClEvent::import(Native { handle: event as _, owned: false }).unwrap();
-            assert!(event.notify(CL_COMPLETE, ends, linger).is_ok());
-            drop((event, work, queue, context));
-            call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
-        }
-        has_ended.recv_timeout(Duration::from_secs(20)).expect("a worker is left");
-    }
-}
+use ur_api::adapter::Links;
 
 /// The benchmark shows the speed, and this the route.
 #[test]
@@ -179,11 +47,11 @@ fn sub_buffers_in_native_kernels() {
             let (start, size) = ((&raw mut arguments).cast::<c_void>(), size_of::<Arguments>());
             let (buffer, mut place) = (buffer.raw(), start.cast_const());
             // SAFETY: the driver copies the arguments, and the wait comes before `seen` is read.
-            let event = command(&queue, |slot| unsafe {
+            let event = command(&queue, |next| unsafe {
                 let run = Some(read_first as unsafe extern "C" fn(_));
                 enqueue!(
                     api(),
-                    slot,
+                    next,
                     clEnqueueNativeKernel(run, start, size, 1, &buffer, &mut place)
                 )
             });
@@ -200,7 +68,7 @@ fn untold_failures() {
     let bare = Bare::new();
     bare.held_marker(|gate, marker| {
         let (told, heard) = std::sync::mpsc::channel();
-        assert!(marker.tell(CL_COMPLETE, told, |told, status| _ = told.send(status)).is_ok());
+        assert!(marker.notify(CL_COMPLETE, told, |told, status| _ = told.send(status)).is_ok());
         // SAFETY: the event is live.
         unsafe { call!(api(), clSetUserEventStatus(gate.raw(), -1)) }.unwrap();
         // Only a driver that never calls back uses up its time.
@@ -250,10 +118,41 @@ fn slow_unordered_command_buffers() {
 #[test]
 fn untimed_markers() {
     let queue = Bare::new().queue(device(), CL_QUEUE_PROFILING_ENABLE).unwrap();
-    // SAFETY: the slot's handles are live.
-    let barrier =
-        command(&queue, |slot| unsafe { enqueue!(api(), slot, clEnqueueBarrierWithWaitList()) });
+    let barrier = command(&queue, |it| it.barrier());
     barrier.wait().unwrap();
-    let end = barrier.profiling_info(CL_PROFILING_COMMAND_END);
-    assert_eq!(end.unwrap() == 0, has(Quirk::UntimedMarkers));
+    let queued = barrier.profiling_info(CL_PROFILING_COMMAND_QUEUED);
+    assert_eq!(queued.unwrap() == 0, has(Quirk::UntimedMarkers));
+}
+
+/// Whether a marker that waits for nothing ends while the command that `hold` adds is pending.
+fn marker_passes(hold: impl FnOnce(&crate::driver::ClQueue, &ClEvent)) -> Option<bool> {
+    let bare = Bare::new();
+    let queue = bare.queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).ok()?;
+    let gate = UserEvent::new(bare.handle()).unwrap();
+    let done = UserEvent::new(bare.handle()).unwrap().event().try_clone().unwrap();
+    hold(&queue, gate.event());
+    let marker = command_after(&queue, &[&done], |it| it.marker());
+    queue.flush().unwrap();
+    let passes =
+        poll_for(|| Duration::from_millis(500), || marker.status().unwrap() == CL_COMPLETE);
+    drop(gate);
+    queue.finish().unwrap();
+    // Its release could cost the driver a worker.
+    std::mem::forget(queue);
+    Some(passes)
+}
+
+/// The conformance suite shows rur's answer to these two.
+#[test]
+fn markers_wait_for_all() {
+    let passes = marker_passes(|queue, gate| _ = command_after(queue, &[gate], |it| it.marker()));
+    assert!(passes.is_none_or(|passes| passes != has(Quirk::MarkersWaitForAll)));
+}
+
+#[test]
+fn leaky_barriers() {
+    let passes = marker_passes(|queue, gate| _ = command_after(queue, &[gate], |it| it.barrier()));
+    // PoCL's markers wait for everything, and only its other commands pass.
+    let leaks = has(Quirk::LeakyBarriers) && !has(Quirk::MarkersWaitForAll);
+    assert!(passes.is_none_or(|passes| passes == leaks));
 }

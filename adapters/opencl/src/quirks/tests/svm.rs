@@ -18,8 +18,8 @@ impl Rig {
 
     fn copy(&self, to: *mut c_void, from: *const c_void) {
         // SAFETY: the callers pass eight bytes on each side, and this waits.
-        let copy = |slot: crate::queue::Slot| unsafe {
-            enqueue!(api(), slot, clEnqueueSVMMemcpy(CL_FALSE, to, from, 8))
+        let copy = |next: ClCommand| unsafe {
+            enqueue!(api(), next, clEnqueueSVMMemcpy(CL_FALSE, to, from, 8))
         };
         command(&self.1, copy).wait().unwrap();
     }
@@ -32,12 +32,12 @@ impl Rig {
     }
 
     fn launch(&self) -> cl_int {
-        let (queue, kernel) = (self.1.raw(), self.2.raw());
-        let slot = crate::queue::Slot { queue, count: 0, after: null(), event: null_mut() };
+        let (kernel, after) = (self.2.raw(), &WaitList::default());
+        let next = ClCommand { queue: &self.1, after, wants_event: false };
         // SAFETY: the argument is null, or a cell that holds another's address.
         status(unsafe {
-            enqueue!(api(), slot, clEnqueueNDRangeKernel(kernel, 1, null(), &1, null()))
-                .and_then(|()| call!(api(), clFinish(queue)))
+            enqueue!(api(), next, clEnqueueNDRangeKernel(kernel, 1, null(), &1, null()))
+                .and_then(|_| self.1.finish())
         })
     }
 

@@ -1,0 +1,235 @@
+//! The USM pool of a context: it keeps freed blocks for later allocations, and knows every
+//! allocation's extent. `docs/memory.md` describes it for users.
+//!
+//! A block is a whole allocation of the driver, so native code, advice and residency see one
+//! allocation where the application does. Only the application's own pools, and a source that asks
+//! for it, cut blocks from slabs.
+//!
+//! A block has one owner at a time: the application, the list of pending frees, a free list, or the
+//! thread that moves it. The pool holds none of its locks while it calls its [`Source`]. Whatever a
+//! free needs of the heap has been reserved with the block.
+
+mod adapter;
+mod budget;
+mod driver;
+mod extents;
+mod free_lists;
+mod index;
+mod limits;
+mod lookup;
+mod ordered;
+mod pending;
+mod request;
+mod setting;
+mod slabs;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use adapter::{Host, Pooled};
+pub use extents::addresses_of;
+pub use limits::{DeviceMemory, Limits};
+pub use lookup::Allocation;
+pub use request::Want;
+
+use self::budget::Budget;
+use self::free_lists::{ALL_CACHE_ENTRIES, FreeLists};
+use self::index::{Index, Key};
+use self::ordered::Ordered;
+use self::pending::Pending;
+use self::request::{ONCE, ORDERED};
+use self::slabs::Slabs;
+use crate::sync::{NativeUse, Tracker, reaper};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock, Mutex};
+use ur_api::sys::UsmType;
+use ur_api::{Error, Object, Result, error};
+
+/// The largest block that a thread cache takes. The caches are not counted against the limit.
+const LARGEST_CACHED: usize = 16 << 10;
+
+/// Where a pool's memory comes from: a context of a driver.
+pub trait Source: Send + Sync + 'static {
+    type Request<'a>
+    where
+        Self: Sized;
+
+    fn pool(&self) -> &Pool;
+
+    /// New memory for `request`, but of `size` bytes.
+    fn obtain(&self, request: &Self::Request<'_>, size: usize) -> Result<usize>
+    where
+        Self: Sized;
+    /// # Safety
+    /// The memory must be new from [`Self::obtain`], with these arguments.
+    unsafe fn zero(&self, request: &Self::Request<'_>, address: usize, size: usize) -> Result<()>
+    where
+        Self: Sized;
+    /// # Safety
+    /// `address` must be the start of an allocation that nobody else frees, and that no work on the
+    /// tracker's timelines uses.
+    unsafe fn give_back(&self, address: usize) -> Result<()>;
+    /// The size of the allocation of native code's that starts at `address`, or else the refusal.
+    fn foreign_size(&self, address: usize) -> Result<usize>;
+    /// The kind and size of the driver's allocation that starts at `address`.
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>>;
+    /// The size of the slabs from which blocks of `size` are cut, or zero for whole allocations.
+    fn slab_for(&self, _size: usize) -> usize {
+        0
+    }
+}
+
+pub struct Pool {
+    pub tracker: Arc<Tracker>,
+    index: Index,
+    free_lists: FreeLists,
+    pending: Pending,
+    ordered: Ordered,
+    slabs: Mutex<Slabs>,
+    has_slabs: AtomicBool,
+    /// By the handle of an application's pool, the records that have ever described a block of it.
+    members: Mutex<FxHashMap<usize, FxHashSet<u32>>>,
+    budget: Arc<Budget>,
+    limits: Limits,
+    largest_cached: usize,
+}
+
+impl Pool {
+    pub fn new(tracker: Arc<Tracker>, limits: Limits) -> Self {
+        static PROCESS: LazyLock<Arc<Budget>> = LazyLock::new(Budget::reaped);
+        ur_api::layer::offer_wait_for_users(|start| {
+            PROCESS.visit_all(|source| source.pool().wait_for_users(start));
+        });
+        reaper::watch_exit();
+        Self::within(PROCESS.clone(), tracker, limits)
+    }
+
+    fn within(budget: Arc<Budget>, tracker: Arc<Tracker>, limits: Limits) -> Self {
+        Self {
+            tracker,
+            index: Index::default(),
+            free_lists: FreeLists::default(),
+            pending: Pending::default(),
+            ordered: Ordered::default(),
+            slabs: Mutex::default(),
+            has_slabs: false.into(),
+            members: Mutex::default(),
+            budget,
+            limits,
+            largest_cached: LARGEST_CACHED.min(limits.kept / 16 / ALL_CACHE_ENTRIES),
+        }
+    }
+
+    /// Lets other contexts reach a new one's pool. It must be [closed](Self::close) in the end.
+    pub fn enrol<S: Source>(context: &Object<S>) {
+        let (pool, weak) = (context.pool(), context.downgrade());
+        pool.budget.join(pool, Arc::new(move |visit| _ = weak.upgrade().map(|it| visit(&**it))));
+    }
+
+    /// Whether blocks are used again. That takes knowing when all work has passed them.
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.limits.kept > 0 && self.tracker.native_use() != NativeUse::Unseen
+    }
+
+    /// The largest allocation whose block is used again.
+    #[inline]
+    fn largest(&self) -> usize {
+        if self.is_on() { self.limits.kept / 2 } else { 0 }
+    }
+
+    #[inline]
+    pub fn allocate<S: Source>(
+        &self,
+        source: &S,
+        request: &S::Request<'_>,
+        want: Want,
+    ) -> Result<usize> {
+        let key = want.reusable(self.largest());
+        if let Some(key) = key.filter(|key| key.capacity <= self.largest_cached)
+            && let Some(id) = self.free_lists.cache(&key).take()
+        {
+            if self.index.block(id).key() == key {
+                return Ok(self.lend(id, want.size));
+            }
+            _ = self.keep(source, id);
+        }
+        let reused = self.reuse(source, key.as_ref(), &want);
+        let id = reused.map_or_else(|| self.obtain(source, request, &want, key), Ok)?;
+        Ok(self.lend(id, want.size))
+    }
+
+    #[inline]
+    fn lend(&self, id: u32, size: usize) -> usize {
+        self.index.block(id).lend(size, self.tracker.open_epoch())
+    }
+
+    /// Frees an allocation of the pool's, or one that native code has made. It returns when the
+    /// commands that name the block have ended; other work only holds the block back.
+    ///
+    /// # Safety
+    /// Nothing new may use the memory.
+    #[inline]
+    pub unsafe fn free(&self, source: &dyn Source, address: usize) -> Result<()> {
+        let id = match self.locate(source, address, |id, block| (id, block)) {
+            Some((id, block)) if block.take_back(address) => id,
+            Some(_) => return Err(not_a_start(address)),
+            None => self.adopt(source, address)?,
+        };
+        let block = self.index.block(id);
+        self.tracker.wait_for_users(block.bytes());
+        if block.traits() & ORDERED != 0 {
+            self.leave_order(block);
+        }
+        if let Some(epoch) = self.tracker.stamp() {
+            self.hold(source, id, epoch);
+            return Ok(());
+        }
+        let key = block.key();
+        if key.capacity > self.largest_cached || !self.is_reusable(&key) {
+            return self.keep(source, id);
+        }
+        // A failure to free the older block is not that of the present call.
+        self.free_lists.cache(&key).put(id).inspect(|older| _ = self.keep(source, *older));
+        Ok(())
+    }
+
+    fn wait_for_users(&self, address: usize) {
+        let bytes = self.index.find(address, |_, block| block.bytes());
+        bytes.into_iter().for_each(|bytes| self.tracker.wait_for_users(bytes));
+    }
+
+    /// Makes native code's allocation a block that the caller owns.
+    #[cold]
+    fn adopt(&self, source: &dyn Source, address: usize) -> Result<u32> {
+        if self.is_in_slab(address) {
+            return Err(not_a_start(address));
+        }
+        let capacity = source.foreign_size(address)?.max(1);
+        self.enter(address, Key { capacity, traits: ONCE, ..Key::default() }, 0)
+    }
+
+    #[inline]
+    fn is_reusable(&self, key: &Key) -> bool {
+        key.traits & ONCE == 0 && self.is_on()
+    }
+
+    /// Puts a block that no work uses on a free list, or else gives it back.
+    fn keep(&self, source: &dyn Source, id: u32) -> Result<()> {
+        let key = self.index.block(id).key();
+        if self.is_reusable(&key) && self.budget.admit(&key, self.limits.kept) {
+            if self.free_lists.put(key, id, self.budget.now()) {
+                return Ok(());
+            }
+            self.budget.refund(&key);
+        }
+        self.give_back(source, id)
+    }
+}
+
+/// The refusal of a free.
+#[cold]
+pub fn not_a_start(address: usize) -> Error {
+    error!(INVALID_MEM_OBJECT, "{address:#x} is not the start of an allocation of this context")
+}

@@ -1,0 +1,159 @@
+//! Allocations.
+
+mod source;
+
+use crate::driver::{ZeDevice, ZeMemory};
+use crate::{Context, Device, LevelZero};
+use rur_adapter_common::usm::Allocation;
+use std::ffi::c_void;
+use std::ops::Range;
+use ur_api::adapter::UsmRequest;
+use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
+use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ze_sys::*;
+
+fn is_full(error: &Error) -> bool {
+    matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
+}
+
+impl Context {
+    fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
+        let UsmRequest { device, size, align, .. } = *request;
+        device.map(|device| self.home_of(device)).transpose()?;
+        let largest = |device: &Object<Device>| device.properties.core.maxMemAllocSize;
+        let smallest = || self.homes.iter().map(|home| largest(home)).min().unwrap_or(0);
+        let limit = device.map_or_else(smallest, largest);
+        ensure!(
+            size as u64 <= limit,
+            INVALID_USM_SIZE,
+            "{size} bytes are over the device's limit of {limit} for one allocation"
+        );
+        self.driver.tracker.collect();
+        self.provide(request).map_err(|error| match error.code() {
+            Code::UNSUPPORTED_SIZE => {
+                error.explain(Code::INVALID_USM_SIZE, format_args!("{size} bytes are too many"))
+            }
+            Code::UNSUPPORTED_ALIGNMENT => error.explain(
+                Code::INVALID_VALUE,
+                format_args!("the driver cannot align to {align} bytes"),
+            ),
+            _ => error,
+        })
+    }
+
+    fn provide(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
+        let memory = self.ask_for(request)?;
+        if let Some(owner) = request.device.filter(|_| request.kind == UsmType::DEVICE) {
+            self.make_resident(owner, &memory, request.size)?;
+        }
+        Ok(memory)
+    }
+
+    /// A kernel may reach device memory through a pointer that the driver never sees. And a driver
+    /// that backs memory late tells only here that the device is full.
+    fn make_resident(&self, owner: &Device, memory: &ZeMemory, size: usize) -> Result<()> {
+        let others = self.homes.iter().map(|home| &***home).filter(|home| home.raw != owner.raw);
+        for device in std::iter::once(owner).chain(others) {
+            if !device.reaches(owner)? {
+                continue;
+            }
+            let made = memory.make_resident(device.raw, size);
+            // A driver that refuses for another cause still does it for a command that names it.
+            made.or_else(|error| if is_full(&error) { Err(error) } else { Ok(()) })?;
+        }
+        Ok(())
+    }
+
+    fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        let is_shared = request.kind == UsmType::SHARED;
+        let on_device =
+            is_shared && request.device_flags.contains(UsmDeviceMemFlags::INITIAL_PLACEMENT);
+        let on_host = is_shared
+            && !on_device
+            && request.host_flags.contains(UsmHostMemFlags::INITIAL_PLACEMENT);
+        let is_combined = request.device_flags.contains(UsmDeviceMemFlags::WRITE_COMBINED);
+        let device_flags = flag(on_device, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT);
+        let host_flags = flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
+            | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED);
+        let (context, size, align) = (self.raw(), request.size, request.align as usize);
+        match (request.kind, request.device.map(|device| device.raw)) {
+            (UsmType::HOST, _) => context.allocate_host(host_flags, size, align),
+            (UsmType::DEVICE, Some(device)) => context.allocate_device(device, size, align),
+            (UsmType::DEVICE, None) => Err(error!(INVALID_DEVICE, "device memory needs a device")),
+            (_, device) => context.allocate_shared(device, device_flags, host_flags, size, align),
+        }
+    }
+
+    /// Memory for the adapter's own use: of `device`, or else of the host.
+    pub fn own_memory(&self, device: Option<&Object<Device>>, size: usize) -> Result<ZeMemory> {
+        /// That of the largest type, `long16`.
+        const ALIGN: u32 = 128;
+        let kind = if device.is_some() { UsmType::DEVICE } else { UsmType::HOST };
+        let (host_flags, device_flags) = (UsmHostMemFlags::empty(), UsmDeviceMemFlags::empty());
+        let request =
+            UsmRequest { kind, device, size, align: ALIGN, host_flags, device_flags, pool: None };
+        self.pool.with_room(|| self.allocate(&request))
+    }
+
+    /// The bytes of the allocation that `address` lies in.
+    pub fn extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+        match self.pool.find(self, address) {
+            Some(ours) => Ok((ours.size > 0).then(|| ours.base..ours.base + ours.size)),
+            None => self.ask_extent(address),
+        }
+    }
+
+    fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+        match self.raw().address_range(address) {
+            Ok(range) => Ok(range),
+            // Drivers differ in their code for an address that they do not know.
+            Err(_) if self.ask_owner(address)?.0 == UsmType::UNKNOWN => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn ask_owner(&self, address: usize) -> Result<(UsmType, Option<ZeDevice>)> {
+        Ok(match (address != 0).then(|| self.raw().memory_type(address)).transpose()? {
+            Some((ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED, _)) => (UsmType::HOST, None),
+            Some((ZE_MEMORY_TYPE_DEVICE, device)) => (UsmType::DEVICE, device),
+            Some((ZE_MEMORY_TYPE_SHARED, device)) => (UsmType::SHARED, device),
+            _ => (UsmType::UNKNOWN, None),
+        })
+    }
+
+    /// The kind of memory at `address`, and its device if it has one.
+    #[allow(unsafe_code)]
+    pub fn owner(&self, address: usize) -> Result<(UsmType, Option<Ref<Device>>)> {
+        if let Some(ours) = self.pool.find(self, address) {
+            // SAFETY: every device lives as long as the process.
+            return Ok((ours.kind, unsafe { ours.owner::<Device>() }.map(Object::share)));
+        }
+        let (kind, device) = self.ask_owner(address)?;
+        Ok((kind, device.map(|device| self.device(device)).transpose()?))
+    }
+
+    /// The device that has the memory at `address`, if `user` cannot reach it there.
+    #[inline]
+    pub fn foreign_owner(&self, address: usize, user: &Device) -> Result<Option<Ref<Device>>> {
+        if !self.spans_cards {
+            return Ok(None);
+        }
+        match self.owner(address)? {
+            (UsmType::DEVICE, Some(owner)) if !user.reaches(&owner)? => Ok(Some(owner)),
+            _ => Ok(None),
+        }
+    }
+
+    /// For memory that the pool does not know.
+    fn describe_foreign(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
+        let address = memory as usize;
+        Ok(match query {
+            UsmAllocInfo::TYPE => self.owner(address)?.0.into(),
+            UsmAllocInfo::BASE_PTR => self.extent(address)?.map_or(0, |it| it.start).into(),
+            UsmAllocInfo::SIZE => self.extent(address)?.map_or(0, |it| it.len()).into(),
+            UsmAllocInfo::DEVICE => self.owner(address)?.1.as_deref().into(),
+            _ => Allocation::NONE.answer(query)?,
+        })
+    }
+}

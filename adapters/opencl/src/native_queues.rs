@@ -1,0 +1,106 @@
+//! The queues that native code can add work to: those that it has made, and those that it shares
+//! with rur. A marker on each of them is the fence of the context's native timeline.
+
+use crate::Device;
+use crate::driver::{ClEvent, ClQueue};
+use crate::quirks::{SpareQueues, status_of};
+use opencl_sys::*;
+use rur_adapter_common::lock;
+use rur_adapter_common::sync::{DriverQueue, Fence, Status, timeout};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use ur_api::{Ref, Result};
+
+struct Watched {
+    /// Nobody else has the queue any more, and this is behind all its work.
+    last_marker: Option<Arc<ClEvent>>,
+    queue: ClQueue,
+    device: Ref<Device>,
+}
+
+impl Watched {
+    fn is_abandoned(&self) -> bool {
+        self.queue.info(CL_QUEUE_REFERENCE_COUNT).is_ok_and(|count: u32| count == 1)
+    }
+
+    fn marker(&mut self) -> Result<Arc<ClEvent>> {
+        if let Some(last) = &self.last_marker {
+            return Ok(last.clone());
+        }
+        let (is_last, marker) = (self.is_abandoned(), Arc::new(self.queue.marker()?));
+        self.last_marker = is_last.then(|| marker.clone());
+        Ok(marker)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.last_marker.as_ref().is_some_and(|marker| status_of(marker) != Status::Pending)
+    }
+}
+
+pub struct NativeQueues {
+    /// By the queue's address.
+    all: Mutex<HashMap<usize, Watched>>,
+    spares: Arc<SpareQueues>,
+}
+
+impl NativeQueues {
+    pub fn new(spares: Arc<SpareQueues>) -> Self {
+        Self { all: Mutex::default(), spares }
+    }
+
+    /// Takes a reference of its own, until that is the last one and the queue's work has ended.
+    pub fn watch(&self, queue: &ClQueue) -> Result<()> {
+        let mut all = lock(&self.all);
+        if all.contains_key(&queue.raw().addr()) {
+            return Ok(());
+        }
+        // A program that makes queues and never frees memory must not pile them up.
+        if all.len() == all.capacity() {
+            all.values_mut().filter(|it| it.is_abandoned()).for_each(|it| _ = it.marker());
+            self.release(&mut all, Watched::has_ended);
+            let count = all.len();
+            all.reserve(count);
+        }
+        let (device, queue) = (Device::of_queue(queue)?, queue.try_clone()?);
+        all.insert(queue.raw().addr(), Watched { last_marker: None, queue, device });
+        Ok(())
+    }
+
+    fn release(&self, all: &mut HashMap<usize, Watched>, goes: impl Fn(&Watched) -> bool) {
+        for (_, watched) in all.extract_if(|_, watched| goes(watched)) {
+            let bits = watched.queue.info(CL_QUEUE_PROPERTIES).unwrap_or(0u64);
+            if bits & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 && watched.is_abandoned() {
+                self.spares.keep(&watched.queue, &watched.device, None);
+            }
+        }
+    }
+
+    /// At the context's end.
+    pub fn release_all(&self) {
+        self.release(&mut lock(&self.all), |_| true);
+    }
+}
+
+impl DriverQueue for NativeQueues {
+    fn marker(&self) -> Result<Arc<dyn Fence>> {
+        let mut all = lock(&self.all);
+        self.release(&mut all, Watched::has_ended);
+        Ok(Arc::new(Markers(all.values_mut().map(Watched::marker).collect::<Result<_>>()?)))
+    }
+}
+
+struct Markers(Vec<Arc<ClEvent>>);
+
+impl Fence for Markers {
+    /// Nothing more can be learnt of a queue on which even a plain marker fails.
+    fn poll(&self) -> Status {
+        let is_pending = self.0.iter().any(|marker| status_of(marker) == Status::Pending);
+        if is_pending { Status::Pending } else { Status::Complete }
+    }
+
+    fn wait(&self) -> Result<()> {
+        timeout::poll_for(|| Duration::MAX, || self.poll() != Status::Pending);
+        Ok(())
+    }
+}
