@@ -16,6 +16,8 @@ unsafe fn events_of_ten_launches(settings: &str) -> i64 {
     let t = soft.rig();
     let (number, kernel) = (t.usm(&[0u32]), t.kernel(c"scale"));
     let launch = t.launch(*kernel, &[1], args![&number, 1, 1]);
+    // The first that names the memory has an event, for a free to wait for.
+    launch.status().ok();
     soft.growth("calls.zeEventCreate", || (0..10).for_each(|_| launch.status().ok()))
 }
 
@@ -95,8 +97,8 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn the_release_of_a_buffer_waits_for_native_work_that_uses_it() {
-        let soft = Soft::start("latency_us=10000000");
+    fn native_work_keeps_its_memory_on_a_driver_with_no_device_wait() {
+        let soft = Soft::start("api=1.13;latency_us=10000000");
         let t = soft.rig();
         let (buffer, result) = (t.buffer(&[7u32]), t.usm_of(UsmType::HOST, &[0u32]));
         let (list, none) = (list_of(t.queue), ze_event_handle_t::NULL);
@@ -104,6 +106,24 @@ cases!(
         t.finish();
         ze!(zeCommandListAppendMemoryCopy(list, result.start, address, 4, none, 0, null_mut()));
         drop(buffer);
+        assert_eq!(*result.start.cast::<u32>(), 7);
+    }
+
+    #[needs(Rur)]
+    fn a_released_buffer_lasts_until_native_work_has_ended() {
+        let soft = Soft::start("");
+        let t = soft.rig();
+        let (buffer, result) = (t.buffer(&[7u32]), t.usm_of(UsmType::HOST, &[0u32]));
+        let (list, none) = (list_of(t.queue), ze_event_handle_t::NULL);
+        let address = output(|out| urMemGetNativeHandle(*buffer, t.device, out)) as *const c_void;
+        t.finish();
+        soft.set("hold=on");
+        ze!(zeCommandListAppendMemoryCopy(list, result.start, address, 4, none, 0, null_mut()));
+        let frees = soft.count("calls.zeMemFree");
+        drop(buffer);
+        assert_eq!(soft.count("calls.zeMemFree"), frees);
+        soft.set("hold=off");
+        eventually("the buffer goes", || soft.count("calls.zeMemFree") > frees);
         assert_eq!(*result.start.cast::<u32>(), 7);
     }
 

@@ -16,7 +16,7 @@ use std::sync::{Arc, Weak};
 use ur_api::Result;
 
 /// A log is searched for ended work at this length, and then whenever it has doubled.
-const SHORTEST_SWEEP: usize = 64;
+const SHORTEST_SWEEP: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -278,6 +278,9 @@ impl Timeline {
 
     /// Keeps the log as short as the unfinished work, for a program that never waits.
     fn sweep(&self) {
+        // In order, one late fence mostly vouches for all before it.
+        let late = self.log().fences.iter().nth_back(2).map(|it| it.0).filter(|_| self.in_order);
+        late.inspect(|late| _ = self.first_unfinished(*late..u64::MAX));
         let mut from = 0;
         while let Some(index) = self.first_unfinished(from..u64::MAX).filter(|_| !self.in_order) {
             from = index + 1;

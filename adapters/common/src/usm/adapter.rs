@@ -21,10 +21,6 @@ pub trait Host<A: Adapter>: Sized + for<'a> Source<Request<'a> = UsmRequest<'a, 
     fn identity_of(event: &A::Event) -> usize;
     /// Sees to it that the event ends although nobody waits for it.
     fn fence(event: &A::Event) -> Result<Arc<dyn Fence>>;
-    /// Another context over the same native one whose pool has `address`, where only that can free it.
-    fn sibling_with(&self, _address: usize) -> Option<Ref<Self>> {
-        None
-    }
 }
 
 pub struct Pooled;
@@ -48,10 +44,8 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
 
     #[inline]
     unsafe fn free(context: &A::Context, memory: *mut c_void) -> Result<()> {
-        let sibling = context.sibling_with(memory.addr());
-        let owner = sibling.as_deref().map_or(context, |sibling| sibling);
         // SAFETY: passed on from the caller.
-        unsafe { owner.pool().free(owner, memory.addr()) }
+        unsafe { context.pool().free(context, memory.addr()) }
     }
 
     #[inline]

@@ -175,7 +175,11 @@ impl Pool {
         let id = match self.locate(source, address, |id, block| (id, block)) {
             Some((id, block)) if block.take_back(address) => id,
             Some(_) => return Err(not_a_start(address)),
-            None => self.adopt(source, address)?,
+            // SAFETY: the caller's promise.
+            None => match unsafe { self.free_in_sibling(address) } {
+                Some(freed) => return freed,
+                None => self.adopt(source, address)?,
+            },
         };
         let block = self.index.block(id);
         self.tracker.wait_for_users(block.bytes());
@@ -198,6 +202,24 @@ impl Pool {
     fn wait_for_users(&self, address: usize) {
         let bytes = self.index.find(address, |_, block| block.bytes());
         bytes.into_iter().for_each(|bytes| self.tracker.wait_for_users(bytes));
+    }
+
+    /// Has another UR context over the same native one free its allocation, if it is of one.
+    ///
+    /// # Safety
+    /// As for [`Self::free`].
+    #[cold]
+    unsafe fn free_in_sibling(&self, address: usize) -> Option<Result<()>> {
+        let mut freed = None;
+        self.budget.visit_all(|other| {
+            let pool = other.pool();
+            let is_sibling = Arc::ptr_eq(&pool.tracker, &self.tracker) && !std::ptr::eq(pool, self);
+            if is_sibling && freed.is_none() && pool.locate(other, address, |_, _| ()).is_some() {
+                // SAFETY: the caller's promise.
+                freed = Some(unsafe { pool.free(other, address) });
+            }
+        });
+        freed
     }
 
     /// Makes native code's allocation a block that the caller owns.

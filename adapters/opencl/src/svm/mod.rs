@@ -124,20 +124,13 @@ impl Svm {
         self.has_listed.load(Relaxed)
     }
 
-    /// The other UR context that has an allocation around `address`.
-    pub fn owner_of(&self, asker: &Context, address: usize) -> Option<(Ref<Context>, Allocation)> {
-        let all = self.has_several.load(Relaxed).then(|| living(&self.contexts))?;
-        all.into_iter().filter(|other| !std::ptr::eq::<Context>(&***other, asker)).find_map(
-            |other| {
-                let found = other.pool.find(&**other, address)?;
-                (found.kind != UsmType::UNKNOWN).then_some((other, found))
-            },
-        )
-    }
-
-    pub fn find_foreign(&self, context: &Context, address: usize) -> Allocation {
-        let found = self.owner_of(context, address);
-        found.map_or(Allocation::NONE, |(_, allocation)| Allocation { pool: 0, ..allocation })
+    /// What another UR context has allocated around `address`.
+    pub fn find_foreign(&self, asker: &Context, address: usize) -> Allocation {
+        let all = self.has_several.load(Relaxed).then(|| living(&self.contexts));
+        let others = all.iter().flatten().filter(|it| !std::ptr::eq::<Context>(&****it, asker));
+        let mut found = others.filter_map(|other| other.pool.find(&***other, address));
+        let found = found.find(|allocation| allocation.kind != UsmType::UNKNOWN);
+        found.map_or(Allocation::NONE, |allocation| Allocation { pool: 0, ..allocation })
     }
 
     /// # Safety

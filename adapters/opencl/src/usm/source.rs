@@ -10,7 +10,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use ur_api::adapter::{Context as _, UsmRequest};
 use ur_api::sys::{DeviceType, UsmAllocInfo, UsmType};
-use ur_api::{Answer, Error, Object, Ref, Result, addresses};
+use ur_api::{Answer, Error, Object, Result, addresses};
 
 /// Over SVM, blocks up to this size are cut from slabs, which the pool pads to a GPU's page of 2 MiB.
 const LARGEST_IN_SLAB: usize = 256 << 10;
@@ -117,9 +117,5 @@ impl Host<OpenCl> for Context {
 
     fn fence(event: &Event) -> Result<Arc<dyn Fence>> {
         event.start().map(|()| event.fence.clone() as _)
-    }
-
-    fn sibling_with(&self, address: usize) -> Option<Ref<Self>> {
-        Some(self.svm()?.owner_of(self, address)?.0)
     }
 }
