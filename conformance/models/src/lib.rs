@@ -8,7 +8,7 @@ mod published;
 mod recording;
 mod sync;
 
-use recording::{calls, clock, notice, record, writer};
+use recording::{calls, notice, record, writer};
 use ur_api::{Result, error, sys};
 
 /// loom's own takes no `const` block.

@@ -29,10 +29,6 @@ pub mod calls {
     pub fn close_file() {}
 }
 
-pub mod clock {
-    pub fn choose() {}
-}
-
 pub fn notice(text: &str) {
     panic!("{text}");
 }
@@ -44,10 +40,6 @@ pub mod libc {
 
     pub unsafe fn atexit(handler: Handler) {
         super::PROCESS.with(|it| it.exit_handler.set(Some(handler)));
-    }
-
-    pub unsafe fn gettid() -> i32 {
-        0
     }
 }
 

@@ -24,7 +24,9 @@ pub fn wrap(below: &'static Table) -> &'static Table {
         wanted.fetch_or(if *is_shown { outputs } else { 0 }, Relaxed);
     }
     LINK.set(if has_file { memory::wrap(below) } else { below });
-    STACKED_AT.store(clock::now(), Relaxed);
+    if has_file {
+        STACKED_AT.store(clock::now(), Relaxed);
+    }
     subscribers::start();
     &TABLE
 }

@@ -1,38 +1,18 @@
 //! A cheap clock for the calling threads, and its conversion to nanoseconds.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use quanta::Clock;
+use rustix::time::{ClockId, clock_gettime};
+use std::sync::LazyLock;
 
 pub type Ticks = u64;
 
-static USES_TSC: AtomicBool = AtomicBool::new(false);
-
-/// Long enough to know the counter's rate to a few parts in a million.
-const CALIBRATION: Duration = Duration::from_millis(10);
-
-/// The time stamp counter costs less than half of `clock_gettime`. If the kernel keeps time with
-/// it, it is steady and the same on all cores.
-pub fn choose() {
-    let source = std::fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    USES_TSC.store(source.is_ok_and(|name| name.trim_ascii() == b"tsc"), Relaxed);
-}
+/// The time stamp counter, where the processor's is steady. Its first use calibrates it, which
+/// usually takes less than a millisecond.
+static CLOCK: LazyLock<Clock> = LazyLock::new(Clock::new);
 
 #[inline]
 pub fn now() -> Ticks {
-    #[cfg(target_arch = "x86_64")]
-    if USES_TSC.load(Relaxed) {
-        // SAFETY: every x86-64 processor has the instruction.
-        return unsafe { std::arch::x86_64::_rdtsc() };
-    }
-    monotonic()
-}
-
-fn monotonic() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    CLOCK.raw()
 }
 
 /// Another clock's reading, and ours at the same moment.
@@ -54,7 +34,11 @@ impl Sample {
     }
 
     pub fn monotonic() -> Self {
-        Self::take(|| Some(monotonic())).expect("the clock always answers")
+        let read = || {
+            let time = clock_gettime(ClockId::Monotonic);
+            Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+        };
+        Self::take(read).expect("the clock always answers")
     }
 }
 
@@ -62,24 +46,16 @@ impl Sample {
 #[derive(Clone, Copy)]
 pub struct Scale {
     origin: Ticks,
-    /// In units of 2^-32.
-    nanos_per_tick: u64,
 }
 
 impl Scale {
     pub fn since(origin: Sample) -> Self {
-        let passed = Duration::from_nanos(monotonic().saturating_sub(origin.other));
-        std::thread::sleep(CALIBRATION.saturating_sub(passed));
-        let later = Sample::monotonic();
-        let ticks = later.ticks.saturating_sub(origin.ticks).max(1);
-        let rate = (u128::from(later.other - origin.other) << 32) / u128::from(ticks);
-        Self { origin: origin.ticks, nanos_per_tick: rate as u64 }
+        Self { origin: origin.ticks }
     }
 
     /// Since the trace began.
     #[inline]
     pub fn nanos(self, ticks: Ticks) -> u64 {
-        let ticks = u128::from(ticks.saturating_sub(self.origin));
-        ((ticks * u128::from(self.nanos_per_tick)) >> 32) as u64
+        CLOCK.delta_as_nanos(self.origin, ticks)
     }
 }

@@ -1,9 +1,9 @@
 //! The names of kernels and devices, each kept once.
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-use std::collections::BTreeMap;
+use dashmap::DashMap;
 use std::fmt;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 /// Longer names are cut. Demangling can make a short name grow without bound.
 const MAX_BYTES: usize = 16 << 10;
@@ -12,27 +12,25 @@ pub const MAX_JSON_BYTES: usize = 6 * MAX_BYTES + 2;
 const MAX_NESTING: u32 = 512;
 
 pub struct Name {
-    raw: &'static [u8],
+    raw: Box<[u8]>,
     json: OnceLock<String>,
 }
 
 impl Name {
     pub fn of(raw: &[u8]) -> &'static Self {
-        static ALL: Mutex<BTreeMap<&[u8], &Name>> = Mutex::new(BTreeMap::new());
+        static ALL: LazyLock<DashMap<Box<[u8]>, &Name>> = LazyLock::new(DashMap::new);
         let raw = &raw[..raw.len().min(MAX_BYTES)];
-        let mut all = ur_api::lock(&ALL);
-        if let Some(known) = all.get(raw) {
-            return known;
+        if let Some(known) = ALL.get(raw) {
+            return *known;
         }
-        let name = Box::leak(Box::new(Self { raw: raw.to_vec().leak(), json: OnceLock::new() }));
-        all.insert(name.raw, name);
-        name
+        let new = || &*Box::leak(Box::new(Self { raw: raw.into(), json: OnceLock::new() }));
+        *ALL.entry(raw.into()).or_insert_with(new)
     }
 
     /// Demangled and quoted.
     #[inline]
     pub fn json(&self) -> &str {
-        self.json.get_or_init(|| quoted(&demangled(self.raw).unwrap_or_else(|| text(self.raw))))
+        self.json.get_or_init(|| quoted(&demangled(&self.raw).unwrap_or_else(|| text(&self.raw))))
     }
 }
 

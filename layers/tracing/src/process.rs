@@ -1,7 +1,7 @@
 //! The process's one writer thread: its start, how other threads wait for it, fork and exit.
 
+use crate::calls;
 use crate::writer::{self, Message, Writer};
-use crate::{calls, clock};
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -51,7 +51,6 @@ pub fn start() -> bool {
         return false;
     }
     HOOKED.call_once(|| {
-        clock::choose();
         // SAFETY: the handlers are in this library, and the child's takes no lock.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     });

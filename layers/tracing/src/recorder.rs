@@ -79,8 +79,7 @@ fn record_slowly<T: Copy>(
 }
 
 fn this_thread() -> i32 {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::gettid() }
+    rustix::thread::gettid().as_raw_nonzero().get()
 }
 
 impl Rings {

@@ -6,12 +6,12 @@ use crate::finding::Id;
 use crate::hazards::{self, Access, History};
 use crate::record::{Life, Record};
 use crate::site::Site;
+use dashmap::DashMap;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use ur_api::lock;
+use std::sync::{Arc, LazyLock, Mutex};
 use ur_api::sys::Code;
 
-static BUFFERS: Mutex<BTreeMap<usize, Arc<Mutex<Buffer>>>> = Mutex::new(BTreeMap::new());
+static BUFFERS: LazyLock<DashMap<usize, Arc<Mutex<Buffer>>>> = LazyLock::new(DashMap::new);
 
 /// How many earlier commands a transfer is compared with.
 const WINDOW: u32 = u64::BITS;
@@ -48,15 +48,15 @@ pub struct Command {
 pub fn add(buffer: &Record, is_in_order: bool) {
     buffer.past.clear();
     let state = Buffer { is_in_order, ..Buffer::default() };
-    lock(&BUFFERS).insert(buffer.address(), Arc::new(Mutex::new(state)));
+    BUFFERS.insert(buffer.address(), Arc::new(Mutex::new(state)));
 }
 
 pub fn remove(buffer: &Record) -> Option<Arc<Mutex<Buffer>>> {
-    lock(&BUFFERS).remove(&buffer.address())
+    BUFFERS.remove(&buffer.address()).map(|(_, state)| state)
 }
 
 pub fn find(buffer: usize) -> Option<Arc<Mutex<Buffer>>> {
-    lock(&BUFFERS).get(&buffer).cloned()
+    BUFFERS.get(&buffer).as_deref().cloned()
 }
 
 impl Command {

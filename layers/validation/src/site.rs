@@ -2,11 +2,10 @@
 
 use crate::settings::Settings;
 use crate::sync::{Link, slot_of};
-use std::collections::BTreeMap;
+use dashmap::{DashMap, DashSet};
 use std::ffi::{CStr, c_char};
 use std::fmt;
-use std::sync::Mutex;
-use ur_api::lock;
+use std::sync::LazyLock;
 use ur_api::sys::CodeLocation;
 
 /// Further places are known only by their function.
@@ -14,7 +13,7 @@ const MOST_SITES: usize = 1 << 16;
 const MOST_FRAMES: usize = 24;
 const CACHED: usize = 1024;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {
     pub function: &'static str,
     /// As in `main.cpp:3:5 in main`, or empty.
@@ -28,13 +27,8 @@ struct Known {
     site: &'static Site,
 }
 
-struct Sites {
-    by_key: BTreeMap<[usize; 4], &'static Known>,
-    by_value: BTreeMap<&'static Site, ()>,
-}
-
-static SITES: Mutex<Sites> =
-    Mutex::new(Sites { by_key: BTreeMap::new(), by_value: BTreeMap::new() });
+static BY_KEY: LazyLock<DashMap<[usize; 4], &Known>> = LazyLock::new(DashMap::new);
+static SITES: LazyLock<DashSet<&Site>> = LazyLock::new(DashSet::new);
 static RECENT: [Link<Known>; CACHED] = [const { Link::none() }; CACHED];
 
 impl Site {
@@ -71,13 +65,15 @@ impl Site {
         at: &CodeLocation,
         recent: &Link<Known>,
     ) -> &'static Self {
-        let mut sites = lock(&SITES);
-        if !sites.by_key.contains_key(&key) && sites.by_key.len() < MOST_SITES {
-            let site = sites.keep(Self { source: source(at), ..self.clone() }).unwrap_or(self);
-            sites.by_key.insert(key, Box::leak(Box::new(Known { key, site })));
-        }
-        recent.set(sites.by_key.get(&key).copied());
-        sites.by_key.get(&key).map_or(self, |known| known.site)
+        let known = BY_KEY.get(&key).map(|it| *it).or_else(|| {
+            let new = || {
+                let site = Self { source: source(at), ..self.clone() }.keep().unwrap_or(self);
+                &*Box::leak(Box::new(Known { key, site }))
+            };
+            (BY_KEY.len() < MOST_SITES).then(|| *BY_KEY.entry(key).or_insert_with(new))
+        });
+        recent.set(known);
+        known.map_or(self, |known| known.site)
     }
 
     #[cold]
@@ -88,17 +84,16 @@ impl Site {
         let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
         let frames = frames[..count as usize].iter().map(|it| it.expose_provenance()).collect();
         let site = Self { function: self.function, source: source(location), frames };
-        lock(&SITES).keep(site).unwrap_or(self)
+        site.keep().unwrap_or(self)
     }
-}
 
-impl Sites {
-    fn keep(&mut self, site: Site) -> Option<&'static Site> {
-        if let Some((known, ())) = self.by_value.get_key_value(&site) {
-            return Some(known);
+    /// Threads that race may each keep a copy. Sites are compared by value, so that does no harm.
+    fn keep(self) -> Option<&'static Self> {
+        if let Some(known) = SITES.get(&self) {
+            return Some(*known);
         }
-        let site = &*Box::leak((self.by_value.len() < MOST_SITES).then(|| Box::new(site))?);
-        self.by_value.insert(site, ());
+        let site = &*Box::leak((SITES.len() < MOST_SITES).then(|| Box::new(self))?);
+        SITES.insert(site);
         Some(site)
     }
 }

@@ -23,8 +23,7 @@ pub fn command() -> Result<Command> {
 pub fn tie_to_this_thread(command: &mut Command) {
     let parent = std::process::id();
     let tie = move || {
-        // SAFETY: it only changes this process's settings.
-        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+        _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
         let is_orphan = std::os::unix::process::parent_id() != parent;
         if is_orphan { Err(std::io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     };

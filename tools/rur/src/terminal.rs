@@ -18,8 +18,7 @@ fn output() -> Result<&'static File> {
 /// Keeps standard output for this module and the caller. What drivers print goes to standard error.
 pub fn reserve_output() -> Result<&'static File> {
     let output = output()?;
-    // SAFETY: both descriptors are open, and stay so.
-    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
+    _ = rustix::stdio::dup2_stdout(std::io::stderr());
     Ok(output)
 }
 

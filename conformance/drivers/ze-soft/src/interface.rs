@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::CString;
 
 use spirv::{AccessQualifier, Decoration, ExecutionMode, LinkageType, Op, StorageClass};
+use ur_api::spirv::{Instruction, Module, string};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Parameter {
@@ -62,21 +63,13 @@ struct Reader {
 impl Interface {
     /// `None` if `module` is not well-formed SPIR-V.
     pub fn read(module: &[u8]) -> Option<Self> {
-        let (words, []) = module.as_chunks::<4>() else { return None };
-        let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        let [spirv::MAGIC_NUMBER, _, _, _, _, ref instructions @ ..] = words[..] else {
-            return None;
-        };
-        let (mut reader, mut rest, mut has_model) = (Reader::default(), instructions, false);
-        while let Some(first) = rest.first() {
-            let (instruction, after) = rest.split_at_checked((first >> 16) as usize)?;
-            let operands = instruction.get(1..)?;
-            if let Some(op) = Op::from_u32(first & 0xffff) {
+        let (mut reader, mut has_model) = (Reader::default(), false);
+        for Instruction { op, operands } in Module::parse(module).ok()?.instructions() {
+            if let Some(op) = op {
                 has_model |= op == Op::MemoryModel;
                 reader.declare_type(op, operands);
                 reader.instruction(op, operands)?;
             }
-            rest = after;
         }
         has_model.then_some(reader.interface)
     }
@@ -194,6 +187,5 @@ impl Reader {
 }
 
 fn text(words: &[u32]) -> Option<CString> {
-    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    Some(std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?.into())
+    CString::new(Vec::from_iter(string(words))).ok()
 }

@@ -2,12 +2,14 @@
 
 use super::cache::{self, Cache};
 use super::{GetInfo, ask, ask_name, below};
+use crate::name::Name;
 use crate::process;
 use crate::record::TracedDevice;
 use crate::writer::Writer;
-use std::collections::BTreeMap;
+use dashmap::DashMap;
 use std::ffi::c_void;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
 use ur_api::edge::report;
 use ur_api::lock;
 use ur_api::object::Tag;
@@ -23,15 +25,11 @@ pub struct Queue {
     changed: QueueFlags,
 }
 
-struct Known {
-    /// Those that profile. Events outlive a release, so an entry stays until its address is reused.
-    queues: BTreeMap<usize, Queue>,
-    created: u32,
-    devices: Vec<&'static TracedDevice>,
-}
-
-static KNOWN: Mutex<Known> =
-    Mutex::new(Known { queues: BTreeMap::new(), created: 0, devices: Vec::new() });
+/// Those that profile, by address. Events outlive a release, so an entry stays until its address is
+/// reused.
+static QUEUES: LazyLock<DashMap<usize, Queue>> = LazyLock::new(DashMap::new);
+static CREATED: AtomicU32 = AtomicU32::new(0);
+static DEVICES: Mutex<Vec<&TracedDevice>> = Mutex::new(Vec::new());
 
 thread_local! {
     static CACHE: Cache<Option<Queue>> = const { Cache::new() };
@@ -39,7 +37,7 @@ thread_local! {
 
 #[inline]
 pub fn find(queue: QueueHandle) -> Option<Queue> {
-    CACHE.with(|cache| cache.get(queue.0, || lock(&KNOWN).queues.get(&queue.0.addr()).copied()))
+    CACHE.with(|cache| cache.get(queue.0, || QUEUES.get(&queue.0.addr()).map(|it| *it)))
 }
 
 pub fn over(table: Table) -> Table {
@@ -64,24 +62,25 @@ unsafe fn remember(queue: QueueHandle, changed: QueueFlags) {
         let device = ask(below().urQueueGetInfo, queue, QueueInfo::DEVICE).unwrap_or_default();
         (flags, device, ask_name(below().urDeviceGetInfo, device, DeviceInfo::NAME))
     };
-    let known = &mut *lock(&KNOWN);
-    known.created = known.created.wrapping_add(1);
-    known.queues.remove(&queue.0.addr());
+    let number = CREATED.fetch_add(1, Relaxed).wrapping_add(1);
+    QUEUES.remove(&queue.0.addr());
     if let Some(flags) = flags.filter(|flags| flags.contains(QueueFlags::PROFILING_ENABLE)) {
-        let is_same = |traced_device: &&TracedDevice| {
-            traced_device.device == device && std::ptr::eq(traced_device.name, name)
-        };
-        let traced_device = known.devices.iter().copied().find(is_same).unwrap_or_else(|| {
-            let traced_device =
-                Box::leak(Box::new(TracedDevice { device, number: known.devices.len(), name }));
-            known.devices.push(traced_device);
-            traced_device
-        });
-        let (number, is_in_order) =
-            (known.created, !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE));
-        known.queues.insert(queue.0.addr(), Queue { number, traced_device, is_in_order, changed });
+        let traced_device = traced(device, name);
+        let is_in_order = !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        QUEUES.insert(queue.0.addr(), Queue { number, traced_device, is_in_order, changed });
     }
     cache::outdate(queue.0);
+}
+
+/// Numbers the devices in the order of their first queues.
+fn traced(device: DeviceHandle, name: &'static Name) -> &'static TracedDevice {
+    let mut all = lock(&DEVICES);
+    let is_same = |it: &&TracedDevice| it.device == device && std::ptr::eq(it.name, name);
+    all.iter().copied().find(is_same).unwrap_or_else(|| {
+        let new = Box::leak(Box::new(TracedDevice { device, number: all.len(), name }));
+        all.push(new);
+        new
+    })
 }
 
 unsafe extern "C" fn urQueueCreate(

@@ -23,18 +23,7 @@ pub fn release_one(queue: u32) {
         && bin.0 == queue
         && let Some(event) = bin.1.pop()
     {
-        bin.1.last().inspect(|next| prefetch(**next));
         release([event]);
-    }
-}
-
-/// The writer has read it last, and a release writes to it.
-#[inline]
-fn prefetch(event: EventHandle) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch has no preconditions.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) event.0, options(nostack, preserves_flags));
     }
 }
 

@@ -13,17 +13,6 @@ impl Short {
     }
 }
 
-/// The three digits of each number below 1000, the first in the lowest byte.
-static DIGITS: [u32; 1000] = {
-    let (mut all, mut number) = ([0; _], 0);
-    while number < 1000 {
-        all[number as usize] =
-            0x30_30_30 | (number / 100) | ((number / 10 % 10) << 8) | ((number % 10) << 16);
-        number += 1;
-    }
-    all
-};
-
 #[must_use]
 pub struct Line<'a> {
     room: &'a mut [u8],
@@ -53,35 +42,18 @@ impl<'a> Line<'a> {
         self.put(&text.0, text.1)
     }
 
-    /// The last three digits, with leading zeros.
-    #[inline(always)]
-    fn group(self, number: u64) -> Self {
-        self.put(&DIGITS[(number % 1000) as usize].to_le_bytes(), 3)
-    }
-
-    /// A number below 1000.
-    #[inline(always)]
-    fn small(self, number: u64) -> Self {
-        let zeros = usize::from(number < 100) + usize::from(number < 10);
-        self.put(&(DIGITS[number as usize] >> (8 * zeros)).to_le_bytes(), 3 - zeros)
-    }
-
     #[inline(always)]
     pub fn number(self, number: u64) -> Self {
-        match number {
-            ..1000 => self.small(number),
-            1000..1_000_000 => self.small(number / 1000).group(number),
-            1_000_000..1_000_000_000 => {
-                self.small(number / 1_000_000).group(number / 1000).group(number)
-            }
-            _ => self.raw(itoa::Buffer::new().format(number)),
-        }
+        self.raw(itoa::Buffer::new().format(number))
     }
 
     /// In the format's unit, the microsecond.
     #[inline(always)]
     pub fn time(self, nanos: u64) -> Self {
-        self.number(nanos / 1000).raw(".").group(nanos)
+        // Adding 1000 gives the fraction its leading zeros.
+        let mut digits = itoa::Buffer::new();
+        let fraction = &digits.format(1000 + nanos % 1000)[1..];
+        self.number(nanos / 1000).raw(".").raw(fraction)
     }
 }
 

@@ -9,6 +9,7 @@ use rur::core::backends;
 use rur::core::select::Selection;
 use rur::core::select::sycl::AllowList;
 use rur::{Arg, Context, DeviceMemory, Program, Queue, Range, Runtime};
+use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use std::error::Error;
 use std::ffi::OsString;
@@ -45,8 +46,8 @@ pub struct Devices {
 
 pub fn run(question: &str) -> Result<ExitCode> {
     let answer = terminal::reserve_output()?;
-    // SAFETY: it only changes this process's settings. A driver may be about to crash.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    // A driver may be about to crash.
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     match serde_json::from_str(question)? {
         Question::Loader { backend, name } => {
             serde_json::to_writer(answer, &loader(Backend(backend), &name))

@@ -1,6 +1,7 @@
 //! Runs a command under a time limit, showing its output and keeping a copy.
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
@@ -58,14 +59,13 @@ pub fn run(
 
 /// A process group would be simpler to kill, but Ctrl-C would no longer reach it.
 fn kill_tree(pid: i32) {
-    // SAFETY: kill touches no memory, and `pid` is a descendant of this process.
-    let signal = |number| unsafe { libc::kill(pid, number) };
+    let signal = |signal| _ = Pid::from_raw(pid).map(|pid| kill_process(pid, signal));
     // Once stopped it starts no more children, and reaps none whose id could then be reused.
-    signal(libc::SIGSTOP);
+    signal(Signal::STOP);
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     ids.filter(|&id| parent_of(id) == Some(pid)).for_each(kill_tree);
-    signal(libc::SIGKILL);
+    signal(Signal::KILL);
 }
 
 fn parent_of(pid: i32) -> Option<i32> {

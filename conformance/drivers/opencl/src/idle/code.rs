@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use spirv::{MAGIC_NUMBER, Op};
+use ur_api::spirv::{Module, string};
 
 use crate::query::text_of;
 
@@ -17,26 +18,24 @@ pub fn is_spirv(code: &[u8]) -> bool {
 }
 
 fn in_spirv(code: &[u8]) -> Vec<(String, u32)> {
-    const HEADER_WORDS: usize = 5;
+    let modules = code.as_chunks::<4>().0.chunk_by(|_, next| !is_spirv(next));
+    modules.flat_map(|it| Module::parse(it.as_flattened())).flat_map(|it| in_module(&it)).collect()
+}
+
+fn in_module(module: &Module) -> Vec<(String, u32)> {
     let mut kernels = Vec::new();
     let mut by_function = HashMap::new();
     let mut current = None;
-    let mut words = code.as_chunks::<4>().0;
-    while let Some(first) = words.first().copied().map(u32::from_ne_bytes) {
-        let length =
-            if first == MAGIC_NUMBER { HEADER_WORDS } else { (first >> 16).max(1) as usize };
-        let Some((instruction, rest)) = words.split_at_checked(length) else { break };
-        match (Op::from_u32(first & 0xFFFF), instruction) {
-            _ if first == MAGIC_NUMBER => by_function.clear(),
-            (Some(Op::EntryPoint), [_, _, function, name @ ..]) => {
+    for instruction in module.instructions() {
+        match (instruction.op, instruction.operands) {
+            (Some(Op::EntryPoint), [_, function, name @ ..]) => {
                 by_function.insert(function, kernels.len());
-                kernels.push((text_of(name.as_flattened()), 0));
+                kernels.push((text_of(&Vec::from_iter(string(name))), 0));
             }
-            (Some(Op::Function), [_, _, id, ..]) => current = by_function.get(id).copied(),
+            (Some(Op::Function), [_, id, ..]) => current = by_function.get(id).copied(),
             (Some(Op::FunctionParameter), _) => current.iter().for_each(|&at| kernels[at].1 += 1),
             _ => {}
         }
-        words = rest;
     }
     kernels
 }
