@@ -3,7 +3,7 @@
 use crate::finding::{Finding, Id};
 use crate::record::{Life, Record};
 use crate::types::Type;
-use crate::usm::{self, Place, Slot};
+use crate::usm::{self, LiveRange, Pointee};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ur_api::lock;
@@ -17,7 +17,7 @@ pub enum Argument {
     /// These were set ahead. By the time of a launch they may be gone, and their address another's.
     Usm {
         pointer: usize,
-        slot: &'static Slot,
+        live: &'static LiveRange,
         generation: usize,
     },
     Object(&'static Type, Life),
@@ -78,15 +78,15 @@ impl Arguments {
 /// The end of a live allocation is a good pointer, whatever follows it.
 #[cold]
 fn is_an_end(pointer: usize) -> bool {
-    matches!(usm::place(pointer - 1), Place::Live(slot) if slot.end() == pointer)
+    matches!(usm::pointee(pointer - 1), Pointee::Live(live) if live.end() == pointer)
 }
 
 impl Argument {
     #[inline(always)]
     pub fn pointer(pointer: usize) -> Self {
-        match usm::place(pointer) {
-            Place::Live(slot) => Self::Usm { pointer, slot, generation: slot.generation() },
-            Place::Freed if !is_an_end(pointer) => Self::Freed(pointer),
+        match usm::pointee(pointer) {
+            Pointee::Live(live) => Self::Usm { pointer, live, generation: live.generation() },
+            Pointee::Freed if !is_an_end(pointer) => Self::Freed(pointer),
             _ => Self::Set,
         }
     }
@@ -95,8 +95,8 @@ impl Argument {
     pub fn is_sound(self) -> bool {
         match self {
             Self::Set => true,
-            Self::Usm { pointer, slot, generation } => {
-                slot.generation() == generation || is_an_end(pointer)
+            Self::Usm { pointer, live, generation } => {
+                live.generation() == generation || is_an_end(pointer)
             }
             Self::Object(_, life) => life.current().is_some_and(Record::is_usable),
             Self::Unset | Self::Freed(_) => false,

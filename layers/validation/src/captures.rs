@@ -7,7 +7,7 @@ use crate::hazards::{Access, Transfer};
 use crate::record::Record;
 use crate::recorded::{self, Command};
 use crate::registry;
-use crate::usm::{self, Place};
+use crate::usm::{self, Pointee};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::lock;
@@ -52,8 +52,8 @@ pub fn add(call: &Call, graph: &Record, transfer: Option<&Transfer>, command: Co
 #[cold]
 pub fn transfer(reads: Option<Access>, writes: Option<Access>) -> Command {
     // A buffer's region has addresses too, but never an allocation's history.
-    let usm = |access: &Access| match usm::place(access.region.start) {
-        Place::Live(slot) if access.history.is_some_and(|it| std::ptr::eq(it, &slot.history)) => {
+    let usm = |access: &Access| match usm::pointee(access.region.start) {
+        Pointee::Live(live) if access.history.is_some_and(|it| std::ptr::eq(it, &live.history)) => {
             Some((access.name, Argument::pointer(access.region.start)))
         }
         _ => None,

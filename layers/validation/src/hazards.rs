@@ -5,7 +5,7 @@
 
 use crate::call::Call;
 use crate::finding::{Finding, Id};
-use crate::order::Ticket;
+use crate::order::TransferId;
 use crate::record::Record;
 use crate::recorded::Command;
 use crate::region::Region;
@@ -35,7 +35,7 @@ pub struct History(Mutex<VecDeque<Entry>>);
 struct Entry {
     region: Region,
     writes: bool,
-    ticket: Ticket,
+    id: TransferId,
     site: &'static Site,
 }
 
@@ -52,7 +52,7 @@ pub struct Access {
 pub struct Transfer {
     queue: &'static Record,
     /// One that blocks is complete before anything can come after it.
-    later: Option<(Ticket, &'static Site)>,
+    later: Option<(TransferId, &'static Site)>,
 }
 
 impl History {
@@ -68,8 +68,8 @@ impl Transfer {
     pub fn begin(call: &mut Call, blocks: bool) -> Option<Self> {
         let is_seen = |queue: &&Record| !queue.is_shared.load(Relaxed);
         let queue = call.first.filter(is_seen).filter(|_| call.settings.has(Part::Bounds))?;
-        let later = (!blocks).then(|| (Ticket::take(queue.lane()), call.site()));
-        later.inspect(|(ticket, _)| call.past.add_transfer(*ticket));
+        let later = (!blocks).then(|| (TransferId::take(queue.timeline()), call.site()));
+        later.inspect(|(id, _)| call.past.add_transfer(*id));
         Some(Self { queue, later })
     }
 
@@ -129,10 +129,10 @@ impl Transfer {
                 continue;
             }
             // Another thread may have put a transfer before this one since the call read the floor.
-            let is_before = call.past.has(earlier.ticket) || self.queue.floor.has(earlier.ticket);
+            let is_before = call.past.has(earlier.id) || self.queue.floor.has(earlier.id);
             // Whatever would conflict with that one then conflicts with this one.
             let stands_for_it = (writes || !earlier.writes) && *region == earlier.region;
-            if is_before && stands_for_it || earlier.ticket.is_settled() {
+            if is_before && stands_for_it || earlier.id.is_settled() {
                 needless = Some(index);
             } else if !is_before && (writes || earlier.writes) && found.is_none() {
                 let theirs = (&earlier.region, earlier.writes);
@@ -140,8 +140,8 @@ impl Transfer {
                     conflict((access, writes), theirs, ("the other submitted", Some(earlier.site)));
             }
         }
-        let Some((ticket, site)) = self.later else { return };
-        let entry = Entry { region: *region, writes, ticket, site };
+        let Some((id, site)) = self.later else { return };
+        let entry = Entry { region: *region, writes, id, site };
         match needless {
             Some(index) if index + 1 == entries.len() => return entries[index] = entry,
             Some(index) => _ = entries.remove(index),

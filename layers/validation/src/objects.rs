@@ -135,7 +135,7 @@ impl Call {
                     let any_order = flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
                     record.is_in_order.store(!any_order, Relaxed);
                     record.is_shared.store(false, Relaxed);
-                    record.lane.store(order::next_lane(), Relaxed);
+                    record.timeline.store(order::next_timeline(), Relaxed);
                     record.past.clear();
                     record.floor.clear();
                     if is_imported {

@@ -8,53 +8,56 @@ use crate::call::Call;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-/// How many of a lane's latest transfers are followed.
+/// How many of a timeline's latest transfers are followed.
 const WINDOW: u32 = u32::BITS;
 /// Queues take these in turn.
-const LANE_COUNT: usize = 64;
-const NUMBER_BITS: u32 = u32::BITS - LANE_COUNT.ilog2();
-/// How many lanes a set can have transfers of.
+const TIMELINE_COUNT: usize = 64;
+const NUMBER_BITS: u32 = u32::BITS - TIMELINE_COUNT.ilog2();
+/// How many timelines a set can have transfers of.
 const WIDTH: usize = 4;
 
 #[repr(align(128))]
-struct Lane {
+struct Timeline {
     latest: AtomicU64,
     /// What some thread has waited for. Which thread is not asked: they may have told each other.
     seen_by_host: AtomicU64,
 }
 
-static LANES: [Lane; LANE_COUNT] =
-    [const { Lane { latest: AtomicU64::new(0), seen_by_host: AtomicU64::new(0) } }; _];
+static TIMELINES: [Timeline; TIMELINE_COUNT] =
+    [const { Timeline { latest: AtomicU64::new(0), seen_by_host: AtomicU64::new(0) } }; _];
 
-pub fn next_lane() -> u8 {
+pub fn next_timeline() -> u8 {
     static QUEUES: AtomicUsize = AtomicUsize::new(0);
-    (QUEUES.fetch_add(1, Relaxed) % LANE_COUNT) as u8
+    (QUEUES.fetch_add(1, Relaxed) % TIMELINE_COUNT) as u8
 }
 
 /// Names one transfer.
 #[derive(Clone, Copy)]
-pub struct Ticket {
-    lane: u8,
+pub struct TransferId {
+    timeline: u8,
     number: u64,
 }
 
-impl Ticket {
+impl TransferId {
     #[inline]
-    pub fn take(lane: u8) -> Self {
-        Self { lane, number: LANES[lane as usize % LANE_COUNT].latest.fetch_add(1, AcqRel) + 1 }
+    pub fn take(timeline: u8) -> Self {
+        Self {
+            timeline,
+            number: TIMELINES[timeline as usize % TIMELINE_COUNT].latest.fetch_add(1, AcqRel) + 1,
+        }
     }
 
     /// Whether it is complete, or no longer followed. Ask this after any set that may have it,
     /// since a set drops such transfers.
     #[inline]
     pub fn is_settled(self) -> bool {
-        let lane = Run::only(self).lane();
-        Run(lane.seen_by_host.load(Acquire)).has(self)
-            || lane.latest.load(Acquire) - self.number >= WINDOW.into()
+        let timeline = Run::only(self).timeline();
+        Run(timeline.seen_by_host.load(Acquire)).has(self)
+            || timeline.latest.load(Acquire) - self.number >= WINDOW.into()
     }
 }
 
-/// Transfers of one lane: from the top, the lane, the low bits of a number, and a bit `i` for each
+/// Transfers of one timeline: from the top, the timeline, the low bits of a number, and a bit `i` for each
 /// transfer with that number less `i`. Zero is the empty one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Run(u64);
@@ -63,18 +66,18 @@ impl Run {
     const EMPTY: Self = Self(0);
 
     #[inline]
-    fn only(Ticket { lane, number }: Ticket) -> Self {
-        Self((u64::from(lane) << NUMBER_BITS | (number % (1 << NUMBER_BITS))) << WINDOW | 1)
+    fn only(TransferId { timeline, number }: TransferId) -> Self {
+        Self((u64::from(timeline) << NUMBER_BITS | (number % (1 << NUMBER_BITS))) << WINDOW | 1)
     }
 
     #[inline]
-    fn lane_index(self) -> usize {
+    fn timeline_index(self) -> usize {
         (self.0 >> (WINDOW + NUMBER_BITS)) as usize
     }
 
     #[inline]
-    fn lane(self) -> &'static Lane {
-        &LANES[self.lane_index()]
+    fn timeline(self) -> &'static Timeline {
+        &TIMELINES[self.timeline_index()]
     }
 
     #[inline]
@@ -89,25 +92,25 @@ impl Run {
     }
 
     #[inline]
-    fn has(self, ticket: Ticket) -> bool {
-        let place = Self::only(ticket).age(self.0 >> WINDOW);
-        self.lane_index() == ticket.lane.into() && self.bits().unbounded_shr(place) & 1 != 0
+    fn has(self, id: TransferId) -> bool {
+        let place = Self::only(id).age(self.0 >> WINDOW);
+        self.timeline_index() == id.timeline.into() && self.bits().unbounded_shr(place) & 1 != 0
     }
 
-    /// `self` is empty or of the same lane.
+    /// `self` is empty or of the same timeline.
     #[inline]
     fn with(self, other: Self) -> Self {
         if self == other || self == Self::EMPTY {
             return other;
         }
-        let latest = other.lane().latest.load(Acquire);
+        let latest = other.timeline().latest.load(Acquire);
         let is_newer = self.age(latest) < other.age(latest);
         let (new, old) = if is_newer { (self, other) } else { (other, self) };
         Self(new.0 | u64::from(old.bits().unbounded_shl(old.age(latest) - new.age(latest))))
     }
 
     fn is_settled(self) -> bool {
-        let (seen, latest) = (&self.lane().seen_by_host, &self.lane().latest);
+        let (seen, latest) = (&self.timeline().seen_by_host, &self.timeline().latest);
         let (seen, latest) = (Self(seen.load(Acquire)), latest.load(Acquire));
         let now = |run: Self| run.bits().unbounded_shl(run.age(latest));
         now(self) & !now(seen) == 0
@@ -116,13 +119,13 @@ impl Run {
     /// Writes only if that changes something.
     fn settle(self) {
         let merge = |word| Some(Self(word).with(self).0).filter(|new| *new != word);
-        _ = self.lane().seen_by_host.fetch_update(AcqRel, Acquire, merge);
+        _ = self.timeline().seen_by_host.fetch_update(AcqRel, Acquire, merge);
     }
 
     /// What a set's place that holds `self` becomes with `other`, if it can take that.
     #[inline]
     fn taking(self, other: Self) -> Option<Self> {
-        if self == Self::EMPTY || self.lane_index() == other.lane_index() {
+        if self == Self::EMPTY || self.timeline_index() == other.timeline_index() {
             return Some(self.with(other));
         }
         self.is_settled().then_some(other)
@@ -142,13 +145,13 @@ impl Past {
     }
 
     #[inline]
-    pub fn has(&self, ticket: Ticket) -> bool {
-        self.runs().any(|run| run.has(ticket))
+    pub fn has(&self, id: TransferId) -> bool {
+        self.runs().any(|run| run.has(id))
     }
 
     #[inline]
-    pub fn add_transfer(&mut self, ticket: Ticket) {
-        self.add_run(Run::only(ticket));
+    pub fn add_transfer(&mut self, id: TransferId) {
+        self.add_run(Run::only(id));
     }
 
     #[inline(always)]
@@ -192,8 +195,8 @@ impl SharedPast {
     }
 
     #[inline]
-    pub fn has(&self, ticket: Ticket) -> bool {
-        self.runs().any(|run| run.has(ticket))
+    pub fn has(&self, id: TransferId) -> bool {
+        self.runs().any(|run| run.has(id))
     }
 
     #[inline]
@@ -238,8 +241,8 @@ impl SharedPast {
 
 /// For when native code may have waited for anything.
 pub fn settle_all() {
-    for (lane, state) in (0..).zip(&LANES) {
-        let latest = Run::only(Ticket { lane, number: state.latest.load(Acquire) });
+    for (timeline, state) in (0..).zip(&TIMELINES) {
+        let latest = Run::only(TransferId { timeline, number: state.latest.load(Acquire) });
         Run(latest.0 | u64::from(u32::MAX)).settle();
     }
 }
@@ -265,32 +268,32 @@ fn pass_on(call: &mut Call) {
 mod tests {
     use super::*;
 
-    fn set_of(tickets: &[Ticket]) -> SharedPast {
+    fn set_of(ids: &[TransferId]) -> SharedPast {
         let (shared, mut past) = (SharedPast::default(), Past::NONE);
-        tickets.iter().for_each(|ticket| past.add_transfer(*ticket));
+        ids.iter().for_each(|id| past.add_transfer(*id));
         shared.add(&past);
         shared
     }
 
     #[test]
     fn sets_merge_across_the_wrap_of_numbers_and_what_is_old_is_settled() {
-        LANES[1].latest.store((1 << NUMBER_BITS) - 2, Relaxed);
-        let [before, between, after] = [1; 3].map(Ticket::take);
+        TIMELINES[1].latest.store((1 << NUMBER_BITS) - 2, Relaxed);
+        let [before, between, after] = [1; 3].map(TransferId::take);
         for set in [set_of(&[before, after]), set_of(&[after, before])] {
             assert_eq!([before, between, after].map(|it| set.has(it)), [true, false, true]);
         }
-        (2..WINDOW).for_each(|_| _ = Ticket::take(1));
+        (2..WINDOW).for_each(|_| _ = TransferId::take(1));
         assert!(before.is_settled() && !between.is_settled());
     }
 
     #[test]
     fn a_full_set_settles_what_it_cannot_take_and_reuses_the_places_of_what_is_settled() {
-        let tickets = [10, 11, 12, 13, 14].map(Ticket::take);
-        let set = set_of(&tickets);
-        assert_eq!(tickets.map(Ticket::is_settled), [false, false, false, false, true]);
-        set_of(&tickets[1..2]).get().settle();
-        let later = Ticket::take(15);
+        let ids = [10, 11, 12, 13, 14].map(TransferId::take);
+        let set = set_of(&ids);
+        assert_eq!(ids.map(TransferId::is_settled), [false, false, false, false, true]);
+        set_of(&ids[1..2]).get().settle();
+        let later = TransferId::take(15);
         set.add(&set_of(&[later]).get());
-        assert!(set.has(later) && !later.is_settled() && set.has(tickets[3]));
+        assert!(set.has(later) && !later.is_settled() && set.has(ids[3]));
     }
 }

@@ -37,7 +37,7 @@ pub struct Record {
     /// Native code has this queue, or one of this context's, and may use it and wait for it unseen.
     pub is_shared: AtomicBool,
     /// Where this queue's transfers get their numbers.
-    pub lane: AtomicU8,
+    pub timeline: AtomicU8,
     /// A context's is itself.
     pub context: Link<Record>,
     pub created: Link<Site>,
@@ -103,8 +103,8 @@ impl Record {
     }
 
     #[inline]
-    pub fn lane(&self) -> u8 {
-        self.lane.load(Relaxed)
+    pub fn timeline(&self) -> u8 {
+        self.timeline.load(Relaxed)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use crate::call::{Call, Outcome, outcome};
 use crate::finding::{Finding, Id};
 use crate::objects::ask;
 use crate::record::Record;
-use crate::usm::{self, Allocation, Place};
+use crate::usm::{self, Allocation, Pointee};
 use crate::{forward, quarantine, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
@@ -130,7 +130,7 @@ pub unsafe fn urUSMGetMemAllocInfo(
     size: *mut usize,
 ) -> Outcome {
     static NOT_USM: u8 = 0;
-    let is_freed = matches!(usm::place(memory.addr()), Place::Freed);
+    let is_freed = matches!(usm::pointee(memory.addr()), Pointee::Freed);
     let memory = if is_freed { (&raw const NOT_USM).cast() } else { memory };
     // SAFETY: the caller's promise; the pointer is only looked up.
     unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }?;

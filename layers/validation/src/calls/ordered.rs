@@ -62,7 +62,7 @@ pub unsafe fn urEnqueueUSMFreeExp(
     let Some(found) = (unsafe { check_free(call, memory) })? else { return free(call) };
     // The next allocation may write all of it.
     if let Some((transfer, region)) = Transfer::begin(call, true).zip(Region::bytes(found.start, found.size)) {
-        let access = Access { name: "pMem", region, history: Some(&found.slot.history) };
+        let access = Access { name: "pMem", region, history: Some(&found.live.history) };
         transfer.submitted(call, None, Some(&access));
     }
     ur_api::layer::watch_blocks(usm::forget_if_freed);

@@ -6,7 +6,7 @@ use crate::hazards::{Access, Transfer};
 use crate::objects::ask;
 use crate::region::Region;
 use crate::{captures, forward, registry, usm};
-use crate::usm::Place;
+use crate::usm::Pointee;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::object::Kind;
@@ -33,9 +33,9 @@ impl Call {
     #[inline(always)]
     pub(super) fn memory<T>(&self, name: &'static str, pointer: *const T, region: Option<Region>) -> Outcome<Option<Access>> {
         let Some(region) = region.filter(|_| !pointer.is_null()) else { return Ok(None) };
-        let history = match usm::place(pointer.addr()) {
-            Place::Live(slot) if region.end <= slot.end() => Some(&slot.history),
-            Place::Elsewhere => None,
+        let history = match usm::pointee(pointer.addr()) {
+            Pointee::Live(live) if region.end <= live.end() => Some(&live.history),
+            Pointee::Elsewhere => None,
             _ => self.bad_memory(name, pointer.addr(), region.end - pointer.addr()).map(|()| None)?,
         };
         Ok(Some(Access { name, region, history }))

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 /// another allocation takes it over.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Slot {
+pub struct LiveRange {
     start: AtomicUsize,
     end: AtomicUsize,
     /// Changes with each free.
@@ -19,8 +19,8 @@ pub struct Slot {
 }
 
 #[derive(Clone, Copy)]
-pub enum Place {
-    Live(&'static Slot),
+pub enum Pointee {
+    Live(&'static LiveRange),
     /// In quarantine.
     Freed,
     /// In no allocation that the layer knows.
@@ -30,7 +30,7 @@ pub enum Place {
 /// What a thread has learnt under the lock.
 #[derive(Clone, Copy)]
 enum Known {
-    Live(&'static Slot),
+    Live(&'static LiveRange),
     /// No allocation was in this range when so many had been made.
     Gap {
         start: usize,
@@ -43,7 +43,7 @@ const CACHED: usize = 4096;
 const KNOWN: usize = 8;
 
 /// Where each pointer was last found.
-static RECENT: [Link<Slot>; CACHED] = [const { Link::none() }; CACHED];
+static RECENT: [Link<LiveRange>; CACHED] = [const { Link::none() }; CACHED];
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -51,7 +51,7 @@ thread_local! {
     static NEARBY: [Cell<Option<Known>>; KNOWN] = const { [const { Cell::new(None) }; KNOWN] };
 }
 
-impl Slot {
+impl LiveRange {
     pub(super) fn new() -> &'static Self {
         Box::leak(Box::default())
     }
@@ -69,7 +69,7 @@ impl Slot {
         self.generation.fetch_add(1, Release);
     }
 
-    /// Any thread may ask about any pointer, also while the slot changes hands. One allocation's
+    /// Any thread may ask about any pointer, also while the range changes hands. One allocation's
     /// start and another's end would take in the memory between them.
     #[inline]
     fn has(&self, pointer: usize) -> bool {
@@ -91,49 +91,49 @@ impl Slot {
 }
 
 #[inline(always)]
-pub fn place(pointer: usize) -> Place {
+pub fn pointee(pointer: usize) -> Pointee {
     match RECENT[slot_of::<CACHED>(pointer)].get() {
-        Some(slot) if slot.has(pointer) => Place::Live(slot),
-        _ => place_nearby(pointer),
+        Some(live) if live.has(pointer) => Pointee::Live(live),
+        _ => pointee_nearby(pointer),
     }
 }
 
 /// Inlined, it would make every launch look for its thread's storage.
 #[inline(never)]
-fn place_nearby(pointer: usize) -> Place {
+fn pointee_nearby(pointer: usize) -> Pointee {
     NEARBY.with(|nearby| search(nearby, pointer))
 }
 
-fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Place {
+fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Pointee {
     let now = ALLOCATIONS.load(Relaxed);
     for known in nearby.iter().map_while(Cell::get) {
         match known {
-            Known::Live(slot) if slot.has(pointer) => return Place::Live(slot),
+            Known::Live(live) if live.has(pointer) => return Pointee::Live(live),
             Known::Gap { start, end, allocations }
                 if allocations == now && (start..end).contains(&pointer) =>
             {
-                return Place::Elsewhere;
+                return Pointee::Elsewhere;
             }
             _ => {}
         }
     }
     let index = super::read();
-    let (known, place) = match index.last_before(pointer.saturating_add(1)) {
-        Some(found) if pointer < found.end() && found.freed.is_some() => return Place::Freed,
+    let (known, pointee) = match index.last_before(pointer.saturating_add(1)) {
+        Some(found) if pointer < found.end() && found.freed.is_some() => return Pointee::Freed,
         Some(found) if pointer < found.end() => {
-            RECENT[slot_of::<CACHED>(pointer)].set(Some(found.slot));
-            (Known::Live(found.slot), Place::Live(found.slot))
+            RECENT[slot_of::<CACHED>(pointer)].set(Some(found.live));
+            (Known::Live(found.live), Pointee::Live(found.live))
         }
         before => {
             let start = before.map_or(0, |it| it.end());
             let end =
                 index.by_start.range(pointer..).next().map_or(usize::MAX, |(start, _)| *start);
-            (Known::Gap { start, end, allocations: now }, Place::Elsewhere)
+            (Known::Gap { start, end, allocations: now }, Pointee::Elsewhere)
         }
     };
     let mut newer = Some(known);
     nearby.iter().for_each(|older| newer = older.replace(newer));
-    place
+    pointee
 }
 
 #[cfg(test)]
@@ -141,16 +141,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slot_that_changes_hands_never_has_the_memory_between_its_allocations() {
-        let slot = Slot::new();
+    fn a_range_that_changes_hands_never_has_the_memory_between_its_allocations() {
+        let live = LiveRange::new();
         let mover = std::thread::spawn(|| {
             for start in [0x1000, 0x3000].repeat(200_000) {
-                slot.open(start, 64);
-                slot.close();
+                live.open(start, 64);
+                live.close();
             }
         });
         while !mover.is_finished() {
-            assert!(!slot.has(0x2000));
+            assert!(!live.has(0x2000));
         }
     }
 }

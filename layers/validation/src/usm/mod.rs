@@ -2,7 +2,7 @@
 
 mod lookup;
 
-pub use lookup::{Place, Slot, place};
+pub use lookup::{LiveRange, Pointee, pointee};
 
 use crate::finding::Finding;
 use crate::objects::ask;
@@ -24,12 +24,12 @@ pub struct Allocation {
     pub created: &'static Site,
     /// It is in quarantine, or has been freed in queue order and is still in the adapter's pool.
     pub freed: Option<&'static Site>,
-    pub slot: &'static Slot,
+    pub live: &'static LiveRange,
 }
 
 struct Index {
     by_start: BTreeMap<usize, Allocation>,
-    spare: Vec<&'static Slot>,
+    spare: Vec<&'static LiveRange>,
     /// Leaks that have ended with their context, and whose addresses are in use again.
     lost: Vec<Allocation>,
 }
@@ -118,9 +118,9 @@ impl Index {
     }
 
     fn remove(&mut self, start: usize) {
-        if let Some(Allocation { slot, .. }) = self.by_start.remove(&start) {
-            slot.close();
-            self.spare.push(slot);
+        if let Some(Allocation { live, .. }) = self.by_start.remove(&start) {
+            live.close();
+            self.spare.push(live);
         }
     }
 }
@@ -138,9 +138,9 @@ pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: 
             index.lost.push(stale);
         }
     }
-    let (slot, context) = (index.spare.pop().unwrap_or_else(Slot::new), context.life());
-    slot.open(start, size);
-    let new = Allocation { start, size, told_size, context, created, freed: None, slot };
+    let (live, context) = (index.spare.pop().unwrap_or_else(LiveRange::new), context.life());
+    live.open(start, size);
+    let new = Allocation { start, size, told_size, context, created, freed: None, live };
     index.by_start.insert(start, new);
 }
 
@@ -162,7 +162,7 @@ pub fn mark_freed(start: usize, site: &'static Site) -> bool {
     let Some(live) = index.by_start.get_mut(&start).filter(|it| it.freed.is_none()) else {
         return false;
     };
-    live.slot.close();
+    live.live.close();
     live.freed = Some(site);
     true
 }
