@@ -1,5 +1,7 @@
 //! Where layers stack. One that is off is not in the stack, and so costs nothing.
 
+#![cfg_attr(not(test), deny(unsafe_code))]
+
 use ur_api::layer::{Layer, Setup};
 use ur_api::sys::Table;
 use ur_api::{Result, error};

@@ -1,3 +1,5 @@
+#![deny(unsafe_code)]
+
 use crate::sys::Code;
 use std::borrow::Cow;
 

@@ -7,6 +7,7 @@
 pub mod sys;
 
 pub mod adapter;
+#[deny(unsafe_code)]
 pub mod addresses;
 pub mod edge;
 mod error;

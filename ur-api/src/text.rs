@@ -1,5 +1,7 @@
 //! Text of programs and drivers, made safe to show: it must not drive a terminal.
 
+#![deny(unsafe_code)]
+
 /// Whether it would move the cursor, break the line or reorder it, or is no character for XML.
 pub fn acts(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2066}'..='\u{2069}');

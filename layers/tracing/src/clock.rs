@@ -1,5 +1,7 @@
 //! A cheap clock for the calling threads, and its conversion to nanoseconds.
 
+#![deny(unsafe_code)]
+
 use quanta::Clock;
 use rustix::time::{ClockId, clock_gettime};
 use std::sync::LazyLock;

@@ -1,5 +1,7 @@
 //! `RUR_TRACE_CALLS`: which calls the log and the file show.
 
+#![deny(unsafe_code)]
+
 use crate::notice;
 use std::sync::OnceLock;
 use ur_api::sys::SIGNATURES;

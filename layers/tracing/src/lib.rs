@@ -17,6 +17,7 @@ mod memory;
 mod name;
 mod process;
 mod record;
+#[deny(unsafe_code)]
 mod recorder;
 pub mod subscribers;
 mod writer;

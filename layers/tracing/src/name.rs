@@ -1,5 +1,7 @@
 //! The names of kernels and devices, each kept once.
 
+#![deny(unsafe_code)]
+
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use dashmap::DashMap;
 use std::fmt;

@@ -1,5 +1,7 @@
 //! What calling threads hand to the writer.
 
+#![deny(unsafe_code)]
+
 use crate::calls::Index;
 use crate::clock::Ticks;
 use crate::name::Name;

@@ -1,5 +1,7 @@
 //! What a kernel's arguments have been set to.
 
+#![deny(unsafe_code)]
+
 use crate::finding::{Finding, Id};
 use crate::record::{Life, Record};
 use crate::types::Type;

@@ -1,5 +1,7 @@
 //! What the layer can find.
 
+#![deny(unsafe_code)]
+
 use crate::record::Record;
 use crate::settings::Part;
 use crate::site::Site;

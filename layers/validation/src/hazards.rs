@@ -3,6 +3,8 @@
 //! Only the order that the program has asked for counts, so a finding does not depend on timing.
 //! Each buffer and allocation has its own history, so transfers of separate memory share no lock.
 
+#![deny(unsafe_code)]
+
 use crate::call::Call;
 use crate::finding::{Finding, Id};
 use crate::order::TransferId;

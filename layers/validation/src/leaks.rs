@@ -1,5 +1,7 @@
 //! What the application still has at teardown or exit, by type and by the place of creation.
 
+#![deny(unsafe_code)]
+
 use crate::finding::{Finding, Id};
 use crate::settings::{Part, Settings};
 use crate::site::Site;

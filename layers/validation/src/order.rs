@@ -4,6 +4,8 @@
 //! other share nothing here. What does not fit a set is taken for complete everywhere: that can
 //! hide a hazard, and never makes one up.
 
+#![deny(unsafe_code)]
+
 use crate::call::Call;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -57,7 +59,7 @@ impl TransferId {
     }
 }
 
-/// Transfers of one timeline: from the top, the timeline, the low bits of a number, and a bit `i` for each
+/// Transfers of one timeline: from the top, its index, the low bits of a number, and a bit `i` for each
 /// transfer with that number less `i`. Zero is the empty one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Run(u64);

@@ -3,6 +3,8 @@
 //! A record belongs to an address and is never freed: it outlives its object, which is how a stale
 //! handle gets its story told, and serves the next object there. So it is read without a lock.
 
+#![deny(unsafe_code)]
+
 use crate::arguments::Arguments;
 use crate::hazards::History;
 use crate::order::SharedPast;

@@ -1,5 +1,7 @@
 //! What each command buffer or graph holds: its memory must be there at every submission.
 
+#![deny(unsafe_code)]
+
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;

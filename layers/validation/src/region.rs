@@ -1,5 +1,7 @@
 //! The bytes that a copy or a fill touches.
 
+#![deny(unsafe_code)]
+
 use std::fmt;
 use ur_api::sys::{RectOffset, RectRegion};
 

@@ -1,5 +1,7 @@
 //! Prints each finding once, and counts its repeats.
 
+#![deny(unsafe_code)]
+
 use crate::ending;
 use crate::finding::{Finding, Id};
 use crate::settings::OPTIONS;

@@ -1,5 +1,7 @@
 //! Which parts are on, and the options in `RUR_VALIDATION`.
 
+#![deny(unsafe_code)]
+
 use crate::report;
 use crate::sync::Link;
 use std::ffi::OsStr;

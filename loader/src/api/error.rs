@@ -1,3 +1,5 @@
+#![deny(unsafe_code)]
+
 use std::fmt;
 use ur_api::edge::report::last_error;
 use ur_api::sys::Code;

@@ -5,6 +5,8 @@
 //! handle cannot be asked: use [`Device::platform`](crate::Device::platform) and
 //! [`Device::parent`](crate::Device::parent).
 
+#![deny(unsafe_code)]
+
 use super::error::Result;
 use std::ffi::c_char;
 use ur_api::query::Decode;

@@ -1,6 +1,8 @@
 //! Tells oneAPI's releases apart. Their libraries share names and version labels, and differ in
 //! ABI; only the version that the compiler leaves in each file separates them.
 
+#![deny(unsafe_code)]
+
 use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNSYM};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, ReadCache};

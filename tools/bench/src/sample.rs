@@ -1,5 +1,7 @@
 //! Repeated measurements of one thing.
 
+#![deny(unsafe_code)]
+
 #[derive(Default)]
 pub struct Sample(Vec<f64>);
 

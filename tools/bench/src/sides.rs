@@ -1,5 +1,7 @@
 //! What a benchmark compares, each in a process of its own, and the proof of what served it.
 
+#![deny(unsafe_code)]
+
 use crate::runtime::built;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeSet;

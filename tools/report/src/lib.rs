@@ -1,5 +1,7 @@
 //! Reads a trace in one pass and bounded memory, and shows it as text or as a page.
 
+#![deny(unsafe_code)]
+
 mod busy;
 mod html;
 mod picture;

@@ -1,5 +1,7 @@
 //! Leaves the drivers to a child process, so that one that crashes or hangs gets an explanation.
 
+#![allow(unsafe_code)]
+
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use std::ffi::CStr;

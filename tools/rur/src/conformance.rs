@@ -1,5 +1,7 @@
 //! `rur conformance`
 
+#![allow(unsafe_code)]
+
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;

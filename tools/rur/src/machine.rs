@@ -1,5 +1,7 @@
 //! The devices as `rur ls` and `rur doctor` see them: below the selectors, and with their labels.
 
+#![allow(unsafe_code)]
+
 use crate::wheel_driver;
 use rur::core::ask::{self, Counted};
 use rur::core::entry;

@@ -1,5 +1,7 @@
 //! The `rur` command.
 
+#![deny(unsafe_code)]
+
 mod child;
 mod conformance;
 mod doctor;

@@ -1,5 +1,7 @@
 //! Hands a program the signal settings that `rur` itself was given.
 
+#![allow(unsafe_code)]
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

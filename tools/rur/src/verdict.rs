@@ -1,6 +1,8 @@
 //! With `RUR_VALIDATION=fail`, `rur run` waits for the program and fails for a finding in any of its
 //! processes. A process can fail only itself, and not if it ends by `_exit`.
 
+#![allow(unsafe_code)]
+
 use crate::{child, terminal};
 use anyhow::{Context, Result};
 use rur_validation::{FAILED_RUN, Options, TALLY};

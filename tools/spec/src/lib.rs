@@ -1,6 +1,8 @@
 //! The ABI's one description: [`extract`] reads it from the headers of each release into
 //! `ur-api/spec/`, and [`generate`] turns that into Rust.
 
+#![deny(unsafe_code)]
+
 mod extract;
 mod generate;
 mod model;

@@ -1,5 +1,7 @@
 //! The project's chores: `cargo xtask --help` lists them.
 
+#![deny(unsafe_code)]
+
 mod bench;
 mod clients;
 mod conformance_table;
@@ -87,7 +89,10 @@ enum Task {
 fn run(task: Task) -> Result<bool> {
     let workspace = Workspace::locate()?;
     // SAFETY: no thread has been started yet.
-    unsafe { workspace.restore_library_path()? };
+    #[allow(unsafe_code)]
+    unsafe {
+        workspace.restore_library_path()?
+    };
     match task {
         Task::Demo => demo::run(&workspace)?,
         Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),

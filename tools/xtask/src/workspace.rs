@@ -74,6 +74,7 @@ impl Workspace {
     ///
     /// # Safety
     /// The process must have only one thread.
+    #[allow(unsafe_code)]
     pub unsafe fn restore_library_path(&self) -> Result<()> {
         const NAME: &str = "LD_LIBRARY_PATH";
         let Some(current) = env::var_os(NAME) else { return Ok(()) };

@@ -1,5 +1,7 @@
 //! Picks the selected declarations, with all that they need, out of the headers.
 
+#![allow(unsafe_code)]
+
 use std::collections::BTreeSet;
 use std::path::Path;
 

@@ -4,6 +4,8 @@
 //! `spec/facts.jsonl`. [`generate()`] turns those into Rust and needs no header. [`verify()`] holds the
 //! result against what a C compiler makes of any release of the headers.
 
+#![deny(unsafe_code)]
+
 mod extract;
 mod facts;
 mod generate;

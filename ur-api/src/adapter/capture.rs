@@ -1,5 +1,7 @@
 //! Whether a queue's commands go into a graph instead of running.
 
+#![deny(unsafe_code)]
+
 use super::Adapter;
 use crate::edge::Graph;
 use crate::{Object, Ref, lock};

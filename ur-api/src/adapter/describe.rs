@@ -1,5 +1,7 @@
 //! What an object is made from.
 
+#![deny(unsafe_code)]
+
 use super::{Adapter, UsmPool};
 use crate::sys::{
     DeviceAffinityDomainFlags, ImageChannelOrder, ImageChannelType, ImageFormat, KernelCacheConfig,

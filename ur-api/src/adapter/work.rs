@@ -1,5 +1,7 @@
 //! What a queue is asked to do.
 
+#![deny(unsafe_code)]
+
 use super::{Adapter, HostTask};
 use crate::Object;
 pub use crate::edge::Args;

@@ -1,5 +1,7 @@
 //! Builds, compiles and links: for all devices of a program, or for chosen ones.
 
+#![deny(unsafe_code)]
+
 use super::outputs::Out;
 use crate::adapter::{Adapter, LinkFailure, Program};
 use crate::sys::{ExpProgramFlags, ProgramHandle};

@@ -1,3 +1,5 @@
+#![deny(unsafe_code)]
+
 use super::adapter::{AdapterOf, adapter_object};
 use super::outputs::{Out, OutList, Reply};
 use crate::adapter::{Adapter, Platform};

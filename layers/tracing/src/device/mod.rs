@@ -1,5 +1,6 @@
 //! The bottom table: gets an event with device times for each command, and hides that it does.
 
+#[deny(unsafe_code)]
 mod cache;
 mod commands;
 mod queues;

@@ -1,6 +1,8 @@
 //! The trace file. Each write ends with the closing brackets, which the next one overwrites, so
 //! the file is whole JSON whenever the program ends.
 
+#![deny(unsafe_code)]
+
 use crate::process::{beat, fail};
 use std::fs::{File, TryLockError};
 use std::io::{Error, ErrorKind, Result};

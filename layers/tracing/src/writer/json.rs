@@ -2,6 +2,8 @@
 //!
 //! Later releases must read what this writes: add members and kinds, and change none.
 
+#![deny(unsafe_code)]
+
 use super::file::TraceFile;
 use super::line::{Line, Short};
 use crate::clock::{Sample, Scale, Ticks};

@@ -1,5 +1,7 @@
 //! The allocations that the application holds.
 
+#![deny(unsafe_code)]
+
 use crate::clock::Ticks;
 use crate::record::{MemoryLocation, Pool, What};
 use std::collections::BTreeMap;

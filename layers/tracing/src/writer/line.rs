@@ -1,6 +1,8 @@
 //! Builds one event in place. The writer must keep up with a call every 100 ns, so the usual pieces
 //! are copied at a fixed width, and the next piece overwrites what is too much.
 
+#![deny(unsafe_code)]
+
 /// Text of at most 64 bytes.
 #[derive(Clone, Copy)]
 pub struct Short([u8; 64], usize);

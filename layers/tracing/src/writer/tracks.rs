@@ -1,5 +1,7 @@
 //! A queue's tracks in the file, and the events that stand for a command there.
 
+#![deny(unsafe_code)]
+
 use super::json::Json;
 use super::line::Line;
 use super::timeline::{Pending, Span};

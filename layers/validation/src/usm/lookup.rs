@@ -1,5 +1,7 @@
 //! Tells what a pointer points into. Only a thread's first look at some memory takes a lock.
 
+#![deny(unsafe_code)]
+
 use crate::hazards::History;
 use crate::sync::{Link, slot_of};
 use std::cell::Cell;

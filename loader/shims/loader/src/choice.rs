@@ -1,6 +1,8 @@
 //! Which release this process speaks. Only the process can tell: a script hides its programs from
 //! `rur run`, and may start those of several releases.
 
+#![deny(unsafe_code)]
+
 use crate::linker;
 use crate::shim::Shim;
 use rur::core::{log, release};

@@ -1,5 +1,7 @@
 //! `UR_LOG_TRACING`: where the tracing layer's lines go. They have no prefix, and the level `info`.
 
+#![deny(unsafe_code)]
+
 use super::settings::{Output, Settings};
 use super::{notice, open};
 use crate::core::fork;

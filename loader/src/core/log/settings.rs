@@ -1,5 +1,7 @@
 //! The value of a `UR_LOG_*` variable: `level:debug;output:file,PATH`.
 
+#![deny(unsafe_code)]
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;

@@ -1,5 +1,7 @@
 //! Hands `tracing`'s events to the logger that their `backend` field names.
 
+#![deny(unsafe_code)]
+
 use super::{LOGGERS, Logger};
 use std::fmt::Debug;
 use tracing::field::{Field, Visit};

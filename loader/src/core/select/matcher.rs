@@ -1,5 +1,7 @@
 //! What both variables come down to, and which devices that takes.
 
+#![deny(unsafe_code)]
+
 use std::fmt;
 use ur_api::sys::{Backend, DeviceType};
 

@@ -1,5 +1,7 @@
 //! Reads both variables into terms.
 
+#![deny(unsafe_code)]
+
 use super::matcher::{BACKENDS, Selection, TYPES, Term, Variable};
 use std::ffi::OsStr;
 use ur_api::{Result, ensure, error};

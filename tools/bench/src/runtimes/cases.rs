@@ -1,5 +1,7 @@
 //! The rows of the tables.
 
+#![deny(unsafe_code)]
+
 const MIB: usize = 1 << 20;
 
 #[derive(Clone, Copy)]

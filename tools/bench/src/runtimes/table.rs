@@ -1,5 +1,7 @@
 //! The results, as a Markdown table.
 
+#![deny(unsafe_code)]
+
 use super::cases::{Case, Goal};
 use crate::sample::Sample;
 use crate::sides::Side;

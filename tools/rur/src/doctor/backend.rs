@@ -1,5 +1,7 @@
 //! What is alike for both backends: find the loader, try each driver alone, then all together.
 
+#![deny(unsafe_code)]
+
 use super::probe::{Devices, Loader, Question};
 use super::report::{self, Cause, Finding, quoted};
 use super::supervise::Prober;

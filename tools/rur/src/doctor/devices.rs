@@ -1,5 +1,7 @@
 //! What stands between a device that a driver shows and a program that computes on it.
 
+#![deny(unsafe_code)]
+
 use super::probe::Question;
 use super::report::{Backend, Cause, Device, Finding, quoted};
 use super::supervise::Prober;

@@ -1,5 +1,7 @@
 //! Intel GPUs as the kernel sees them.
 
+#![deny(unsafe_code)]
+
 use super::probe::INTEL;
 use super::report::{Backend, Cause, Finding, quoted};
 use std::fs;

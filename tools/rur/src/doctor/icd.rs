@@ -1,5 +1,7 @@
 //! Finds and reads `.icd` files.
 
+#![deny(unsafe_code)]
+
 use super::icd_text::{self, MAX_BYTES};
 use super::report::{Cause, Finding, quoted};
 use std::collections::BTreeSet;

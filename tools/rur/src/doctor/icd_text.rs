@@ -1,5 +1,7 @@
 //! The text of an `.icd` file. ICD loaders take every byte but a last line feed as the library's name.
 
+#![deny(unsafe_code)]
+
 /// Twice the longest path, as UTF-16 would have it.
 pub const MAX_BYTES: usize = 8192;
 

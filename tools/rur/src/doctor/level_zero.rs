@@ -1,5 +1,7 @@
 //! Where Level Zero's drivers are named.
 
+#![deny(unsafe_code)]
+
 use super::backend::{Candidate, Examination, Kind};
 use super::report::{self, Cause};
 use super::supervise::Prober;

@@ -1,6 +1,8 @@
 //! `rur doctor`. This process opens no driver: each question goes to a [`probe`], which may crash
 //! or hang.
 
+#![allow(unsafe_code)]
+
 mod backend;
 mod devices;
 mod gpus;

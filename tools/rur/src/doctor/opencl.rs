@@ -1,5 +1,7 @@
 //! Where OpenCL's drivers are named.
 
+#![deny(unsafe_code)]
+
 use super::backend::{Candidate, Examination, Kind};
 use super::icd;
 use super::report::{self, Cause, Finding, quoted};

@@ -1,5 +1,7 @@
 //! oneAPI's releases share their file names and differ in ABI, so a mixture loads and then fails.
 
+#![deny(unsafe_code)]
+
 use super::report::{Cause, Finding, Release};
 use crate::python;
 use rur::core::release::{self, Origin};

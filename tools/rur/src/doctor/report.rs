@@ -1,5 +1,7 @@
 //! What the doctor found. Serialised, it is the format that `docs/commands.md` describes.
 
+#![deny(unsafe_code)]
+
 use crate::terminal::{Page, Style};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;

@@ -1,5 +1,7 @@
 //! Runs a probe in a child process, with a time limit.
 
+#![deny(unsafe_code)]
+
 use super::probe::Question;
 use super::report::{Cause, Finding};
 use crate::child::{self, ending};

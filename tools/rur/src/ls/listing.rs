@@ -1,5 +1,7 @@
 //! What there is to list, whatever the form.
 
+#![deny(unsafe_code)]
+
 use crate::machine::{self, Device, OfDevice};
 use crate::{selector, terminal};
 use anyhow::{Result, anyhow};

@@ -1,5 +1,7 @@
 //! `rur ls`
 
+#![allow(unsafe_code)]
+
 mod json;
 mod listing;
 mod sycl;

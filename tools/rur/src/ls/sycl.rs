@@ -1,5 +1,7 @@
 //! A device in SYCL's words.
 
+#![deny(unsafe_code)]
+
 use crate::machine::{Device, OfDevice};
 use ur_api::sys::{Bool, DeviceType, DeviceUsmAccessCapabilityFlags as Usm, QueueFlags};
 

@@ -1,5 +1,7 @@
 //! The listing for people.
 
+#![deny(unsafe_code)]
+
 use super::listing::{Listing, State};
 use super::sycl;
 use crate::machine::{Device, OfDevice, OfPlatform};

@@ -1,5 +1,7 @@
 //! One capture from its beginning to its end: its queues, and the order that each gives.
 
+#![deny(unsafe_code)]
+
 use super::{Content, State};
 use crate::Object;
 use crate::adapter::{Adapter, Queue, Work};

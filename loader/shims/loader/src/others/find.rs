@@ -1,5 +1,7 @@
 //! Which adapters of other makers to load.
 
+#![deny(unsafe_code)]
+
 use super::Other;
 use super::open::{Failure, open};
 use crate::choice::{Caller, Choice};
