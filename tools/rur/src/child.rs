@@ -1,5 +1,7 @@
 //! Leaves the drivers to a child process, so that one that crashes or hangs gets an explanation.
 
+#![allow(unsafe_code)]
+
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use std::ffi::CStr;
@@ -8,7 +10,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const NOTICE_AFTER: Duration = Duration::from_secs(10);
 
 /// This executable again. It dies with the thread that starts it.
 pub fn command() -> Result<Command> {
@@ -23,8 +25,7 @@ pub fn command() -> Result<Command> {
 pub fn tie_to_this_thread(command: &mut Command) {
     let parent = std::process::id();
     let tie = move || {
-        // SAFETY: it only changes this process's settings.
-        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+        _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
         let is_orphan = std::os::unix::process::parent_id() != parent;
         if is_orphan { Err(std::io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     };
@@ -43,7 +44,7 @@ pub fn finish(command: &mut Command) -> Result<Output> {
     let child = command.spawn().context("cannot start a process for the drivers")?;
     let (running, ended) = mpsc::channel::<()>();
     let reminder = std::thread::spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if ended.recv_timeout(NOTICE_AFTER) == Err(RecvTimeoutError::Timeout) {
             terminal::note("still listing the devices; if a driver hangs, `rur doctor` names it");
         }
     });

@@ -59,6 +59,7 @@ fn is_needed(program: Option<&OsStr>, added: &[Variable]) -> Result<bool> {
 
 /// Succeeds if there are CPUs and none takes SPIR-V. One that does is the better choice for SYCL
 /// programs, which would not prefer it to a translated one.
+#[allow(unsafe_code)]
 pub fn probe() -> Result<ExitCode> {
     // SAFETY: it only sets a timer, which ends this process if a driver hangs.
     unsafe { libc::alarm(PROBE_SECONDS) };

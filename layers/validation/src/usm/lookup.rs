@@ -1,29 +1,28 @@
 //! Tells what a pointer points into. Only a thread's first look at some memory takes a lock.
 
+#![deny(unsafe_code)]
+
 use crate::hazards::History;
-use crate::record::Record;
 use crate::sync::{Link, slot_of};
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// What is read of a live allocation without the lock. Its range is empty after a free, until
 /// another allocation takes it over.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Slot {
+pub struct LiveRange {
     start: AtomicUsize,
     end: AtomicUsize,
     /// Changes with each free.
     generation: AtomicUsize,
-    /// A bit for the lane of each queue with a command that has named the memory.
-    lanes: AtomicU64,
     pub history: History,
 }
 
 #[derive(Clone, Copy)]
-pub enum Place {
-    Live(&'static Slot),
+pub enum Pointee {
+    Live(&'static LiveRange),
     /// In quarantine.
     Freed,
     /// In no allocation that the layer knows.
@@ -33,7 +32,7 @@ pub enum Place {
 /// What a thread has learnt under the lock.
 #[derive(Clone, Copy)]
 enum Known {
-    Live(&'static Slot),
+    Live(&'static LiveRange),
     /// No allocation was in this range when so many had been made.
     Gap {
         start: usize,
@@ -46,7 +45,7 @@ const CACHED: usize = 4096;
 const KNOWN: usize = 8;
 
 /// Where each pointer was last found.
-static RECENT: [Link<Slot>; CACHED] = [const { Link::none() }; CACHED];
+static RECENT: [Link<LiveRange>; CACHED] = [const { Link::none() }; CACHED];
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -54,14 +53,13 @@ thread_local! {
     static NEARBY: [Cell<Option<Known>>; KNOWN] = const { [const { Cell::new(None) }; KNOWN] };
 }
 
-impl Slot {
+impl LiveRange {
     pub(super) fn new() -> &'static Self {
         Box::leak(Box::default())
     }
 
     pub(super) fn open(&'static self, start: usize, size: usize) {
         self.history.clear();
-        self.lanes.store(0, Relaxed);
         self.start.store(start, Release);
         self.end.store(start + size, Release);
         RECENT[slot_of::<CACHED>(start)].set(Some(self));
@@ -73,7 +71,7 @@ impl Slot {
         self.generation.fetch_add(1, Release);
     }
 
-    /// Any thread may ask about any pointer, also while the slot changes hands. One allocation's
+    /// Any thread may ask about any pointer, also while the range changes hands. One allocation's
     /// start and another's end would take in the memory between them.
     #[inline]
     fn has(&self, pointer: usize) -> bool {
@@ -92,65 +90,52 @@ impl Slot {
     pub fn generation(&self) -> usize {
         self.generation.load(Relaxed)
     }
-
-    /// It may also say yes for a queue with the same lane as a user.
-    #[inline]
-    pub fn is_used_by(&self, queue: &Record) -> bool {
-        self.lanes.load(Relaxed).wrapping_shr(queue.lane().into()) & 1 != 0
-    }
-
-    #[inline]
-    pub fn note_use(&self, queue: Option<&Record>) {
-        if let Some(queue) = queue.filter(|queue| !self.is_used_by(queue)) {
-            self.lanes.fetch_or(1 << queue.lane(), Relaxed);
-        }
-    }
 }
 
 #[inline(always)]
-pub fn place(pointer: usize) -> Place {
+pub fn pointee(pointer: usize) -> Pointee {
     match RECENT[slot_of::<CACHED>(pointer)].get() {
-        Some(slot) if slot.has(pointer) => Place::Live(slot),
-        _ => place_nearby(pointer),
+        Some(live) if live.has(pointer) => Pointee::Live(live),
+        _ => pointee_nearby(pointer),
     }
 }
 
 /// Inlined, it would make every launch look for its thread's storage.
 #[inline(never)]
-fn place_nearby(pointer: usize) -> Place {
+fn pointee_nearby(pointer: usize) -> Pointee {
     NEARBY.with(|nearby| search(nearby, pointer))
 }
 
-fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Place {
+fn search(nearby: &[Cell<Option<Known>>; KNOWN], pointer: usize) -> Pointee {
     let now = ALLOCATIONS.load(Relaxed);
     for known in nearby.iter().map_while(Cell::get) {
         match known {
-            Known::Live(slot) if slot.has(pointer) => return Place::Live(slot),
+            Known::Live(live) if live.has(pointer) => return Pointee::Live(live),
             Known::Gap { start, end, allocations }
                 if allocations == now && (start..end).contains(&pointer) =>
             {
-                return Place::Elsewhere;
+                return Pointee::Elsewhere;
             }
             _ => {}
         }
     }
     let index = super::read();
-    let (known, place) = match index.last_before(pointer.saturating_add(1)) {
-        Some(found) if pointer < found.end() && found.freed.is_some() => return Place::Freed,
+    let (known, pointee) = match index.last_before(pointer.saturating_add(1)) {
+        Some(found) if pointer < found.end() && found.freed.is_some() => return Pointee::Freed,
         Some(found) if pointer < found.end() => {
-            RECENT[slot_of::<CACHED>(pointer)].set(Some(found.slot));
-            (Known::Live(found.slot), Place::Live(found.slot))
+            RECENT[slot_of::<CACHED>(pointer)].set(Some(found.live));
+            (Known::Live(found.live), Pointee::Live(found.live))
         }
         before => {
             let start = before.map_or(0, |it| it.end());
             let end =
                 index.by_start.range(pointer..).next().map_or(usize::MAX, |(start, _)| *start);
-            (Known::Gap { start, end, allocations: now }, Place::Elsewhere)
+            (Known::Gap { start, end, allocations: now }, Pointee::Elsewhere)
         }
     };
     let mut newer = Some(known);
     nearby.iter().for_each(|older| newer = older.replace(newer));
-    place
+    pointee
 }
 
 #[cfg(test)]
@@ -158,16 +143,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slot_that_changes_hands_never_has_the_memory_between_its_allocations() {
-        let slot = Slot::new();
+    fn a_range_that_changes_hands_never_has_the_memory_between_its_allocations() {
+        let live = LiveRange::new();
         let mover = std::thread::spawn(|| {
             for start in [0x1000, 0x3000].repeat(200_000) {
-                slot.open(start, 64);
-                slot.close();
+                live.open(start, 64);
+                live.close();
             }
         });
         while !mover.is_finished() {
-            assert!(!slot.has(0x2000));
+            assert!(!live.has(0x2000));
         }
     }
 }
