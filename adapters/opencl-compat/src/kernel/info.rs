@@ -25,9 +25,9 @@ impl Kernel {
         // This also has the driver check the device.
         let mut limit = handle.group_info(device, CL_KERNEL_WORK_GROUP_SIZE)?.number();
         // NVIDIA's driver says 256 for every kernel. Ours are built to take the device's largest.
-        if self.is_translated() && self.instances.is_some() {
-            let devices = handle.program()?.context()?;
-            let devices = devices.devices()?;
+        if self.is_translated() && self.profile.is_nvidia() {
+            let context = handle.program()?.context()?;
+            let devices = context.devices()?;
             let device = if device.raw().is_null() { devices.first()? } else { device };
             limit = device.number(CL_DEVICE_MAX_WORK_GROUP_SIZE)?;
         }

@@ -1,4 +1,4 @@
-//! Kernels of translated programs, and all kernels of NVIDIA's driver.
+//! Kernels of translated programs, and all kernels of the GPUs that the layer serves.
 
 mod info;
 mod instances;
@@ -12,7 +12,7 @@ use crate::registry::Registry;
 use instances::Instances;
 use opencl_sys::*;
 use parking_lot::Mutex;
-use rur_translate::{Dialect, ParameterKind};
+use rur_translate::ParameterKind;
 use std::sync::Arc;
 
 pub static KERNELS: Registry<Kernel> = Registry::new();
@@ -22,6 +22,7 @@ const SMALL_GROUP: usize = 256;
 
 pub struct Kernel {
     name: Arc<str>,
+    profile: Arc<Profile>,
     translated: Option<Translated>,
     /// Only on NVIDIA's driver.
     instances: Option<Mutex<Instances>>,
@@ -31,8 +32,6 @@ struct Translated {
     program: Reference,
     executable: Arc<Executable>,
     index: usize,
-    dialect: Dialect,
-    is_for_gpu: bool,
     /// The limit on registers has moved some of its values to memory.
     spills: bool,
 }
@@ -43,7 +42,20 @@ impl Translated {
     }
 }
 
+/// The first half of a value of 8 bytes.
+fn narrowed(argument: &Argument) -> Option<Argument> {
+    match argument {
+        Argument::Bytes(bytes) if bytes.len() == 8 => Some(Argument::Bytes(bytes[..4].into())),
+        _ => None,
+    }
+}
+
 impl Kernel {
+    fn new(name: &str, profile: Arc<Profile>, translated: Option<Translated>) -> Self {
+        let instances = profile.is_nvidia().then(Mutex::default);
+        Self { name: name.into(), profile, translated, instances }
+    }
+
     pub fn create(
         handle: &driver::Program,
         program: &Program,
@@ -55,26 +67,21 @@ impl Kernel {
         let index = index.ok_or(Error(CL_INVALID_KERNEL_NAME))?;
         let kernel = executable.code.kernel(&kernels[index].source_name)?;
         let devices = program.context.devices()?;
-        let is_for_gpu = devices.first()?.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0;
-        let is_nvidia = program.profile.is_nvidia();
-        let dialect = program.profile.target.dialect;
-        let spills = is_nvidia
+        let profile = program.profile.clone();
+        let spills = profile.is_nvidia()
             && kernel.group_info(devices.first()?, CL_KERNEL_PRIVATE_MEM_SIZE)?.number() > 0;
-        let program = Reference::new(handle)?;
-        let translated =
-            Some(Translated { program, executable, index, dialect, is_for_gpu, spills });
-        let record =
-            Self { name: name.into(), translated, instances: is_nvidia.then(Mutex::default) };
+        let translated = Translated { program: Reference::new(handle)?, executable, index, spills };
+        let record = Self::new(name, profile, Some(translated));
         KERNELS.insert(kernel.id(), Arc::new(record));
         Ok(kernel)
     }
 
     /// Notes a kernel that the driver has made from a program of its own, if it needs a record.
     pub fn adopt(kernel: &driver::Kernel) -> Result {
-        if Profile::of_context(&*kernel.program()?.context()?).is_some_and(|it| it.is_nvidia()) {
-            let name = kernel.info(CL_KERNEL_FUNCTION_NAME)?.text().into();
-            let record = Self { name, translated: None, instances: Some(Mutex::default()) };
-            KERNELS.insert(kernel.id(), Arc::new(record));
+        let profile = Profile::of_context(&*kernel.program()?.context()?);
+        if let Some(profile) = profile.filter(|it| it.is_gpu) {
+            let name = kernel.info(CL_KERNEL_FUNCTION_NAME)?.text();
+            KERNELS.insert(kernel.id(), Arc::new(Self::new(&name, profile, None)));
         }
         Ok(())
     }
@@ -87,6 +94,7 @@ impl Kernel {
         };
         let record = Self {
             name: self.name.clone(),
+            profile: self.profile.clone(),
             translated: self.translated.as_ref().map(copy).transpose()?,
             instances: self.instances.as_ref().map(|it| Mutex::new(it.lock().for_clone())),
         };
@@ -95,23 +103,29 @@ impl Kernel {
     }
 
     pub fn set(&self, handle: &driver::Kernel, index: u32, mut argument: Argument) -> Result {
-        if let Some(translated) = &self.translated {
-            let parameter = translated.description().parameters.get(index as usize);
-            let parameter = parameter.ok_or(Error(CL_INVALID_ARG_INDEX))?;
-            if let (ParameterKind::Value, Argument::Bytes(bytes)) = (&parameter.kind, &mut argument)
-            {
-                // oneMKL passes 8 bytes for parameters of 4, as Intel's GPU drivers allow.
-                if translated.is_for_gpu && (bytes.len(), parameter.size) == (8, 4) {
-                    bytes.truncate(4);
-                }
-                require(bytes.len() == parameter.size, CL_INVALID_ARG_SIZE)?;
+        match self.set_exactly(handle, index, &argument) {
+            // oneMKL passes 8 bytes for parameters of 4, as Intel's GPU drivers allow.
+            Err(error @ Error(CL_INVALID_ARG_SIZE)) if self.profile.is_gpu => {
+                argument = narrowed(&argument).ok_or(error)?;
+                self.set_exactly(handle, index, &argument)?;
             }
+            outcome => outcome?,
         }
-        handle.set(index, &argument)?;
         if let Some(instances) = &self.instances {
             instances.lock().note(index as usize, argument);
         }
         Ok(())
+    }
+
+    fn set_exactly(&self, handle: &driver::Kernel, index: u32, argument: &Argument) -> Result {
+        if let Some(translated) = &self.translated {
+            let parameter = translated.description().parameters.get(index as usize);
+            let parameter = parameter.ok_or(Error(CL_INVALID_ARG_INDEX))?;
+            if let (ParameterKind::Value, Argument::Bytes(bytes)) = (&parameter.kind, argument) {
+                require(bytes.len() == parameter.size, CL_INVALID_ARG_SIZE)?;
+            }
+        }
+        handle.set(index, argument)
     }
 
     pub fn launch(
@@ -141,10 +155,9 @@ impl Kernel {
 
     /// The most work-items that the module and its translation allow in a group.
     fn stated_group_limit(&self) -> Option<usize> {
-        let translated = self.translated.as_ref()?;
-        let description = translated.description();
+        let description = self.translated.as_ref()?.description();
         let sizes = description.work_group_size.or(description.max_work_group_size);
         let stated = sizes.map_or(u32::MAX, |it| it.into_iter().fold(1, u32::saturating_mul));
-        Some(stated.min(translated.dialect.max_work_group_size()) as usize)
+        Some(stated.min(self.profile.target.dialect.max_work_group_size()) as usize)
     }
 }

@@ -51,6 +51,7 @@ pub struct Profile {
     /// `None` if the driver has USM of its own, or nothing to make it from.
     pub usm: Option<HostMemory>,
     pub adds_timers: bool,
+    pub is_gpu: bool,
 }
 
 impl Profile {
@@ -129,6 +130,6 @@ impl Profile {
             () => None,
         };
         let target = Target { double: has("cl_khr_fp64"), ..target };
-        Ok(Some(Self { target, usm, adds_timers: !device.has_timer()? }))
+        Ok(Some(Self { target, usm, adds_timers: !device.has_timer()?, is_gpu: !is_cpu }))
     }
 }

@@ -34,6 +34,12 @@ RUR_FUNCTION int rur_swap(int own, uint bits) { return rur_swap((uint)own, bits)
 RUR_FUNCTION long rur_swap(long own, uint bits) { return rur_swap((ulong)own, bits); }
 RUR_FUNCTION float rur_swap(float own, uint bits) { return as_float(rur_swap(as_uint(own), bits)); }
 RUR_FUNCTION double rur_swap(double own, uint bits) { return as_double(rur_swap(as_ulong(own), bits)); }
+#define RUR_SWAP(type) \
+    RUR_FUNCTION type rur_swap(type own, uint bits) { return (type)(rur_swap(own.lo, bits), rur_swap(own.hi, bits)); }
+#define RUR_SWAPS(type) \
+    RUR_SWAP(type##2) RUR_SWAP(type##4) RUR_SWAP(type##8) RUR_SWAP(type##16) \
+    RUR_FUNCTION type##3 rur_swap(type##3 own, uint bits) { return (type##3)(rur_swap(own.xy, bits), rur_swap(own.z, bits)); }
+RUR_SWAPS(float) RUR_SWAPS(int) RUR_SWAPS(uint)
 #define intel_sub_group_shuffle_xor rur_swap
 
 // Callers cast their floats' addresses to integers', so these must not assume the type.
