@@ -7,12 +7,14 @@
 pub mod sys;
 
 pub mod adapter;
+#[deny(unsafe_code)]
 pub mod addresses;
 pub mod edge;
 mod error;
 pub mod exception;
 pub mod layer;
 pub mod object;
+pub mod output;
 pub mod print;
 pub mod query;
 pub mod reflect;

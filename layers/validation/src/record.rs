@@ -3,6 +3,8 @@
 //! A record belongs to an address and is never freed: it outlives its object, which is how a stale
 //! handle gets its story told, and serves the next object there. So it is read without a lock.
 
+#![deny(unsafe_code)]
+
 use crate::arguments::Arguments;
 use crate::hazards::History;
 use crate::order::SharedPast;
@@ -37,7 +39,7 @@ pub struct Record {
     /// Native code has this queue, or one of this context's, and may use it and wait for it unseen.
     pub is_shared: AtomicBool,
     /// Where this queue's transfers get their numbers.
-    pub lane: AtomicU8,
+    pub timeline: AtomicU8,
     /// A context's is itself.
     pub context: Link<Record>,
     pub created: Link<Site>,
@@ -78,6 +80,15 @@ impl Life {
 }
 
 impl Record {
+    /// Native code has this queue from now on.
+    pub fn share(&self) {
+        self.context
+            .get()
+            .into_iter()
+            .chain([self])
+            .for_each(|it| it.is_shared.store(true, Relaxed));
+    }
+
     #[inline]
     pub fn address(&self) -> usize {
         self.address.load(Relaxed)
@@ -94,8 +105,8 @@ impl Record {
     }
 
     #[inline]
-    pub fn lane(&self) -> u8 {
-        self.lane.load(Relaxed)
+    pub fn timeline(&self) -> u8 {
+        self.timeline.load(Relaxed)
     }
 
     #[inline]

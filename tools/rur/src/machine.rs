@@ -1,10 +1,14 @@
 //! The devices as `rur ls` and `rur doctor` see them: below the selectors, and with their labels.
 
+#![allow(unsafe_code)]
+
 use crate::wheel_driver;
 use rur::core::ask::{self, Counted};
 use rur::core::entry;
 use rur::core::select::sycl::{self, AllowList};
-use rur::core::select::{self, Chosen, Place, Root, Selection, Variable, backend_name, type_name};
+use rur::core::select::{
+    self, Chosen, DevicePosition, Root, Selection, Variable, backend_name, type_name,
+};
 use std::ffi::c_char;
 use ur_api::Result;
 use ur_api::query::{Decode, Queries, Query};
@@ -69,7 +73,7 @@ impl Device {
         self.held.device.handle()
     }
 
-    pub fn place(&self) -> &Place {
+    pub fn place(&self) -> &DevicePosition {
         &self.held.place
     }
 

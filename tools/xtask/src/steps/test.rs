@@ -33,6 +33,7 @@ const STEPS: &[Step] = &[
     Step { name: "trace", minutes: 10, run: trace },
     Step { name: "faults", minutes: 25, run: faults::abi },
     Step { name: "dpnp-endings", minutes: 10, run: faults::dpnp },
+    Step { name: "dpnp-memory", minutes: 10, run: dpnp_memory },
     Step { name: "proof", minutes: 5, run: proof },
     Step { name: "dpctl", minutes: 20, run: dpctl },
     Step { name: "dpnp", minutes: 30, run: dpnp },
@@ -95,7 +96,7 @@ fn cargo(run: &mut Run) -> Result<()> {
 fn loom(run: &mut Run) -> Result<()> {
     let manifest = "--manifest-path=adapters/common/loom/Cargo.toml";
     let mut cargo = run.workspace.cargo(&["test", "--locked", manifest, "--target-dir"]);
-    run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 3)
+    run.tests(cargo.arg(run.workspace.release().with_file_name("loom")), 8)
 }
 
 fn selectors(run: &mut Run) -> Result<()> {
@@ -104,6 +105,10 @@ fn selectors(run: &mut Run) -> Result<()> {
 
 fn program_cache(run: &mut Run) -> Result<()> {
     on_the_build(run, "test_program_cache.py", Rig::ZeSoft)
+}
+
+fn dpnp_memory(run: &mut Run) -> Result<()> {
+    on_the_build(run, "test_resident_memory.py", Rig::ZeSoft)
 }
 
 fn trace(run: &mut Run) -> Result<()> {
