@@ -76,3 +76,16 @@ fn a_summary_leaves_out_the_imports_that_need_no_other_module() {
     let big_endian: Vec<_> = module.chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
     assert_eq!(inspect(&big_endian), Ok(expected));
 }
+
+/// NVIDIA's compiler 535 does not return from some of dpnp's histograms and scans otherwise.
+#[test]
+fn nvidias_compiler_never_sees_a_local_pointer_loaded() {
+    let mut code = Assembler::default();
+    let int = code.int(32);
+    let local = code.pointer(Workgroup, int);
+    let holder = code.pointer(CrossWorkgroup, local);
+    let (_, [pointer]) = code.kernel("k", [holder]);
+    code.op(Op::Load, local, &[pointer]);
+    let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
+    assert!(source.contains("= (rur_local)rur_hide(*(__global rur_ulong_8 *)"), "{source}");
+}

@@ -5,7 +5,7 @@ use crate::error::{Result, invalid, mismatch, unsupported};
 use spirv::Op;
 
 /// How many casts and access chains are followed back from a pointer.
-const MAX_DERIVATIONS: usize = 64;
+const MAX_DERIVATIONS: usize = 16;
 
 /// What an access chain adds to its base, in bytes. It wraps.
 #[derive(Default)]

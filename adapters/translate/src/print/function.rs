@@ -157,6 +157,8 @@ impl Body<'_> {
     }
 
     fn statement(&self, instruction: &Instruction) -> Result<String> {
+        // A constant is printed in each function that uses it, and may be long for its text.
+        self.unit.spend(16 * (instruction.values.len() + instruction.literals.len()))?;
         let statement = self.declare_result(instruction).and_then(|()| match instruction.class {
             Class::Integer => self.integer_operation(instruction),
             Class::Float => self.float_operation(instruction),

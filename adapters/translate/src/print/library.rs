@@ -10,6 +10,9 @@ use crate::error::{Error, Result, mismatch, unsupported};
 use crate::ir::{Id, Instruction, Rounding, Scalar, Space, Type};
 use spirv::OpenclStd100Op::{self, *};
 
+/// A name is looked up at each call, so a long one is not searched.
+const MAX_NAME_BYTES: usize = 64;
+
 #[derive(Clone, Copy)]
 enum Supplied {
     /// An intrinsic of LLVM that is a function of `OpenCL.std`, with so many operands.
@@ -38,6 +41,9 @@ pub fn supplies(name: &str) -> bool {
 
 fn find(name: &str) -> Option<Supplied> {
     use Supplied::*;
+    if name.len() > MAX_NAME_BYTES {
+        return None;
+    }
     if let Some((intrinsic, _type)) = name.strip_prefix("llvm.").and_then(|it| it.rsplit_once('.'))
     {
         return Some(match intrinsic {

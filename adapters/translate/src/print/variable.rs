@@ -53,8 +53,10 @@ impl Unit<'_> {
         let ty = self.module.pointee(id)?;
         let layout = ty.layout()?;
         let data = match self.module.value(id)?.kind {
-            // LLVM gives local memory the initializer `undef`, which is read as null.
-            Kind::Variable { initializer: Some(constant) } if home != Space::Local => {
+            Kind::Variable { initializer: Some(_) } if home == Space::Local => {
+                return Err(unsupported("an initializer for local memory"));
+            }
+            Kind::Variable { initializer: Some(constant) } => {
                 if !self.module.type_of(constant)?.is_like(ty) {
                     return Err(mismatch());
                 }

@@ -11,7 +11,7 @@ const FIRST_HOST_ACCESS: u32 = 6147;
 const FIRST_VARIABLE_HINTS: [u32; 2] = [6148, 6149];
 
 /// A group is copied to each of its targets, so its size is limited.
-const MAX_GROUP_WORDS: usize = 256;
+const MAX_GROUP_WORDS: usize = 32;
 const MAX_ALIGNMENT: u32 = 1 << 16;
 
 impl<'a> Reader<'a> {

@@ -195,3 +195,47 @@ fn a_built_in_variable_in_global_memory_is_read_through_a_cast() {
     }
     check((&[&code.finish()], &[]), |_| true, 5, [[0, 0], [5, 1]]);
 }
+
+/// The assertion holds, so only its code is built. The other imports are computed.
+#[test]
+#[ignore = "needs the intel-cpu rig"]
+fn the_translator_supplies_assert_and_llvms_intrinsics() {
+    let mut code = Assembler::default();
+    let (void, boolean) = (code.ty(TypeVoid, &[]), code.ty(TypeBool, &[]));
+    let (byte, int, word) = (code.int(8), code.int(32), code.int(64));
+    let text = code.pointer(spirv::StorageClass::Generic, byte);
+    fn import<const N: usize>(
+        code: &mut Assembler,
+        name: &str,
+        result: u32,
+        types: [u32; N],
+    ) -> u32 {
+        let function = code.function(result, types).0;
+        code.end_function();
+        code.link(function, name, LinkageType::Import);
+        function
+    }
+    let parameters = [text, text, int, text, word, word, word, word, word, word];
+    let fail = import(&mut code, "__devicelib_assert_fail", void, parameters);
+    let swap = import(&mut code, "llvm.bswap.i64", word, [word]);
+    let funnel = import(&mut code, "llvm.fshl.i64", word, [word; 3]);
+    let subtract = import(&mut code, "llvm.usub.sat.i64", word, [word; 2]);
+    let buffer = kernel(&mut code);
+    let cell = element(&mut code, buffer, word, 0);
+    let (x, four, line) = (code.op(Load, word, &[cell]), code.number(64, 4), code.number(32, 1));
+    let swapped = code.op(FunctionCall, word, &[swap, x]);
+    let shifted = code.op(FunctionCall, word, &[funnel, x, swapped, four]);
+    let nothing = code.op(FunctionCall, word, &[subtract, four, x]);
+    for (value, index) in [swapped, shifted, nothing].into_iter().zip(0..) {
+        store(&mut code, buffer, index, value);
+    }
+    let (broken, [failure, end]) = (code.op(IEqual, boolean, &[x, four]), [code.id(), code.id()]);
+    code.emit(BranchConditional, &[broken, failure, end]);
+    code.label(failure);
+    let message = code.op(PtrCastToGeneric, text, &[buffer]);
+    code.op(FunctionCall, void, &[fail, message, message, line, message, x, x, x, x, x, x]);
+    code.emit(Branch, &[end]);
+    code.label(end);
+    let after = [0xf001_0000_0000_0000, 0x1f0f, 0];
+    check((&[&code.finish()], &[]), |_| true, 1, [[0x01f0, 9, 9], after]);
+}
