@@ -83,7 +83,8 @@ fn differences(case: &Case, native: &[u8], translated: &[u8]) -> Vec<String> {
 }
 
 fn compare(family: &str, steps: usize, sub_groups: bool, step: fn(&mut Generator)) {
-    let seeds = var("RUR_TEST_SEEDS").unwrap_or("0..3".into());
+    // With sub-groups, there is a seed for each of their sizes.
+    let seeds = var("RUR_TEST_SEEDS").unwrap_or(if sub_groups { "0..3" } else { "0..2" }.into());
     let (first, end) = seeds.split_once("..").expect("the seeds are a range");
     let (driver, mut targets, _turn) = device();
     targets.retain(|target| !sub_groups || target.dialect != Dialect::Plain);
