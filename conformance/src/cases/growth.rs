@@ -85,6 +85,8 @@ cases!(
             urUSMFree(t.context, memory).ok();
             pool
         };
-        drop(Vec::from_iter((0..POOLS).map(used_pool)));
+        // PoCL's own free searches all its allocations.
+        let is_pocl = info(t.platform, OfPlatform::NAME).contains("Portable Computing Language");
+        drop(Vec::from_iter((0..if is_pocl { POOLS / 20 } else { POOLS }).map(used_pool)));
     }
 );

@@ -31,6 +31,17 @@ pub unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
     std::mem::transmute_copy(&find(platform, name.as_ptr()).unwrap())
 }
 
+/// Before API 1.14, only a Level Zero driver's blocking free knows of native code's work. So a
+/// context that native code has had reuses no block there, and the free waits for indirect access.
+unsafe fn only_if_native_work_can_be_awaited(t: &Rig) {
+    if t.backend() == Backend::LEVEL_ZERO {
+        let driver = output(|out| urPlatformGetNativeHandle(t.platform, out));
+        let driver = ze_sys::ze_driver_handle_t(driver as _);
+        let version: ze_sys::ze_api_version_t = ze!(zeDriverGetApiVersion(driver; ..));
+        only_if(version >= ze_sys::ZE_API_VERSION_1_14, "the driver can wait for a whole device");
+    }
+}
+
 /// Runs `work` with an event that ends only after it, and `then` while that event still exists.
 unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle), then: impl FnOnce()) {
     gate::with_gate(t, |gate, open| {
@@ -43,6 +54,7 @@ unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle), then: impl FnOnce()
 /// Frees memory that a kernel on `queue` is still to reach indirectly. It must come back only after
 /// that, and then it must, although nobody waits for the kernel.
 unsafe fn check_waits_for(t: &Rig, queue: Owned<QueueHandle>, is_released: bool) {
+    only_if_native_work_can_be_awaited(t);
     let kind = t.preferring(UsmType::HOST);
     let (memory, mut queue) = (take(t, kind, SIZE), Some(queue));
     let others = std::cell::RefCell::new(Vec::new());
@@ -140,19 +152,20 @@ cases!(
     #[needs(Results, Rur, NoLayers)]
     fn blocks_are_still_reused_once_native_code_has_the_context_and_a_queue(t: &Rig) {
         only_if(std::env::var_os("RUR_USM_POOL").is_none(), "the pool has its default size");
-        // So large that a driver on a CPU would unmap it, and the number would be lost.
+        only_if_native_work_can_be_awaited(t);
+        // So large that a driver on a CPU would unmap a block, and its number would be lost.
         let (t, size) = (&free::rig_of_native_code(t), 40 << 20);
-        let (memory, mut number) = (take(t, UsmType::DEVICE, size), [0u32]);
-        for round in 1..4u32 {
-            let last = memory.byte_add(size - 4);
-            enqueue!(urEnqueueUSMFill(t.queue, last, 4, source(&[round]), 4)).ok();
-            t.finish();
+        let mut numbers = std::collections::HashMap::new();
+        // A block may first have to wait until the driver has told of native code's work.
+        eventually("a freed block came back with its contents", || {
+            let (memory, mut found) = (take(t, UsmType::DEVICE, size), [0usize]);
+            let (last, number) = (memory.byte_add(size - 8), numbers.len() + 1);
+            t.copy(target(&mut found), last, 8);
+            t.copy(last, source(&[number]), 8);
             free(t, memory);
-            assert_eq!(take(t, UsmType::DEVICE, size), memory);
-            t.copy(target(&mut number), last, 4);
-            assert_eq!(number, [round]);
-        }
-        free(t, memory);
+            numbers.insert(memory, number) == Some(found[0])
+        });
+        assert!(numbers.len() <= 8, "{} blocks served one allocation at a time", numbers.len());
     }
 
     #[needs(Rur, NoLayers)]
