@@ -42,7 +42,7 @@ const IDLE: Drivers = &[("opencl", Idle("")), ("level_zero", Soft("work=off"))];
 const COMPUTING: Drivers = &[("opencl", Real), ("level_zero", SoftAlone)];
 const SWEPT: Drivers = &[
     ("opencl", Wrapped("vendor=Other")),
-    (sweep::WITH_LATE_RELEASES, Wrapped("")),
+    ("opencl_intel_cpu", Wrapped("")),
     ("opencl_two_gpus", Wrapped("type=gpu;device=A;device=B")),
     ("opencl_idle", Idle("")),
     ("opencl_1_2_idle", Idle("version=1.2")),

@@ -3,7 +3,7 @@
 use crate::attempt::{self, GaveUp, Reaction};
 use crate::driver::DRIVER;
 use crate::prelude::*;
-use crate::process::{self, Fork};
+use crate::process::Fork;
 use crate::scenes::{Need, SCENES, Scene, Stage, Transcript};
 use libloading::Library;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,15 +19,11 @@ fn assert_same_transcript(got: &Transcript, expected: &Transcript, is_whole: boo
     }
 }
 
-/// rur keeps that driver's queues for a second, which is too long to wait after each call. Their
-/// releases also shift the count of calls, so only the other forms are exact.
-pub const WITH_LATE_RELEASES: &str = "opencl_intel_cpu";
-
 /// Returns how many of the scene's calls have failed, and how many of those the program was told.
 unsafe fn sweep(scene: &Scene, stage: &Stage, reaction: Reaction) -> (u32, u32) {
-    let is_late = process::chosen_test().is_some_and(|it| it.ends_with(WITH_LATE_RELEASES));
-    let (mut live, mut told) = (DRIVER.live(), 0);
     (scene.play)(stage);
+    // On Intel's CPU driver, that has left spare queues and their contexts, which later runs use again.
+    let (mut live, mut told) = (DRIVER.live(), 0);
     let expected = stage.transcript.take();
     for call in 1.. {
         let name = scene.name;
@@ -41,10 +37,6 @@ unsafe fn sweep(scene: &Scene, stage: &Stage, reaction: Reaction) -> (u32, u32) 
         // Nothing tells whether a driver that refuses a release still has the object.
         let is_release = |name: &str| name.contains("Release") || name.contains("Free");
         let refused = || i64::from(DRIVER.failed_function().is_some_and(is_release));
-        if is_late && has_failed() {
-            live += refused();
-            continue;
-        }
         eventually("the driver's objects are gone", || DRIVER.live() <= live + refused());
         live = DRIVER.live();
         if !has_failed() {

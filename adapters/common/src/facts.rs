@@ -1,5 +1,6 @@
 //! Answers that are worked out once, and answers that are the same on every backend.
 
+use crate::library::{all_loaded, is_sycl};
 use std::borrow::Cow;
 use std::sync::OnceLock;
 use ur_api::query::QueryKey;
@@ -94,9 +95,13 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         // No driver needs a feature for these: rur makes them of ordinary commands.
         Info::DEVICE_WAIT_SUPPORT_EXP
         | Info::ENQUEUE_HOST_TASK_SUPPORT_EXP
-        | Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP
         | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
         | Info::TIMESTAMP_RECORDING_SUPPORT_EXP => true.into(),
+        // The call always works. libsycl asks only to choose a route for interop host tasks, and on
+        // the one for yes it forgets to time them.
+        Info::ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP => {
+            (!all_loaded().iter().any(|it| is_sycl(it))).into()
+        }
         Info::KERNEL_LAUNCH_CAPABILITIES => KernelLaunchPropertiesFlags::COOPERATIVE.into(),
         // The limits of bindless images.
         Info::IMAGE_PITCH_ALIGN_EXP | Info::MIPMAP_MAX_ANISOTROPY_EXP => 0u32.into(),

@@ -6,6 +6,7 @@ pub mod devices;
 pub mod discovery;
 pub mod facts;
 pub mod fill;
+mod heap;
 pub mod host_rows;
 pub mod host_tasks;
 pub mod huge_pages;

@@ -29,7 +29,7 @@ pub struct Context {
     /// The devices that are no part of another. Each gets its own modules, buffers and images.
     pub homes: Vec<Ref<Device>>,
     pub spans_cards: bool,
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
     moving: Mutex<()>,
     deleters: Mutex<Vec<Callback>>,
 }
@@ -44,20 +44,22 @@ impl Context {
             }
         }
         devices.iter().for_each(|device| driver.native_work.add_card(device.card()));
-        let context = Ref::new(Self {
+        Ref::new(Self {
             lists: Mutex::default(),
             mapped: Mutex::default(),
             gates: Gates::default(),
-            pool: Pool::new(driver.tracker.clone(), limits),
+            pool: Pool::new(
+                Arc::<DriverContext>::downgrade(&driver),
+                driver.tracker.clone(),
+                limits,
+            ),
             driver,
             spans_cards: devices.iter().any(|device| device.card() != devices[0].card()),
             devices,
             homes,
             moving: Mutex::default(),
             deleters: Mutex::default(),
-        });
-        Pool::enrol(&context);
-        context
+        })
     }
 
     #[inline]
@@ -142,7 +144,12 @@ impl Drop for Context {
         self.gates.close();
         if !is_closing() {
             for list in self.busy_lists() {
-                _ = list.timeline.wait().or_else(|_| list.timeline.wait());
+                if list.timeline.wait().or_else(|_| list.timeline.wait()).is_err()
+                    && !list.is_over()
+                {
+                    // Nothing tells when its work ends, so all that this may use is left with the driver.
+                    std::mem::forget((list, self.driver.clone()));
+                }
             }
             self.driver.tracker.collect();
         }

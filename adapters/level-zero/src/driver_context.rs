@@ -8,6 +8,7 @@ use crate::{Context, Platform};
 use dashmap::DashMap;
 use rur_adapter_common::sync::{NativeUse, Tracker};
 use std::sync::{Arc, LazyLock, Weak};
+use ze_sys::*;
 
 /// By the address of the Level Zero context.
 static ALL: LazyLock<DashMap<usize, Weak<DriverContext>>> = LazyLock::new(DashMap::new);
@@ -15,7 +16,7 @@ static ALL: LazyLock<DashMap<usize, Weak<DriverContext>>> = LazyLock::new(DashMa
 pub struct DriverContext {
     pub tracker: Arc<Tracker>,
     pub native_work: Arc<NativeWork>,
-    has_blocking_free: bool,
+    has_free_policies: bool,
     /// It is destroyed with the last object made in it, if a UR context was given it.
     pub raw: ZeContext,
 }
@@ -29,8 +30,8 @@ impl DriverContext {
             return (context, false);
         }
         let (tracker, native_work) = Default::default();
-        let has_blocking_free = !platform.has_quirk(Quirk::NoBlockingFree);
-        let context = Arc::new(Self { tracker, native_work, has_blocking_free, raw });
+        let has_free_policies = !platform.has_quirk(Quirk::NoFreePolicies);
+        let context = Arc::new(Self { tracker, native_work, has_free_policies, raw });
         *known = Arc::downgrade(&context);
         (context, true)
     }
@@ -38,14 +39,15 @@ impl DriverContext {
     pub fn expose_as(&self, native_use: NativeUse) {
         if native_use == NativeUse::Unseen {
             self.native_work.stop_watching();
-            self.let_frees_wait();
+            // A blocking free would also wait for each later kernel that has indirect access.
+            self.set_free_policy(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE);
         }
         self.tracker.expose(native_use, Arc::<NativeWork>::downgrade(&self.native_work));
     }
 
-    fn let_frees_wait(&self) {
-        if self.has_blocking_free {
-            self.raw.let_frees_wait();
+    fn set_free_policy(&self, policy: ze_driver_memory_free_policy_ext_flags_t) {
+        if self.has_free_policies {
+            self.raw.set_free_policy(policy);
         }
     }
 }
@@ -55,7 +57,7 @@ impl Drop for DriverContext {
     fn drop(&mut self) {
         ALL.remove_if(&self.raw.native(), |_, known| known.strong_count() == 0);
         if self.tracker.is_exposed() {
-            self.let_frees_wait();
+            self.set_free_policy(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE);
         }
         self.tracker.release_all();
     }

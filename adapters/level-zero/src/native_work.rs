@@ -27,7 +27,7 @@ impl NativeWork {
         }
     }
 
-    /// From now on the driver's blocking free does the waiting.
+    /// From now on the driver keeps what is freed for that work.
     pub fn stop_watching(&self) {
         self.is_left_to_frees.store(true, Relaxed);
     }
@@ -52,7 +52,8 @@ fn start() -> Result<Sender<Request>> {
     let (sender, requests) = channel::<Request>();
     let serve = move || {
         for (cards, wait) in requests {
-            let waited = reaper::unless_exiting(|| cards.into_iter().try_for_each(synchronize));
+            let waited =
+                reaper::wait_unless_exiting(|| cards.into_iter().try_for_each(synchronize));
             _ = wait.0.set(waited.unwrap_or(Err(error!(UNINITIALIZED, "the process is exiting"))));
         }
     };

@@ -17,7 +17,7 @@ pub struct Context {
     service_streams: Mutex<Vec<(Ref<Device>, Arc<Stream>)>>,
     pub rows_kernel: RowsKernel,
     pub driver: Arc<DriverContext>,
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// Other devices that memory or an answer refers to. The driver does not keep them alive.
@@ -37,7 +37,11 @@ impl Context {
         let context = Ref::new(Self {
             service_streams: Mutex::default(),
             rows_kernel: RowsKernel::default(),
-            pool: Pool::new(driver.tracker.clone(), limits),
+            pool: Pool::new(
+                Arc::<DriverContext>::downgrade(&driver),
+                driver.tracker.clone(),
+                limits,
+            ),
             spans_roots: devices.iter().any(|device| device.root_id() != devices[0].root_id()),
             has_usm,
             has_intels_usm: has_usm && driver.svm.is_none(),
@@ -46,8 +50,7 @@ impl Context {
             guests: Mutex::default(),
             deleters: Mutex::default(),
         });
-        Pool::enrol(&context);
-        context.svm().inspect(|svm| svm.enrol(&context));
+        context.svm().inspect(|svm| svm.enrol(&context.pool));
         context
     }
 
@@ -142,7 +145,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         let deleters = std::mem::take(&mut *lock(&self.deleters));
         deleters.into_iter().for_each(|deleter| deleter());
-        let starts = self.pool.close().into_iter().map(|address| self.unlist(address));
+        let starts = self.pool.close().into_iter().map(|address| self.driver.unlist(address));
         // SAFETY: they are the pool's, and the application has no queue left to use them on.
         unsafe { self.driver.free_later(starts) };
         let streams = std::mem::take(&mut *lock(&self.service_streams));

@@ -211,7 +211,10 @@ impl adapter::Event<OpenCl> for Event {
     }
 
     fn native(&self) -> Result<usize> {
-        self.context().driver.expose();
+        let driver = &self.context().driver;
+        driver.expose();
+        // The event leads to its queue.
+        self.queue().map_or(Ok(()), |queue| driver.native_queues.watch(queue.handle()))?;
         self.start().map(|()| self.handle().raw() as usize)
     }
 

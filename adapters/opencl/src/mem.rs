@@ -1,7 +1,7 @@
 //! Buffers and images. UR's memory flags have OpenCL's bits.
 
 use crate::driver::ClMem;
-use crate::quirks::ReleasedSubBuffers;
+use crate::quirks::{Region, ReleasedSubBuffers};
 use crate::{Context, Device, OpenCl, image};
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -12,8 +12,8 @@ use ur_api::{Object, Ref, Result, ensure};
 
 pub struct Mem {
     handle: ClMem,
-    /// A sub-buffer's whole buffer, and its offset there.
-    whole: Option<(Ref<Mem>, usize)>,
+    /// A sub-buffer's whole buffer, and its region there.
+    whole: Option<(Ref<Mem>, Region)>,
     released_parts: ReleasedSubBuffers,
     context: Ref<Context>,
     size: usize,
@@ -23,7 +23,7 @@ pub struct Mem {
 impl Mem {
     fn new(
         handle: ClMem,
-        whole: Option<(Ref<Mem>, usize)>,
+        whole: Option<(Ref<Mem>, Region)>,
         context: &Object<Context>,
         size: usize,
         image: Option<Image>,
@@ -36,6 +36,13 @@ impl Mem {
         &self.handle
     }
 
+    /// The buffer that has the memory, and the offset there.
+    pub fn in_whole(&self) -> (&ClMem, usize) {
+        self.whole
+            .as_ref()
+            .map_or((&self.handle, 0), |(whole, (_, start, _))| (&whole.handle, *start))
+    }
+
     pub fn raw(&self) -> cl_mem {
         self.handle.raw()
     }
@@ -44,7 +51,9 @@ impl Mem {
 impl Drop for Mem {
     fn drop(&mut self) {
         match &self.whole {
-            Some((whole, _)) => whole.released_parts.keep(&self.handle, &self.context.driver),
+            Some((whole, region)) => {
+                whole.released_parts.keep(&self.handle, *region, &self.context.driver)
+            }
             None => self.released_parts.release_later(&self.context.driver),
         }
     }
@@ -84,7 +93,8 @@ impl adapter::Mem<OpenCl> for Mem {
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
         // OpenCL has no sub-buffers of sub-buffers, and a sub-buffer inherits its host memory.
-        let (whole, start) = this.whole.clone().unwrap_or_else(|| (this.share(), 0));
+        let (whole, (_, start, _)) =
+            this.whole.clone().unwrap_or_else(|| (this.share(), (0, 0, 0)));
         let access = flags & (MemFlags::READ_WRITE | MemFlags::READ_ONLY | MemFlags::WRITE_ONLY);
         let (origin, size) = (start + bytes.start, bytes.len());
         // NVIDIA's driver takes any offset, against the specification.
@@ -97,8 +107,10 @@ impl adapter::Mem<OpenCl> for Mem {
             MISALIGNED_SUB_BUFFER_OFFSET,
             "the offset {origin} is no multiple of {align}"
         );
-        let handle = whole.handle.sub_buffer(access.bits().into(), origin, size)?;
-        Ok(Self::new(handle, Some((whole, origin)), &this.context, size, None))
+        let region @ (flags, ..) = (access.bits().into(), origin, size);
+        let released = whole.released_parts.take(region);
+        let handle = released.map_or_else(|| whole.handle.sub_buffer(flags, origin, size), Ok)?;
+        Ok(Self::new(handle, Some((whole, region)), &this.context, size, None))
     }
 
     fn context(&self) -> &Object<Context> {

@@ -25,7 +25,7 @@ impl Watched {
     }
 
     fn marker(&mut self) -> Result<Arc<ClEvent>> {
-        if let Some(last) = &self.last_marker {
+        if let Some(last) = self.last_marker.as_ref().filter(|it| status_of(it) != Status::Failed) {
             return Ok(last.clone());
         }
         let (is_last, marker) = (self.is_abandoned(), Arc::new(self.queue.marker()?));
@@ -34,7 +34,7 @@ impl Watched {
     }
 
     fn has_ended(&self) -> bool {
-        self.last_marker.as_ref().is_some_and(|marker| status_of(marker) != Status::Pending)
+        self.last_marker.as_ref().is_some_and(|marker| status_of(marker) == Status::Complete)
     }
 }
 
@@ -51,8 +51,10 @@ impl NativeQueues {
 
     /// Takes a reference of its own, until that is the last one and the queue's work has ended.
     pub fn watch(&self, queue: &ClQueue) -> Result<()> {
+        // Only kernels add work to a queue on the device, and they end after it.
+        let is_on_device = queue.info::<u64>(CL_QUEUE_PROPERTIES)? & CL_QUEUE_ON_DEVICE != 0;
         let mut all = lock(&self.all);
-        if all.contains_key(&queue.raw().addr()) {
+        if is_on_device || all.contains_key(&queue.raw().addr()) {
             return Ok(());
         }
         // A program that makes queues and never frees memory must not pile them up.
@@ -93,10 +95,12 @@ impl DriverQueue for NativeQueues {
 struct Markers(Vec<Arc<ClEvent>>);
 
 impl Fence for Markers {
-    /// Nothing more can be learnt of a queue on which even a plain marker fails.
+    /// A marker fails with one command of its queue, while others may go on.
     fn poll(&self) -> Status {
-        let is_pending = self.0.iter().any(|marker| status_of(marker) == Status::Pending);
-        if is_pending { Status::Pending } else { Status::Complete }
+        match self.0.iter().map(|marker| status_of(marker)).find(|it| *it != Status::Complete) {
+            Some(Status::Failed) => Status::Unknown,
+            unfinished => unfinished.unwrap_or(Status::Complete),
+        }
     }
 
     fn wait(&self) -> Result<()> {

@@ -1,5 +1,4 @@
-// Native commands and profiling tags. libsycl also runs each host task that takes an interop handle
-// as a native command.
+// Native commands, interop host tasks and profiling tags.
 #include "level_zero.hpp"
 
 #include <CL/cl.h>

@@ -105,14 +105,17 @@ pub(super) unsafe fn pools(stage: &Stage) {
         let allocate =
             || Allocation(context, got!(urUSMDeviceAlloc(context, device, null(), pool, SIZE)));
         let first = allocate();
+        if pool == own {
+            stage.read("the new block", |to| {
+                queued!(urEnqueueUSMMemcpy(set.near, BLOCK, to, first.1, SIZE))
+            });
+        }
         queued!(urEnqueueUSMFill(set.near, first.1, 4, source(&ODD_PATTERN), SIZE));
         drop(first);
         let second = allocate();
         queued!(urEnqueueUSMMemcpy(set.near, BLOCK, second.1, source(&stage.input), 64));
-        let size = if pool == own { SIZE } else { 64 };
-        stage.read("the block", |to| {
-            queued!(urEnqueueUSMMemcpy(set.near, BLOCK, to, second.1, size))
-        });
+        stage
+            .read("the block", |to| queued!(urEnqueueUSMMemcpy(set.near, BLOCK, to, second.1, 64)));
     }
 }
 

@@ -42,6 +42,12 @@ mod reaper {
     pub fn add(_: std::sync::Arc<dyn Chore>) {}
 }
 
+mod heap {
+    pub fn check_room() -> crate::Result<()> {
+        Ok(())
+    }
+}
+
 mod timeout {
     pub const MARKER: () = ();
 

@@ -1,14 +1,16 @@
 //! The thread that gives back what a resting program no longer needs. It only polls: what may go is
-//! decided by the timelines. It allocates nothing, since the heap may be full.
+//! decided by the timelines. It rests while the heap is full.
 
 use super::timeout;
-use crate::lock;
+use crate::{heap, lock};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
 
 pub const TICK: Duration = Duration::from_millis(250);
+/// Enough for a wait on an idle device to return. An exit does not wait for work.
+const WAIT_AT_EXIT: Duration = Duration::from_millis(20);
 /// A driver may run a kernel on a thread that releases an object.
 const STACK: usize = 8 << 20;
 
@@ -26,7 +28,8 @@ struct Chores {
 static CHORES: Mutex<Chores> = Mutex::new(Chores { all: Vec::new(), has_thread: false });
 static HAS_CHORE: Condvar = Condvar::new();
 // These are no lock, which a forked child could find taken when it exits.
-static AT_WORK: AtomicU32 = AtomicU32::new(0);
+static IS_WORKING: AtomicBool = AtomicBool::new(false);
+static WAITING: AtomicU32 = AtomicU32::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Has a chore run until it is done. Call it after each change that may have made it undone.
@@ -54,21 +57,22 @@ pub fn watch_exit() {
 fn stop_at_exit() {
     static PROCESS: AtomicU32 = AtomicU32::new(0);
     extern "C" fn stop() {
-        IS_EXITING.store(true, SeqCst);
-        // A forked child has the flag, and not the thread.
-        let is_quiet = || AT_WORK.load(SeqCst) == 0 || PROCESS.load(SeqCst) != std::process::id();
-        timeout::poll_for(|| timeout::SHORT, is_quiet);
+        // A forked child has the flags, and not the threads.
+        if !IS_EXITING.swap(true, SeqCst) && PROCESS.load(SeqCst) == std::process::id() {
+            timeout::poll_for(|| timeout::SHORT, || !IS_WORKING.load(SeqCst));
+            timeout::poll_for(|| WAIT_AT_EXIT, || WAITING.load(SeqCst) == 0);
+        }
     }
     PROCESS.store(std::process::id(), SeqCst);
     // SAFETY: the handler only uses statics, and runs before this code could be unloaded.
     unsafe { libc::atexit(stop) };
 }
 
-/// For a thread of rur's that calls a driver. An exit that begins meanwhile waits a little for it.
-pub fn unless_exiting<T>(work: impl FnOnce() -> T) -> Option<T> {
-    AT_WORK.fetch_add(1, SeqCst);
-    let outcome = (!IS_EXITING.load(SeqCst)).then(work);
-    AT_WORK.fetch_sub(1, SeqCst);
+/// For a thread of rur's that waits in a driver. It is `None` once the process is exiting.
+pub fn wait_unless_exiting<T>(wait: impl FnOnce() -> T) -> Option<T> {
+    WAITING.fetch_add(1, SeqCst);
+    let outcome = (!IS_EXITING.load(SeqCst)).then(wait);
+    WAITING.fetch_sub(1, SeqCst);
     outcome
 }
 
@@ -80,13 +84,15 @@ fn serve() {
         std::thread::sleep(TICK);
         // Drivers add handlers at their first build and launch.
         AFTER_WORK.call_once(stop_at_exit);
-        unless_exiting(run_all);
+        IS_WORKING.store(true, SeqCst);
+        run_all();
+        IS_WORKING.store(false, SeqCst);
     }
 }
 
 fn run_all() {
     let count = lock(&CHORES).all.len();
-    for at in (0..count).rev().take_while(|_| !IS_EXITING.load(SeqCst)) {
+    for at in (0..count).rev().take_while(|_| !IS_EXITING.load(SeqCst) && heap::make_room()) {
         let chore = lock(&CHORES).all[at].clone();
         chore.run();
         let mut chores = lock(&CHORES);

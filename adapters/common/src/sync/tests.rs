@@ -12,7 +12,7 @@ use ur_api::Result;
 pub struct Device {
     /// The commands that have not completed.
     unfinished: Mutex<BTreeMap<u64, Status>>,
-    pub waits: Mutex<Vec<u64>>,
+    pub waits: AtomicUsize,
     pub fences: AtomicUsize,
     pub polls: AtomicUsize,
 }
@@ -44,7 +44,7 @@ impl Fence for Command {
     }
 
     fn wait(&self) -> Result<()> {
-        lock(&self.device.waits).push(self.index);
+        self.device.waits.fetch_add(1, Relaxed);
         ur_api::ensure!(self.poll() == Status::Pending, IN_EVENT_LIST_EXEC_STATUS, "it has failed");
         self.end();
         Ok(())
@@ -210,7 +210,7 @@ fn the_log_stays_as_short_as_the_unfinished_work_at_a_constant_cost_for_each_com
             }
         }
         let most = if in_order && is_blocked { 10_000 } else { 128 };
-        assert!(queue.timeline.fences_from(0).len() <= most);
+        assert!(queue.timeline.fences(0..u64::MAX).len() <= most);
         assert!(queue.device.polls.load(Relaxed) <= 20_000);
     }
 }

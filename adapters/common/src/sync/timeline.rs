@@ -197,6 +197,7 @@ impl Timeline {
     fn mark(&self) -> Result<()> {
         let index = self.submitted();
         let Some(queue) = self.queue.upgrade() else { return Ok(()) };
+        crate::heap::check_room()?;
         queue.marker().map(|marker| self.add_marker(index, marker))
     }
 
@@ -320,9 +321,13 @@ impl Timeline {
             || !self.in_order && self.first_unfinished(indices).is_none()
     }
 
-    /// The fences of the submissions from `index` on that are not known to have ended.
-    pub fn fences_from(&self, index: u64) -> Vec<Arc<dyn Fence>> {
-        self.log().pending(index).map(|(_, fence)| fence.clone()).collect()
+    /// The fences of the submissions among `indices` that are not known to have ended.
+    pub fn fences(&self, indices: Range<u64>) -> Vec<Arc<dyn Fence>> {
+        let log = self.log();
+        log.pending(indices.start)
+            .take_while(|it| it.0 < indices.end)
+            .map(|it| it.1.clone())
+            .collect()
     }
 
     /// Waits for one submission. This is where every wait of a timeline ends up.
@@ -346,7 +351,7 @@ impl Timeline {
         }
         let mut outcome = Ok(());
         // The last one first, since the others have mostly ended by then.
-        if let Some((index, fence)) = self.next_pending(last) {
+        if let Some((index, fence)) = self.next_pending(last).filter(|it| it.0 == last) {
             outcome = self.wait_for(index, &*fence);
         }
         while let Some((index, fence)) = self.next_pending(from).filter(|it| it.0 < last) {

@@ -79,11 +79,7 @@ impl Tracker {
 
     /// Notes for good that native code has the context. `queues` marks the work that it submits.
     pub fn expose(self: &Arc<Self>, native_use: NativeUse, queues: Weak<dyn DriverQueue>) {
-        self.native.get_or_init(|| {
-            let native = Timeline::new(self, queues, true);
-            native.record(&[], None);
-            native
-        });
+        self.native.get_or_init(|| Timeline::new(self, queues, true)).record(&[], None);
         self.native_use.fetch_max(native_use as u32, Relaxed);
     }
 

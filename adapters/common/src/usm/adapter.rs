@@ -50,7 +50,7 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
 
     #[inline]
     fn info(context: &A::Context, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
-        match context.pool().find(context, memory as usize) {
+        match context.pool().find(memory as usize) {
             Some(allocation) => allocation.answer(query),
             None => context.ask_driver(memory, query),
         }
@@ -62,7 +62,7 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
     }
 
     fn end_pool(context: &A::Context, pool: &Object<UsmPool<A>>) {
-        context.pool().end_pool(context, handle(pool));
+        context.pool().end_pool(handle(pool));
     }
 
     /// A queue of its own knows every way from one device's memory to another's.
@@ -74,7 +74,7 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
     ) -> Result<()> {
         let mut owner = None;
         for (name, address) in [("pSrc", src.addr()), ("pDst", dst.addr())] {
-            let found = context.pool().find(&**context, address);
+            let found = context.pool().find(address);
             if let Some(ours @ Allocation { base, size: 1.., .. }) = found {
                 let room = base + ours.size - address;
                 ensure!(
@@ -194,7 +194,7 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
     }
 
     fn figure(context: &A::Context, pool: &Object<UsmPool<A>>, name: UsmPoolInfo) -> Option<usize> {
-        context.pool().figure(context, name_of(pool), name)
+        context.pool().figure(name_of(pool), name)
     }
 
     fn set_figure(
@@ -203,10 +203,10 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
         name: UsmPoolInfo,
         value: usize,
     ) -> Result<()> {
-        context.pool().set_figure(context, name_of(pool), name, value)
+        context.pool().set_figure(name_of(pool), name, value)
     }
 
     fn trim(context: &A::Context, pool: &Object<UsmPool<A>>, keep: usize) {
-        context.pool().trim(context, handle(pool), pool.device.as_deref().map(handle), keep);
+        context.pool().trim(handle(pool), pool.device.as_deref().map(handle), keep);
     }
 }

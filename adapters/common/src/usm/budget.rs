@@ -1,9 +1,9 @@
 //! What the pools of all contexts keep together, and which of it goes first.
 
+use super::Pool;
 use super::index::Key;
 use super::limits::Limits;
 use super::slabs::PAGE;
-use super::{Pool, Source};
 use crate::lock;
 use crate::sync::NativeUse;
 use crate::sync::reaper::{self, Chore, TICK};
@@ -18,9 +18,6 @@ pub(super) const ALLOWANCE: usize = 32 << 20;
 
 /// A block goes back when it has lain on a free list for a whole round of this many ticks.
 pub(super) const TICKS_A_ROUND: u64 = 3000 / TICK.as_millis() as u64;
-
-/// Shows a context to a visitor, unless it is gone.
-pub type Member = Arc<dyn Fn(&mut dyn FnMut(&dyn Source)) + Send + Sync>;
 
 /// A driver spends at least a page on a block, and this also bounds the number of blocks.
 #[inline]
@@ -45,7 +42,7 @@ pub struct Budget {
     /// The clock at the start of this round.
     round: AtomicU64,
     /// By the address of their pool.
-    members: Mutex<BTreeMap<usize, Member>>,
+    members: Mutex<BTreeMap<usize, Arc<Pool>>>,
     is_reaped: bool,
 }
 
@@ -58,25 +55,32 @@ impl Budget {
     pub fn add_block(self: &Arc<Self>, key: &Key) {
         self.held.fetch_add(cost(key), Relaxed);
         if self.is_reaped {
+            crate::heap::reserve();
             reaper::add(self.clone());
         }
     }
 
-    pub fn join(&self, pool: &Pool, member: Member) {
-        lock(&self.members).insert(std::ptr::from_ref(pool).addr(), member);
+    pub fn join(&self, pool: &Arc<Pool>) {
+        lock(&self.members).insert(Arc::as_ptr(pool).addr(), pool.clone());
     }
 
+    /// Returns when no other thread is visiting the pool any more.
     pub fn leave(&self, pool: &Pool) {
+        *pool.is_open.write() = false;
         lock(&self.members).remove(&std::ptr::from_ref(pool).addr());
     }
 
-    /// No lock is held meanwhile: a visit may wait for a device, or end up destroying a context.
-    pub fn visit_all(&self, mut visit: impl FnMut(&dyn Source)) {
+    /// A visit may wait for a device, or visit the same pool again. It holds up only that pool's end.
+    pub fn visit_all(&self, mut visit: impl FnMut(&Pool)) {
         let after = |address: usize| {
             let members = lock(&self.members);
             members.range((Excluded(address), Unbounded)).next().map(|it| (*it.0, it.1.clone()))
         };
-        std::iter::successors(after(0), |it| after(it.0)).for_each(|it| it.1(&mut visit));
+        for (_, pool) in std::iter::successors(after(0), |it| after(it.0)) {
+            if let Some(_open) = pool.is_open.try_read_recursive().filter(|is_open| **is_open) {
+                visit(&pool);
+            }
+        }
     }
 
     pub fn now(&self) -> u64 {
@@ -130,13 +134,13 @@ impl Budget {
         let goal = if self.kept() > most { most - most / 16 } else { return };
         while self.kept() > goal {
             let mut oldest = u64::MAX;
-            self.visit_all(|source| oldest = oldest.min(source.pool().free_lists.oldest()));
+            self.visit_all(|pool| oldest = oldest.min(pool.free_lists.oldest()));
             if oldest == u64::MAX {
                 return;
             }
             let cutoff = oldest + self.now().saturating_sub(oldest) / 4;
-            self.visit_all(|source| {
-                source.pool().evict(source, |_, since| since <= cutoff && self.kept() > goal);
+            self.visit_all(|pool| {
+                pool.evict(|_, since| since <= cutoff && self.kept() > goal);
             });
         }
     }
@@ -146,17 +150,16 @@ impl Chore for Budget {
     fn run(&self) {
         let is_new_round = (self.ticks.fetch_add(1, Relaxed) + 1).is_multiple_of(TICKS_A_ROUND);
         let last_round = is_new_round.then(|| self.round.swap(self.advance(), Relaxed));
-        self.visit_all(|source| {
-            let pool = source.pool();
+        self.visit_all(|pool| {
             // There a free may wait for native code, or meet its commands unprepared.
             if pool.tracker.native_use() == NativeUse::Unseen {
                 return;
             }
-            pool.collect(source);
-            pool.collect_ordered(source);
+            pool.collect();
+            pool.collect_ordered();
             if let Some(last_round) = last_round {
-                pool.evict(source, |_, since| since < last_round);
-                pool.free_lists.empty_caches().for_each(|id| _ = pool.keep(source, id));
+                pool.evict(|_, since| since < last_round);
+                pool.free_lists.empty_caches().for_each(|id| _ = pool.keep(id));
             }
         });
     }

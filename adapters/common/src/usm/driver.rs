@@ -5,8 +5,8 @@ use super::index::Key;
 use super::request::{ONCE, ORDERED};
 use super::slabs::{PAGE, slab_size};
 use super::{Pool, Source, Want};
-use crate::lock;
 use crate::sync::{Epoch, timeout};
+use crate::{heap, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
@@ -32,14 +32,14 @@ impl Pool {
         want: &Want,
         reusable: Option<Key>,
     ) -> Result<u32> {
-        self.collect_ordered(source);
+        self.collect_ordered();
         self.budget.advance();
         let room = self.budget.room(want.size, &self.limits);
         self.budget.trim(room.saturating_sub(self.budget.pending.load(Relaxed)));
         let attempt = |key: Key, smallest_slab| match want.pool {
             None if smallest_slab == 0 => self
                 .obtain_aligned(source, request, want, key.capacity)
-                .and_then(|base| self.enter_new(source, base, key, 0)),
+                .and_then(|base| self.enter_new(base, key, 0)),
             _ => self.cut(source, request, want, key, smallest_slab),
         };
         let smallest_slab = match want.pool {
@@ -71,7 +71,7 @@ impl Pool {
         // Intel's Level Zero driver 22.43 ignores an alignment that it cannot give.
         if !base.is_multiple_of(align.max(1)) {
             // SAFETY: it is new, and nobody else learns of it.
-            let _ = unsafe { source.give_back(base) };
+            let _ = unsafe { self.free_in_driver(base) };
             return Err(error!(INVALID_VALUE, "the driver cannot align to {align} bytes"));
         }
         Ok(base)
@@ -89,7 +89,7 @@ impl Pool {
         let shares = smallest_slab > 0 && key.traits & ONCE == 0;
         let cut = shares.then(|| lock(&self.slabs).cut(&key, want.align)).flatten();
         if let Some((base, slab)) = cut {
-            return self.enter_new(source, base, key, slab);
+            return self.enter_new(base, key, slab);
         }
         let size = slab_size(key.capacity.max(if shares { smallest_slab } else { 0 }), want.align);
         let (slab, size) = match source.obtain(request, size) {
@@ -105,21 +105,21 @@ impl Pool {
             && let Err(error) = unsafe { source.zero(request, slab, size) }
         {
             let whole = Key { capacity: size, traits: ONCE, ..Key::default() };
-            self.retire(source, self.enter(slab, whole, 0)?);
+            self.retire(self.enter(slab, whole, 0)?);
             return Err(error);
         }
         if size == key.capacity {
-            return self.enter_new(source, slab, key, 0);
+            return self.enter_new(slab, key, 0);
         }
         self.has_slabs.store(true, Relaxed);
         let base = lock(&self.slabs).add(slab..slab + size, &key, want.align, shares);
-        self.enter_new(source, base, key, slab)
+        self.enter_new(base, key, slab)
     }
 
-    fn enter_new(&self, source: &dyn Source, base: usize, key: Key, slab: usize) -> Result<u32> {
+    fn enter_new(&self, base: usize, key: Key, slab: usize) -> Result<u32> {
         self.enter(base, key, slab).inspect(|_| _ = self.budget.note_peak(0)).inspect_err(|_| {
             // SAFETY: nobody has learnt of the block, and it was the last of that allocation.
-            self.whole_of(base, slab).inspect(|whole| _ = unsafe { source.give_back(*whole) });
+            self.whole_of(base, slab).inspect(|whole| _ = unsafe { self.free_in_driver(*whole) });
         })
     }
 
@@ -128,7 +128,7 @@ impl Pool {
         // The driver has given the address out again, so native code has freed what was there.
         while self.tracker.is_exposed() && self.forget(base) {}
         let id = self.index.insert(base, key, slab, |blocks| self.pending.reserve(blocks));
-        let id = id.map_err(|_| Error::new(Code::OUT_OF_HOST_MEMORY, "the heap is full"))?;
+        let id = id.map_err(|_| heap::full())?;
         self.budget.add_block(&key);
         self.add_member(key.pool, id);
         Ok(id)
@@ -154,49 +154,57 @@ impl Pool {
         if slab == 0 { Some(base) } else { lock(&self.slabs).leave(slab).then_some(slab) }
     }
 
+    /// # Safety
+    /// As for [`DriverMemory::give_back`](super::DriverMemory::give_back).
+    unsafe fn free_in_driver(&self, address: usize) -> Result<()> {
+        heap::make_room();
+        // SAFETY: the caller's promise.
+        unsafe { self.driver().give_back(address) }
+    }
+
     /// Gives back a block that the caller owns, and that no work uses.
-    pub(super) fn give_back(&self, source: &dyn Source, id: u32) -> Result<()> {
+    pub(super) fn give_back(&self, id: u32) -> Result<()> {
         ur_api::layer::note_that_block_leaves(self.index.block(id).base());
         // SAFETY: it is the driver's allocation, and the pool has just let go of the last of it.
-        self.leave(id).map_or(Ok(()), |whole| unsafe { source.give_back(whole) })
+        self.leave(id).map_or(Ok(()), |whole| unsafe { self.free_in_driver(whole) })
     }
 
     /// Says whether there were any. The application has freed them long ago, so a failure has nobody
     /// to go to.
-    pub(super) fn give_back_all(
-        &self,
-        source: &dyn Source,
-        blocks: impl Iterator<Item = u32>,
-    ) -> bool {
-        blocks.inspect(|id| _ = self.give_back(source, *id)).count() > 0
+    pub(super) fn give_back_all(&self, blocks: impl Iterator<Item = u32>) -> bool {
+        blocks.inspect(|id| _ = self.give_back(*id)).count() > 0
     }
 
     /// Gives back the idle blocks that `goes` picks by their key and age, and says whether there were any.
-    pub(super) fn evict(&self, source: &dyn Source, goes: impl Fn(&Key, u64) -> bool) -> bool {
+    pub(super) fn evict(&self, goes: impl Fn(&Key, u64) -> bool) -> bool {
         let goes = |key: &Key, since| goes(key, since).then(|| self.budget.refund(key)).is_some();
         let batches = std::iter::repeat_with(|| self.free_lists.take_some(goes));
         let blocks = batches.take_while(|batch| !batch.is_empty()).flatten();
-        self.give_back_all(source, blocks)
+        self.give_back_all(blocks)
     }
 
     /// Gives back all that no work uses, and says whether there was any.
-    fn give_back_idle(&self, source: &dyn Source) -> bool {
-        self.release_before(source, self.tracker.poll())
-            | (self.pending.bytes() > 0 && self.release_unreachable(source))
-            | self.give_back_ordered(source)
-            | self.give_back_all(source, self.free_lists.empty_caches())
-            | self.evict(source, |_, _| true)
+    fn give_back_idle(&self) -> bool {
+        self.release_before(self.tracker.poll())
+            | self.give_back_ordered()
+            | self.give_back_all(self.free_lists.empty_caches())
+            | self.evict(|_, _| true)
     }
 
-    /// Waits for the work so far, if memory does.
-    fn wait_for_memory(&self) {
+    /// Waits for the work so far, if memory does. Says whether it has found a way around that.
+    fn wait_for_memory(&self) -> bool {
         let tracker = &self.tracker;
         if (self.pending.bytes() > 0 || self.has_ordered_frees() || tracker.has_deferred())
             && let Some(epoch) = tracker.stamp()
+            && !timeout::poll_for(|| timeout::SHORT, || tracker.poll() > epoch)
         {
+            if self.release_unreachable() {
+                return true;
+            }
             let limit = || timeout::for_memory(tracker.is_exposed());
             timeout::poll_for(limit, || tracker.poll() > epoch);
         }
+        false
     }
 
     /// Runs `attempt`, which takes memory from a driver. While there is none, all contexts give
@@ -212,12 +220,12 @@ impl Pool {
                 break;
             }
             let mut has_helped = false;
-            self.budget.visit_all(|source| {
-                let had_deferred = source.pool().tracker.has_deferred();
+            self.budget.visit_all(|pool| {
+                let had_deferred = pool.tracker.has_deferred();
                 if waits {
-                    source.pool().wait_for_memory();
+                    has_helped |= pool.wait_for_memory();
                 }
-                has_helped |= source.pool().give_back_idle(source) | had_deferred;
+                has_helped |= pool.give_back_idle() | had_deferred;
             });
             if has_helped {
                 result = attempt();
@@ -227,20 +235,20 @@ impl Pool {
     }
 
     /// Gives back the memory of an application's pool. What is still allocated stays valid.
-    pub fn end_pool(&self, source: &dyn Source, pool: usize) {
+    pub fn end_pool(&self, pool: usize) {
         let members = lock(&self.members).remove(&pool).unwrap_or_default();
         self.end_account(pool);
         for key in members.iter().filter_map(|id| self.index.detach(*id, pool, ONCE)) {
             lock(&self.slabs).close(&key);
             for id in self.free_lists.remove(&key) {
                 self.budget.refund(&key);
-                _ = self.give_back(source, id);
+                _ = self.give_back(id);
             }
         }
         if !members.is_empty() {
-            self.free_lists.empty_caches().for_each(|id| _ = self.keep(source, id));
-            self.collect(source);
-            self.collect_ordered(source);
+            self.free_lists.empty_caches().for_each(|id| _ = self.keep(id));
+            self.collect();
+            self.collect_ordered();
         }
     }
 

@@ -1,6 +1,6 @@
 //! The memory that a command names.
 
-use super::{Pool, Source};
+use super::Pool;
 use crate::sync::Addresses;
 use std::ffi::c_void;
 use ur_api::adapter::{Adapter, Rect, Rows, Work};
@@ -45,7 +45,7 @@ pub fn addresses_of<A: Adapter>(work: &Work<A>) -> Addresses {
 impl Pool {
     /// Refuses work that starts in an allocation and runs past the size that was asked for. The
     /// driver cannot, since it knows only the rounded size.
-    pub fn check_extents<A: Adapter>(&self, source: &dyn Source, work: &Work<A>) -> Result<()> {
+    pub fn check_extents<A: Adapter>(&self, work: &Work<A>) -> Result<()> {
         for (address, bytes) in extents(work).into_iter().flatten() {
             let room = |_, block: &super::index::Block| {
                 Some((block.base() + block.lent_size()?).saturating_sub(address))
@@ -53,7 +53,7 @@ impl Pool {
             let is_short = |room: Option<Option<usize>>| room.flatten().filter(|it| *it < bytes);
             // Only a refusal is worth asking whether native code has replaced the allocation.
             let room = is_short(self.index.find(address, room))
-                .and_then(|_| is_short(self.locate(source, address, room)))
+                .and_then(|_| is_short(self.locate(address, room)))
                 .unwrap_or(bytes);
             ensure!(
                 bytes <= room,

@@ -1,8 +1,8 @@
 //! What the pool knows of an address.
 
+use super::Pool;
 use super::index::Block;
 use super::request::{ONCE, kind_of};
-use super::{Pool, Source};
 use crate::lock;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::{UsmAllocInfo, UsmType};
@@ -47,7 +47,7 @@ impl Pool {
     /// The allocation around `address`, which is [`Allocation::NONE`] in memory that the pool has
     /// and the application has not. With `None`, only the driver knows.
     #[inline]
-    pub fn find(&self, source: &dyn Source, address: usize) -> Option<Allocation> {
+    pub fn find(&self, address: usize) -> Option<Allocation> {
         let read = |_, block: &Block| {
             let (base, key) = (block.base(), block.key());
             match block.lent_size().filter(|size| address.wrapping_sub(base) < *size) {
@@ -61,7 +61,7 @@ impl Pool {
                 None => Allocation::NONE,
             }
         };
-        let found = self.locate(source, address, read);
+        let found = self.locate(address, read);
         found.or_else(|| self.is_in_slab(address).then_some(Allocation::NONE))
     }
 
@@ -80,24 +80,24 @@ impl Pool {
     #[inline]
     pub(super) fn locate<'a, T>(
         &'a self,
-        source: &dyn Source,
         address: usize,
         read: impl Fn(u32, &'a Block) -> T,
     ) -> Option<T> {
         if self.tracker.is_exposed() {
-            self.forget_if_freed(source, address);
+            self.forget_if_freed(address);
         }
         self.index.find(address, read)
     }
 
     /// Native code may have freed an allocation of ours, and made another in its place.
     #[inline(never)]
-    fn forget_if_freed(&self, source: &dyn Source, address: usize) {
+    fn forget_if_freed(&self, address: usize) {
         let whole = |_, block: &Block| {
             (block.lent_size().is_some() && block.slab() == 0).then(|| (block.base(), block.key()))
         };
         while let Some((base, key)) = self.index.find(address, whole).flatten()
-            && source
+            && self
+                .driver()
                 .allocation_at(base)
                 .is_ok_and(|it| it != Some((kind_of(key.traits), key.capacity)))
             && self.forget(base)

@@ -6,7 +6,7 @@
 //! for it, cut blocks from slabs.
 //!
 //! A block has one owner at a time: the application, the list of pending frees, a free list, or the
-//! thread that moves it. The pool holds none of its locks while it calls its [`Source`]. Whatever a
+//! thread that moves it. The pool holds none of its locks while it calls the driver. Whatever a
 //! free needs of the heap has been reserved with the block.
 
 mod adapter;
@@ -40,40 +40,39 @@ use self::pending::Pending;
 use self::request::{ONCE, ORDERED};
 use self::slabs::Slabs;
 use crate::sync::{NativeUse, Tracker, reaper};
+use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use ur_api::sys::UsmType;
-use ur_api::{Error, Object, Result, error};
+use ur_api::{Error, Result, error};
 
 /// The largest block that a thread cache takes. The caches are not counted against the limit.
 const LARGEST_CACHED: usize = 16 << 10;
 
-/// Where a pool's memory comes from: a context of a driver.
-pub trait Source: Send + Sync + 'static {
-    type Request<'a>
-    where
-        Self: Sized;
+/// A context of a driver, as far as any thread may need it.
+pub trait DriverMemory: Send + Sync {
+    /// # Safety
+    /// `address` must be the start of an allocation that nobody else frees, and that no work on the
+    /// tracker's timelines uses.
+    unsafe fn give_back(self: Arc<Self>, address: usize) -> Result<()>;
+    /// The kind and size of the driver's allocation that starts at `address`.
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>>;
+}
+
+/// Where a pool's new memory comes from: its UR context.
+pub trait Source {
+    type Request<'a>;
 
     fn pool(&self) -> &Pool;
 
     /// New memory for `request`, but of `size` bytes.
-    fn obtain(&self, request: &Self::Request<'_>, size: usize) -> Result<usize>
-    where
-        Self: Sized;
+    fn obtain(&self, request: &Self::Request<'_>, size: usize) -> Result<usize>;
     /// # Safety
     /// The memory must be new from [`Self::obtain`], with these arguments.
-    unsafe fn zero(&self, request: &Self::Request<'_>, address: usize, size: usize) -> Result<()>
-    where
-        Self: Sized;
-    /// # Safety
-    /// `address` must be the start of an allocation that nobody else frees, and that no work on the
-    /// tracker's timelines uses.
-    unsafe fn give_back(&self, address: usize) -> Result<()>;
+    unsafe fn zero(&self, request: &Self::Request<'_>, address: usize, size: usize) -> Result<()>;
     /// The size of the allocation of native code's that starts at `address`, or else the refusal.
     fn foreign_size(&self, address: usize) -> Result<usize>;
-    /// The kind and size of the driver's allocation that starts at `address`.
-    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>>;
     /// The size of the slabs from which blocks of `size` are cut, or zero for whole allocations.
     fn slab_for(&self, _size: usize) -> usize {
         0
@@ -82,6 +81,10 @@ pub trait Source: Send + Sync + 'static {
 
 pub struct Pool {
     pub tracker: Arc<Tracker>,
+    /// Weak, so that only the context decides when the driver's ends.
+    driver: Weak<dyn DriverMemory>,
+    /// Held for reading by a thread that visits the pool from outside its context.
+    is_open: RwLock<bool>,
     index: Index,
     free_lists: FreeLists,
     pending: Pending,
@@ -96,18 +99,26 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(tracker: Arc<Tracker>, limits: Limits) -> Self {
+    /// It must be [closed](Self::close) while `driver` lives.
+    pub fn new(driver: Weak<dyn DriverMemory>, tracker: Arc<Tracker>, limits: Limits) -> Arc<Self> {
         static PROCESS: LazyLock<Arc<Budget>> = LazyLock::new(Budget::reaped);
         ur_api::layer::offer_wait_for_users(|start| {
-            PROCESS.visit_all(|source| source.pool().wait_for_users(start));
+            PROCESS.visit_all(|pool| pool.wait_for_users(start));
         });
         reaper::watch_exit();
-        Self::within(PROCESS.clone(), tracker, limits)
+        Self::within(PROCESS.clone(), driver, tracker, limits)
     }
 
-    fn within(budget: Arc<Budget>, tracker: Arc<Tracker>, limits: Limits) -> Self {
-        Self {
+    fn within(
+        budget: Arc<Budget>,
+        driver: Weak<dyn DriverMemory>,
+        tracker: Arc<Tracker>,
+        limits: Limits,
+    ) -> Arc<Self> {
+        let pool = Arc::new(Self {
             tracker,
+            driver,
+            is_open: RwLock::new(true),
             index: Index::default(),
             free_lists: FreeLists::default(),
             pending: Pending::default(),
@@ -118,13 +129,13 @@ impl Pool {
             budget,
             limits,
             largest_cached: LARGEST_CACHED.min(limits.kept / 16 / ALL_CACHE_ENTRIES),
-        }
+        });
+        pool.budget.join(&pool);
+        pool
     }
 
-    /// Lets other contexts reach a new one's pool. It must be [closed](Self::close) in the end.
-    pub fn enrol<S: Source>(context: &Object<S>) {
-        let (pool, weak) = (context.pool(), context.downgrade());
-        pool.budget.join(pool, Arc::new(move |visit| _ = weak.upgrade().map(|it| visit(&**it))));
+    fn driver(&self) -> Arc<dyn DriverMemory> {
+        self.driver.upgrade().expect("a pool is closed before its driver's context ends")
     }
 
     /// Whether blocks are used again. That takes knowing when all work has passed them.
@@ -153,9 +164,9 @@ impl Pool {
             if self.index.block(id).key() == key {
                 return Ok(self.lend(id, want.size));
             }
-            _ = self.keep(source, id);
+            _ = self.keep(id);
         }
-        let reused = self.reuse(source, key.as_ref(), &want);
+        let reused = self.reuse(key.as_ref(), &want);
         let id = reused.map_or_else(|| self.obtain(source, request, &want, key), Ok)?;
         Ok(self.lend(id, want.size))
     }
@@ -171,31 +182,36 @@ impl Pool {
     /// # Safety
     /// Nothing new may use the memory.
     #[inline]
-    pub unsafe fn free(&self, source: &dyn Source, address: usize) -> Result<()> {
-        let id = match self.locate(source, address, |id, block| (id, block)) {
-            Some((id, block)) if block.take_back(address) => id,
-            Some(_) => return Err(not_a_start(address)),
-            // SAFETY: the caller's promise.
-            None => match unsafe { self.free_in_sibling(address) } {
-                Some(freed) => return freed,
-                None => self.adopt(source, address)?,
-            },
-        };
+    pub unsafe fn free(&self, source: &impl Source, address: usize) -> Result<()> {
+        let freed = self.free_own(address).or_else(|| self.free_in_sibling(address));
+        freed.unwrap_or_else(|| self.release(self.adopt(source, address)?))
+    }
+
+    /// `None` if no block of this pool is there.
+    #[inline]
+    fn free_own(&self, address: usize) -> Option<Result<()>> {
+        let (id, block) = self.locate(address, |id, block| (id, block))?;
+        Some(if block.take_back(address) { self.release(id) } else { Err(not_a_start(address)) })
+    }
+
+    /// For a block that the caller has just taken from the application.
+    #[inline]
+    fn release(&self, id: u32) -> Result<()> {
         let block = self.index.block(id);
         self.tracker.wait_for_users(block.bytes());
         if block.traits() & ORDERED != 0 {
             self.leave_order(block);
         }
         if let Some(epoch) = self.tracker.stamp() {
-            self.hold(source, id, epoch);
+            self.hold(id, epoch);
             return Ok(());
         }
         let key = block.key();
         if key.capacity > self.largest_cached || !self.is_reusable(&key) {
-            return self.keep(source, id);
+            return self.keep(id);
         }
         // A failure to free the older block is not that of the present call.
-        self.free_lists.cache(&key).put(id).inspect(|older| _ = self.keep(source, *older));
+        self.free_lists.cache(&key).put(id).inspect(|older| _ = self.keep(*older));
         Ok(())
     }
 
@@ -205,18 +221,12 @@ impl Pool {
     }
 
     /// Has another UR context over the same native one free its allocation, if it is of one.
-    ///
-    /// # Safety
-    /// As for [`Self::free`].
     #[cold]
-    unsafe fn free_in_sibling(&self, address: usize) -> Option<Result<()>> {
+    fn free_in_sibling(&self, address: usize) -> Option<Result<()>> {
         let mut freed = None;
-        self.budget.visit_all(|other| {
-            let pool = other.pool();
-            let is_sibling = Arc::ptr_eq(&pool.tracker, &self.tracker) && !std::ptr::eq(pool, self);
-            if is_sibling && freed.is_none() && pool.locate(other, address, |_, _| ()).is_some() {
-                // SAFETY: the caller's promise.
-                freed = Some(unsafe { pool.free(other, address) });
+        self.budget.visit_all(|pool| {
+            if freed.is_none() && Arc::ptr_eq(&pool.tracker, &self.tracker) {
+                freed = pool.free_own(address);
             }
         });
         freed
@@ -224,7 +234,7 @@ impl Pool {
 
     /// Makes native code's allocation a block that the caller owns.
     #[cold]
-    fn adopt(&self, source: &dyn Source, address: usize) -> Result<u32> {
+    fn adopt(&self, source: &impl Source, address: usize) -> Result<u32> {
         if self.is_in_slab(address) {
             return Err(not_a_start(address));
         }
@@ -238,7 +248,7 @@ impl Pool {
     }
 
     /// Puts a block that no work uses on a free list, or else gives it back.
-    fn keep(&self, source: &dyn Source, id: u32) -> Result<()> {
+    fn keep(&self, id: u32) -> Result<()> {
         let key = self.index.block(id).key();
         if self.is_reusable(&key) && self.budget.admit(&key, self.limits.kept) {
             if self.free_lists.put(key, id, self.budget.now()) {
@@ -246,7 +256,7 @@ impl Pool {
             }
             self.budget.refund(&key);
         }
-        self.give_back(source, id)
+        self.give_back(id)
     }
 }
 

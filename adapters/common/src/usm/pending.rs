@@ -3,9 +3,9 @@
 use super::budget::cost;
 use super::index::Key;
 use super::request::ORDERED;
-use super::{Pool, Source, Want};
-use crate::lock;
+use super::{Pool, Want};
 use crate::sync::{Epoch, NativeUse, timeout};
+use crate::{heap, host_tasks, lock};
 use std::collections::{TryReserveError, VecDeque};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
@@ -23,8 +23,6 @@ pub struct Pending {
     /// Oldest first. It has room for every block of the pool.
     blocks: Mutex<VecDeque<(Epoch, u32)>>,
     bytes: AtomicUsize,
-    /// The length of `blocks` at which they are next searched for some that no work can reach.
-    search_at: AtomicUsize,
     /// `bytes` when an allocation last waited for them in vain.
     stalled_at: AtomicUsize,
 }
@@ -43,7 +41,7 @@ impl Pending {
 
 impl Pool {
     /// Keeps a block that the caller owns from all use until `epoch` has ended.
-    pub(super) fn hold(&self, source: &dyn Source, id: u32, epoch: Epoch) {
+    pub(super) fn hold(&self, id: u32, epoch: Epoch) {
         let key = self.index.block(id).key();
         self.pending.bytes.fetch_add(cost(&key), Relaxed);
         self.budget.pending.fetch_add(cost(&key), Relaxed);
@@ -53,15 +51,15 @@ impl Pool {
             self.tracker.let_markers_pass();
         }
         if !self.is_reusable(&key) {
-            self.collect(source);
+            self.collect();
         }
     }
 
     /// For a block that the caller owns, and that any work so far may use.
-    pub(super) fn retire(&self, source: &dyn Source, id: u32) {
+    pub(super) fn retire(&self, id: u32) {
         match self.tracker.stamp() {
-            Some(epoch) => self.hold(source, id, epoch),
-            None => _ = self.keep(source, id),
+            Some(epoch) => self.hold(id, epoch),
+            None => _ = self.keep(id),
         }
     }
 
@@ -79,23 +77,21 @@ impl Pool {
     }
 
     /// The application has freed these blocks earlier, so a failure has nobody to go to.
-    pub(super) fn release_before(&self, source: &dyn Source, unfinished: Epoch) -> bool {
-        self.take_pending(unfinished).inspect(|id| _ = self.keep(source, *id)).count() > 0
+    pub(super) fn release_before(&self, unfinished: Epoch) -> bool {
+        self.take_pending(unfinished).inspect(|id| _ = self.keep(*id)).count() > 0
     }
 
     /// Asks the driver, and lets go of the blocks that work has passed. Says whether there were any.
-    pub(super) fn collect(&self, source: &dyn Source) -> bool {
-        // A driver's blocking free may wait for all work, also for rur's.
+    pub(super) fn collect(&self) -> bool {
+        // PoCL's blocking free would wait for rur's work too.
         let would_block =
             || self.tracker.native_use() == NativeUse::Unseen && !self.tracker.is_idle();
-        self.pending.bytes() > 0
-            && !would_block()
-            && self.release_before(source, self.tracker.poll())
+        self.pending.bytes() > 0 && !would_block() && self.release_before(self.tracker.poll())
     }
 
     /// A block with `key` that no work uses. It lets pending frees end first, if there is none, so
     /// that the pool does not grow for nothing.
-    pub(super) fn reuse(&self, source: &dyn Source, key: Option<&Key>, want: &Want) -> Option<u32> {
+    pub(super) fn reuse(&self, key: Option<&Key>, want: &Want) -> Option<u32> {
         let take = || {
             let id = self.free_lists.take(key?)?;
             self.budget.refund(key?);
@@ -108,14 +104,14 @@ impl Pool {
             return found;
         }
         let is_worth_a_poll = || self.pending.bytes() >= WORTH_A_POLL.min(self.limits.kept / 4);
-        after(self.is_on() && self.release_before(source, self.tracker.first_unfinished()))
-            .or_else(|| after(is_worth_a_poll() && self.collect(source)))
-            .or_else(|| after(want.traits & ORDERED == 0 && self.catch_up(source, want.size)))
+        after(self.is_on() && self.release_before(self.tracker.first_unfinished()))
+            .or_else(|| after(is_worth_a_poll() && self.collect()))
+            .or_else(|| after(want.traits & ORDERED == 0 && self.catch_up(want.size)))
     }
 
     /// Holds an allocation of `size` back while too much is pending, and says whether that was so.
-    fn catch_up(&self, source: &dyn Source, size: usize) -> bool {
-        let Pending { search_at, stalled_at, blocks, .. } = &self.pending;
+    fn catch_up(&self, size: usize) -> bool {
+        let stalled_at = &self.pending.stalled_at;
         let most = self.limits.pending;
         let is_modest = || self.pending.bytes() <= most.min(self.budget.room(size, &self.limits));
         if is_modest() {
@@ -123,36 +119,39 @@ impl Pool {
         }
         // No longer than new memory would take.
         let brief = timeout::MARKER.min(Duration::from_nanos((size / NEW_MEMORY_RATE) as u64));
-        let has_waited = timeout::poll_for(|| brief, || self.collect(source) || is_modest());
-        if !has_waited && self.is_on() && lock(blocks).len() >= search_at.load(Relaxed) {
-            self.release_unreachable(source);
-            search_at.store(lock(blocks).len() * 5 / 4, Relaxed);
-        }
+        timeout::poll_for(|| brief, || self.collect() || is_modest());
         // A wait in vain is repeated only when much more is pending, since the work may need the
         // caller to go on.
         if self.pending.bytes() > most.max(stalled_at.load(Relaxed) + most / 16) {
             let has_room = || {
-                self.release_before(source, self.tracker.poll());
+                self.release_before(self.tracker.poll());
                 self.pending.bytes() <= most
             };
-            let has_room = timeout::poll_for(|| timeout::SHORT, has_room);
+            let has_room = timeout::poll_for(|| timeout::SHORT, has_room)
+                || self.release_unreachable() && self.pending.bytes() <= most;
             stalled_at.store(if has_room { 0 } else { self.pending.bytes() }, Relaxed);
         }
         true
     }
 
-    /// Lets go of the blocks that wait only for work which is older than their allocation, and so
-    /// was not given their address. Else one long kernel would hold all that is freed beside it.
-    pub(super) fn release_unreachable(&self, source: &dyn Source) -> bool {
+    /// The last resort, when the work that holds the memory does not end. It lets go of the blocks
+    /// that wait only for work which is older than their allocation, and so was not given their
+    /// address. Else one endless kernel would hold all that is freed beside it, until memory ran out.
+    pub(super) fn release_unreachable(&self) -> bool {
+        // A host task commonly finds its pointers when it runs.
+        if host_tasks::are_unfinished() || !heap::make_room() {
+            return false;
+        }
         let (unfinished, mut released) = (self.tracker.unfinished_epochs(), Vec::new());
         lock(&self.pending.blocks).retain(|&(freed, id)| {
             let born = self.index.block(id).born();
             let next = unfinished.get(unfinished.partition_point(|epoch| *epoch < born));
-            let is_unreachable = next.is_some_and(|epoch| *epoch > freed);
+            let is_unreachable =
+                next.is_some_and(|it| *it > freed) && released.try_reserve(1).is_ok();
             released.extend(is_unreachable.then_some(id));
             !is_unreachable
         });
-        released.iter().for_each(|id| _ = self.keep(source, self.unhold(*id)));
+        released.iter().for_each(|id| _ = self.keep(self.unhold(*id)));
         !released.is_empty()
     }
 }

@@ -117,7 +117,7 @@ fn native_code_may_free_our_memory_and_we_its() {
     let ours = fake.allocate(want(4 * KIB));
     fake.driver.free(ours);
     assert_eq!(fake.driver.allocate(64).unwrap(), ours);
-    assert_eq!(fake.pool.find(&**fake, ours + 1), None);
+    assert_eq!(fake.pool.find(ours + 1), None);
     fake.free(ours).unwrap();
     assert_eq!(fake.driver.allocations(), 0);
 
@@ -135,7 +135,7 @@ fn an_applications_pool_takes_whole_slabs_and_gives_them_back_at_its_end() {
     let blocks = [(); 100].map(|()| fake.allocate(in_pool(8, KIB, MIB)));
     assert_eq!((fake.driver.allocations(), fake.driver.bytes()), (1, MIB + 4 * KIB));
     blocks[1..].iter().for_each(|block| fake.free(*block).unwrap());
-    fake.pool.end_pool(&**fake, 8);
+    fake.pool.end_pool(8);
     assert_eq!((fake.find(blocks[0]).size, fake.find(blocks[0]).pool), (KIB, 0));
     assert_eq!(fake.find(blocks[1]), Allocation::NONE);
     assert_eq!(fake.free(fake.driver.first()).unwrap_err().code(), Code::INVALID_MEM_OBJECT);
@@ -154,7 +154,7 @@ fn a_slab_that_is_too_large_for_the_device_gives_way_to_a_small_one() {
 
 #[test]
 fn threads_that_free_each_others_blocks_never_hold_the_same_one() {
-    let fake: ur_api::Ref<Fake> = Driver::new(usize::MAX).context(16 * MIB);
+    let fake = Driver::new(usize::MAX).context(16 * MIB);
     let held = Mutex::new(std::collections::BTreeSet::new());
     let work = |thread: usize| {
         for round in 0..2000 {

@@ -166,7 +166,7 @@ impl Queue {
             Work::UsmAdvise { memory, .. } => this.context.pool.keep_from_reuse(memory as usize),
             _ => {}
         }
-        this.context.pool.check_extents(&**this.context, &work)?;
+        this.context.pool.check_extents(&work)?;
         let held = commands::uses_buffers(&work).then(|| this.context.hold_buffers());
         let route = this.route(&work, order)?;
         let addresses = addresses_of(&work);

@@ -59,7 +59,7 @@ table! {
 
     /// Free policies are an extension, and a plain free does not wait.
     /// Test: `queued_work_keeps_what_it_uses_on_an_old_driver`.
-    NoBlockingFree: "has no free that waits for native work; rur waits for its own work",
+    NoFreePolicies: "has no free that waits for native work; rur waits for its own work",
         |it| !it.has(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
 
     /// `zeDeviceSynchronize` came with API 1.14, and nothing else reaches a queue of native code's.

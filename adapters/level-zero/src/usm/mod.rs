@@ -3,6 +3,7 @@
 mod source;
 
 use crate::driver::{ZeDevice, ZeMemory};
+use crate::driver_context::DriverContext;
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::usm::Allocation;
 use std::ffi::c_void;
@@ -14,6 +15,26 @@ use ze_sys::*;
 
 fn is_full(error: &Error) -> bool {
     matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
+}
+
+impl DriverContext {
+    fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+        match self.raw.address_range(address) {
+            Ok(range) => Ok(range),
+            // Drivers differ in their code for an address that they do not know.
+            Err(_) if self.ask_owner(address)?.0 == UsmType::UNKNOWN => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn ask_owner(&self, address: usize) -> Result<(UsmType, Option<ZeDevice>)> {
+        Ok(match (address != 0).then(|| self.raw.memory_type(address)).transpose()? {
+            Some((ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED, _)) => (UsmType::HOST, None),
+            Some((ZE_MEMORY_TYPE_DEVICE, device)) => (UsmType::DEVICE, device),
+            Some((ZE_MEMORY_TYPE_SHARED, device)) => (UsmType::SHARED, device),
+            _ => (UsmType::UNKNOWN, None),
+        })
+    }
 }
 
 impl Context {
@@ -98,38 +119,20 @@ impl Context {
 
     /// The bytes of the allocation that `address` lies in.
     pub fn extent(&self, address: usize) -> Result<Option<Range<usize>>> {
-        match self.pool.find(self, address) {
+        match self.pool.find(address) {
             Some(ours) => Ok((ours.size > 0).then(|| ours.base..ours.base + ours.size)),
-            None => self.ask_extent(address),
+            None => self.driver.ask_extent(address),
         }
-    }
-
-    fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
-        match self.raw().address_range(address) {
-            Ok(range) => Ok(range),
-            // Drivers differ in their code for an address that they do not know.
-            Err(_) if self.ask_owner(address)?.0 == UsmType::UNKNOWN => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn ask_owner(&self, address: usize) -> Result<(UsmType, Option<ZeDevice>)> {
-        Ok(match (address != 0).then(|| self.raw().memory_type(address)).transpose()? {
-            Some((ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED, _)) => (UsmType::HOST, None),
-            Some((ZE_MEMORY_TYPE_DEVICE, device)) => (UsmType::DEVICE, device),
-            Some((ZE_MEMORY_TYPE_SHARED, device)) => (UsmType::SHARED, device),
-            _ => (UsmType::UNKNOWN, None),
-        })
     }
 
     /// The kind of memory at `address`, and its device if it has one.
     #[allow(unsafe_code)]
     pub fn owner(&self, address: usize) -> Result<(UsmType, Option<Ref<Device>>)> {
-        if let Some(ours) = self.pool.find(self, address) {
+        if let Some(ours) = self.pool.find(address) {
             // SAFETY: every device lives as long as the process.
             return Ok((ours.kind, unsafe { ours.owner::<Device>() }.map(Object::share)));
         }
-        let (kind, device) = self.ask_owner(address)?;
+        let (kind, device) = self.driver.ask_owner(address)?;
         Ok((kind, device.map(|device| self.device(device)).transpose()?))
     }
 

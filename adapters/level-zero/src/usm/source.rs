@@ -1,11 +1,12 @@
 //! What the shared USM code needs to know of contexts, queues and events.
 
 use crate::driver::{ZeMemory, is_closing, is_lost};
+use crate::driver_context::DriverContext;
 use crate::queue::{Chain, Span};
 use crate::{Context, Device, Event, LevelZero, Queue};
 use rur_adapter_common::lock;
 use rur_adapter_common::sync::Fence;
-use rur_adapter_common::usm::{Host, Pool, Source, not_a_start};
+use rur_adapter_common::usm::{DriverMemory, Host, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::sync::Arc;
 use ur_api::adapter::{Native, UsmRequest};
@@ -33,22 +34,24 @@ impl Source for Context {
         })
     }
 
-    #[allow(unsafe_code)]
-    unsafe fn give_back(&self, address: usize) -> Result<()> {
-        // SAFETY: the caller gives it up.
-        let memory =
-            unsafe { ZeMemory::import(self.raw(), Native { handle: address, owned: true }) };
-        if is_closing() { Ok(()) } else { memory.free() }
-    }
-
     fn foreign_size(&self, address: usize) -> Result<usize> {
         lock(&self.mapped).check_is_not_ours(address)?;
-        let extent = match self.ask_extent(address) {
+        let extent = match self.driver.ask_extent(address) {
             // A driver that has lost its device may answer nothing more, and still free.
             Err(error) if is_lost(&error) => Some(address..address + 1),
             other => other?.filter(|extent| extent.start == address),
         };
         extent.map(|extent| extent.len()).ok_or_else(|| not_a_start(address))
+    }
+}
+
+impl DriverMemory for DriverContext {
+    #[allow(unsafe_code)]
+    unsafe fn give_back(self: Arc<Self>, address: usize) -> Result<()> {
+        // SAFETY: the caller gives it up.
+        let memory =
+            unsafe { ZeMemory::import(&self.raw, Native { handle: address, owned: true }) };
+        if is_closing() { Ok(()) } else { memory.free() }
     }
 
     fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {

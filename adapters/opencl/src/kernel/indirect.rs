@@ -40,16 +40,10 @@ impl Kernel {
     fn reach_all_svm(&self) {
         let mut main = self.instances.main();
         if main.reach.is_none()
-            && let Some(this) = self.this.get().and_then(|this| this.upgrade())
-            && let Some(reach) = Reach::new(&self.program.context, this.downgrade())
+            && let Some(reach) = Reach::new(&self.program.context)
         {
             main.reach = Some(reach);
             self.change_recipe(None);
         }
-    }
-
-    /// Waits until no launch that has begun is still on its way to the driver.
-    pub fn let_launch_pass(&self) {
-        drop(self.instances.main());
     }
 }

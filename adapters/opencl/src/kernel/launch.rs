@@ -38,6 +38,8 @@ impl Kernel {
     pub fn arm<T>(&self, args: Args<OpenCl>, submit: impl FnOnce(Armed) -> Result<T>) -> Result<T> {
         let (context, is_whole) = (&self.program.context, args.cover(self.parameters));
         let instance = &mut *self.instances.for_launch(is_whole, || self.copy_for_launch());
+        let _listing =
+            context.svm().filter(|_| instance.reach.is_some()).map(|it| it.begin_launch());
         instance.review(context)?;
         args.each(|index, arg| self.bind(instance, index, arg))?;
         if let Some(index) = instance.released() {

@@ -17,7 +17,6 @@ use rur_adapter_common::lock;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex, OnceLock};
 use ur_api::adapter::{self, Arg, ExecInfo, Native, NdRange, Program as _};
-use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceType, KernelGroupInfo, KernelInfo, KernelSubGroupInfo};
 use ur_api::{Answer, Error, Object, Ref, Result};
 
@@ -33,7 +32,6 @@ pub struct Kernel {
     /// `None` if no copy would behave as the kernel does.
     recipe: Mutex<Option<Recipe>>,
     required_size: OnceLock<Option<[usize; 3]>>,
-    this: OnceLock<WeakRef<Self>>,
 }
 
 /// What a copy must be told besides its arguments.
@@ -45,17 +43,14 @@ struct Recipe {
 impl Kernel {
     fn new(handle: ClKernel, parameters: usize, program: Ref<Program>) -> Ref<Self> {
         let main = Instance::new(handle, parameters, &program.context);
-        let kernel = Ref::new(Self {
+        Ref::new(Self {
             handle: main.kernel.share(),
             instances: KernelInstances::new(main),
             program,
             parameters,
             recipe: Mutex::new(Some(Recipe::default())),
             required_size: OnceLock::new(),
-            this: OnceLock::new(),
-        });
-        kernel.this.get_or_init(|| kernel.downgrade());
-        kernel
+        })
     }
 
     fn change_recipe(&self, recipe: Option<Recipe>) {

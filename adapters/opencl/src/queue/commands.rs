@@ -5,6 +5,7 @@ use super::Queue;
 use super::chain::Chain;
 use super::on_host::Host;
 use crate::driver::{ClCommand, ClMem, Enqueued};
+use crate::quirks::Quirk;
 use crate::{Device, Mem, OpenCl};
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use ur_api::adapter::{At, Mem as _, Pixel, Rect, Rows, Work};
@@ -21,6 +22,11 @@ pub(super) fn at<'a>(at: At<'a, OpenCl>) -> (&'a ClMem, usize) {
 pub(super) fn rect(rect: Rect<&Object<Mem>>) -> Rect<&ClMem> {
     let Rect { memory, origin, row_pitch, slice_pitch } = rect;
     Rect { memory: memory.handle(), origin, row_pitch, slice_pitch }
+}
+
+fn in_whole(part: Rect<&Object<Mem>>) -> Rect<&ClMem> {
+    let ((memory, start), [x, y, z]) = (part.memory.in_whole(), part.origin);
+    Rect { memory, origin: [start + x, y, z], ..rect(part) }
 }
 
 fn pixel<'a>(pixel: &Pixel<'a, OpenCl>) -> (&'a ClMem, [usize; 3]) {
@@ -60,6 +66,11 @@ impl Queue {
                 }
                 Work::UsmPrefetch { memory, size, flags } => {
                     self.prefetch(memory, size, flags, chain)
+                }
+                Work::RectCopy { src, dst, region }
+                    if self.device.has(Quirk::SubBuffersInRectCopies) =>
+                {
+                    chain.only(|command| command.copy_rect(in_whole(src), in_whole(dst), region))
                 }
                 _ => chain.only(|command| one_command(work, command)),
             }

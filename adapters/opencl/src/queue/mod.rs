@@ -188,7 +188,7 @@ impl adapter::Queue<OpenCl> for Queue {
                 })
             }),
             _ => {
-                this.context.pool.check_extents(&**this.context, &work)?;
+                this.context.pool.check_extents(&work)?;
                 // SAFETY: the caller's promise.
                 this.submit(order, &addresses_of(&work), |chain| unsafe {
                     this.record(work, chain)

@@ -15,6 +15,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use rur_adapter_common::sync::registry::QueueRegistry;
 use rur_adapter_common::sync::{DriverQueue, Fence, Status, Timeline, timeout};
+use smallvec::SmallVec;
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -44,11 +45,20 @@ pub struct Submitted {
     pub last: Option<Arc<Completion>>,
 }
 
+/// A command with its index. If it fails, it may do so before its wait list has ended.
+type Join = Option<(u64, Arc<Completion>)>;
+
 #[derive(Default)]
 struct Order {
-    barrier: Option<Arc<Completion>>,
-    /// The index of the latest work that follows all before it.
-    joined: u64,
+    barrier: Join,
+    /// The latest work that follows all before it.
+    joined: Join,
+}
+
+type Earlier = SmallVec<[Arc<Completion>; 2]>;
+
+fn completion_of(fence: Arc<dyn Fence>) -> Option<Arc<Completion>> {
+    (fence as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
 pub struct Stream {
@@ -130,12 +140,9 @@ impl Stream {
         let needs_event = self.timeline.prepare(work.addresses, || self.marker())?
             // Native code's work could come before a later marker.
             || self.is_shared() && !work.addresses.is_empty();
-        order.barrier.take_if(|barrier| barrier.poll() != Status::Pending);
-        let earlier = match work.follows_all && !self.in_order() {
-            true => self.unjoined(order.joined)?,
-            false => Vec::new(),
-        };
-        let own = order.barrier.iter().chain(&earlier).map(|it| &it.event);
+        let earlier =
+            if self.in_order() { Earlier::new() } else { self.earlier(&mut order, &work)? };
+        let own = earlier.iter().map(|it| &it.event);
         let after = WaitList::from_iter(work.after.iter().copied().chain(own));
         let mut chain = Chain::new(self, &after, work.wants_event || needs_event);
         let recorded = record(&mut chain);
@@ -148,19 +155,39 @@ impl Stream {
         self.unflushed.store(true, Release);
         let index = self.timeline.record(work.addresses, last.clone().map(|it| it as _));
         recorded?;
-        if !self.in_order() {
-            order.joined = if work.follows_all { index } else { order.joined };
-            order.barrier = if work.is_barrier { last.clone() } else { order.barrier.take() };
+        let join = || last.clone().filter(|_| !self.in_order()).map(|last| (index, last));
+        if work.follows_all {
+            order.joined = join();
+        }
+        if work.is_barrier {
+            order.barrier = join();
         }
         Ok(Submitted { index, first, last })
     }
 
-    /// What is left of the work from `index` on, and of native code's.
-    fn unjoined(&self, index: u64) -> Result<Vec<Arc<Completion>>> {
-        let native = self.is_shared().then(|| self.marker()).transpose()?;
-        let all = self.timeline.fences_from(index).into_iter().chain(native);
-        let pending = all.filter(|fence| fence.poll() == Status::Pending);
-        Ok(pending.filter_map(|it| (it as Arc<dyn Any + Send + Sync>).downcast().ok()).collect())
+    /// The commands that `work` follows by the order of an out-of-order queue.
+    fn earlier(&self, order: &mut Order, work: &Submission) -> Result<Earlier> {
+        let pending = |indices| {
+            let fences = self.timeline.fences(indices).into_iter();
+            fences.filter(|it| it.poll() == Status::Pending).filter_map(completion_of)
+        };
+        let mut earlier = Earlier::new();
+        if let Some((index, barrier)) = &order.barrier {
+            match barrier.poll() {
+                Status::Pending => earlier.push(barrier.clone()),
+                Status::Complete => {}
+                _ => earlier.extend(pending(0..*index)),
+            }
+        }
+        order.barrier.take_if(|_| earlier.is_empty());
+        if work.follows_all {
+            let joined = order.joined.as_ref().filter(|(_, it)| it.poll() != Status::Failed);
+            earlier.extend(pending(joined.map_or(0, |(index, _)| *index)..u64::MAX));
+            earlier.extend(
+                self.is_shared().then(|| self.marker()).transpose()?.and_then(completion_of),
+            );
+        }
+        Ok(earlier)
     }
 
     /// Work that does nothing but stand in the order.

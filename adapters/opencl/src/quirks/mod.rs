@@ -22,7 +22,7 @@ use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
 pub use spares::{SpareQueues, keep_spare_context, take_spare_context, take_spare_queues};
-pub use sub_buffers::ReleasedSubBuffers;
+pub use sub_buffers::{Region, ReleasedSubBuffers};
 pub use sub_group_size::required_sub_group_size;
 pub use waits::{Completion, enter_driver, note_another_submitter, note_submitter, status_of};
 
@@ -104,6 +104,10 @@ table! {
     /// holds up unrelated work, and 1,000 pending ones take 15 s to enqueue.
     MarkersWaitForAll: "lets each marker wait for all earlier work; rur enqueues a tiny fill",
         |it| it.platform.maker == Maker::Pocl;
+
+    /// PoCL 3.1 crashes in `clEnqueueCopyBufferRect` with a sub-buffer.
+    SubBuffersInRectCopies: "dies on a sub-buffer in a rectangular copy; rur passes the whole buffer",
+        |it| it.platform.maker == Maker::Pocl && it.driver_release()? < 7;
 
     /// A command of PoCL 7.1 on a buffer refers to all its sub-buffers without keeping them alive.
     DanglingSubBuffers: "reads a sub-buffer after its release; rur keeps it until the work has ended",

@@ -9,11 +9,21 @@ use std::sync::{Arc, Mutex};
 
 /// Those of one buffer.
 #[derive(Default)]
-pub struct ReleasedSubBuffers(Mutex<Vec<ClMem>>);
+pub struct ReleasedSubBuffers(Mutex<Vec<(Region, ClMem)>>);
+
+/// A sub-buffer's flags, offset and size.
+pub type Region = (u64, usize, usize);
 
 impl ReleasedSubBuffers {
+    /// Each one that is kept slows every command on the buffer, so they serve again.
+    pub fn take(&self, region: Region) -> Option<ClMem> {
+        let mut parts = lock(&self.0);
+        let position = parts.iter().rposition(|(its, _)| *its == region)?;
+        Some(parts.swap_remove(position).1)
+    }
+
     /// For a sub-buffer that the caller is about to release.
-    pub fn keep(&self, part: &ClMem, context: &DriverContext) {
+    pub fn keep(&self, part: &ClMem, region: Region, context: &DriverContext) {
         if !context.devices.iter().any(|device| device.has(Quirk::DanglingSubBuffers)) {
             return;
         }
@@ -22,7 +32,7 @@ impl ReleasedSubBuffers {
         if let Some(_still) = context.stand_still() {
             parts.clear();
         }
-        parts.extend(part.try_clone().or_else(|_| part.try_clone()));
+        parts.extend(part.try_clone().or_else(|_| part.try_clone()).map(|part| (region, part)));
     }
 
     /// At the end of the whole buffer.

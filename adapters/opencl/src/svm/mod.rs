@@ -8,18 +8,18 @@ mod reach;
 pub use reach::Reach;
 
 use crate::driver::ClContext;
-use crate::{Context, Device, Kernel, OpenCl};
+use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
+use parking_lot::{RwLock, RwLockReadGuard};
 use rur_adapter_common::lock;
-use rur_adapter_common::usm::Allocation;
+use rur_adapter_common::usm::{Allocation, Pool};
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, Weak};
 use ur_api::adapter::UsmRequest;
-use ur_api::object::WeakRef;
 use ur_api::sys::{Code, DeviceUsmAccessCapabilityFlags as Access, UsmType};
-use ur_api::{Error, Object, Ref, Result, ensure};
+use ur_api::{Error, Result, ensure};
 
 /// That of `long16`, which is the default and the most that a driver must give.
 const LARGEST_ALIGNMENT: usize = 128;
@@ -31,10 +31,11 @@ pub struct Svm {
     starts: Mutex<HashMap<usize, usize>>,
     /// Counts the changes of `starts`.
     version: AtomicU64,
-    contexts: Mutex<Vec<WeakRef<Context>>>,
+    /// Those of the UR contexts.
+    pools: Mutex<Vec<Weak<Pool>>>,
     has_several: AtomicBool,
-    /// Those that have been given the list of all allocations.
-    listing: Mutex<Vec<WeakRef<Kernel>>>,
+    /// Held for reading by a launch with the list of all allocations, until it is on its timeline.
+    launches: RwLock<()>,
     /// Queued work may have such a list, which outlives its kernel.
     has_listed: AtomicBool,
     /// An allocation of rur's own that keeps a kernel's list from being empty, or zero.
@@ -54,20 +55,17 @@ pub fn access(device: &Device, grain: cl_device_svm_capabilities) -> Access {
     }
 }
 
-/// Drops the dead ones on the way. The result is dropped outside the lock, since that may destroy.
-fn living<T>(all: &Mutex<Vec<WeakRef<T>>>) -> Vec<Ref<T>> {
-    let mut all = lock(all);
-    all.retain(WeakRef::is_alive);
-    all.iter().filter_map(WeakRef::upgrade).collect()
-}
-
 impl Svm {
     /// Lets the other UR contexts reach a new one.
-    pub fn enrol(&self, context: &Object<Context>) {
-        let mut contexts = lock(&self.contexts);
-        contexts.retain(WeakRef::is_alive);
-        contexts.push(context.downgrade());
-        self.has_several.store(contexts.len() > 1, Relaxed);
+    pub fn enrol(&self, pool: &Arc<Pool>) {
+        let mut pools = lock(&self.pools);
+        pools.retain(|pool| pool.strong_count() > 0);
+        pools.push(Arc::downgrade(pool));
+        self.has_several.store(pools.len() > 1, Relaxed);
+    }
+
+    pub fn begin_launch(&self) -> RwLockReadGuard<'_, ()> {
+        self.launches.read()
     }
 
     pub fn allocate(
@@ -115,7 +113,7 @@ impl Svm {
     pub fn remove(&self, address: usize) -> usize {
         let start = lock(&self.starts).remove(&address).unwrap_or(address);
         self.version.fetch_add(1, AcqRel);
-        living(&self.listing).iter().for_each(|kernel| kernel.let_launch_pass());
+        drop(self.launches.write());
         start
     }
 
@@ -124,11 +122,10 @@ impl Svm {
         self.has_listed.load(Relaxed)
     }
 
-    /// What another UR context has allocated around `address`.
-    pub fn find_foreign(&self, asker: &Context, address: usize) -> Allocation {
-        let all = self.has_several.load(Relaxed).then(|| living(&self.contexts));
-        let others = all.iter().flatten().filter(|it| !std::ptr::eq::<Context>(&****it, asker));
-        let mut found = others.filter_map(|other| other.pool.find(&***other, address));
+    /// What any of the UR contexts has allocated around `address`.
+    pub fn find_foreign(&self, address: usize) -> Allocation {
+        let pools = self.has_several.load(Relaxed).then(|| lock(&self.pools).clone());
+        let mut found = pools.iter().flatten().filter_map(|pool| pool.upgrade()?.find(address));
         let found = found.find(|allocation| allocation.kind != UsmType::UNKNOWN);
         found.map_or(Allocation::NONE, |allocation| Allocation { pool: 0, ..allocation })
     }

@@ -1,13 +1,12 @@
 //! Indirect access. OpenCL has no flag for it, so a kernel gets the list of all allocations.
 
 use super::Svm;
+use crate::Context;
 use crate::quirks::Quirk;
-use crate::{Context, Kernel};
 use opencl_sys::*;
 use rur_adapter_common::lock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use ur_api::Result;
-use ur_api::object::WeakRef;
 
 /// The list that a driver's kernel has.
 pub struct Reach {
@@ -16,16 +15,11 @@ pub struct Reach {
 
 impl Reach {
     /// `None` if the context's kernels reach all memory without a list.
-    pub fn new(context: &Context, kernel: WeakRef<Kernel>) -> Option<Self> {
+    pub fn new(context: &Context) -> Option<Self> {
         let svm = context.svm()?;
         if !context.spans_roots && context.devices[0].has(Quirk::SlowSvmLists) {
             return None;
         }
-        let mut listing = lock(&svm.listing);
-        if listing.len() == listing.capacity() {
-            listing.retain(WeakRef::is_alive);
-        }
-        listing.push(kernel);
         svm.has_listed.store(true, Relaxed);
         Some(Self { version: None })
     }

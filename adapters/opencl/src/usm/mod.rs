@@ -62,20 +62,15 @@ impl Context {
     #[inline]
     pub fn usm_type(&self, memory: *const c_void) -> Result<UsmType> {
         self.pool
-            .find(self, memory as usize)
+            .find(memory as usize)
             .map_or_else(|| self.ask_type(memory.addr()), |it| Ok(it.kind))
     }
 
     fn ask_type(&self, address: usize) -> Result<UsmType> {
         if let Some(svm) = self.svm() {
-            return Ok(svm.find_foreign(self, address).kind);
+            return Ok(svm.find_foreign(address).kind);
         }
-        Ok(match self.ask_usm(address, CL_MEM_ALLOC_TYPE_INTEL)? {
-            CL_MEM_TYPE_HOST_INTEL => UsmType::HOST,
-            CL_MEM_TYPE_DEVICE_INTEL => UsmType::DEVICE,
-            CL_MEM_TYPE_SHARED_INTEL => UsmType::SHARED,
-            _ => UsmType::UNKNOWN,
-        })
+        self.ask_usm(address, CL_MEM_ALLOC_TYPE_INTEL).map(kind_of)
     }
 
     fn ask_device(&self, address: usize) -> Result<Option<Ref<Device>>> {
@@ -94,7 +89,7 @@ impl Context {
         if !self.spans_roots || self.svm().is_some() {
             return Ok(None);
         }
-        let owner = match self.pool.find(self, memory as usize) {
+        let owner = match self.pool.find(memory as usize) {
             // SAFETY: `allocate` has had the context keep the device.
             Some(ours @ Allocation { kind: UsmType::DEVICE, .. }) => unsafe {
                 ours.owner::<Device>().map(|device| device.share())
@@ -110,8 +105,8 @@ impl Context {
     /// Refuses bytes that start in an allocation and run past its end. Drivers do so only for the
     /// commands of Intel's extension.
     pub fn check_fits(&self, first: *const c_void, bytes: usize) -> Result<()> {
-        let foreign = || self.svm().map(|svm| svm.find_foreign(self, first.addr()));
-        let known = self.pool.find(self, first.addr());
+        let foreign = || self.svm().map(|svm| svm.find_foreign(first.addr()));
+        let known = self.pool.find(first.addr());
         let end = match known.or_else(|| foreign().filter(|it| it.kind != UsmType::UNKNOWN)) {
             Some(ours) => ours.base + ours.size,
             None if self.ask_type(first.addr())? == UsmType::UNKNOWN => return Ok(()),
@@ -132,7 +127,7 @@ impl Context {
     /// For memory that the pool does not know.
     fn describe_foreign(&self, address: usize, query: UsmAllocInfo) -> Result<Answer> {
         if let Some(svm) = self.svm() {
-            return svm.find_foreign(self, address).answer(query);
+            return svm.find_foreign(address).answer(query);
         }
         Ok(match query {
             UsmAllocInfo::TYPE => self.ask_type(address)?.into(),
@@ -141,6 +136,15 @@ impl Context {
             UsmAllocInfo::DEVICE => self.ask_device(address)?.as_deref().into(),
             _ => Allocation::NONE.answer(query)?,
         })
+    }
+}
+
+fn kind_of(theirs: cl_uint) -> UsmType {
+    match theirs {
+        CL_MEM_TYPE_HOST_INTEL => UsmType::HOST,
+        CL_MEM_TYPE_DEVICE_INTEL => UsmType::DEVICE,
+        CL_MEM_TYPE_SHARED_INTEL => UsmType::SHARED,
+        _ => UsmType::UNKNOWN,
     }
 }
 

@@ -1,11 +1,13 @@
 //! What the shared USM code needs of contexts, queues and events.
 
+use super::kind_of;
+use crate::driver_context::DriverContext;
 use crate::queue::Submission;
 use crate::{Context, Device, Event, OpenCl, Queue};
-use opencl_sys::CL_MEM_ALLOC_SIZE_INTEL;
+use opencl_sys::*;
 use rur_adapter_common::huge_pages;
 use rur_adapter_common::sync::Fence;
-use rur_adapter_common::usm::{Host, Pool, Source, not_a_start};
+use rur_adapter_common::usm::{DriverMemory, Host, Pool, Source, not_a_start};
 use std::ffi::c_void;
 use std::sync::Arc;
 use ur_api::adapter::{Context as _, UsmRequest};
@@ -16,11 +18,38 @@ use ur_api::{Answer, Error, Object, Result, addresses};
 const LARGEST_IN_SLAB: usize = 256 << 10;
 const SLAB: usize = (2 << 20) - 4096;
 
-impl Context {
+impl DriverContext {
     /// The driver's own address of an allocation that is about to be freed.
     pub fn unlist(&self, address: usize) -> usize {
         addresses::changed();
-        self.svm().map_or(address, |svm| svm.remove(address))
+        self.svm.as_ref().map_or(address, |svm| svm.remove(address))
+    }
+}
+
+impl DriverMemory for DriverContext {
+    #[allow(unsafe_code)]
+    unsafe fn give_back(self: Arc<Self>, address: usize) -> Result<()> {
+        let start = self.unlist(address);
+        // SAFETY: the caller's promise, and only launches so far can have it in a list.
+        unsafe {
+            match self.svm.as_ref().is_some_and(|svm| svm.has_listed()) {
+                true => self.free_later([start]),
+                false => self.free(start)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
+        if self.svm.is_some() {
+            return Err(Error::unsupported("OpenCL has no query about SVM"));
+        }
+        let ask = |name| self.handle.usm_info::<usize>(self.functions(), address, name);
+        if ask(CL_MEM_ALLOC_BASE_PTR_INTEL)? != address {
+            return Ok(None);
+        }
+        let kind = self.handle.usm_info(self.functions(), address, CL_MEM_ALLOC_TYPE_INTEL)?;
+        Ok(Some((kind_of(kind), ask(CL_MEM_ALLOC_SIZE_INTEL)?)))
     }
 }
 
@@ -56,34 +85,11 @@ impl Source for Context {
         stream.timeline.wait()
     }
 
-    #[allow(unsafe_code)]
-    unsafe fn give_back(&self, address: usize) -> Result<()> {
-        let start = self.unlist(address);
-        // SAFETY: the caller's promise, and only launches so far can have it in a list.
-        unsafe {
-            match self.svm().is_some_and(|svm| svm.has_listed()) {
-                true => self.driver.free_later([start]),
-                false => self.driver.free(start)?,
-            }
-        }
-        Ok(())
-    }
-
     /// PoCL passes an address inside an allocation to `free`, which ends the process.
     fn foreign_size(&self, address: usize) -> Result<usize> {
         self.check_has_usm()?;
-        let found = self.has_intels_usm.then(|| self.allocation_at(address)).transpose()?;
+        let found = self.has_intels_usm.then(|| self.driver.allocation_at(address)).transpose()?;
         found.flatten().map(|(_, size)| size).ok_or_else(|| not_a_start(address))
-    }
-
-    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
-        if self.svm().is_some() {
-            return Err(Error::unsupported("OpenCL has no query about SVM"));
-        }
-        if self.ask_base(address)? != address {
-            return Ok(None);
-        }
-        Ok(Some((self.ask_type(address)?, self.ask_usm(address, CL_MEM_ALLOC_SIZE_INTEL)?)))
     }
 
     /// A GPU's driver may take a millisecond over any `clSVMAlloc`, and nothing shows where one ends.

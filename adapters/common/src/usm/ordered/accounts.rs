@@ -2,7 +2,7 @@
 
 use super::Books;
 use crate::lock;
-use crate::usm::{Pool, Source};
+use crate::usm::Pool;
 use ur_api::sys::UsmPoolInfo;
 use ur_api::{Result, ensure, error};
 
@@ -70,8 +70,8 @@ impl Books {
 }
 
 impl Pool {
-    pub fn figure(&self, source: &dyn Source, pool: Name, name: UsmPoolInfo) -> Option<usize> {
-        self.collect_ordered(source);
+    pub fn figure(&self, pool: Name, name: UsmPoolInfo) -> Option<usize> {
+        self.collect_ordered();
         let account = *lock(&self.ordered.books).account(pool);
         Some(match name {
             UsmPoolInfo::RELEASE_THRESHOLD_EXP => account.threshold,
@@ -84,15 +84,9 @@ impl Pool {
         })
     }
 
-    pub fn set_figure(
-        &self,
-        source: &dyn Source,
-        pool: Name,
-        name: UsmPoolInfo,
-        value: usize,
-    ) -> Result<()> {
+    pub fn set_figure(&self, pool: Name, name: UsmPoolInfo, value: usize) -> Result<()> {
         // What the old threshold lets go must not count for the new one, or for a new high mark.
-        self.collect_ordered(source);
+        self.collect_ordered();
         let mut books = lock(&self.ordered.books);
         let account = books.account(pool);
         let reset = |level: &mut Level| {
@@ -108,7 +102,7 @@ impl Pool {
             _ => return Err(error!(UNSUPPORTED_ENUMERATION, "{name:?} cannot be set")),
         }
         drop(books);
-        self.release_excess(source, Some((pool.0, 0)));
+        self.release_excess(Some((pool.0, 0)));
         Ok(())
     }
 

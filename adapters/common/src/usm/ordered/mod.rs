@@ -109,7 +109,7 @@ impl Pool {
             Err(_) if account.is_zeroed && block.take_back(address) => {
                 books.discharge(block);
                 drop(books);
-                self.abandon(source, taken.block);
+                self.abandon(taken.block);
             }
             Err(_) if block.take_back(address) => {
                 books.freed.put_back(taken, account_key(block));
@@ -133,11 +133,11 @@ impl Pool {
         let reuse = |largest| lock(&self.ordered.books).freed.take(key, want.size..=largest, turn);
         let well_filled = || reuse(2 * key.capacity);
         if let Some(taken) =
-            well_filled().or_else(|| self.look_at_frees(source, false).then(well_filled)?)
+            well_filled().or_else(|| self.look_at_frees(false).then(well_filled)?)
         {
             return Ok(taken);
         }
-        self.release_excess(source, Some((pool.0, key.capacity)));
+        self.release_excess(Some((pool.0, key.capacity)));
         let account = *lock(&self.ordered.books).account(pool);
         let has_room = key.capacity <= account.maximum().saturating_sub(account.reserved.now);
         if !has_room && let Some(taken) = reuse(usize::MAX) {
@@ -145,7 +145,7 @@ impl Pool {
         }
         let (rounded, in_order) = (has_room.then_some(plain), Want { traits: key.traits, ..*want });
         let kept = rounded.filter(|_| self.is_on());
-        let kept = self.reuse(source, kept.as_ref(), &in_order);
+        let kept = self.reuse(kept.as_ref(), &in_order);
         let id = match kept.map_or_else(|| self.obtain(source, request, &in_order, rounded), Ok) {
             Ok(id) => id,
             Err(error) => return reuse(usize::MAX).ok_or(error),
@@ -162,11 +162,11 @@ impl Pool {
     /// Only work that comes before that command may use the memory.
     pub unsafe fn free_in_order<T>(
         &self,
-        source: &dyn Source,
+        source: &impl Source,
         address: usize,
         submit: impl FnOnce() -> Result<(Free, T)>,
     ) -> Result<T> {
-        let Some((id, block)) = self.locate(source, address, |id, block| (id, block)) else {
+        let Some((id, block)) = self.locate(address, |id, block| (id, block)) else {
             let is_native = !self.is_in_slab(address) && source.foreign_size(address).is_ok();
             return Err(match is_native {
                 true => error!(

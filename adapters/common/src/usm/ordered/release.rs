@@ -2,9 +2,9 @@
 
 use super::account_key;
 use crate::lock;
+use crate::usm::Pool;
 use crate::usm::index::{Block, Key};
 use crate::usm::request::{ONCE, ORDERED, size_class};
-use crate::usm::{Pool, Source};
 use std::sync::atomic::Ordering::Relaxed;
 
 impl Pool {
@@ -26,10 +26,10 @@ impl Pool {
     }
 
     /// For a block in no account, of which it is not known what work uses it.
-    pub(super) fn abandon(&self, source: &dyn Source, id: u32) {
+    pub(super) fn abandon(&self, id: u32) {
         let block = self.index.block(id);
         block.relabel(0, block.traits() | ONCE);
-        self.retire(source, id);
+        self.retire(id);
     }
 
     pub(in crate::usm) fn has_ordered_frees(&self) -> bool {
@@ -37,7 +37,7 @@ impl Pool {
     }
 
     /// Learns which frees have ended, and says whether any were pending.
-    pub(super) fn look_at_frees(&self, source: &dyn Source, is_thorough: bool) -> bool {
+    pub(super) fn look_at_frees(&self, is_thorough: bool) -> bool {
         if !self.has_ordered_frees() {
             return false;
         }
@@ -46,13 +46,13 @@ impl Pool {
         failed.iter().for_each(|id| books.discharge(self.index.block(*id)));
         self.ordered.has_pending.store(books.freed.has_pending(), Relaxed);
         drop(books);
-        failed.into_iter().for_each(|id| self.abandon(source, id));
+        failed.into_iter().for_each(|id| self.abandon(id));
         true
     }
 
     /// Gives the context's pool the idle blocks beyond each threshold. One pool may need room for
     /// more bytes under its maximum.
-    pub(super) fn release_excess(&self, source: &dyn Source, needs: Option<(usize, usize)>) {
+    pub(super) fn release_excess(&self, needs: Option<(usize, usize)>) {
         let mut books = lock(&self.ordered.books);
         let pools = books.freed.take_unchecked().into_iter().map(|pool| (pool, 0)).chain(needs);
         let excess = |(pool, more)| books.take_idle(pool, |account, _| account.has_excess(more));
@@ -60,37 +60,37 @@ impl Pool {
         drop(books);
         for id in excess {
             self.unlabel(self.index.block(id));
-            _ = self.keep(source, id);
+            _ = self.keep(id);
         }
     }
 
-    pub(in crate::usm) fn collect_ordered(&self, source: &dyn Source) {
+    pub(in crate::usm) fn collect_ordered(&self) {
         if self.ordered.is_used.load(Relaxed) {
-            self.look_at_frees(source, false);
-            self.release_excess(source, None);
+            self.look_at_frees(false);
+            self.release_excess(None);
         }
     }
 
     /// What the pool has let go before waits on the context's free lists, so that goes too.
-    pub fn trim(&self, source: &dyn Source, pool: usize, device: Option<usize>, keep: usize) {
-        self.collect_ordered(source);
+    pub fn trim(&self, pool: usize, device: Option<usize>, keep: usize) {
+        self.collect_ordered();
         let idle = lock(&self.ordered.books)
             .take_idle(pool, |it, capacity| it.reserved.now.saturating_sub(capacity) >= keep);
-        self.give_back_all(source, idle.into_iter());
-        self.evict(source, |key, _| {
+        self.give_back_all(idle.into_iter());
+        self.evict(|key, _| {
             key.pool == 0 && device.is_none_or(|device| [device, 0].contains(&key.device))
         });
     }
 
     /// Gives the driver the freed blocks that no work uses, and says whether there were any.
-    pub(in crate::usm) fn give_back_ordered(&self, source: &dyn Source) -> bool {
-        self.look_at_frees(source, true);
+    pub(in crate::usm) fn give_back_ordered(&self) -> bool {
+        self.look_at_frees(true);
         let mut books = lock(&self.ordered.books);
         let pools = Vec::from_iter(books.accounts.keys().copied());
         let all = pools.into_iter().chain([0]).flat_map(|pool| books.take_idle(pool, |_, _| true));
         let idle = Vec::from_iter(all);
         drop(books);
-        self.give_back_all(source, idle.into_iter())
+        self.give_back_all(idle.into_iter())
     }
 
     /// Takes the freed blocks out of a pool that has ended. Each goes to the driver after its free.

@@ -4,12 +4,11 @@ use crate::lock;
 use crate::sync::reaper::{Chore, TICK};
 use crate::sync::tests::Queue;
 use crate::usm::budget::Budget;
-use crate::usm::{Allocation, Limits, Pool, Source, Want, not_a_start};
+use crate::usm::{Allocation, DriverMemory, Limits, Pool, Source, Want, not_a_start};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use ur_api::object::{Kind, Tagged};
-use ur_api::sys::{Backend, UsmType};
-use ur_api::{Ref, Result, ensure};
+use ur_api::sys::UsmType;
+use ur_api::{Result, ensure};
 
 /// The limit for one allocation.
 pub const LARGEST: usize = 1 << 40;
@@ -37,15 +36,19 @@ impl Driver {
     }
 
     /// One that keeps up to `limit`, whatever the program's peak.
-    pub fn context(&'static self, limit: usize) -> Ref<Fake> {
+    pub fn context(&'static self, limit: usize) -> Fake {
         self.context_within(Limits { kept: limit, pending: usize::MAX / 2, total: None })
     }
 
-    pub fn context_within(&'static self, limits: Limits) -> Ref<Fake> {
-        let pool = Pool::within(self.budget.clone(), Arc::default(), limits);
-        let context = Ref::new(Fake { pool, driver: self });
-        Pool::enrol(&context);
-        context
+    pub fn context_within(&'static self, limits: Limits) -> Fake {
+        let memory = Arc::new(Memory(self));
+        let pool = Pool::within(
+            self.budget.clone(),
+            Arc::<Memory>::downgrade(&memory),
+            Arc::default(),
+            limits,
+        );
+        Fake { pool, driver: self, _memory: memory }
     }
 
     pub fn allocate(&self, size: usize) -> Result<usize> {
@@ -109,14 +112,22 @@ impl Driver {
 }
 
 pub struct Fake {
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
+    _memory: Arc<Memory>,
     pub driver: &'static Driver,
 }
 
-// SAFETY: no adapter has this backend.
-unsafe impl Tagged for Fake {
-    const BACKEND: Backend = Backend::HIP;
-    const KIND: Kind = Kind::Context;
+struct Memory(&'static Driver);
+
+impl DriverMemory for Memory {
+    unsafe fn give_back(self: Arc<Self>, address: usize) -> Result<()> {
+        self.0.free(address);
+        Ok(())
+    }
+
+    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
+        Ok(lock(&self.0.books).sizes.get(&address).map(|size| (UsmType::HOST, *size)))
+    }
 }
 
 impl Fake {
@@ -138,7 +149,7 @@ impl Fake {
     }
 
     pub fn find(&self, address: usize) -> Allocation {
-        let found = self.pool.find(self, address).unwrap_or(Allocation::NONE);
+        let found = self.pool.find(address).unwrap_or(Allocation::NONE);
         assert!(self.pool.kind_at(address).is_none_or(|kind| kind == found.kind));
         found
     }
@@ -165,16 +176,7 @@ impl Source for Fake {
         unreachable!("there is no memory to zero")
     }
 
-    unsafe fn give_back(&self, address: usize) -> Result<()> {
-        self.driver.free(address);
-        Ok(())
-    }
-
     fn foreign_size(&self, address: usize) -> Result<usize> {
-        self.allocation_at(address)?.map(|(_, size)| size).ok_or_else(|| not_a_start(address))
-    }
-
-    fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
-        Ok(lock(&self.driver.books).sizes.get(&address).map(|size| (UsmType::HOST, *size)))
+        lock(&self.driver.books).sizes.get(&address).copied().ok_or_else(|| not_a_start(address))
     }
 }

@@ -57,7 +57,8 @@ fn a_free_needs_no_room_on_the_heap() {
         let blocks = Vec::from_iter((1..1000).map(|size| fake.allocate(want(size * 100))));
         let queue = fake.queue();
         if is_busy {
-            queue.submit(&[1]);
+            // The second has no fence yet.
+            (0..2).for_each(|_| _ = queue.submit(&blocks[..1]));
         }
         IS_FULL.set(true);
         let freed = blocks.iter().filter(|block| fake.free(**block).is_ok()).count();

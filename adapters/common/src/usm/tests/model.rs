@@ -82,8 +82,6 @@ proptest! {
         let mut live = Vec::<Allocation>::new();
         // Freed memory, with the commands that may still use it.
         let mut used = Vec::<(Range<usize>, Vec<_>)>::new();
-        // By allocation, the commands that were queued before it, and so were not given its address.
-        let mut older = std::collections::HashMap::new();
         for step in steps {
             let mut new = None;
             match step {
@@ -95,7 +93,6 @@ proptest! {
                     check_new(&fake, &made, &live);
                     new = (driver.calls() == calls).then(|| bytes(&made));
                     live.push(made);
-                    older.insert(base, running.clone());
                 }
                 Step::Free(_) if live.is_empty() => {}
                 Step::Free(pick) => {
@@ -103,8 +100,7 @@ proptest! {
                     check_free(&fake, &freed);
                     let is_user = |it: &&(usize, u64, _)| it.2 == Some(freed.base);
                     assert!(running.iter().filter(is_user).all(|it| queues[it.0].has_ended(it.1)));
-                    let may_reach = |it: &&_| !older[&freed.base].contains(*it);
-                    used.push((bytes(&freed), running.iter().filter(may_reach).copied().collect()));
+                    used.push((bytes(&freed), running.clone()));
                 }
                 Step::Submit(queue, named) => {
                     let named = named.filter(|_| !live.is_empty()).map(|it| *it.get(&live));

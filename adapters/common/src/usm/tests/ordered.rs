@@ -42,7 +42,7 @@ fn free(fake: &Fake, queue: usize, address: usize) -> Arc<Event> {
 
 fn figures(fake: &Fake) -> [Option<usize>; 2] {
     [UsmPoolInfo::USED_CURRENT_EXP, UsmPoolInfo::RESERVED_CURRENT_EXP]
-        .map(|name| fake.pool.figure(fake, POOL, name))
+        .map(|name| fake.pool.figure(POOL, name))
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_block_that_a_reuse_has_passed_over_goes_before_the_driver_is_asked_for_more
 fn a_full_device_takes_back_what_a_threshold_keeps_for_any_context() {
     let driver = Driver::new(MIB);
     let (fake, other) = (driver.context(1 << 30), driver.context(1 << 30));
-    fake.pool.set_figure(&**fake, POOL, UsmPoolInfo::RELEASE_THRESHOLD_EXP, MIB).unwrap();
+    fake.pool.set_figure(POOL, UsmPoolInfo::RELEASE_THRESHOLD_EXP, MIB).unwrap();
     *lock(&free(&fake, 1, take(&fake, 1, MIB).unwrap())) = Status::Complete;
     assert_eq!(figures(&fake), [Some(0), Some(MIB)]);
     other.allocate(want(MIB));

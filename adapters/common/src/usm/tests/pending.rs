@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::usm::pending::WORTH_A_POLL;
+use std::sync::atomic::Ordering::Relaxed;
 
 #[test]
 fn a_block_returns_once_every_queue_has_passed_its_free_even_if_they_stay_busy() {
@@ -38,7 +39,7 @@ fn no_limit_and_no_time_frees_a_block_under_work_and_no_free_waits_for_that() {
         blocks.iter().for_each(|block| fake.free(*block).unwrap());
         fake.driver.let_time_pass();
         assert_eq!((fake.driver.bytes(), fake.find(blocks[4])), (7 * MIB, Allocation::NONE));
-        assert!(lock(&queue.device.waits).is_empty());
+        assert_eq!(queue.device.waits.load(Relaxed), 0);
         queue.end(index);
         fake.driver.let_time_pass();
         assert_eq!(fake.driver.bytes(), 0);
@@ -46,18 +47,19 @@ fn no_limit_and_no_time_frees_a_block_under_work_and_no_free_waits_for_that() {
 }
 
 #[test]
-fn one_long_kernel_does_not_hold_all_that_is_allocated_and_freed_beside_it() {
+fn only_at_the_limit_a_block_does_not_wait_for_an_endless_kernel_that_is_older() {
     for in_order in [true, false] {
-        let fake = Driver::new(usize::MAX).context_within(Limits::new(None, 64 << 30, u64::MAX));
+        let fake = Driver::new(usize::MAX).context_within(Limits::new(None, 200 << 20, u64::MAX));
         let (slow, older) = (Queue::new(&fake.pool.tracker, in_order), fake.allocate(want(MIB)));
         let quick = if in_order { fake.queue() } else { slow.clone() };
         slow.submit(&[]);
         fake.free(older).unwrap();
-        for _ in 0..200 {
+        for round in 0..200 {
             let block = fake.allocate(want(MIB));
+            assert!(round >= 100 || fake.driver.allocations() == round + 2);
             quick.submit(&[block]);
             fake.free(block).unwrap();
-            assert!(block != older && fake.driver.bytes() <= 2 * budget::ALLOWANCE);
+            assert!(block != older && fake.driver.bytes() <= 102 * MIB);
         }
     }
 }
@@ -68,7 +70,7 @@ fn a_loop_that_runs_ahead_of_slow_work_is_held_back_at_the_limit() {
     let (queue, is_over) = (fake.queue(), AtomicBool::new(false));
     let most = std::thread::scope(|scope| {
         scope.spawn(|| {
-            while !is_over.load(std::sync::atomic::Ordering::Relaxed) {
+            while !is_over.load(Relaxed) {
                 std::thread::sleep(std::time::Duration::from_millis(20));
                 queue.end(queue.timeline.submitted());
             }
@@ -80,7 +82,7 @@ fn a_loop_that_runs_ahead_of_slow_work_is_held_back_at_the_limit() {
             fake.pool.pending.bytes()
         };
         let most = (0..50).map(round).max();
-        is_over.store(true, std::sync::atomic::Ordering::Relaxed);
+        is_over.store(true, Relaxed);
         most
     });
     assert!(most <= Some(5 * MIB), "{most:?}");

@@ -112,15 +112,52 @@ fn racy_blocking_free() {
     });
 }
 
+#[test]
+fn sub_buffers_in_rect_copies() {
+    use ur_api::adapter::Rect;
+    fn row<T>(memory: T, x: usize) -> Rect<T> {
+        Rect { memory, origin: [x, 0, 0], row_pitch: 8, slice_pitch: 8 }
+    }
+    let lives = survives("bare", &[], || {
+        let bare = Bare::new();
+        let (whole, other) = (bare.buffer(&[0; 8192]), bare.buffer(&[0; 8]));
+        let (part, queue) =
+            (sub_buffer(&whole, 4096, 64).unwrap(), bare.queue(device(), 0).unwrap());
+        command(&queue, |it| it.copy_rect(row(&other, 0), row(&part, 0), [4, 1, 1]))
+            .wait()
+            .unwrap();
+        command(&queue, |it| it.copy_rect(row(&part, 0), row(&other, 0), [4, 1, 1]))
+            .wait()
+            .unwrap();
+    });
+    assert_eq!(!lives, has(Quirk::SubBuffersInRectCopies));
+    let (whole, mut bytes) = (buffer(8192), [0u8; 4]);
+    let part = Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 4096..4160).unwrap();
+    let queue = Queue::create(whole.context(), device(), QueueFlags::empty(), None).unwrap();
+    let order =
+        Order { after: &[], blocking: true, wants_event: false, command: Command::EVENTS_WAIT };
+    let at = |offset| At::<OpenCl> { buffer: &whole, offset };
+    for work in [
+        Work::BufferFill { dst: at(0), pattern: &[7], size: 8 },
+        Work::RectCopy { src: row(&whole, 0), dst: row(&part, 4), region: [4, 1, 1] },
+        Work::BufferRead { src: at(4100), dst: bytes.as_mut_ptr().cast(), size: 4 },
+    ] {
+        // SAFETY: each command blocks, and the read fits the bytes.
+        unsafe { Queue::enqueue(&queue, work, &order) }.unwrap();
+    }
+    assert_eq!(bytes, [7; 4]);
+}
+
 /// The conformance suite shows rur's answer with work queued. Here the driver's count shows it.
 #[test]
 fn dangling_sub_buffers() {
     let whole = buffer(8192);
-    let part = || Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..64).unwrap();
-    let first = part().handle().try_clone().unwrap();
+    let part = |size| Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..size).unwrap();
+    let first = part(64).handle().try_clone().unwrap();
     let is_kept = || first.info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() > 1;
     assert_eq!(is_kept(), has(Quirk::DanglingSubBuffers));
-    drop(part());
+    assert_eq!(part(64).raw() == first.raw(), has(Quirk::DanglingSubBuffers));
+    drop(part(128));
     assert!(!is_kept(), "with no work queued, the next release lets it go");
 }
 
