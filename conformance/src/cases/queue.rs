@@ -150,8 +150,7 @@ cases!(
         const ROUNDS: u32 = 1000;
         const ITEMS: usize = 4096;
         only_if(!expects_no_result(), "the driver's commands run");
-        // A disguise may hide that driver from the remedy.
-        only_if(std::env::var_os("RUR_TEST_OPENCL").is_none(), "the driver is in no disguise");
+        only_if_undisguised();
         let own = [(); 8]
             .map(|()| (t.new_queue(OUT_OF_ORDER), t.kernel(c"scale"), t.usm(&[0u32; ITEMS])));
         std::thread::scope(|scope| {

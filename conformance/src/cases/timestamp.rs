@@ -65,6 +65,7 @@ cases!(
     #[needs(Results, Rur)]
     fn its_queued_and_submit_times_lie_between_earlier_work_and_its_end_on_any_queue(t: &Rig) {
         only_if(!expects_no_result(), "the driver's commands have times");
+        only_if_undisguised();
         let cell = t.buffer(&[0u32]);
         for queue in t.each_kind_of_queue() {
             for is_busy in [false, true] {

@@ -51,6 +51,12 @@ pub fn only_if(holds: bool, condition: &str) {
     }
 }
 
+/// Skips a case about a driver's fault on the test driver, whose disguise may hide the real driver
+/// from the runtime's remedy.
+pub fn only_if_undisguised() {
+    only_if(std::env::var_os("RUR_TEST_OPENCL").is_none(), "the driver is in no disguise");
+}
+
 /// Waits for what the runtime does on a thread of its own.
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {

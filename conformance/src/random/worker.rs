@@ -33,8 +33,9 @@ pub unsafe fn run(options: &Options, seed: u32) -> Result<()> {
         execute::run(&rig, &options.program(seed, index));
         audit::check_no_violation();
     }
+    let spared = audit::spared_kinds(&rig);
     drop((rig, runtime));
-    audit::check_nothing_is_left();
+    audit::check_nothing_is_left(spared);
     Ok(())
 }
 

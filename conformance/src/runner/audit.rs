@@ -1,10 +1,10 @@
 //! Where the driver is one of rur's test drivers, holds the runtime to that driver's counters.
 
-use crate::harness::{comes_true, is_rur, is_testing};
+use crate::harness::{OfDevice, OfPlatform, Rig, comes_true, info, is_rur, is_testing};
 use libloading::os::unix::Library;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::null;
-use ur_api::sys::Backend;
+use ur_api::sys::{Backend, DeviceType};
 
 struct Counters {
     live: i64,
@@ -34,7 +34,8 @@ unsafe fn loaded(variable: &str) -> Vec<Library> {
     std::env::split_paths(&list).filter_map(open).collect()
 }
 
-unsafe fn counters() -> Option<Counters> {
+/// OpenCL objects of the `spared` kinds do not count as live.
+unsafe fn counters(spared: &[&CStr]) -> Option<Counters> {
     if is_testing(Backend::LEVEL_ZERO) {
         return loaded("ZE_ENABLE_ALT_DRIVERS").iter().find_map(|driver| {
             let count = driver.get::<Count>("zeSoftCount").ok()?;
@@ -50,20 +51,29 @@ unsafe fn counters() -> Option<Counters> {
         let live = driver.get::<Count>("rur_test_opencl_live").ok()?;
         let violations = driver.get::<unsafe extern "C" fn() -> i64>("rur_test_opencl_violations");
         let kinds = live_kinds(*live, "", OPENCL_KINDS);
-        Some(Counters { live: live(null()), violations: violations.ok()?(), kinds })
+        let spared: i64 = spared.iter().map(|kind| live(kind.as_ptr())).sum();
+        Some(Counters { live: live(null()) - spared, violations: violations.ok()?(), kinds })
     })
 }
 
 /// After each case. The driver has printed what it saw.
 pub unsafe fn check_no_violation() {
-    if let Some(Counters { violations, .. }) = counters().filter(|_| is_rur()) {
+    if let Some(Counters { violations, .. }) = counters(&[]).filter(|_| is_rur()) {
         assert!(violations == 0, "the test driver has seen {violations} violations");
     }
 }
 
+/// What rur keeps for good on the rig's device. Intel's CPU driver may crash when an out-of-order
+/// queue is released, so there such a queue stays for the next one, with its context and its device.
+pub unsafe fn spared_kinds(t: &Rig) -> &'static [&'static CStr] {
+    let is_intels_cpu = info(t.device, OfDevice::TYPE) == DeviceType::CPU
+        && info(t.platform, OfPlatform::VENDOR_NAME).contains("Intel");
+    if is_intels_cpu { &[c"queue", c"context", c"sub-device"] } else { &[] }
+}
+
 /// After the last teardown.
-pub unsafe fn check_nothing_is_left() {
-    let left = || counters().filter(|it| is_rur() && it.live != 0);
+pub unsafe fn check_nothing_is_left(spared: &[&CStr]) {
+    let left = || counters(spared).filter(|it| is_rur() && it.live != 0);
     if !comes_true(|| left().is_none())
         && let Some(Counters { kinds, .. }) = left()
     {

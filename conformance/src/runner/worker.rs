@@ -119,7 +119,8 @@ unsafe fn run(device: usize, names: &[String]) {
         };
         end_case(outcome, detail);
     }
-    if shared.take().is_some() {
-        audit::check_nothing_is_left();
+    if let Some(spared) = shared.as_ref().map(|it| audit::spared_kinds(&it.0)) {
+        drop(shared);
+        audit::check_nothing_is_left(spared);
     }
 }
