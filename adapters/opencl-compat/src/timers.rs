@@ -1,20 +1,24 @@
 //! A device timer for drivers that have none. Their events do have times, so a marker tells how
 //! far that clock is from the host's.
 
-use crate::driver::{Context, Device, Handle, Queue, Result, host_time, require};
+use crate::driver::{Context, Device, Error, Handle, Owned, Queue, Result, host_time, require};
 use opencl_sys::*;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 /// A card's clock drifts from the host's, so a comparison is good for this many nanoseconds.
 const CARD_COMPARISON_LIFE: u64 = 250_000_000;
+/// A card reports a marker only after its running kernel. A reading does not wait for that.
+const COMPARISON_TIMEOUT: Duration = Duration::from_millis(1);
 const SAMPLES: usize = 3;
 
-#[derive(Default)]
 struct Clock {
     /// The device's time less the host's. It errs low, so that no later command has an earlier time.
     offset: i64,
-    expires: u64,
+    compared_at: u64,
+    next_offset: Option<Receiver<Result<i64>>>,
     latest: u64,
 }
 
@@ -26,20 +30,48 @@ pub fn read(device: &Device) -> Result<(u64, u64)> {
     // A CPU's sub-devices share its clock, and their handles may be used again.
     let key = if is_cpu { device.platform()?.id() } else { device.id() };
     let mut clocks = CLOCKS.lock();
-    let clock = clocks.entry(key).or_default();
-    if host_time() >= clock.expires {
-        clock.offset = compare(device)?;
-        clock.expires = if is_cpu { u64::MAX } else { host_time() + CARD_COMPARISON_LIFE };
+    let clock = match clocks.entry(key) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => {
+            let offset = compare(&*queue_on(device)?)?;
+            entry.insert(Clock { offset, compared_at: host_time(), next_offset: None, latest: 0 })
+        }
+    };
+    if !is_cpu && host_time() - clock.compared_at > CARD_COMPARISON_LIFE {
+        clock.compare_again(device)?;
     }
     let host = host_time();
     clock.latest = clock.latest.max(host.wrapping_add_signed(clock.offset));
     Ok((clock.latest, host))
 }
 
-fn compare(device: &Device) -> Result<i64> {
+impl Clock {
+    fn compare_again(&mut self, device: &Device) -> Result {
+        let next = match self.next_offset.take() {
+            Some(next) => next,
+            None => {
+                let (queue, (sender, next)) = (queue_on(device)?, mpsc::channel());
+                let thread =
+                    std::thread::Builder::new().spawn(move || sender.send(compare(&queue)));
+                thread.map(|_| next).map_err(|_| Error(CL_OUT_OF_HOST_MEMORY))?
+            }
+        };
+        match next.recv_timeout(COMPARISON_TIMEOUT) {
+            Err(RecvTimeoutError::Timeout) => self.next_offset = Some(next),
+            offset => self.offset = offset.map_err(|_| Error(CL_OUT_OF_RESOURCES))??,
+        }
+        self.compared_at = host_time();
+        Ok(())
+    }
+}
+
+fn queue_on(device: &Device) -> Result<Owned<Queue>> {
     // A new context takes a card a long time.
     let context = crate::queues::context_with(device).map_or_else(|| Context::new(device), Ok)?;
-    let queue = Queue::new(&context, device)?;
+    Queue::new(&context, device)
+}
+
+fn compare(queue: &Queue) -> Result<i64> {
     let mut offset = i64::MIN;
     for _ in 0..SAMPLES {
         let (marker, after) = (queue.marker(&[])?, host_time());

@@ -136,6 +136,7 @@ pub unsafe extern "C" fn clSetKernelArgSVMPointer(
 ) -> cl_int {
     // SAFETY: the caller's arguments.
     status(|| unsafe {
+        // Given null as SVM, NVIDIA's driver keeps the parameter's earlier pointer.
         let argument = match address as usize {
             0 => Argument::of(0usize),
             address => Argument::Svm(address),

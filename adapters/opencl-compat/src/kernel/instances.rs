@@ -47,6 +47,10 @@ impl Instances {
         }
     }
 
+    pub fn arguments(&self) -> &[Option<Argument>] {
+        &self.arguments
+    }
+
     /// The driver has taken the argument, so the index is that of a parameter.
     pub fn note(&mut self, index: usize, argument: Argument) {
         if self.arguments.len() <= index {

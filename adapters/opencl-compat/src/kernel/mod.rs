@@ -2,6 +2,7 @@
 
 mod info;
 mod instances;
+mod local_memory;
 
 pub use info::sub_group_info;
 
@@ -34,6 +35,7 @@ struct Translated {
     index: usize,
     /// The limit on registers has moved some of its values to memory.
     spills: bool,
+    fixed_local_bytes: usize,
 }
 
 impl Translated {
@@ -68,9 +70,15 @@ impl Kernel {
         let kernel = executable.code.kernel(&kernels[index].source_name)?;
         let devices = program.context.devices()?;
         let profile = program.profile.clone();
-        let spills = profile.is_nvidia()
-            && kernel.group_info(devices.first()?, CL_KERNEL_PRIVATE_MEM_SIZE)?.number() > 0;
-        let translated = Translated { program: Reference::new(handle)?, executable, index, spills };
+        // Only launches on NVIDIA's driver need these.
+        let bytes = |name| match profile.is_nvidia() {
+            true => Ok(kernel.group_info(devices.first()?, name)?.number() as usize),
+            false => Ok(0),
+        };
+        let spills = bytes(CL_KERNEL_PRIVATE_MEM_SIZE)? > 0;
+        let (fixed_local_bytes, program) =
+            (bytes(CL_KERNEL_LOCAL_MEM_SIZE)?, Reference::new(handle)?);
+        let translated = Translated { program, executable, index, spills, fixed_local_bytes };
         let record = Self::new(name, profile, Some(translated));
         KERNELS.insert(kernel.id(), Arc::new(record));
         Ok(kernel)
@@ -147,10 +155,20 @@ impl Kernel {
         let spilling = self.translated.as_ref().filter(|it| it.spills && is_small);
         let unlimited = spilling.and_then(|it| it.executable.unlimited());
         let mut instances = instances.lock();
+        let slack = self.translated.as_ref().and_then(|it| {
+            let (parameters, group) = (&it.description().parameters, group.unwrap_or(SMALL_GROUP));
+            local_memory::with_slack(parameters, instances.arguments(), it.fixed_local_bytes, group)
+        });
         let instance = instances.prepare(handle, unlimited)?;
-        let event = instance.launch(queue, range, after, wants_event)?;
-        crate::fault::note_launch(&self.name);
-        Ok(event)
+        if let Some((index, _, padded)) = slack {
+            instance.set(index, &Argument::Size(padded))?;
+        }
+        let event = instance.launch(queue, range, after, wants_event);
+        // Queries show the application's own size. The next launch sets it anew in any case.
+        if let Some((index, own, _)) = slack {
+            _ = instance.set(index, &Argument::Size(own));
+        }
+        event.inspect(|_| crate::fault::note_launch(&self.name))
     }
 
     /// The most work-items that the module and its translation allow in a group.

@@ -102,8 +102,7 @@ pub fn allocate(context: &Context, request: &Request) -> Result<usize> {
     let memory = match (kind, host) {
         (Kind::Device, HostMemory::FineGrainedSvm) => Memory::Svm(svm(0)?),
         (Kind::Device, HostMemory::Pinned) => {
-            // The driver would otherwise wait for a command that names the memory, and a kernel
-            // may reach it through a pointer that is no argument.
+            // In a context of several cards, only a command tells the driver which one is meant.
             let svm = svm(0)?;
             svm.move_to(&*service.queue(home)?)?;
             Memory::Svm(svm)
