@@ -42,19 +42,10 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    if report.failed:
+    is_lost = "the device is lost" in report.capstderr
+    if report.failed or is_lost:
         note(report.nodeid, "failed", f"{report.longreprtext[-3000:]}\n{report.capstderr[-1000:]}")
-        if not device_works():
-            os._exit(70)
     elif report.skipped or report.when == "call":
         note(report.nodeid, report.outcome)
-
-
-def device_works() -> bool:
-    import dpctl.memory
-
-    try:
-        dpctl.memory.MemoryUSMDevice(8).memset()
-    except Exception:
-        return False
-    return True
+    if is_lost:
+        os._exit(70)

@@ -95,9 +95,16 @@ class Runner:
         while True:
             size = record.stat().st_size
             status = self.rur(pytest, record.with_suffix(".log"), environment, **variables)
+            if status is None:
+                # The test that was running is not to blame.
+                lines = record.read_text().splitlines(keepends=True)
+                record.write_text(
+                    "".join(lines[: -1 if "crashed" in "".join(lines[-1:]) else None])
+                )
+                return False
             if status in PYTEST_HAS_ENDED and "crashed" not in record.read_text()[-40:]:
                 return True
-            if status in (None, *PYTEST_CANNOT_START) or record.stat().st_size == size:
+            if status in PYTEST_CANNOT_START or record.stat().st_size == size:
                 return False
 
     def suite(self, stage: str, environment: str, folder: Path) -> bool:

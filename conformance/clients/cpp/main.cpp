@@ -15,7 +15,9 @@ int main(int count, char **arguments) {
     bool passed = true;
     for (const Case &each : cases) {
         const auto name = std::string(each.group) + "::" + each.name;
-        const bool applies = !each.backend || each.backend == device.get_backend();
+        const bool lacks_parts = std::string(each.group) == "sub_devices" &&
+                                 device.get_info<sycl::info::device::partition_max_sub_devices>() < 2;
+        const bool applies = !lacks_parts && (!each.backend || each.backend == device.get_backend());
         const bool is_chosen = each.is_alone ? name == filter : name.find(filter) != name.npos;
         if (!applies || !is_chosen)
             continue;

@@ -25,6 +25,7 @@ CASES = {
     "histogram": lambda xp, a, f: xp.histogram(a.ravel(), bins=xp.arange(-50, 51, 10))[0],
     "advanced_slice": lambda xp, a, f: a.reshape(16, 16, 16)[:, a[0] % 16, a[1] % 16],
     "mask": lambda xp, a, f: a[a > 0],
+    "mask_shorter_than_a_group": lambda xp, a, f: a[0, :5][a[0, :5] > 0],
     "sum_along_each_axis": lambda xp, a, f: a.sum(axis=0) * a.sum(axis=1),
     "tensordot": lambda xp, a, f: xp.tensordot(a.reshape(64, 8, 8), a.reshape(8, 8, 64)),
     "out_overlaps_input": lambda xp, a, f: into_own_input(xp, a.ravel().copy()),
@@ -33,6 +34,7 @@ CASES = {
     "gemm": lambda xp, a, f: f @ f,
     "inverse": lambda xp, a, f: xp.linalg.inv(f),
     "fft": lambda xp, a, f: xp.fft.fft(f),
+    "short_real_fft": lambda xp, a, f: xp.fft.rfft(f[0, :10]),
 }
 
 
