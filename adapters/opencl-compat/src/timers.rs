@@ -12,10 +12,10 @@ use std::time::Duration;
 const CARD_COMPARISON_LIFE: u64 = 250_000_000;
 /// A card reports a marker only after its running kernel. A reading does not wait for that.
 const COMPARISON_TIMEOUT: Duration = Duration::from_millis(1);
-const SAMPLES: usize = 3;
+const SAMPLES: usize = 8;
 
 struct Clock {
-    /// The device's time less the host's. It errs low, so that no later command has an earlier time.
+    /// The device's time less the host's.
     offset: i64,
     compared_at: u64,
     next_offset: Option<Receiver<Result<i64>>>,
@@ -71,14 +71,17 @@ fn queue_on(device: &Device) -> Result<Owned<Queue>> {
     Queue::new(&context, device)
 }
 
+/// A marker is queued during its call, so the host's times around the call bound the offset.
 fn compare(queue: &Queue) -> Result<i64> {
-    let mut offset = i64::MIN;
+    let (mut least, mut most) = (i64::MIN, i64::MAX);
     for _ in 0..SAMPLES {
-        let (marker, after) = (queue.marker(&[])?, host_time());
+        let (before, marker, after) = (host_time(), queue.marker(&[])?, host_time());
         marker.wait()?;
         let queued = marker.profiling_info(CL_PROFILING_COMMAND_QUEUED)?.number();
         require(queued != 0, CL_INVALID_OPERATION)?;
-        offset = offset.max(queued.wrapping_sub(after) as i64);
+        least = least.max(queued.wrapping_sub(after) as i64);
+        most = most.min(queued.wrapping_sub(before) as i64);
     }
-    Ok(offset)
+    // A CPU's driver reads the host's own clock.
+    Ok(if (least..=most).contains(&0) { 0 } else { least.midpoint(most) })
 }
