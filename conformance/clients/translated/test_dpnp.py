@@ -33,6 +33,7 @@ CASES = {
     "merge_sort": lambda xp, a, f: xp.sort(f.ravel(), kind="stable"),
     "gemm": lambda xp, a, f: f @ f,
     "inverse": lambda xp, a, f: xp.linalg.inv(f),
+    "cholesky": lambda xp, a, f: xp.linalg.cholesky(f @ f.T),
     "fft": lambda xp, a, f: xp.fft.fft(f),
     "short_real_fft": lambda xp, a, f: xp.fft.rfft(f[0, :10]),
 }

@@ -137,6 +137,19 @@ def test_an_aligned_allocation_is_known_until_it_is_freed(cl, kind):
     assert base_of(memory) == 0
 
 
+def test_small_blocks_are_apart_and_outlive_their_neighbours(cl):
+    size = 50_000
+    blocks = [cl.allocate("Device", size) for _ in range(100)]
+    for value, block in enumerate(blocks):
+        cl.run("clEnqueueMemFillINTEL", block, numpy.array([value], "u1"), 1, size)
+    for block in blocks[::2]:
+        cl.call("clMemFreeINTEL", cl.context, block)
+    back = numpy.zeros(size, "u1")
+    for value in range(1, 100, 2):
+        cl.run("clEnqueueMemcpyINTEL", 0, back, blocks[value], size)
+        assert (back == value).all()
+
+
 def test_one_parameter_takes_usm_null_and_a_buffer_in_turn(cl):
     kernel, result = cl.kernel(SOURCE, "first"), cl.allocate("Host", 1)
     memory, buffer = written_by_kernel(cl), c_void_p(cl.buffer(BYTES[7:], 1))

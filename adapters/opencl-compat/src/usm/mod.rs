@@ -29,8 +29,13 @@ pub enum Kind {
 }
 
 enum Memory {
-    Svm(Svm),
-    Pinned(Pinned),
+    /// Small blocks of device memory share theirs.
+    Svm {
+        _keeper: Arc<Svm>,
+    },
+    Pinned {
+        _keeper: Pinned,
+    },
     /// A program-scope variable, which is the driver's.
     Variable,
 }
@@ -65,7 +70,7 @@ impl Allocation {
 
     /// Whether the driver's SVM commands know it.
     pub fn is_svm(&self) -> bool {
-        matches!(self.memory, Memory::Svm(_))
+        matches!(self.memory, Memory::Svm { .. })
     }
 
     pub fn is_variable(&self) -> bool {
@@ -98,25 +103,25 @@ pub fn allocate(context: &Context, request: &Request) -> Result<usize> {
     let padded = size + alignment.saturating_sub(ALIGNMENT);
 
     let service = Service::of(context)?;
-    let svm = |flags| Svm::new(context, CL_MEM_READ_WRITE | flags, padded);
-    let memory = match (kind, host) {
-        (Kind::Device, HostMemory::FineGrainedSvm) => Memory::Svm(svm(0)?),
-        (Kind::Device, HostMemory::Pinned) => {
-            // In a context of several cards, only a command tells the driver which one is meant.
-            let svm = svm(0)?;
-            svm.move_to(&*service.queue(home)?)?;
-            Memory::Svm(svm)
+    let (start, memory) = match (kind, host) {
+        (Kind::Device, _) => {
+            let (start, _keeper) = service.device_memory(home, padded)?;
+            (start, Memory::Svm { _keeper })
         }
         (_, HostMemory::FineGrainedSvm) => {
             let has_atomics = home.number(CL_DEVICE_SVM_CAPABILITIES)? & CL_DEVICE_SVM_ATOMICS != 0;
             let atomics = if has_atomics { CL_MEM_SVM_ATOMICS } else { 0 };
-            Memory::Svm(svm(CL_MEM_SVM_FINE_GRAIN_BUFFER | atomics)?)
+            let svm = Svm::new(
+                context,
+                CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | atomics,
+                padded,
+            )?;
+            (svm.address, Memory::Svm { _keeper: Arc::new(svm) })
         }
-        (_, HostMemory::Pinned) => Memory::Pinned(Pinned::new(&*service.queue(home)?, padded)?),
-    };
-    let start = match &memory {
-        Memory::Svm(Svm { address, .. }) | Memory::Pinned(Pinned { address, .. }) => *address,
-        Memory::Variable => 0,
+        (_, HostMemory::Pinned) => {
+            let pinned = Pinned::new(&*service.queue(home)?, padded)?;
+            (pinned.address, Memory::Pinned { _keeper: pinned })
+        }
     };
     let (base, device) = (start.next_multiple_of(alignment.max(1)), device.map_or(0, Handle::id));
     require(base + size <= start + padded, CL_OUT_OF_RESOURCES)?;

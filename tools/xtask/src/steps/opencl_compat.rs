@@ -15,8 +15,8 @@ pub(super) fn kernels(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
     // Intel's driver keeps its own USM, so only the programs and kernels are the layer's there.
     for (rig, mode, tests, passes, cases, case_passes) in [
-        (Rig::PoclSvm, "auto", folder.clone(), 48, "", 470),
-        (Rig::IntelCpu, "always", folder.join("test_dpnp.py"), 22, "program::", 29),
+        (Rig::PoclSvm, "auto", folder.clone(), 50, "", 470),
+        (Rig::IntelCpu, "always", folder.join("test_dpnp.py"), 23, "program::", 29),
     ] {
         let mut pytest = clients::pytest(run.workspace, &tests.to_string_lossy())?;
         outcome = outcome.and(run.tests(pytest.envs(rig.fetch()?).env(MODE, mode), passes));
