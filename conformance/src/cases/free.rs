@@ -170,6 +170,9 @@ cases!(
 
     #[needs(Results, Rur, NoLayers)]
     fn out_of_order_it_does_not_wait_for_what_the_memorys_command_may_pass(t: &Rig) {
+        // NVIDIA's driver runs such a queue in order, as OpenCL allows.
+        let keeps_order = info(t.platform, OfPlatform::NAME).contains("NVIDIA");
+        only_if(!keeps_order, "a command may pass an earlier one that waits");
         let t = &Rig::new(&[t.device]);
         let (other, queue, memory) = (t.usm(&[0u8; 8]), t.new_queue(ORDERS[1]), take(t, SIZE));
         let (task, holder) = blocked(t, t.queue);
