@@ -31,8 +31,8 @@ pub unsafe fn extension<F: Copy>(t: &Rig, name: &CStr) -> F {
     std::mem::transmute_copy(&find(platform, name.as_ptr()).unwrap())
 }
 
-/// Before API 1.14, only a Level Zero driver's blocking free knows of native code's work. So a
-/// context that native code has had reuses no block there, and the free waits for indirect access.
+/// Before API 1.14, a Level Zero driver has no call that waits for native code's queues. So a
+/// context that native code has had reuses no block there.
 unsafe fn only_if_native_work_can_be_awaited(t: &Rig) {
     if t.backend() == Backend::LEVEL_ZERO {
         let driver = output(|out| urPlatformGetNativeHandle(t.platform, out));
