@@ -8,6 +8,9 @@ pub enum Dialect {
     /// Shuffles and ballots wait for every work-item of the sub-group that has not ended, as SYCL's
     /// `sub_group` requires. Where a module uses the other `OpGroupNonUniform` instructions, as
     /// SYCL's non-uniform groups do, all of that family work on the active work-items instead.
+    ///
+    /// A sub-group does not run in lockstep. A kernel that seems to rely on that gets a sub-group
+    /// barrier in each turn of its outermost loops.
     Nvidia,
     /// OpenCL C 2.0 with the driver's own sub-groups: `cl_khr_subgroups`, `cl_khr_subgroup_ballot`,
     /// `cl_intel_subgroups` and `cl_intel_required_subgroup_size`.

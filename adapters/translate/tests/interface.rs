@@ -89,3 +89,38 @@ fn nvidias_compiler_never_sees_a_local_pointer_loaded() {
     let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
     assert!(source.contains("= (rur_local)rur_hide(*(__global rur_ulong_8 *)"), "{source}");
 }
+
+#[test]
+fn lanes_that_share_local_memory_without_a_barrier_meet_in_the_outermost_loops() {
+    let meetings = |has_barrier: bool| {
+        let mut code = Assembler::default();
+        let (int, boolean) = (code.int(32), code.ty(Op::TypeBool, &[]));
+        let local = code.pointer(Workgroup, int);
+        let (kernel, [shared]) = code.kernel("k", [local]);
+        code.mode(kernel, ExecutionMode::SubgroupSize, &[32]);
+        let lane = code.built_in(BuiltIn::SubgroupLocalInvocationId, int);
+        let values = [lane, shared].map(|pointer| code.op(Op::Load, int, &[pointer]));
+        let again = code.op(Op::IEqual, boolean, &values);
+        let [outer, inner, latch, second, end] = [(); 5].map(|()| code.id());
+        code.emit(Op::Branch, &[outer]);
+        for (block, one, other) in [
+            (outer, inner, second),
+            (second, second, end),
+            (inner, inner, latch),
+            (latch, outer, end),
+        ] {
+            code.label(block);
+            code.emit(Op::BranchConditional, &[again, one, other]);
+        }
+        code.label(end);
+        if has_barrier {
+            let scope = code.number(32, spirv::Scope::Workgroup as u64);
+            code.emit(Op::ControlBarrier, &[scope, scope, scope]);
+        }
+        let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
+        [outer, inner, latch, second, end]
+            .map(|block| source.contains(&format!("b{block}:\n  rur_sub_group_barrier(w);")))
+    };
+    assert_eq!(meetings(false), [true, false, false, true, false]);
+    assert_eq!(meetings(true), [false; 5]);
+}

@@ -2,8 +2,10 @@
 
 mod built_ins;
 mod link;
+mod loops;
 mod order;
 
 pub use built_ins::localize_built_ins;
 pub use link::link;
+pub use loops::outermost_loop_headers;
 pub use order::{Walk, constants_of};

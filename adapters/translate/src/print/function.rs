@@ -2,6 +2,7 @@
 //!
 //! Its first parameter `w` is the kernel's sub-group size. What else it [`Needs`] follows.
 
+use super::barrier::Group;
 use super::memory::Access;
 use super::{Needs, Unit};
 use crate::error::{Result, invalid, mismatch, unsupported};
@@ -85,8 +86,12 @@ impl Body<'_> {
             self.emit(&statement)?;
         }
         let mut copies = self.phi_copies(function)?;
+        let meeting_points = self.meeting_points(function);
         for block in &function.blocks {
             self.statements += &format!("b{}:\n", block.label);
+            if meeting_points.contains(&block.label) {
+                self.emit(self.meet(Group::SubGroup))?;
+            }
             for instruction in &block.instructions {
                 if instruction.class == Class::Terminator {
                     self.emit(&copies.remove(&block.label).unwrap_or_default())?;

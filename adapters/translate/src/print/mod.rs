@@ -25,6 +25,7 @@ mod group;
 mod integer;
 mod kernel;
 mod library;
+mod lockstep;
 mod memory;
 mod non_uniform;
 mod operand;
