@@ -165,7 +165,8 @@ def main() -> int:
     if not (runner.root / "common" / SITE).is_dir():
         parser.error("the kit is for another version of Python: pack it with --python")
     failed = []
-    for name in options.stages or STAGES:
+    packed = [it for it in STAGES if it != "cpp" or (KIT / "cpp.tar.xz").exists()]
+    for name in options.stages or packed:
         print(f"== {name}", flush=True)
         start = time.monotonic()
         failed += [] if runner.stage(name) else [name]
