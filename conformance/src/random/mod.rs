@@ -1,6 +1,6 @@
 //! Runs random valid programs on a Unified Runtime library, and checks them against a model.
 //!
-//! A seed stands for [`PROGRAMS`] programs. They run in turn, in a process and a context of their
+//! A seed stands for `PROGRAMS` programs. They run in turn, in a process and a context of their
 //! own, so a seed needs no other to fail again.
 
 #[allow(unsafe_op_in_unsafe_fn)]

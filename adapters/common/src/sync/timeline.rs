@@ -104,21 +104,25 @@ impl Timeline {
         lock(&self.log)
     }
 
+    #[inline]
     pub fn submitted(&self) -> u64 {
         self.submitted.load(Acquire)
     }
 
     /// Whether this submission and all before it are known to have ended.
+    #[inline]
     pub fn has_passed(&self, index: u64) -> bool {
         self.completed.load(Acquire) >= index
     }
 
     /// Like [`Self::has_passed`], but not for work that was lost with its device.
+    #[inline]
     pub fn has_completed(&self, index: u64) -> bool {
         self.has_passed(index) && index <= self.lost_after.load(Acquire)
     }
 
     /// `false` means only that it is not known.
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.has_passed(self.submitted())
     }

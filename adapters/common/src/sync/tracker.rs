@@ -65,6 +65,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
+    #[inline]
     pub fn native_use(&self) -> NativeUse {
         match self.native_use.load(Relaxed) {
             0 => NativeUse::None,
@@ -73,6 +74,7 @@ impl Tracker {
         }
     }
 
+    #[inline]
     pub fn is_exposed(&self) -> bool {
         self.native_use() != NativeUse::None
     }
@@ -111,16 +113,19 @@ impl Tracker {
             let later = &busy[busy.partition_point(|(it, _)| Arc::as_ptr(it) <= previous)..];
             later.iter().find(|(it, _)| !it.is_idle()).map(|(it, _)| it.clone())
         };
-        let first = self.has_work.load(Acquire).then(|| after(std::ptr::null())).flatten();
+        let first = self.may_have_work().then(|| after(std::ptr::null())).flatten();
         std::iter::successors(first, move |previous| after(Arc::as_ptr(previous)))
     }
 
-    /// Waits for the commands that name an address in `block`, and for no other work.
+    /// `false` means that all work so far is known to have ended.
     #[inline]
+    pub fn may_have_work(&self) -> bool {
+        self.has_work.load(Acquire)
+    }
+
+    /// Waits for the commands that name an address in `block`, and for no other work.
     pub fn wait_for_users(&self, block: Range<usize>) {
-        if self.has_work.load(Acquire) {
-            self.busy().for_each(|timeline| timeline.wait_for_users(&block));
-        }
+        self.busy().for_each(|timeline| timeline.wait_for_users(&block));
     }
 
     /// Polls, and says whether all of rur's own submissions have ended.
@@ -138,12 +143,10 @@ impl Tracker {
     }
 
     /// The epoch of all work so far, or `None` if that is known to have ended.
-    #[inline]
     pub fn stamp(&self) -> Option<Epoch> {
-        self.has_work.load(Acquire).then(|| self.stamp_busy()).flatten()
-    }
-
-    fn stamp_busy(&self) -> Option<Epoch> {
+        if !self.may_have_work() {
+            return None;
+        }
         // Native code may have submitted anything.
         self.native.get().inspect(|native| _ = native.record(&[], None));
         let state = &mut *lock(&self.state);
@@ -268,6 +271,7 @@ impl Tracker {
         }
     }
 
+    #[inline]
     pub fn has_deferred(&self) -> bool {
         self.has_deferred.load(Acquire)
     }

@@ -34,7 +34,7 @@ pub use request::Want;
 
 use self::budget::Budget;
 use self::free_lists::{ALL_CACHE_ENTRIES, FreeLists};
-use self::index::{Index, Key};
+use self::index::{Block, Index, Key};
 use self::ordered::Ordered;
 use self::pending::Pending;
 use self::request::{ONCE, ORDERED};
@@ -157,8 +157,7 @@ impl Pool {
         request: &S::Request<'_>,
         want: Want,
     ) -> Result<usize> {
-        let key = want.reusable(self.largest());
-        if let Some(key) = key.filter(|key| key.capacity <= self.largest_cached)
+        if let Some(key) = want.reusable(self.largest().min(self.largest_cached))
             && let Some(id) = self.free_lists.cache(&key).take()
         {
             if self.index.block(id).key() == key {
@@ -166,8 +165,19 @@ impl Pool {
             }
             _ = self.keep(id);
         }
-        let reused = self.reuse(key.as_ref(), &want);
-        let id = reused.map_or_else(|| self.obtain(source, request, &want, key), Ok)?;
+        self.allocate_uncached(source, request, &want)
+    }
+
+    #[inline(never)]
+    fn allocate_uncached<S: Source>(
+        &self,
+        source: &S,
+        request: &S::Request<'_>,
+        want: &Want,
+    ) -> Result<usize> {
+        let key = want.reusable(self.largest());
+        let reused = self.reuse(key.as_ref(), want);
+        let id = reused.map_or_else(|| self.obtain(source, request, want, key), Ok)?;
         Ok(self.lend(id, want.size))
     }
 
@@ -183,35 +193,44 @@ impl Pool {
     /// Nothing new may use the memory.
     #[inline]
     pub unsafe fn free(&self, source: &impl Source, address: usize) -> Result<()> {
-        let freed = self.free_own(address).or_else(|| self.free_in_sibling(address));
-        freed.unwrap_or_else(|| self.release(self.adopt(source, address)?))
+        match self.locate(address, |id, block| (id, block)) {
+            Some((id, block)) => self.free_block(id, block, address),
+            None => self.free_foreign(source, address),
+        }
     }
 
-    /// `None` if no block of this pool is there.
     #[inline]
-    fn free_own(&self, address: usize) -> Option<Result<()>> {
-        let (id, block) = self.locate(address, |id, block| (id, block))?;
-        Some(if block.take_back(address) { self.release(id) } else { Err(not_a_start(address)) })
+    fn free_block(&self, id: u32, block: &Block, address: usize) -> Result<()> {
+        if !block.take_back(address) {
+            return Err(not_a_start(address));
+        }
+        if self.tracker.may_have_work() || block.traits() & ORDERED != 0 {
+            return self.release(id);
+        }
+        self.release_idle(id, &block.key())
     }
 
     /// For a block that the caller has just taken from the application.
-    #[inline]
     fn release(&self, id: u32) -> Result<()> {
         let block = self.index.block(id);
         self.tracker.wait_for_users(block.bytes());
         if block.traits() & ORDERED != 0 {
             self.leave_order(block);
         }
-        if let Some(epoch) = self.tracker.stamp() {
-            self.hold(id, epoch);
-            return Ok(());
+        match self.tracker.stamp() {
+            Some(epoch) => self.hold(id, epoch),
+            None => self.release_idle(id, &block.key())?,
         }
-        let key = block.key();
-        if key.capacity > self.largest_cached || !self.is_reusable(&key) {
+        Ok(())
+    }
+
+    #[inline]
+    fn release_idle(&self, id: u32, key: &Key) -> Result<()> {
+        if key.capacity > self.largest_cached || !self.is_reusable(key) {
             return self.keep(id);
         }
         // A failure to free the older block is not that of the present call.
-        self.free_lists.cache(&key).put(id).inspect(|older| _ = self.keep(*older));
+        self.free_lists.cache(key).put(id).inspect(|older| _ = self.keep(*older));
         Ok(())
     }
 
@@ -220,26 +239,21 @@ impl Pool {
         bytes.into_iter().for_each(|bytes| self.tracker.wait_for_users(bytes));
     }
 
-    /// Has another UR context over the same native one free its allocation, if it is of one.
+    /// For an allocation of another UR context over the same native one, or of native code's.
     #[cold]
-    fn free_in_sibling(&self, address: usize) -> Option<Result<()>> {
+    fn free_foreign(&self, source: &impl Source, address: usize) -> Result<()> {
         let mut freed = None;
         self.budget.visit_all(|pool| {
             if freed.is_none() && Arc::ptr_eq(&pool.tracker, &self.tracker) {
-                freed = pool.free_own(address);
+                let found = pool.locate(address, |id, block| (id, block));
+                freed = found.map(|(id, block)| pool.free_block(id, block, address));
             }
         });
-        freed
-    }
-
-    /// Makes native code's allocation a block that the caller owns.
-    #[cold]
-    fn adopt(&self, source: &impl Source, address: usize) -> Result<u32> {
-        if self.is_in_slab(address) {
-            return Err(not_a_start(address));
+        if freed.is_some() || self.is_in_slab(address) {
+            return freed.unwrap_or_else(|| Err(not_a_start(address)));
         }
         let capacity = source.foreign_size(address)?.max(1);
-        self.enter(address, Key { capacity, traits: ONCE, ..Key::default() }, 0)
+        self.release(self.enter(address, Key { capacity, traits: ONCE, ..Key::default() }, 0)?)
     }
 
     #[inline]
