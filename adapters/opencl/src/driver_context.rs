@@ -26,7 +26,7 @@ pub struct DriverContext {
     pub handle: ClContext,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
-    /// Held for reading during a submission, on a driver that needs [`Self::stand_still`].
+    /// Held for reading during a submission, on a driver that needs [`Self::hold_submissions`].
     submissions: Option<RwLock<()>>,
     exposure: Once,
 }
@@ -103,9 +103,9 @@ impl DriverContext {
         self.submissions.as_ref().map(RwLock::read)
     }
 
-    /// Keeps rur from submitting, if none of its work is running.
-    pub fn stand_still(&self) -> Option<RwLockWriteGuard<'_, ()>> {
-        self.submissions.as_ref()?.try_write().filter(|_| self.tracker.is_idle())
+    /// Keeps rur from submitting, unless another thread is doing so right now.
+    pub fn hold_submissions(&self) -> Option<RwLockWriteGuard<'_, ()>> {
+        self.submissions.as_ref()?.try_write()
     }
 
     /// # Safety
@@ -114,7 +114,8 @@ impl DriverContext {
     pub unsafe fn free(&self, start: usize) -> Result<()> {
         let is_unseen = self.svm.is_none() && self.tracker.native_use() == NativeUse::Unseen;
         let is_racy = is_unseen && self.devices.iter().any(|it| it.has(Quirk::RacyBlockingFree));
-        let still = is_racy.then(|| self.stand_still()).flatten();
+        let still =
+            is_racy.then(|| self.hold_submissions()).flatten().filter(|_| self.tracker.is_idle());
         let blocks = is_unseen && (!is_racy || still.is_some());
         // SAFETY: the caller's promise, and a blocking free covers the queues that no timeline does.
         unsafe {

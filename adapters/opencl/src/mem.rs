@@ -1,7 +1,7 @@
 //! Buffers and images. UR's memory flags have OpenCL's bits.
 
 use crate::driver::ClMem;
-use crate::quirks::{Region, ReleasedSubBuffers};
+use crate::quirks::SubBufferGuard;
 use crate::{Context, Device, OpenCl, image};
 use opencl_sys::*;
 use std::ffi::c_void;
@@ -12,9 +12,9 @@ use ur_api::{Object, Ref, Result, ensure};
 
 pub struct Mem {
     handle: ClMem,
-    /// A sub-buffer's whole buffer, and its region there.
-    whole: Option<(Ref<Mem>, Region)>,
-    released_parts: ReleasedSubBuffers,
+    /// A sub-buffer's whole buffer, and its offset there.
+    whole: Option<(Ref<Mem>, usize)>,
+    parts: SubBufferGuard,
     context: Ref<Context>,
     size: usize,
     image: Option<Image>,
@@ -23,13 +23,13 @@ pub struct Mem {
 impl Mem {
     fn new(
         handle: ClMem,
-        whole: Option<(Ref<Mem>, Region)>,
+        whole: Option<(Ref<Mem>, usize)>,
         context: &Object<Context>,
         size: usize,
         image: Option<Image>,
     ) -> Ref<Self> {
-        let released_parts = ReleasedSubBuffers::default();
-        Ref::new(Self { handle, whole, released_parts, context: context.share(), size, image })
+        let parts = SubBufferGuard::default();
+        Ref::new(Self { handle, whole, parts, context: context.share(), size, image })
     }
 
     pub fn handle(&self) -> &ClMem {
@@ -38,9 +38,7 @@ impl Mem {
 
     /// The buffer that has the memory, and the offset there.
     pub fn in_whole(&self) -> (&ClMem, usize) {
-        self.whole
-            .as_ref()
-            .map_or((&self.handle, 0), |(whole, (_, start, _))| (&whole.handle, *start))
+        self.whole.as_ref().map_or((&self.handle, 0), |(whole, start)| (&whole.handle, *start))
     }
 
     pub fn raw(&self) -> cl_mem {
@@ -50,11 +48,8 @@ impl Mem {
 
 impl Drop for Mem {
     fn drop(&mut self) {
-        match &self.whole {
-            Some((whole, region)) => {
-                whole.released_parts.keep(&self.handle, *region, &self.context.driver)
-            }
-            None => self.released_parts.release_later(&self.context.driver),
+        if let Some((whole, _)) = &self.whole {
+            whole.parts.keep(&self.handle, &self.context.driver);
         }
     }
 }
@@ -93,8 +88,7 @@ impl adapter::Mem<OpenCl> for Mem {
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
         // OpenCL has no sub-buffers of sub-buffers, and a sub-buffer inherits its host memory.
-        let (whole, (_, start, _)) =
-            this.whole.clone().unwrap_or_else(|| (this.share(), (0, 0, 0)));
+        let (whole, start) = this.whole.clone().unwrap_or_else(|| (this.share(), 0));
         let access = flags & (MemFlags::READ_WRITE | MemFlags::READ_ONLY | MemFlags::WRITE_ONLY);
         let (origin, size) = (start + bytes.start, bytes.len());
         // NVIDIA's driver takes any offset, against the specification.
@@ -107,10 +101,9 @@ impl adapter::Mem<OpenCl> for Mem {
             MISALIGNED_SUB_BUFFER_OFFSET,
             "the offset {origin} is no multiple of {align}"
         );
-        let region @ (flags, ..) = (access.bits().into(), origin, size);
-        let released = whole.released_parts.take(region);
-        let handle = released.map_or_else(|| whole.handle.sub_buffer(flags, origin, size), Ok)?;
-        Ok(Self::new(handle, Some((whole, region)), &this.context, size, None))
+        whole.parts.prepare(&whole.handle, whole.size, &whole.context.driver)?;
+        let handle = whole.handle.sub_buffer(access.bits().into(), origin, size)?;
+        Ok(Self::new(handle, Some((whole, origin)), &this.context, size, None))
     }
 
     fn context(&self) -> &Object<Context> {

@@ -47,7 +47,8 @@ fn the_driver_gets_only_arguments_that_changed_failed_or_may_mean_other_memory()
             [0, 1].map(|at| calls()[at] - before[at])
         };
         assert_eq!([sets(1), sets(1), sets(10), sets(10)], [[1, 2], [0, 0], [0, 1], [0, 0]]);
-        assert_eq!([sets(100), sets(100)], [[0, 2], [0, 0]], "the refused one is tried again");
+        adder.add(&kernel, 100).unwrap_err();
+        assert_eq!([sets(100), sets(100)], [[0, 1], [0, 0]], "the refused one is tried again");
         assert_eq!([sets(10), sets(10)], [[0, 1], [0, 0]]);
         drop(Adder::new(&Context::new(&[&devices()[0]]).unwrap()));
         assert_eq!([sets(10), sets(10)], [[1, 0], [0, 0]]);

@@ -184,11 +184,10 @@ fn a_cpu_leaves_svm_to_the_driver_where_another_device_may_have_a_copy() {
 }
 
 #[test]
-fn frees_behind_long_work_wait_for_it_once_they_are_over_the_pools_limit() {
+fn frees_behind_long_work_return_and_the_memory_goes_when_that_has_ended() {
     static HOLD: std::sync::Mutex<()> = std::sync::Mutex::new(());
     unsafe extern "C" fn task(_: *mut std::ffi::c_void) {
         drop(HOLD.lock());
-        std::thread::sleep(std::time::Duration::from_millis(200));
     }
     isolated_with(NO_USM, &[("RUR_USM_POOL", "1M".as_ref())], || {
         let _runtime = Runtime::new().unwrap();
@@ -206,12 +205,16 @@ fn frees_behind_long_work_wait_for_it_once_they_are_over_the_pools_limit() {
             });
             let (held, task) = (HOLD.lock(), ExpHostTaskFunction(Some(task)));
             ok(urEnqueueHostTaskExp(queue, task, null_mut(), null(), 0, null(), null_mut()));
-            ok(urUSMFree(context, first));
+            [first, second].into_iter().for_each(|memory| ok(urUSMFree(context, memory)));
             assert_eq!(counter("live", c"svm"), 3);
             drop(held);
-            ok(urUSMFree(context, second));
-            assert!(counter("live", c"svm") < 3);
+            ok(urQueueFinish(queue));
             ok(urUSMFree(context, last));
+            let is_gone = |_| {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+                counter("live", c"svm") == 0
+            };
+            assert!((0..6000).any(is_gone));
             [urQueueRelease(queue), urContextRelease(context)].into_iter().for_each(ok);
         }
     });

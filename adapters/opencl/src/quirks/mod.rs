@@ -22,7 +22,7 @@ use ur_api::sys::DeviceType;
 
 pub use compile_method::prepare_compiler;
 pub use spares::{SpareQueues, keep_spare_context, take_spare_context, take_spare_queues};
-pub use sub_buffers::{Region, ReleasedSubBuffers};
+pub use sub_buffers::SubBufferGuard;
 pub use sub_group_size::required_sub_group_size;
 pub use waits::{Completion, enter_driver, note_another_submitter, note_submitter, status_of};
 
@@ -109,8 +109,9 @@ table! {
     SubBuffersInRectCopies: "dies on a sub-buffer in a rectangular copy; rur passes the whole buffer",
         |it| it.platform.maker == Maker::Pocl && it.driver_release()? < 7;
 
-    /// A command of PoCL 7.1 on a buffer refers to all its sub-buffers without keeping them alive.
-    DanglingSubBuffers: "reads a sub-buffer after its release; rur keeps it until the work has ended",
+    /// PoCL 7.1 aborts if a buffer that has had a sub-buffer is released under a command: it frees the
+    /// sub-buffers that it has made itself before the command lets go of them.
+    DanglingSubBuffers: "reads a sub-buffer after its release; rur keeps the buffer alive for its commands",
         |it| it.platform.maker == Maker::Pocl && it.driver_release()? >= 7;
 
     /// Once a parameter has had SVM, NVIDIA's driver 580 takes a buffer or null for it and then

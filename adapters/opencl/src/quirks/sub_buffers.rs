@@ -1,45 +1,49 @@
-//! The remedy for [`Quirk::DanglingSubBuffers`]: a sub-buffer goes only when no command on its whole
-//! buffer can be queued.
+//! The remedy for [`Quirk::DanglingSubBuffers`].
+//!
+//! A command on a whole buffer refers to its sub-buffers instead, and to some that the driver makes
+//! for the gaps between them. Those do not keep the buffer alive, so rur leaves no gap: its first
+//! sub-buffer covers all. The driver also reads the list of sub-buffers without a lock. So one goes
+//! only when no command has it and none is being submitted, and never on the driver's own thread.
 
 use super::Quirk;
 use crate::driver::ClMem;
 use crate::driver_context::DriverContext;
+use opencl_sys::CL_MEM_REFERENCE_COUNT;
 use rur_adapter_common::lock;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use ur_api::Result;
 
-/// Those of one buffer.
+/// What one buffer keeps of its sub-buffers.
 #[derive(Default)]
-pub struct ReleasedSubBuffers(Mutex<Vec<(Region, ClMem)>>);
+pub struct SubBufferGuard {
+    cover: Mutex<Option<ClMem>>,
+    released: Mutex<Vec<ClMem>>,
+}
 
-/// A sub-buffer's flags, offset and size.
-pub type Region = (u64, usize, usize);
+fn applies(context: &DriverContext) -> bool {
+    context.devices.iter().any(|device| device.has(Quirk::DanglingSubBuffers))
+}
 
-impl ReleasedSubBuffers {
-    /// Each one that is kept slows every command on the buffer, so they serve again.
-    pub fn take(&self, region: Region) -> Option<ClMem> {
-        let mut parts = lock(&self.0);
-        let position = parts.iter().rposition(|(its, _)| *its == region)?;
-        Some(parts.swap_remove(position).1)
+impl SubBufferGuard {
+    /// Call it before a sub-buffer of `whole` is made.
+    pub fn prepare(&self, whole: &ClMem, size: usize, context: &DriverContext) -> Result<()> {
+        let mut cover = lock(&self.cover);
+        if cover.is_none() && applies(context) {
+            *cover = Some(whole.sub_buffer(0, 0, size)?);
+        }
+        Ok(())
     }
 
-    /// For a sub-buffer that the caller is about to release.
-    pub fn keep(&self, part: &ClMem, region: Region, context: &DriverContext) {
-        if !context.devices.iter().any(|device| device.has(Quirk::DanglingSubBuffers)) {
+    /// For a sub-buffer that the caller is about to release. It stays at least until the next one.
+    pub fn keep(&self, part: &ClMem, context: &DriverContext) {
+        if !applies(context) {
             return;
         }
-        let mut parts = lock(&self.0);
-        // The caller's own reference goes outside the standstill, so this one stays until next time.
-        if let Some(_still) = context.stand_still() {
-            parts.clear();
+        let mut released = lock(&self.released);
+        if let Some(_held) = context.hold_submissions() {
+            released
+                .retain(|it| !it.info(CL_MEM_REFERENCE_COUNT).is_ok_and(|count: u32| count == 1));
         }
-        parts.extend(part.try_clone().or_else(|_| part.try_clone()).map(|part| (region, part)));
-    }
-
-    /// At the end of the whole buffer.
-    pub fn release_later(&self, context: &Arc<DriverContext>) {
-        let parts = std::mem::take(&mut *lock(&self.0));
-        if !parts.is_empty() {
-            context.tracker.defer((parts, context.clone()));
-        }
+        released.extend(part.try_clone().or_else(|_| part.try_clone()));
     }
 }

@@ -152,13 +152,15 @@ fn sub_buffers_in_rect_copies() {
 #[test]
 fn dangling_sub_buffers() {
     let whole = buffer(8192);
-    let part = |size| Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..size).unwrap();
-    let first = part(64).handle().try_clone().unwrap();
-    let is_kept = || first.info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() > 1;
-    assert_eq!(is_kept(), has(Quirk::DanglingSubBuffers));
-    assert_eq!(part(64).raw() == first.raw(), has(Quirk::DanglingSubBuffers));
-    drop(part(128));
-    assert!(!is_kept(), "with no work queued, the next release lets it go");
+    let part = || Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..64).unwrap();
+    // Each sub-buffer holds a reference to its whole.
+    let kept = || whole.handle().info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() - 1;
+    (0..100).for_each(|_| drop(part()));
+    assert_eq!(
+        kept(),
+        if has(Quirk::DanglingSubBuffers) { 2 } else { 0 },
+        "the cover and the last"
+    );
 }
 
 /// The conformance cases `reuse::` show rur's answer. Another driver would wait for ever here.
