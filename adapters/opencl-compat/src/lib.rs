@@ -2,7 +2,7 @@
 //! and timers. It sits below `libOpenCL.so.1`, because oneMKL calls OpenCL itself.
 //!
 //! Every handle that the application gets is the driver's own. What the layer knows about one is
-//! kept in a [`registry`], and calls on other handles pass through.
+//! kept in a registry, and calls on other handles pass through.
 #![deny(unsafe_code)]
 
 #[allow(unsafe_code)]
