@@ -80,7 +80,12 @@ impl Driver {
     /// The driver's objects that are not yet released.
     pub unsafe fn live(&self) -> i64 {
         match self.is_opencl {
-            true => self.call("rur_test_opencl_live", None),
+            true => {
+                let live = |kind| self.call::<i64>("rur_test_opencl_live", kind);
+                // On Intel's CPU driver, rur keeps these for later use.
+                let spared = ["queue", "context", "sub-device"].map(|kind| live(Some(kind)));
+                live(None) - if self.is_intels_cpu() { spared.iter().sum() } else { 0 }
+            }
             false => self.call("zeSoftCount", Some("live")),
         }
     }
@@ -106,6 +111,11 @@ impl Driver {
         let find = self.library.get::<extern "C" fn() -> *const c_char>("rur_test_opencl_failed");
         let name = find.ok()?();
         (!name.is_null()).then(|| CStr::from_ptr(name).to_str().unwrap())
+    }
+
+    fn is_intels_cpu(&self) -> bool {
+        let settings = var("RUR_TEST_OPENCL").unwrap();
+        self.computes() && !settings.contains("vendor=") && !settings.contains("type=gpu")
     }
 
     pub fn computes(&self) -> bool {

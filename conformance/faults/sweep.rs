@@ -21,9 +21,8 @@ fn assert_same_transcript(got: &Transcript, expected: &Transcript, is_whole: boo
 
 /// Returns how many of the scene's calls have failed, and how many of those the program was told.
 unsafe fn sweep(scene: &Scene, stage: &Stage, reaction: Reaction) -> (u32, u32) {
-    (scene.play)(stage);
-    // On Intel's CPU driver, that has left spare queues and their contexts, which later runs use again.
     let (mut live, mut told) = (DRIVER.live(), 0);
+    (scene.play)(stage);
     let expected = stage.transcript.take();
     for call in 1.. {
         let name = scene.name;

@@ -2,7 +2,7 @@
 //! with rur. A marker on each of them is the fence of the context's native timeline.
 
 use crate::Device;
-use crate::driver::{ClEvent, ClQueue};
+use crate::driver::{ClEvent, ClQueue, QueueProperties};
 use crate::quirks::{SpareQueues, status_of};
 use opencl_sys::*;
 use rur_adapter_common::lock;
@@ -73,7 +73,11 @@ impl NativeQueues {
         for (_, watched) in all.extract_if(|_, watched| goes(watched)) {
             let bits = watched.queue.info(CL_QUEUE_PROPERTIES).unwrap_or(0u64);
             if bits & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 && watched.is_abandoned() {
-                self.spares.keep(&watched.queue, &watched.device, None);
+                self.spares.keep(
+                    &watched.queue,
+                    &watched.device,
+                    QueueProperties { bits, priority: None },
+                );
             }
         }
     }

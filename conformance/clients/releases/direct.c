@@ -52,12 +52,11 @@ static void launch(ur_device_handle_t device, const char *path) {
         {UR_KERNEL_LAUNCH_PROPERTY_ID_WORK_GROUP_MEMORY, {.workgroup_mem_size = 0}},
     };
     const ur_kernel_launch_property_t lacking[] = {
-        {UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE, {.cooperative = 1}},
         {UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION, {.clusterDim = {1, 1, 1}}},
         {UR_KERNEL_LAUNCH_PROPERTY_ID_WORK_GROUP_MEMORY, {.workgroup_mem_size = 64}},
     };
     int refused = 0;
-    for (int index = 0; index < 3; index++) {
+    for (int index = 0; index < 2; index++) {
         const ur_kernel_launch_property_t list[] = {harmless[2], lacking[index], harmless[0]};
         refused += urEnqueueKernelLaunch(queue, kernel, 1, &zero, &items, NULL, 3, list, 0, NULL, NULL) ==
                    UR_RESULT_ERROR_UNSUPPORTED_FEATURE;

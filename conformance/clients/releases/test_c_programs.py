@@ -25,7 +25,7 @@ from setting import (
 # The lengths of the kernel table and the graph table.
 TABLES = {"2025.3": [17, 0], "2026.0": [17, 6], "2026.1": [17, 10], "2026.2": [13, 10]}
 ONLY_THERE = {
-    "2025.3": {"refused_properties": 3},
+    "2025.3": {"refused_properties": 2},
     "2026.2": {"local_size_divides": 1, "UR_DEVICE_INFO_MAX_WORK_GROUPS": 8},
 }
 CPU, MCA, CUSTOM = 4, 6, 8

@@ -148,6 +148,6 @@ cases!(
         assert_eq!(destroyed(), 0);
         late.open();
         t.finish();
-        assert_eq!(destroyed(), 1);
+        eventually("the list goes", || destroyed() == 1);
     }
 );

@@ -355,7 +355,9 @@ impl Timeline {
         }
         let mut outcome = Ok(());
         // The last one first, since the others have mostly ended by then.
-        if let Some((index, fence)) = self.next_pending(last).filter(|it| it.0 == last) {
+        if let Some((index, fence)) =
+            self.next_pending(last).filter(|it| self.in_order || it.0 == last)
+        {
             outcome = self.wait_for(index, &*fence);
         }
         while let Some((index, fence)) = self.next_pending(from).filter(|it| it.0 < last) {

@@ -124,7 +124,7 @@ impl Device {
             Info::MAX_MEM_ALLOC_SIZE => Ok(self.max_allocation.into()),
             Info::MEM_BASE_ADDR_ALIGN => uint(CL_DEVICE_MEM_BASE_ADDR_ALIGN),
             Info::GLOBAL_MEM_SIZE => long(CL_DEVICE_GLOBAL_MEM_SIZE),
-            Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).and_then(|()| Ok(number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD)?.saturating_mul(1024).into())),
+            Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).or_else(|_| with("cl_rur_translated_spirv")).and_then(|()| Ok(number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD)?.saturating_mul(1024).into())),
             Info::GLOBAL_MEM_CACHE_TYPE => uint(CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
             Info::GLOBAL_MEM_CACHELINE_SIZE => uint(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
             Info::GLOBAL_MEM_CACHE_SIZE => long(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),

@@ -298,7 +298,7 @@ impl DriverQueue for Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         if !self.in_order() && !self.is_shared() {
-            self.context.spare_queues.keep(&self.handle, &self.device, Some(self.properties));
+            self.context.spare_queues.keep(&self.handle, &self.device, self.properties);
         }
     }
 }

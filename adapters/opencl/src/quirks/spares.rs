@@ -20,8 +20,7 @@ struct SpareQueue {
     queue: ClQueue,
     /// The driver does not keep a sub-device alive.
     device: Ref<Device>,
-    /// `None` if native code has had it.
-    properties: Option<QueueProperties>,
+    properties: QueueProperties,
 }
 
 /// Those of one context, oldest first.
@@ -30,12 +29,7 @@ pub struct SpareQueues(Mutex<VecDeque<SpareQueue>>);
 
 impl SpareQueues {
     /// For an out-of-order queue whose work has ended, and that the caller is about to release.
-    pub fn keep(
-        &self,
-        queue: &ClQueue,
-        device: &Object<Device>,
-        properties: Option<QueueProperties>,
-    ) {
+    pub fn keep(&self, queue: &ClQueue, device: &Object<Device>, properties: QueueProperties) {
         // A failure, such as a lack of memory, may pass.
         if device.has(Quirk::LostWorkers)
             && let Ok(queue) = queue.try_clone().or_else(|_| queue.try_clone())
@@ -49,7 +43,7 @@ impl SpareQueues {
     }
 
     pub fn take(&self, device: &Object<Device>, properties: QueueProperties) -> Option<ClQueue> {
-        let fits = |it: &SpareQueue| it.device.is(device) && it.properties == Some(properties);
+        let fits = |it: &SpareQueue| it.device.is(device) && it.properties == properties;
         take_if(&self.0, fits).map(|spare| spare.queue)
     }
 }
