@@ -8,7 +8,6 @@ use crate::{Context, Platform};
 use dashmap::DashMap;
 use rur_adapter_common::sync::{NativeUse, Tracker};
 use std::sync::{Arc, LazyLock, Weak};
-use ze_sys::*;
 
 /// By the address of the Level Zero context.
 static ALL: LazyLock<DashMap<usize, Weak<DriverContext>>> = LazyLock::new(DashMap::new);
@@ -39,15 +38,16 @@ impl DriverContext {
     pub fn expose_as(&self, native_use: NativeUse) {
         if native_use == NativeUse::Unseen {
             self.native_work.stop_watching();
-            // A blocking free would also wait for each later kernel that has indirect access.
-            self.set_free_policy(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE);
+            self.let_frees_wait();
         }
         self.tracker.expose(native_use, Arc::<NativeWork>::downgrade(&self.native_work));
     }
 
-    fn set_free_policy(&self, policy: ze_driver_memory_free_policy_ext_flags_t) {
+    fn let_frees_wait(&self) {
         if self.has_free_policies {
-            self.raw.set_free_policy(policy);
+            // Such a free also waits for each later kernel that has indirect access.
+            self.tracker.release_only_at_rest();
+            self.raw.let_frees_wait();
         }
     }
 }
@@ -57,7 +57,7 @@ impl Drop for DriverContext {
     fn drop(&mut self) {
         ALL.remove_if(&self.raw.native(), |_, known| known.strong_count() == 0);
         if self.tracker.is_exposed() {
-            self.set_free_policy(ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE);
+            self.let_frees_wait();
         }
         self.tracker.release_all();
     }

@@ -27,7 +27,7 @@ impl NativeWork {
         }
     }
 
-    /// From now on the driver keeps what is freed for that work.
+    /// From now on the driver's blocking free does the waiting.
     pub fn stop_watching(&self) {
         self.is_left_to_frees.store(true, Relaxed);
     }

@@ -98,17 +98,14 @@ cases!(
 
     #[needs(Rur)]
     fn native_work_keeps_its_memory_on_a_driver_with_no_device_wait() {
-        let soft = Soft::start("api=1.13");
+        let soft = Soft::start("api=1.13;latency_us=10000000");
         let t = soft.rig();
         let (buffer, result) = (t.buffer(&[7u32]), t.usm_of(UsmType::HOST, &[0u32]));
         let (list, none) = (list_of(t.queue), ze_event_handle_t::NULL);
         let address = output(|out| urMemGetNativeHandle(*buffer, t.device, out)) as *const c_void;
         t.finish();
-        soft.set("hold=on");
         ze!(zeCommandListAppendMemoryCopy(list, result.start, address, 4, none, 0, null_mut()));
-        assert_eq!(soft.growth("calls.zeMemFreeExt", || drop(buffer)), 1);
-        soft.set("hold=off");
-        t.finish();
+        drop(buffer);
         assert_eq!(*result.start.cast::<u32>(), 7);
     }
 

@@ -60,6 +60,7 @@ pub struct Tracker {
     native: OnceLock<Arc<Timeline>>,
     deferred: Mutex<VecDeque<(Epoch, Box<dyn Send>)>>,
     has_deferred: AtomicBool,
+    waits_for_rest: AtomicBool,
     /// Held while the reaper polls.
     reaping: Mutex<()>,
 }
@@ -202,7 +203,9 @@ impl Tracker {
             let has_moved = front.is_some_and(|it| it.timeline.has_passed(it.indices.end - 1));
             let unfinished = self.first_unfinished();
             if !has_moved {
-                self.release_before(unfinished);
+                if self.has_deferred() && self.may_release() {
+                    self.release_before(unfinished);
+                }
                 return unfinished;
             }
         }
@@ -214,9 +217,17 @@ impl Tracker {
             self.has_deferred.store(!deferred.is_empty(), Release);
             deferred.pop_front_if(|(epoch, _)| *epoch < unfinished)
         };
-        if self.has_deferred() {
-            std::iter::from_fn(next).for_each(drop);
-        }
+        std::iter::from_fn(next).for_each(drop);
+    }
+
+    /// For a context in which a drop may block until later work has ended too, which may be the
+    /// caller's own host task. From now on, what is deferred goes only while rur's queues are idle.
+    pub fn release_only_at_rest(&self) {
+        self.waits_for_rest.store(true, Relaxed);
+    }
+
+    pub fn may_release(&self) -> bool {
+        !self.waits_for_rest.load(Relaxed) || self.is_idle()
     }
 
     /// Drops all that has been deferred, for a caller who knows that the work has ended.

@@ -83,7 +83,7 @@ impl Pool {
 
     /// Asks the driver, and lets go of the blocks that work has passed. Says whether there were any.
     pub(super) fn collect(&self) -> bool {
-        // PoCL's blocking free would wait for rur's work too.
+        // A driver's blocking free may wait for rur's work too.
         let would_block =
             || self.tracker.native_use() == NativeUse::Unseen && !self.tracker.is_idle();
         self.pending.bytes() > 0 && !would_block() && self.release_before(self.tracker.poll())

@@ -3,8 +3,8 @@
 use super::ZeDriver;
 use super::owned::{Handle, release};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use ur_api::Result;
 use ur_api::adapter::Native;
 use ze_sys::*;
@@ -15,21 +15,21 @@ pub struct ZeContext(Arc<Shared>);
 struct Shared {
     raw: ze_context_handle_t,
     is_owned: AtomicBool,
-    free_policy: AtomicU32,
+    frees_wait: AtomicBool,
 }
 
 impl ZeContext {
     pub fn new(driver: ZeDriver) -> Result<Self> {
         // SAFETY: the driver is live.
         let raw = unsafe { get!(zeContextCreate(driver.0, &ze_context_desc_t::default())) }?;
-        Ok(Self(Arc::new(Shared { raw, is_owned: true.into(), free_policy: 0.into() })))
+        Ok(Self(Arc::new(Shared { raw, is_owned: true.into(), frees_wait: false.into() })))
     }
 
     /// # Safety
     /// `native` must be a live context, and stay so if it is not owned.
     pub unsafe fn import(native: Native) -> Self {
         let raw = ze_context_handle_t::from_address(native.handle);
-        Self(Arc::new(Shared { raw, is_owned: native.owned.into(), free_policy: 0.into() }))
+        Self(Arc::new(Shared { raw, is_owned: native.owned.into(), frees_wait: false.into() }))
     }
 
     /// Takes over the ownership of a second import of this context, so that it is destroyed once.
@@ -39,13 +39,14 @@ impl ZeContext {
         self.0.is_owned.fetch_or(std::mem::take(other.is_owned.get_mut()), Relaxed);
     }
 
-    /// For all frees from now on. The driver must have free policies.
-    pub fn set_free_policy(&self, policy: ze_driver_memory_free_policy_ext_flags_t) {
-        self.0.free_policy.store(policy, Relaxed);
+    /// Has the driver, which must have free policies, wait in each free for all that uses the memory.
+    /// Its deferred free would not block, but crashes Intel's 22.43.
+    pub fn let_frees_wait(&self) {
+        self.0.frees_wait.store(true, Relaxed);
     }
 
-    pub(super) fn free_policy(&self) -> ze_driver_memory_free_policy_ext_flags_t {
-        self.0.free_policy.load(Relaxed)
+    pub(super) fn frees_wait(&self) -> bool {
+        self.0.frees_wait.load(Relaxed)
     }
 
     pub fn raw(&self) -> ze_context_handle_t {

@@ -133,15 +133,15 @@ impl ZeMemory {
             return Ok(());
         }
         let (context, memory) = (self.context.raw(), self.address as *mut c_void);
-        let desc = ze_memory_free_ext_desc_t {
-            freePolicy: self.context.free_policy(),
+        let blocking = ze_memory_free_ext_desc_t {
+            freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
             ..Default::default()
         };
         addresses::changed();
         // SAFETY: the memory is ours. Whoever queues a command keeps its memory from being freed.
         unsafe {
-            match desc.freePolicy != 0 {
-                true => call!(zeMemFreeExt(context, &desc, memory)),
+            match self.context.frees_wait() {
+                true => call!(zeMemFreeExt(context, &blocking, memory)),
                 false => call!(zeMemFree(context, memory)),
             }
         }

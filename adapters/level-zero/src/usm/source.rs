@@ -51,7 +51,12 @@ impl DriverMemory for DriverContext {
         // SAFETY: the caller gives it up.
         let memory =
             unsafe { ZeMemory::import(&self.raw, Native { handle: address, owned: true }) };
-        if is_closing() { Ok(()) } else { memory.free() }
+        match is_closing() {
+            true => {}
+            false if self.tracker.may_release() => memory.free()?,
+            false => self.tracker.defer(memory),
+        }
+        Ok(())
     }
 
     fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>> {
