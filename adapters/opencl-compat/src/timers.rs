@@ -26,7 +26,7 @@ static CLOCKS: Mutex<BTreeMap<usize, Clock>> = Mutex::new(BTreeMap::new());
 
 /// The device's time and the host's.
 pub fn read(device: &Device) -> Result<(u64, u64)> {
-    let is_cpu = device.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0;
+    let is_cpu = device.is_cpu()?;
     // A CPU's sub-devices share its clock, and their handles may be used again.
     let key = if is_cpu { device.platform()?.id() } else { device.id() };
     let mut clocks = CLOCKS.lock();

@@ -94,6 +94,17 @@ impl Devices<'_> {
 }
 
 impl Platform {
+    pub fn all() -> Result<Vec<super::Unowned<Self>>> {
+        let (list, mut count) = (next!(clGetPlatformIDs), 0);
+        // SAFETY: it only writes the count.
+        check(unsafe { list(0, null_mut(), &mut count) })?;
+        let mut ids = vec![null_mut(); count as usize];
+        // SAFETY: there is room for `count`.
+        check(unsafe { list(count, ids.as_mut_ptr(), null_mut()) })?;
+        // SAFETY: platforms live as long as the process.
+        Ok(ids.iter().map(|raw| unsafe { super::Unowned::new(Self::borrow(raw)) }).collect())
+    }
+
     pub fn devices(&self) -> Result<Devices<'_>> {
         let (list, mut count) = (next!(clGetDeviceIDs), 0);
         // SAFETY: it only writes the count.
@@ -116,6 +127,10 @@ impl Platform {
 impl Device {
     pub fn number(&self, name: cl_device_info) -> Result<u64> {
         Ok(self.info(name)?.number())
+    }
+
+    pub fn is_cpu(&self) -> Result<bool> {
+        Ok(self.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0)
     }
 
     pub fn has_extension(&self, name: &str) -> bool {

@@ -103,12 +103,11 @@ impl Profile {
     }
 
     fn for_device(device: &Device) -> Result<Option<Self>> {
-        let versions = device.info(CL_DEVICE_IL_VERSION).map(|it| it.text()).unwrap_or_default();
-        if versions.contains("SPIR-V") && *MODE != Mode::Always {
+        let is_cpu = device.is_cpu()?;
+        if *MODE != Mode::Always && (takes_spirv(device) || is_cpu && has_better_cpu()) {
             return Ok(None);
         }
         let has = |extension| device.has_extension(extension);
-        let is_cpu = device.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0;
         let is_nvidia = has("cl_nv_compiler_options")
             && device.number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)? >= VOLTA;
         let target = match () {
@@ -132,4 +131,15 @@ impl Profile {
         let target = Target { double: has("cl_khr_fp64"), ..target };
         Ok(Some(Self { target, usm, adds_timers: !device.has_timer()?, is_gpu: !is_cpu }))
     }
+}
+
+fn takes_spirv(device: &Device) -> bool {
+    device.info(CL_DEVICE_IL_VERSION).is_ok_and(|versions| versions.text().contains("SPIR-V"))
+}
+
+/// Whether a CPU takes SPIR-V itself. SYCL programs would not prefer it to a translated one.
+fn has_better_cpu() -> bool {
+    let is_better = |device: &Device| device.is_cpu() == Ok(true) && takes_spirv(device);
+    let platforms = Platform::all().unwrap_or_default();
+    platforms.iter().filter_map(|it| it.devices().ok()).any(|it| it.iter().any(is_better))
 }

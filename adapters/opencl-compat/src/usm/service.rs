@@ -2,7 +2,7 @@
 
 use crate::driver::{Context, Counted, Device, Handle, Kernel, Owned, Program, Queue, Result, Svm};
 use dashmap::DashMap;
-use opencl_sys::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_MEM_READ_WRITE};
+use opencl_sys::CL_MEM_READ_WRITE;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, btree_map::Entry};
 use std::sync::{Arc, LazyLock, Weak};
@@ -66,7 +66,7 @@ impl Service {
     fn new_svm(&self, device: &Device, size: usize) -> Result<Arc<Svm>> {
         let svm = Svm::new(&self.context, CL_MEM_READ_WRITE, size)?;
         // In a context of several cards, only a command tells the driver which one is meant.
-        if device.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU == 0 {
+        if !device.is_cpu()? {
             svm.move_to(&*self.queue(device)?)?;
         }
         Ok(Arc::new(svm))
