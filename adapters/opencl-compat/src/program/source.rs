@@ -5,11 +5,13 @@
 
 const PRELUDE: &str = include_str!("sub_groups.cl");
 const ATTRIBUTE: &str = "intel_reqd_sub_group_size";
+const EXTENSIONS: [&str; 2] = ["cl_intel_subgroups", "cl_intel_required_subgroup_size"];
 const WARP: &str = "32";
 
 /// The source with those functions, or `None` if it does not ask for them.
 pub fn with_sub_groups(source: &str) -> Option<String> {
-    if !source.contains(ATTRIBUTE) && !source.contains("cl_intel_subgroups : enable") {
+    let asks = source.contains(ATTRIBUTE) || source.contains("cl_intel_subgroups : enable");
+    if !asks || source.lines().any(tests_for_extension) {
         return None;
     }
     let mut sizes = Vec::from_iter(source.split(ATTRIBUTE).skip(1).filter_map(argument));
@@ -29,6 +31,13 @@ pub fn has_added_sub_groups(source: &str) -> bool {
     source.starts_with(PRELUDE)
 }
 
+/// A source with such a line has code for drivers without them, which the additions may break.
+fn tests_for_extension(line: &str) -> bool {
+    let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+    ["if", "elif"].iter().any(|it| directive.starts_with(it))
+        && EXTENSIONS.iter().any(|it| directive.contains(it))
+}
+
 /// The parentheses at the start of `text`, with what is between them.
 fn argument(text: &str) -> Option<&str> {
     let (text, mut depth) = (text.trim_start(), 0);
@@ -46,6 +55,17 @@ mod tests {
     #[test]
     fn other_source_is_left_alone() {
         assert_eq!(with_sub_groups("kernel void k() {}"), None);
+    }
+
+    #[test]
+    fn source_that_tests_for_the_extension_is_left_alone() {
+        let wanted = "#define NARROW __attribute__((intel_reqd_sub_group_size(16)))\n\
+                      #define WIDE __attribute__((intel_reqd_sub_group_size(32)))\n#endif\n";
+        for test in ["#ifdef cl_intel_required_subgroup_size", " # if defined(cl_intel_subgroups)"]
+        {
+            assert_eq!(with_sub_groups(&format!("{test}\n{wanted}")), None);
+        }
+        assert!(with_sub_groups("#pragma OPENCL EXTENSION cl_intel_subgroups : enable").is_some());
     }
 
     #[test]
