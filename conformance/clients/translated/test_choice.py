@@ -20,3 +20,19 @@ def test_a_cpu_is_not_translated_for_where_another_takes_spirv():
     program = "import dpctl; print(*(it.sycl_platform.name for it in dpctl.get_devices()))"
     platforms = subprocess.check_output([sys.executable, "-c", program], env=os.environ | drivers)
     assert platforms.strip() == b"Intel(R) OpenCL"
+
+
+@pytest.mark.parametrize(("mode", "is_served"), [("auto", False), ("nvidia", True)])
+def test_nvidias_cards_are_served_only_on_request(mode, is_served):
+    build = Path(os.environ["OPENCL_LAYERS"]).parent
+    card = {
+        "OCL_ICD_FILENAMES": str(build / "librur_test_opencl.so"),
+        "RUR_OPENCL_LIBRARY": str(INTELS.with_name("libOpenCL.so.1")),
+        # No SPIR-V, NVIDIA's extension, and the compute capability of Hopper.
+        "RUR_TEST_OPENCL": "driver=none; device=Card; type=gpu; answer.0x105B=text:;"
+        "answer.0x1030=text:cl_nv_compiler_options; answer.0x4000=u32:9",
+        "RUR_TRANSLATE_SPIRV": mode,
+    }
+    listing = subprocess.check_output([build / "rur", "ls", "--verbose"], env=os.environ | card)
+    assert b"Card" in listing
+    assert (b"translated by rur" in listing) == is_served

@@ -21,10 +21,13 @@ const PROBE_SECONDS: u32 = 10;
 pub fn variable(program: Option<&OsStr>, added: &[Variable]) -> Result<Option<Variable>> {
     let mode = std::env::var_os(MODE).unwrap_or_default();
     let is_needed = match mode.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "" | "auto" => is_needed(program, added)?,
+        "" | "auto" => pocl_needs_it(program, added)?,
+        "nvidia" => {
+            has_driver(drivers::NVIDIA_STEM, program, added) || pocl_needs_it(program, added)?
+        }
         "always" => true,
         "never" => false,
-        _ => bail!("{MODE} is {mode:?}, and must be auto, always or never"),
+        _ => bail!("{MODE} is {mode:?}, and must be auto, nvidia, always or never"),
     };
     if !is_needed {
         return Ok(None);
@@ -41,15 +44,13 @@ pub fn variable(program: Option<&OsStr>, added: &[Variable]) -> Result<Option<Va
     Ok(Some((LAYERS, std::env::join_paths(layers)?)))
 }
 
-/// Opening a driver takes long, so its name decides where it can. NVIDIA's never takes SPIR-V,
-/// and PoCL does if it was built so.
-fn is_needed(program: Option<&OsStr>, added: &[Variable]) -> Result<bool> {
-    let named = drivers::named(program, added);
-    let has = |name| named.iter().any(|library| is_named(library, name));
-    if has(drivers::NVIDIA_STEM) {
-        return Ok(true);
-    }
-    if !has("libpocl") {
+fn has_driver(name: &str, program: Option<&OsStr>, added: &[Variable]) -> bool {
+    drivers::named(program, added).iter().any(|library| is_named(library, name))
+}
+
+/// PoCL takes SPIR-V if it was built so. Opening a driver takes long, so the names come first.
+fn pocl_needs_it(program: Option<&OsStr>, added: &[Variable]) -> Result<bool> {
+    if !has_driver("libpocl", program, added) {
         return Ok(false);
     }
     let mut probe = child::command()?;

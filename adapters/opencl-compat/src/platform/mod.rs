@@ -18,6 +18,8 @@ const VOLTA: u64 = 7;
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Auto,
+    /// As `Auto`, and NVIDIA's cards too. They are no default while oneMKL can go wrong there.
+    Nvidia,
     Always,
     Never,
 }
@@ -26,10 +28,11 @@ static MODE: LazyLock<Mode> = LazyLock::new(|| {
     let value = std::env::var_os(VARIABLE).unwrap_or_default();
     match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
         "" | "auto" => Mode::Auto,
+        "nvidia" => Mode::Nvidia,
         "always" => Mode::Always,
         "never" => Mode::Never,
         _ => {
-            crate::warn(format_args!("{VARIABLE} is {value:?}, not auto, always or never"));
+            crate::warn(format_args!("{VARIABLE} is {value:?}, not auto, nvidia, always or never"));
             Mode::Auto
         }
     }
@@ -111,6 +114,7 @@ impl Profile {
         let is_nvidia = has("cl_nv_compiler_options")
             && device.number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)? >= VOLTA;
         let target = match () {
+            () if is_nvidia && *MODE == Mode::Auto => return Ok(None),
             () if is_nvidia => Target::NVIDIA,
             () if has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size") => {
                 Target::INTEL_CPU
