@@ -7,7 +7,7 @@ use super::report::{CaseReport, DeviceReport, Outcome};
 
 pub struct KnownFailure {
     cases: &'static [&'static str],
-    /// Part of the platform's name, or of the device's.
+    /// The start of the platform's name, or part of the device's.
     driver: &'static str,
     /// The beginning of the driver's version.
     version: &'static str,
@@ -112,7 +112,7 @@ fn entries<'a>(
 ) -> impl Iterator<Item = &'a KnownFailure> {
     list.iter().filter(move |known| {
         known.cases.contains(&case)
-            && (device.platform.contains(known.driver) || device.name.contains(known.driver))
+            && (device.platform.starts_with(known.driver) || device.name.contains(known.driver))
             && device.driver_version.starts_with(known.version)
     })
 }
