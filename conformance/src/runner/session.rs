@@ -145,7 +145,8 @@ impl Trial<'_> {
             let mut worker = self.session.start(task, layers)?;
             while let Some(case) = cases.split_off_first() {
                 let (ended, exercised) = self.end_of(case.name(), &mut worker, cases.is_empty())?;
-                let has_failed = ended.outcome == Outcome::Fail;
+                // A known failure has unwound too, and may leave commands on memory that is gone.
+                let has_failed = matches!(ended.outcome, Outcome::Fail | Outcome::KnownFailure);
                 // A success code alone, as in a case about errors, shows no result.
                 if ended.outcome == Outcome::Pass && !case.needs.contains(&Need::Checks) {
                     self.report.exercised.extend(exercised);
