@@ -16,6 +16,7 @@ use ur_api::{Answer, Error, Result};
 const INTEL_ATTRIBUTES: &str = "cl_intel_device_attribute_query";
 const NVIDIA_ATTRIBUTES: &str = "cl_nv_device_attribute_query";
 const AMD_ATTRIBUTES: &str = "cl_amd_device_attribute_query";
+const TRANSLATED: &str = "cl_rur_translated_spirv";
 const INTEL_VENDOR_ID: u64 = 0x8086;
 /// NVIDIA's driver answers it; no header has it.
 const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400A;
@@ -35,6 +36,7 @@ impl Device {
         let has = |extension| Ok(Answer::from(self.extensions.has(extension)));
         let with = |extension| if self.extensions.has(extension) { Ok(()) } else { Err(Error::unanswered()) };
         let intel_gpu = || if self.kind == DeviceType::GPU { with(INTEL_ATTRIBUTES) } else { Err(Error::unanswered()) };
+        let free_memory = || number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD).map(|kib| Answer::from(kib.saturating_mul(1024)));
         let clock = |scope| Ok(Answer::from(
             self.extensions.has("cl_khr_kernel_clock") && number(CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR)? & scope != 0,
         ));
@@ -124,7 +126,9 @@ impl Device {
             Info::MAX_MEM_ALLOC_SIZE => Ok(self.max_allocation.into()),
             Info::MEM_BASE_ADDR_ALIGN => uint(CL_DEVICE_MEM_BASE_ADDR_ALIGN),
             Info::GLOBAL_MEM_SIZE => long(CL_DEVICE_GLOBAL_MEM_SIZE),
-            Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).or_else(|_| with("cl_rur_translated_spirv")).and_then(|()| Ok(number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD)?.saturating_mul(1024).into())),
+            // rur's layer answers as AMD's driver does, but only for some of its devices.
+            Info::GLOBAL_MEM_FREE if self.extensions.has(TRANSLATED) => free_memory().map_err(|_| Error::unanswered()),
+            Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).and_then(|()| free_memory()),
             Info::GLOBAL_MEM_CACHE_TYPE => uint(CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
             Info::GLOBAL_MEM_CACHELINE_SIZE => uint(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
             Info::GLOBAL_MEM_CACHE_SIZE => long(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
