@@ -23,10 +23,11 @@ def test_a_cpu_is_not_translated_for_where_another_takes_spirv():
 
 
 @pytest.mark.parametrize(("mode", "is_served"), [("auto", False), ("nvidia", True)])
-def test_nvidias_cards_are_served_only_on_request(mode, is_served):
+def test_nvidias_cards_are_served_only_on_request(mode, is_served, tmp_path):
     build = Path(os.environ["OPENCL_LAYERS"]).parent
     card = {
         "OCL_ICD_FILENAMES": str(build / "librur_test_opencl.so"),
+        "OCL_ICD_VENDORS": str(tmp_path),
         "RUR_OPENCL_LIBRARY": str(INTELS.with_name("libOpenCL.so.1")),
         # No SPIR-V, NVIDIA's extension, and the compute capability of Hopper.
         "RUR_TEST_OPENCL": "driver=none; device=Card; type=gpu; answer.0x105B=text:;"
