@@ -55,7 +55,6 @@ class Runner:
         variables |= {
             "LD_LIBRARY_PATH": ":".join(str(it) for it in libraries if it),
             "PYTHONPATH": ":".join([*(str(it / SITE) for it in prefixes), f"{self.root}/tests"]),
-            "RUR_TRANSLATE_SPIRV": os.environ.get("RUR_TRANSLATE_SPIRV", "nvidia"),
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "ONEAPI_DEVICE_SELECTOR": os.environ.get("ONEAPI_DEVICE_SELECTOR", "opencl:gpu"),
             # The kit has none of oneMKL's newer code for the host.

@@ -3,7 +3,8 @@
 use crate::driver::Error;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Arc, Once};
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, OnceLock};
 
 /// NVIDIA's status after a kernel's fault, for every later call in that context.
 const DEVICE_LOST: Error = Error(-9999);
@@ -20,14 +21,21 @@ pub fn note_launch(kernel: &Arc<str>) {
 }
 
 pub fn note_failure(error: Error) {
-    static TOLD: Once = Once::new();
     if error == DEVICE_LOST {
-        TOLD.call_once(|| {
-            crate::warn(format_args!(
-                "the device is lost, as after a kernel's access outside its memory. \
-                 The last kernels launched, newest first: {:?}",
-                LAUNCHED.lock()
-            ));
-        });
+        describe_loss();
     }
+}
+
+/// The first call also prints it, since SYCL shows its user only an error's code.
+pub fn describe_loss() -> &'static CStr {
+    static DESCRIPTION: OnceLock<CString> = OnceLock::new();
+    DESCRIPTION.get_or_init(|| {
+        let text = format!(
+            "the device is lost, as after a kernel's access outside its memory. \
+             The last kernels launched, newest first: {:?}",
+            LAUNCHED.lock()
+        );
+        crate::warn(&text);
+        CString::new(text).unwrap_or_default()
+    })
 }

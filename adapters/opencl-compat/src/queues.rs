@@ -3,13 +3,15 @@
 
 use crate::driver::{Context, Counted, Device, Event, Handle, Owned, Queue, Result, Unowned};
 use crate::platform::Profile;
+use crate::usm::Service;
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 struct Record {
     queue: Unowned<Queue>,
-    context: usize,
+    /// Else it would be made again whenever the context has had no allocation.
+    service: Arc<Service>,
     references: usize,
 }
 
@@ -24,8 +26,9 @@ pub fn retain(queue: Unowned<Queue>) {
         record.references += 1;
     } else if let Ok(context) = queue.context()
         && Profile::of_context(&context).is_some()
+        && let Ok(service) = Service::of(&context)
     {
-        let new = (queue.id(), Record { queue, context: context.id(), references: 0 });
+        let new = (queue.id(), Record { queue, service, references: 0 });
         QUEUES.entry(new.0).or_insert(new.1).references += 1;
     }
 }
@@ -33,7 +36,7 @@ pub fn retain(queue: Unowned<Queue>) {
 /// Comes before the driver's release.
 pub fn release(queue: &Queue) {
     let context = match QUEUES.get_mut(&queue.id()) {
-        Some(record) if record.references == 1 => record.context,
+        Some(record) if record.references == 1 => record.service.context.id(),
         Some(mut record) => return record.references -= 1,
         None => return,
     };
@@ -53,7 +56,9 @@ pub fn release(queue: &Queue) {
 
 /// A marker keeps its queue and its context alive on some drivers.
 pub fn forget_ended_markers() {
-    LAST_MARKERS.lock().retain(|(_, marker)| !marker.has_ended());
+    let ended = Vec::from_iter(LAST_MARKERS.lock().extract_if(.., |(_, it)| it.has_ended()));
+    // Outside the lock, since a release may run the application's callbacks.
+    drop(ended);
 }
 
 fn live(is_wanted: impl Fn(&Record) -> bool) -> Result<Vec<Owned<Queue>>> {
@@ -63,7 +68,7 @@ fn live(is_wanted: impl Fn(&Record) -> bool) -> Result<Vec<Owned<Queue>>> {
 /// Waits for all work that has been submitted in the context.
 pub fn wait_for(context: &Context) -> Result {
     let mut markers = Vec::new();
-    for queue in live(|record| record.context == context.id())? {
+    for queue in live(|record| record.service.context.id() == context.id())? {
         markers.push(queue.marker(&[])?);
         queue.flush()?;
     }

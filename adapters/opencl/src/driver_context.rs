@@ -3,6 +3,7 @@
 use crate::Device;
 use crate::driver::{ClContext, Extensions, observe_queues};
 use crate::native_queues::NativeQueues;
+use crate::quirks::downloads::Downloads;
 use crate::quirks::{self, Quirk, SpareQueues};
 use crate::svm::Svm;
 use dashmap::DashMap;
@@ -23,6 +24,8 @@ pub struct DriverContext {
     pub spare_queues: Arc<SpareQueues>,
     /// Present if its USM is SVM.
     pub svm: Option<Svm>,
+    /// Present on a driver with [`Quirk::EarlyUploads`].
+    pub downloads: Option<Downloads>,
     pub handle: ClContext,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
@@ -45,6 +48,7 @@ impl DriverContext {
             native_queues: Arc::new(NativeQueues::new(spare_queues.clone())),
             spare_queues,
             svm: any(|device| device.has_usm() && !device.has_intels_usm).then(Svm::default),
+            downloads: any(|it| it.has(Quirk::EarlyUploads)).then(Downloads::default),
             handle,
             devices,
             submissions: is_fragile.then(RwLock::default),

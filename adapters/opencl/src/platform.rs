@@ -65,6 +65,11 @@ impl Platform {
 
 impl adapter::Platform<OpenCl> for Platform {
     fn info(&self, query: PlatformInfo) -> Result<Answer> {
+        // libsycl hides a platform that has the driver's own name, "NVIDIA CUDA".
+        let is_translated = self.functions.clGetDeviceInfoRUR.is_some();
+        if query == PlatformInfo::NAME && self.maker == Maker::Nvidia && is_translated {
+            return Ok(Answer::text("NVIDIA OpenCL"));
+        }
         let text: CString = self.handle.id().info(match query {
             PlatformInfo::NAME => CL_PLATFORM_NAME,
             PlatformInfo::VENDOR_NAME => CL_PLATFORM_VENDOR,

@@ -3,7 +3,7 @@ use crate::{Context, OpenCl};
 use opencl_sys::*;
 use ur_api::adapter::{self, Native, Sampling};
 use ur_api::sys::{SamplerAddressingMode as Addressing, SamplerFilterMode as Filter};
-use ur_api::{Error, Object, Ref, Result};
+use ur_api::{Object, Ref, Result, ensure};
 
 const ADDRESSING: [(Addressing, cl_addressing_mode); 5] = [
     (Addressing::NONE, CL_ADDRESS_NONE),
@@ -31,11 +31,12 @@ impl adapter::Sampler<OpenCl> for Sampler {
     fn create(context: &Object<Context>, sampling: Sampling) -> Result<Ref<Self>> {
         let addressing = to_driver(&ADDRESSING, sampling.addressing)?;
         let filter = to_driver(&FILTERS, sampling.filter)?;
-        let made = ClSampler::new(context.handle(), sampling.normalized, addressing, filter);
-        let handle = made.map_err(|error| match error.driver_code() {
-            CL_INVALID_OPERATION => Error::unsupported("no device of the context has images"),
-            _ => error,
-        })?;
+        let mut has_images = false;
+        for device in &context.devices {
+            has_images |= device.ask::<bool>(CL_DEVICE_IMAGE_SUPPORT)?;
+        }
+        ensure!(has_images, UNSUPPORTED_FEATURE, "no device of the context has images");
+        let handle = ClSampler::new(context.handle(), sampling.normalized, addressing, filter)?;
         Ok(Ref::new(Self { handle, context: context.share() }))
     }
 

@@ -48,13 +48,19 @@ pub struct Target {
     pub double: bool,
     /// Whether it has program-scope variables in global memory.
     pub program_variables: bool,
+    /// Whether each pointer to global memory is the sum of two parameters: see
+    /// [`Parameter::address_index`](crate::Parameter::address_index).
+    pub address_parameters: bool,
 }
 
 impl Target {
-    pub const NVIDIA: Self =
-        Self { dialect: Dialect::Nvidia, double: true, program_variables: true };
-    pub const INTEL_CPU: Self =
-        Self { dialect: Dialect::SubGroups, double: true, program_variables: true };
+    pub const NVIDIA: Self = Self {
+        dialect: Dialect::Nvidia,
+        double: true,
+        program_variables: true,
+        address_parameters: false,
+    };
+    pub const INTEL_CPU: Self = Self { dialect: Dialect::SubGroups, ..Self::NVIDIA };
     pub const POCL_3: Self =
-        Self { dialect: Dialect::Plain, double: true, program_variables: false };
+        Self { dialect: Dialect::Plain, program_variables: false, ..Self::NVIDIA };
 }

@@ -19,7 +19,7 @@ pub struct Kernel {
     pub name: String,
     /// For `clCreateKernel`.
     pub source_name: String,
-    /// Those of the module, in their order. The source adds none.
+    /// Those of the module, in their order.
     pub parameters: Vec<Parameter>,
     /// The size that the kernel requires.
     pub work_group_size: Option<[u32; 3]>,
@@ -33,6 +33,9 @@ pub struct Parameter {
     pub kind: ParameterKind,
     /// In bytes; 8 for a pointer.
     pub size: usize,
+    /// The index of a further `ulong` parameter in the source, which the kernel adds to this pointer.
+    /// A caller passes a buffer and zero, or null and an address of which the driver need not know.
+    pub address_index: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -34,6 +34,22 @@ fn a_kernel_has_the_parameters_and_sizes_of_its_module() {
 }
 
 #[test]
+fn each_global_pointer_may_have_a_parameter_for_an_address() {
+    let mut code = Assembler::default();
+    let int = code.int(32);
+    let [global, local] = [CrossWorkgroup, Workgroup].map(|it| code.pointer(it, int));
+    code.kernel("k", [global, int, local, global]);
+    let module = code.finish();
+    for (address_parameters, expected) in
+        [(true, [Some(4), None, None, Some(5)]), (false, [None; 4])]
+    {
+        let target = Target { address_parameters, ..Target::NVIDIA };
+        let kernel = &translate(&[&module], &[], &target).unwrap().kernels[0];
+        assert_eq!(Vec::from_iter(kernel.parameters.iter().map(|it| it.address_index)), expected);
+    }
+}
+
+#[test]
 fn the_variables_are_those_that_hold_state() {
     let mut code = Assembler::default();
     code.kernel("k", []);

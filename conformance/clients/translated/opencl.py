@@ -10,6 +10,7 @@ import dpctl
 dpctl.get_devices()
 LOADER = ctypes.CDLL("libOpenCL.so.1")
 ALL_TYPES, DEVICE_EXTENSIONS, COPY_HOST_PTR = 0xFFFFFFFF, 0x1030, 1 << 5
+DEVICE_TYPE, GPU = 0x1000, 1 << 2
 
 
 class Failure(Exception):
@@ -72,6 +73,9 @@ class Device:
         answer = ctypes.create_string_buffer(size.value)
         self.call(name, *arguments, size, answer, None)
         return answer.raw
+
+    def is_gpu(self) -> bool:
+        return bool(self.info("clGetDeviceInfo", self.id, DEVICE_TYPE)[0] & GPU)
 
     def new_queue(self) -> int:
         return self.make("clCreateCommandQueueWithProperties", self.context, self.id, None)

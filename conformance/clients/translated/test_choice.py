@@ -22,8 +22,8 @@ def test_a_cpu_is_not_translated_for_where_another_takes_spirv():
     assert platforms.strip() == b"Intel(R) OpenCL"
 
 
-@pytest.mark.parametrize(("mode", "is_served"), [("auto", False), ("nvidia", True)])
-def test_nvidias_cards_are_served_only_on_request(mode, is_served, tmp_path):
+@pytest.mark.parametrize(("mode", "is_served"), [("", True), ("never", False)])
+def test_nvidias_cards_are_served_by_default(mode, is_served, tmp_path):
     build = Path(os.environ["OPENCL_LAYERS"]).parent
     card = {
         "OCL_ICD_FILENAMES": str(build / "librur_test_opencl.so"),

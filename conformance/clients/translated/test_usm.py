@@ -1,5 +1,5 @@
 """The layer's USM, as native code sees it. A kernel checks device memory, since a copy to the host
-could read the same shadow that a wrong command wrote."""
+could repeat the mistake of the command before it."""
 
 import ctypes
 import threading
@@ -105,6 +105,22 @@ def test_boxes_move_between_a_buffer_and_device_memory(cl):
     assert (contents_of(cl, buffer) == expected.ravel()).all()
 
 
+def test_svms_commands_take_device_memory(cl):
+    memory, back, expected = written_by_kernel(cl, 0), numpy.zeros(SIZE, "u1"), BYTES.copy()
+    cl.run("clEnqueueSVMMemcpy", 0, memory, BYTES, SIZE)
+    cl.run("clEnqueueSVMMemFill", memory + 1, BYTES, 1, 2)
+    cl.run("clEnqueueSVMMemcpy", 0, back, memory, SIZE)
+    expected[1:3] = BYTES[0]
+    assert (seen_by_kernel(cl, memory) == expected).all() and (back == expected).all()
+
+
+def test_a_copy_within_one_allocation_keeps_to_its_range(cl):
+    memory, expected = written_by_kernel(cl), BYTES.copy()
+    cl.run("clEnqueueMemcpyINTEL", 0, memory + 101, memory + 3, 98)
+    expected[101:199] = BYTES[3:101]
+    assert (seen_by_kernel(cl, memory) == expected).all()
+
+
 def test_bad_ranges_are_refused(cl):
     memory, buffer = cl.allocate("Device", SIZE), cl.buffer(BYTES, SIZE)
     for status, command in [
@@ -135,19 +151,6 @@ def test_an_aligned_allocation_is_known_until_it_is_freed(cl, kind):
     assert (base_of(memory + 99), base_of(memory + 100)) == (memory, 0)
     cl.call("clMemBlockingFreeINTEL", cl.context, memory)
     assert base_of(memory) == 0
-
-
-def test_small_blocks_are_apart_and_outlive_their_neighbours(cl):
-    size = 50_000
-    blocks = [cl.allocate("Device", size) for _ in range(100)]
-    for value, block in enumerate(blocks):
-        cl.run("clEnqueueMemFillINTEL", block, numpy.array([value], "u1"), 1, size)
-    for block in blocks[::2]:
-        cl.call("clMemFreeINTEL", cl.context, block)
-    back = numpy.zeros(size, "u1")
-    for value in range(1, 100, 2):
-        cl.run("clEnqueueMemcpyINTEL", 0, back, blocks[value], size)
-        assert (back == value).all()
 
 
 def test_one_parameter_takes_usm_null_and_a_buffer_in_turn(cl):

@@ -25,12 +25,14 @@ unsafe fn on_busy_queues(t: &Rig, work: impl Fn(QueueHandle)) {
 cases!(
     #[needs(Results, Rur, NoLayers)]
     fn many_host_tasks_may_be_pending(t: &Rig) {
-        let runs = &AtomicUsize::new(0);
+        // NVIDIA's driver takes cubic time in its pending user events: 4 s for 2,000 in plain OpenCL.
+        let is_nvidia = info(t.platform, OfPlatform::NAME).contains("NVIDIA");
+        let (runs, tasks) = (&AtomicUsize::new(0), if is_nvidia { 500 } else { COMMANDS });
         on_busy_queues(t, |queue| {
-            (0..COMMANDS)
+            (0..tasks)
                 .for_each(|_| _ = host_task(t, queue, &[], move || _ = runs.fetch_add(1, SeqCst)));
         });
-        assert_eq!(runs.load(SeqCst), ORDERS.len() * COMMANDS);
+        assert_eq!(runs.load(SeqCst), ORDERS.len() * tasks);
     }
 
     #[needs(Results, Rur, NoLayers)]

@@ -44,6 +44,21 @@ cases!(
         }
     }
 
+    #[needs(Results)]
+    fn an_upload_has_what_an_earlier_download_brought(t: &Rig) {
+        let (queue, no) = (t.new_queue(QueueFlags::empty()), Bool::FALSE);
+        let (first, last, buffer) = (t.usm(&[0u32]), t.usm(&[0u32]), t.buffer(&[0u32]));
+        let mut relays = [0u32; 2];
+        let [one, two] = relays.each_mut().map(|it| std::ptr::from_mut(it).cast());
+        let _busy = t.store_slowly(*queue, &first, 7);
+        enqueue!(urEnqueueUSMMemcpy(*queue, no, one, first.start, 4)).ok();
+        enqueue!(urEnqueueMemBufferWrite(*queue, *buffer, no, 0, 4, one)).ok();
+        enqueue!(urEnqueueMemBufferRead(*queue, *buffer, no, 0, 4, two)).ok();
+        enqueue!(urEnqueueUSMMemcpy(*queue, no, last.start, two, 4)).ok();
+        urQueueFinish(*queue).ok();
+        assert_eq!((t.read::<u32>(*buffer), last.read::<u32>()), (vec![7], vec![7]));
+    }
+
     fn a_pointer_tells_its_allocation_up_to_the_last_byte(t: &Rig) {
         for kind in t.usm_kinds() {
             let usm = t.alloc_with(kind, null(), 4096);

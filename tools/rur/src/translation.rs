@@ -21,13 +21,12 @@ const PROBE_SECONDS: u32 = 10;
 pub fn variable(program: Option<&OsStr>, added: &[Variable]) -> Result<Option<Variable>> {
     let mode = std::env::var_os(MODE).unwrap_or_default();
     let is_needed = match mode.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "" | "auto" => pocl_needs_it(program, added)?,
-        "nvidia" => {
+        "" | "auto" => {
             has_driver(drivers::NVIDIA_STEM, program, added) || pocl_needs_it(program, added)?
         }
         "always" => true,
         "never" => false,
-        _ => bail!("{MODE} is {mode:?}, and must be auto, nvidia, always or never"),
+        _ => bail!("{MODE} is {mode:?}, and must be auto, always or never"),
     };
     if !is_needed {
         return Ok(None);

@@ -15,22 +15,13 @@ impl Buffer {
             })
         }
     }
-
-    /// Waits for the earlier work of a queue that runs in order.
-    pub fn read(&self, queue: &Queue, into: &mut [u8]) -> Result {
-        let (read, size, place) =
-            (next!(clEnqueueReadBuffer), into.len(), into.as_mut_ptr().cast());
-        // SAFETY: the call blocks, and so ends within the borrow.
-        check(unsafe {
-            read(queue.raw(), self.raw(), CL_TRUE, 0, size, place, 0, null(), null_mut())
-        })
-    }
 }
 
 /// Freed when dropped, whether or not work still uses it.
 pub struct Svm {
     context: Owned<Context>,
     pub address: usize,
+    size: usize,
 }
 
 impl Svm {
@@ -39,17 +30,24 @@ impl Svm {
         // SAFETY: the context is live.
         let address = unsafe { next!(clSVMAlloc)(context.raw(), flags, size, 0) } as usize;
         require(address != 0, CL_OUT_OF_RESOURCES)?;
-        Ok(Self { context, address })
+        Ok(Self { context, address, size })
     }
 
-    /// Makes the queue's device the home of new memory, by writing its first byte there.
-    pub fn move_to(&self, queue: &Queue) -> Result {
-        let (fill, start) = (next!(clEnqueueSVMMemFill), self.address as *mut c_void);
-        // SAFETY: the allocation has a first byte, and the driver copies the pattern.
-        check(unsafe {
-            fill(queue.raw(), start, c"".as_ptr().cast(), 1, 1, 0, null(), null_mut())
-        })?;
-        queue.finish()
+    /// A buffer that has this memory as its storage, and must not be used after it.
+    pub fn buffer(&self) -> Result<Owned<Buffer>> {
+        let (create, flags) = (next!(clCreateBuffer), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR);
+        // SAFETY: the range is the allocation, and the result is ours.
+        unsafe {
+            Owned::create(|status| {
+                create(self.context.raw(), flags, self.size, self.address as _, status)
+            })
+        }
+    }
+
+    /// For fine-grained SVM that the layer keeps to itself.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the allocation is ours, and in the host's address space.
+        unsafe { std::slice::from_raw_parts_mut(self.address as _, self.size) }
     }
 }
 
@@ -71,6 +69,7 @@ pub struct Pinned {
     buffer: Owned<Buffer>,
     queue: Owned<Queue>,
     pub address: usize,
+    size: usize,
 }
 
 impl Pinned {
@@ -92,7 +91,13 @@ impl Pinned {
         let address =
             unsafe { map(on, whole, CL_TRUE, access, 0, size, 0, null(), null_mut(), &mut status) };
         check(status)?;
-        Ok(Self { buffer, queue, address: address as usize })
+        Ok(Self { buffer, queue, address: address as usize, size })
+    }
+
+    /// For memory that the layer keeps to itself.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is ours.
+        unsafe { std::slice::from_raw_parts_mut(self.address as _, self.size) }
     }
 }
 

@@ -16,11 +16,14 @@ pub mod nvml;
 mod program;
 mod query;
 mod queue;
+mod transfer;
 
 pub use handles::*;
 pub use kernel::{Argument, Range};
 pub use memory::{Pinned, Svm};
 pub use query::Value;
+pub use queue::UserEvent;
+pub use transfer::{Direction, Enqueued, HostRange, Order};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_SUCCESS, cl_int};

@@ -1,6 +1,6 @@
 //! Queues, events and the commands that touch no memory of the host.
 
-use super::{Context, Device, Error, Event, Handle, Owned, Queue, Result, check};
+use super::{Context, Counted, Device, Error, Event, Handle, Owned, Queue, Result, check};
 use opencl_sys::*;
 use std::ptr::{null, null_mut};
 
@@ -59,6 +59,39 @@ impl Queue {
     pub fn finish(&self) -> Result {
         // SAFETY: the queue is live.
         check(unsafe { next!(clFinish)(self.raw()) })
+    }
+}
+
+/// It fails if it is dropped before it has ended.
+pub struct UserEvent {
+    event: Owned<Event>,
+    status: cl_int,
+}
+
+impl UserEvent {
+    pub fn new(context: &Context) -> Result<Self> {
+        let create = next!(clCreateUserEvent);
+        // SAFETY: the result is ours.
+        let event = unsafe { Owned::create(|status| create(context.raw(), status)) }?;
+        Ok(Self { event, status: CL_OUT_OF_RESOURCES })
+    }
+
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    pub fn end(mut self, outcome: Result) -> Result<Owned<Event>> {
+        self.status = outcome.err().map_or(CL_COMPLETE, |error| error.0);
+        self.event.share()
+    }
+}
+
+impl Drop for UserEvent {
+    fn drop(&mut self) {
+        if let Some(set) = super::table().clSetUserEventStatus {
+            // SAFETY: it is a live user event.
+            unsafe { set(self.event.raw(), self.status) };
+        }
     }
 }
 

@@ -1,5 +1,5 @@
-//! The calls that take a pointer to host memory. Given device USM, the driver would use its shadow
-//! on the host without a word. So these copy on the device. There are no [images](super::images).
+//! The buffer calls that take a pointer to host memory. Given device USM, the driver would follow an
+//! address that only the card knows. So these copy on the device.
 
 use super::arguments::{deliver, made, wait_list};
 use super::{object, status};
@@ -22,7 +22,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateBufferWithProperties = Some(clCreateBufferWithProperties);
 }
 
-fn on_device(memory: *const c_void) -> Option<Arc<Allocation>> {
+pub fn on_device(memory: *const c_void) -> Option<Arc<Allocation>> {
     Allocation::at(memory as usize).filter(|it| it.is_on_device())
 }
 

@@ -91,6 +91,7 @@ unsafe extern "C" fn clInitLayer(
             platform::install,
             program::install,
             queue::install,
+            usm::install,
         ] {
             install(&mut table);
         }

@@ -3,14 +3,14 @@
 use super::arguments::reply;
 use super::{guard, kernel, program, status, usm, variables};
 use crate::driver::{Device, Handle, Platform, check, host_time, require};
-use crate::platform::{Profile, device_info, platform_info};
+use crate::platform::{Profile, device_info, platform_info, spirv_device_info};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use std::ffi::{CStr, c_char, c_void};
 
 pub fn install(table: &mut cl_icd_dispatch) {
     table.clGetPlatformInfo = Some(clGetPlatformInfo);
-    table.clGetDeviceInfo = Some(clGetDeviceInfo);
+    table.clGetDeviceInfo = Some(clGetDeviceInfo::<false>);
     table.clGetDeviceAndHostTimer = Some(clGetDeviceAndHostTimer);
     table.clGetHostTimer = Some(clGetHostTimer);
     table.clGetExtensionFunctionAddressForPlatform = Some(clGetExtensionFunctionAddressForPlatform);
@@ -32,7 +32,8 @@ unsafe extern "C" fn clGetPlatformInfo(
     })
 }
 
-unsafe extern "C" fn clGetDeviceInfo(
+/// With `OF_SPIRV`, it is `clGetDeviceInfoRUR`.
+unsafe extern "C" fn clGetDeviceInfo<const OF_SPIRV: bool>(
     device: cl_device_id,
     name: cl_device_info,
     room: usize,
@@ -41,11 +42,17 @@ unsafe extern "C" fn clGetDeviceInfo(
 ) -> cl_int {
     // SAFETY: the caller's arguments.
     status(|| unsafe {
-        match device_info(Device::borrow(&device), name)? {
+        let ask = if OF_SPIRV { spirv_device_info } else { device_info };
+        match ask(Device::borrow(&device), name)? {
             Some(answer) => reply(answer, room, value, size),
             None => check(next!(clGetDeviceInfo)(device, name, room, value, size)),
         }
     })
+}
+
+/// For a caller that has been told of a lost device.
+extern "C" fn clDescribeLossRUR() -> *const c_char {
+    guard(|| Ok(crate::fault::describe_loss())).unwrap_or_default().as_ptr()
 }
 
 fn lacks_timers(device: &Device) -> bool {
@@ -97,6 +104,8 @@ unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(
 
 fn own_function(profile: &Profile, name: &str) -> Option<*mut c_void> {
     match name {
+        "clDescribeLossRUR" => Some(clDescribeLossRUR as _),
+        "clGetDeviceInfoRUR" => Some(clGetDeviceInfo::<true> as _),
         "clCreateProgramWithILKHR" => Some(program::clCreateProgramWithIL as _),
         // A translation's functions have no addresses.
         "clGetDeviceFunctionPointerINTEL" => Some(std::ptr::null_mut()),

@@ -1,15 +1,23 @@
-//! The functions of `cl_intel_unified_shared_memory`.
+//! The functions of `cl_intel_unified_shared_memory`, and SVM's commands on that memory.
 
 use super::arguments::{deliver, list, reply, wait_list};
+use super::host_pointers::on_device;
 use super::{kernel, object, status, variables};
-use crate::driver::{Context, Device, Error, Handle, Queue, Result, check, require};
+use crate::driver::{Context, Device, Direction, Error, Handle, HostRange, Order, Queue};
+use crate::driver::{Result, check, require};
 use crate::usm::transfer::LARGEST_PATTERN;
 use crate::usm::{self, Allocation, Kind, Request};
+use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use std::ffi::c_void;
 
-/// SVM is filled a pattern at a time, so a shorter one is repeated up to this length.
+/// The driver fills a pattern at a time, so a shorter one is repeated up to this length.
 const WIDE_PATTERN: usize = 8;
+
+pub fn install(table: &mut cl_icd_dispatch) {
+    table.clEnqueueSVMMemcpy = Some(clEnqueueSVMMemcpy);
+    table.clEnqueueSVMMemFill = Some(clEnqueueSVMMemFill);
+}
 
 pub fn function(name: &str) -> Option<*mut c_void> {
     Some(match name {
@@ -145,18 +153,47 @@ unsafe extern "C" fn clEnqueueMemFillINTEL(
         let is_valid = length.is_power_of_two() && length <= LARGEST_PATTERN;
         require(address != 0 && is_valid && bits.is_multiple_of(length), CL_INVALID_VALUE)?;
         let pattern = list(pattern.cast::<u8>(), length, CL_INVALID_VALUE)?;
-        match Allocation::holding(address, size)? {
-            _ if size == 0 => check(next!(clEnqueueMarkerWithWaitList)(queue, count, after, event)),
-            Some(allocation) if !allocation.is_svm() => {
-                let (queue, after) = (Queue::borrow(&queue), wait_list(count, after)?);
-                deliver(allocation.fill(queue, (address, size), pattern, after)?, CL_FALSE, event)
-            }
-            _ => {
-                let wide = length.max(1 << (bits | WIDE_PATTERN).trailing_zeros());
-                let (fill, pattern) = (next!(clEnqueueSVMMemFill), pattern.repeat(wide / length));
-                check(fill(queue, to, pattern.as_ptr().cast(), wide, size, count, after, event))
-            }
+        let allocation = Allocation::holding(address, size)?;
+        if size == 0 {
+            return check(next!(clEnqueueMarkerWithWaitList)(queue, count, after, event));
         }
+        let wide = length.max(1 << (bits | WIDE_PATTERN).trailing_zeros());
+        let pattern = pattern.repeat(wide / length);
+        let Some(allocation) = allocation.filter(|it| !it.is_svm()) else {
+            let fill = next!(clEnqueueSVMMemFill);
+            return check(fill(
+                queue,
+                to,
+                pattern.as_ptr().cast(),
+                wide,
+                size,
+                count,
+                after,
+                event,
+            ));
+        };
+        let (queue, after) = (Queue::borrow(&queue), wait_list(count, after)?);
+        let order = Order { queue, after, wants_event: !event.is_null() };
+        let made = allocation.fill(order, (address, size), &pattern)?;
+        made.map_or(Ok(()), |made| deliver(made, CL_FALSE, event))
+    })
+}
+
+unsafe extern "C" fn clEnqueueSVMMemFill(
+    queue: cl_command_queue,
+    to: *mut c_void,
+    pattern: *const c_void,
+    length: usize,
+    size: usize,
+    count: cl_uint,
+    after: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    status(|| {
+        let is_ours = on_device(to).is_some();
+        let fill = if is_ours { clEnqueueMemFillINTEL } else { next!(clEnqueueSVMMemFill) };
+        // SAFETY: the caller's arguments.
+        check(unsafe { fill(queue, to, pattern, length, size, count, after, event) })
     })
 }
 
@@ -189,19 +226,49 @@ pub unsafe extern "C" fn clEnqueueMemcpyINTEL(
     // SAFETY: the caller's arguments.
     status(|| unsafe {
         require(!to.is_null() && !from.is_null(), CL_INVALID_VALUE)?;
-        let sides =
-            [Allocation::holding(to as usize, size)?, Allocation::holding(from as usize, size)?];
+        let side = |address: usize| {
+            let allocation = Allocation::holding(address, size)?.filter(|it| it.is_on_device());
+            Ok(allocation.map(|it| (it, address)))
+        };
+        let sides = [side(to as usize)?, side(from as usize)?];
         require((to as usize).abs_diff(from as usize) >= size, CL_MEM_COPY_OVERLAP)?;
         let (on, waits) = (Queue::borrow(&queue), wait_list(count, after)?);
-        let made = match sides.iter().flatten().find(|it| it.is_variable()) {
-            _ if size == 0 => on.marker(waits)?,
-            Some(variable) => variables::copy(variable, on, to, from, size, waits)?,
-            None => {
+        let (blocks, host) = (blocking != CL_FALSE, |address| HostRange::new(address, size));
+        let order = Order { queue: on, after: waits, wants_event: blocks || !event.is_null() };
+        let made = match (&sides, sides.iter().flatten().find(|it| it.0.is_variable())) {
+            _ if size == 0 => Some(on.marker(waits)?),
+            (_, Some((variable, _))) => Some(variables::copy(variable, on, to, from, size, waits)?),
+            ([Some(to), Some(from)], _) => usm::copy_on_device(order, [to, from], size)?,
+            ([Some(to), None], _) => {
+                usm::copy_with_host(order, to, host(from as usize), Direction::ToDevice, blocks)?
+            }
+            ([None, Some(from)], _) => {
+                usm::copy_with_host(order, from, host(to as usize), Direction::ToHost, blocks)?
+            }
+            ([None, None], _) => {
                 let copy = next!(clEnqueueSVMMemcpy);
                 return check(copy(queue, blocking, to, from, size, count, after, event));
             }
         };
-        deliver(made, blocking, event)
+        made.map_or(Ok(()), |made| deliver(made, blocking, event))
+    })
+}
+
+unsafe extern "C" fn clEnqueueSVMMemcpy(
+    queue: cl_command_queue,
+    blocking: cl_bool,
+    to: *mut c_void,
+    from: *const c_void,
+    size: usize,
+    count: cl_uint,
+    after: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    status(|| {
+        let is_ours = on_device(to).or_else(|| on_device(from)).is_some();
+        let copy = if is_ours { clEnqueueMemcpyINTEL } else { next!(clEnqueueSVMMemcpy) };
+        // SAFETY: the caller's arguments.
+        check(unsafe { copy(queue, blocking, to, from, size, count, after, event) })
     })
 }
 

@@ -11,6 +11,7 @@ impl Kernel {
         let translated = self.translated.as_ref()?;
         match name {
             CL_KERNEL_FUNCTION_NAME => Some(Value::string(&self.name)),
+            CL_KERNEL_NUM_ARGS => Some(Value::of(translated.description().parameters.len() as u32)),
             CL_KERNEL_PROGRAM => Some(Value::of(translated.program.0.id())),
             _ => None,
         }

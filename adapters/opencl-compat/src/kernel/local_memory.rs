@@ -38,7 +38,12 @@ mod tests {
     fn padded(sizes: [usize; 2]) -> Option<(u32, usize, usize)> {
         let parameters = [ParameterKind::Local, ParameterKind::Local, ParameterKind::Global];
         let arguments = [sizes[0], sizes[1], 8].map(|size| Some(Argument::Size(size)));
-        with_slack(&parameters.map(|kind| Parameter { kind, size: 8 }), &arguments, 0, 256)
+        with_slack(
+            &parameters.map(|kind| Parameter { kind, size: 8, address_index: None }),
+            &arguments,
+            0,
+            256,
+        )
     }
 
     #[test]

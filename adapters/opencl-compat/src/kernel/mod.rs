@@ -10,6 +10,7 @@ use crate::driver::{self, Argument, Error, Event, Handle, Owned, Queue, Range, R
 use crate::platform::Profile;
 use crate::program::{Executable, Program, Reference};
 use crate::registry::Registry;
+use crate::usm::Allocation;
 use instances::Instances;
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -41,14 +42,6 @@ struct Translated {
 impl Translated {
     fn description(&self) -> &rur_translate::Kernel {
         &self.executable.translation.kernels[self.index]
-    }
-}
-
-/// The first half of a value of 8 bytes.
-fn narrowed(argument: &Argument) -> Option<Argument> {
-    match argument {
-        Argument::Bytes(bytes) if bytes.len() == 8 => Some(Argument::Bytes(bytes[..4].into())),
-        _ => None,
     }
 }
 
@@ -110,30 +103,55 @@ impl Kernel {
         Ok(())
     }
 
-    pub fn set(&self, handle: &driver::Kernel, index: u32, mut argument: Argument) -> Result {
-        match self.set_exactly(handle, index, &argument) {
-            // oneMKL passes 8 bytes for parameters of 4, as Intel's GPU drivers allow.
-            Err(error @ Error(CL_INVALID_ARG_SIZE)) if self.profile.is_gpu => {
-                argument = narrowed(&argument).ok_or(error)?;
-                self.set_exactly(handle, index, &argument)?;
+    pub fn set(&self, handle: &driver::Kernel, index: u32, argument: Argument) -> Result {
+        let Some(translated) = &self.translated else {
+            return self.set_or_narrow(handle, index, argument);
+        };
+        let parameter = translated.description().parameters.get(index as usize);
+        let parameter = parameter.ok_or(Error(CL_INVALID_ARG_INDEX))?;
+        match (parameter.address_index, argument) {
+            // The driver spends half a microsecond of each launch on each pointer that it knows of.
+            (Some(address_index), Argument::Svm(address)) if Allocation::at(address).is_some() => {
+                self.set_exactly(handle, index, Argument::of(0usize))?;
+                self.set_exactly(handle, address_index, Argument::of(address))
             }
-            outcome => outcome?,
+            (Some(address_index), argument) => {
+                self.set_exactly(handle, index, argument)?;
+                self.set_exactly(handle, address_index, Argument::of(0usize))
+            }
+            (None, Argument::Bytes(bytes))
+                if parameter.kind == ParameterKind::Value && bytes.len() != parameter.size =>
+            {
+                let narrow = self.narrowed(&Argument::Bytes(bytes)).filter(|_| parameter.size == 4);
+                self.set_exactly(handle, index, narrow.ok_or(Error(CL_INVALID_ARG_SIZE))?)
+            }
+            (None, argument) => self.set_exactly(handle, index, argument),
         }
+    }
+
+    /// For a kernel in OpenCL C, whose parameters only the driver knows.
+    fn set_or_narrow(&self, handle: &driver::Kernel, index: u32, argument: Argument) -> Result {
+        let narrow = self.narrowed(&argument);
+        match (self.set_exactly(handle, index, argument), narrow) {
+            (Err(Error(CL_INVALID_ARG_SIZE)), Some(narrow)) => {
+                self.set_exactly(handle, index, narrow)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// oneMKL passes 8 bytes for parameters of 4, and Intel's GPU drivers take the first half.
+    fn narrowed(&self, argument: &Argument) -> Option<Argument> {
+        let Argument::Bytes(bytes) = argument else { return None };
+        (self.profile.is_gpu && bytes.len() == 8).then(|| Argument::Bytes(bytes[..4].into()))
+    }
+
+    fn set_exactly(&self, handle: &driver::Kernel, index: u32, argument: Argument) -> Result {
+        handle.set(index, &argument)?;
         if let Some(instances) = &self.instances {
             instances.lock().note(index as usize, argument);
         }
         Ok(())
-    }
-
-    fn set_exactly(&self, handle: &driver::Kernel, index: u32, argument: &Argument) -> Result {
-        if let Some(translated) = &self.translated {
-            let parameter = translated.description().parameters.get(index as usize);
-            let parameter = parameter.ok_or(Error(CL_INVALID_ARG_INDEX))?;
-            if let (ParameterKind::Value, Argument::Bytes(bytes)) = (&parameter.kind, argument) {
-                require(bytes.len() == parameter.size, CL_INVALID_ARG_SIZE)?;
-            }
-        }
-        handle.set(index, argument)
     }
 
     pub fn launch(

@@ -1,4 +1,7 @@
 //! The answers about platforms and devices that differ from the driver's.
+//!
+//! A program in OpenCL C must not take the device for one with `half` or without images. So what
+//! holds only for translated kernels has its own query, `clGetDeviceInfoRUR`, which rur asks.
 
 use super::{HostMemory, Profile};
 use crate::driver::{Device, Platform, Result, Value, nvml};
@@ -29,10 +32,6 @@ const ALL_ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXE
 pub fn platform_info(platform: &Platform, name: cl_platform_info) -> Result<Option<Value>> {
     let profile = || Profile::of_platform(platform);
     Ok(match name {
-        // libsycl hides a platform whose name has "NVIDIA CUDA" in it.
-        CL_PLATFORM_NAME if profile().is_some_and(|it| it.is_nvidia()) => {
-            Some(Value::string("NVIDIA OpenCL"))
-        }
         CL_PLATFORM_HOST_TIMER_RESOLUTION if profile().is_some_and(|it| it.adds_timers) => {
             Some(Value::of(1u64))
         }
@@ -40,29 +39,38 @@ pub fn platform_info(platform: &Platform, name: cl_platform_info) -> Result<Opti
     })
 }
 
-/// `None` leaves the answer to the driver.
+/// What all programs are told. `None` leaves the answer to the driver.
 pub fn device_info(device: &Device, name: cl_device_info) -> Result<Option<Value>> {
     let Some(profile) = Profile::of_device(device) else { return Ok(None) };
     let (sizes, minors) = (profile.sub_group_sizes(), 0..=NEWEST_SPIRV_MINOR);
-    let adds_half = || !device.has_extension("cl_khr_fp16");
     Ok(Some(match name {
-        CL_DEVICE_EXTENSIONS => {
-            let own = device.info(name)?.text();
-            let kept = own.split_whitespace().filter(|it| !WITHHELD.contains(it));
-            Value::string(&Vec::from_iter(kept.chain(added(device, &profile))).join(" "))
-        }
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => {
-            let own = device.info(name)?.0;
-            let is_kept = |it: &&[u8]| !WITHHELD.contains(&&*Value(it[4..].to_vec()).text());
-            let kept = own.chunks_exact(NAME_VERSION_BYTES).filter(is_kept).flatten().copied();
-            let added = added(device, &profile).into_iter().flat_map(|it| name_version(it, 0));
-            Value(kept.chain(added).collect())
+        CL_DEVICE_EXTENSIONS | CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            extensions(device, name, added(&profile), &[])?
         }
         CL_DEVICE_IL_VERSION => {
             Value::string(&Vec::from_iter(minors.map(|it| format!("SPIR-V_1.{it}"))).join(" "))
         }
         CL_DEVICE_ILS_WITH_VERSION => {
             Value(minors.flat_map(|minor| name_version("SPIR-V", minor)).collect())
+        }
+        // oneMKL asks it of any device.
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL if !sizes.is_empty() => {
+            Value::list(&Vec::from_iter(sizes.iter().map(|size| *size as usize)))
+        }
+        CL_DEVICE_GLOBAL_FREE_MEMORY_AMD if profile.is_nvidia() => return Ok(free_memory(device)),
+        _ => return profile.usm.map_or(Ok(None), |host| usm_access(device, host, name)),
+    }))
+}
+
+/// What holds for translated kernels. `None` leaves the answer to the driver.
+pub fn spirv_device_info(device: &Device, name: cl_device_info) -> Result<Option<Value>> {
+    let Some(profile) = Profile::of_device(device) else { return Ok(None) };
+    let sizes = profile.sub_group_sizes();
+    let adds_half = || !device.has_extension("cl_khr_fp16");
+    Ok(Some(match name {
+        CL_DEVICE_EXTENSIONS | CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            let names = added(&profile).chain(["cl_khr_fp16", "cl_intel_required_subgroup_size"]);
+            extensions(device, name, names, &WITHHELD)?
         }
         CL_DEVICE_MAX_WORK_GROUP_SIZE => {
             Value::of(device.number(name)?.min(profile.target.dialect.max_work_group_size().into()))
@@ -78,9 +86,6 @@ pub fn device_info(device: &Device, name: cl_device_info) -> Result<Option<Value
             Value::of(1u32)
         }
 
-        CL_DEVICE_SUB_GROUP_SIZES_INTEL if !sizes.is_empty() => {
-            Value::list(&Vec::from_iter(sizes.iter().map(|size| *size as usize)))
-        }
         CL_DEVICE_MAX_NUM_SUB_GROUPS if !sizes.is_empty() => {
             Value::of(device.number(CL_DEVICE_MAX_WORK_GROUP_SIZE)? as u32 / sizes[0])
         }
@@ -93,18 +98,33 @@ pub fn device_info(device: &Device, name: cl_device_info) -> Result<Option<Value
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES if profile.is_nvidia() => {
             Value::of(ALL_ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
         }
-        CL_DEVICE_GLOBAL_FREE_MEMORY_AMD if profile.is_nvidia() => return Ok(free_memory(device)),
 
-        _ => return profile.usm.map_or(Ok(None), |host| usm_access(device, host, name)),
+        _ => return device_info(device, name),
     }))
 }
 
-fn added(device: &Device, profile: &Profile) -> Vec<&'static str> {
-    let mut names = vec![TRANSLATED, "cl_khr_il_program", "cl_khr_fp16"];
-    names.push("cl_intel_required_subgroup_size");
-    names.extend(profile.usm.map(|_| "cl_intel_unified_shared_memory"));
-    names.retain(|name| !device.has_extension(name));
-    names
+fn added(profile: &Profile) -> impl Iterator<Item = &'static str> {
+    let usm = profile.usm.map(|_| "cl_intel_unified_shared_memory");
+    [TRANSLATED, "cl_khr_il_program"].into_iter().chain(usm)
+}
+
+/// The driver's answer to either query for extensions, with some more and some less.
+fn extensions(
+    device: &Device,
+    query: cl_device_info,
+    added: impl Iterator<Item = &'static str>,
+    withheld: &[&str],
+) -> Result<Value> {
+    let (own, added) = (device.info(query)?, added.filter(|name| !device.has_extension(name)));
+    if query == CL_DEVICE_EXTENSIONS {
+        let own = own.text();
+        let mut names = Vec::from_iter(own.split_whitespace().filter(|it| !withheld.contains(it)));
+        added.for_each(|name| names.push(name));
+        return Ok(Value::string(&names.join(" ")));
+    }
+    let is_kept = |it: &&[u8]| !withheld.contains(&&*Value(it[4..].to_vec()).text());
+    let kept = own.0.chunks_exact(NAME_VERSION_BYTES).filter(is_kept).flatten().copied();
+    Ok(Value(kept.chain(added.flat_map(|it| name_version(it, 0))).collect()))
 }
 
 /// A `cl_name_version` of version 1.`minor`.

@@ -2,7 +2,7 @@
 
 mod info;
 
-pub use info::{device_info, platform_info};
+pub use info::{device_info, platform_info, spirv_device_info};
 
 use crate::driver::{Context, Device, Handle, Platform, Result};
 use dashmap::DashMap;
@@ -18,8 +18,6 @@ const VOLTA: u64 = 7;
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Auto,
-    /// As `Auto`, and NVIDIA's cards too. They are no default while oneMKL can go wrong there.
-    Nvidia,
     Always,
     Never,
 }
@@ -28,11 +26,10 @@ static MODE: LazyLock<Mode> = LazyLock::new(|| {
     let value = std::env::var_os(VARIABLE).unwrap_or_default();
     match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
         "" | "auto" => Mode::Auto,
-        "nvidia" => Mode::Nvidia,
         "always" => Mode::Always,
         "never" => Mode::Never,
         _ => {
-            crate::warn(format_args!("{VARIABLE} is {value:?}, not auto, nvidia, always or never"));
+            crate::warn(format_args!("{VARIABLE} is {value:?}, not auto, always or never"));
             Mode::Auto
         }
     }
@@ -55,6 +52,8 @@ pub struct Profile {
     pub usm: Option<HostMemory>,
     pub adds_timers: bool,
     pub is_gpu: bool,
+    /// A CPU gains nothing by it, but lets tests run it without a card.
+    pub stages_copies: bool,
 }
 
 impl Profile {
@@ -114,7 +113,6 @@ impl Profile {
         let is_nvidia = has("cl_nv_compiler_options")
             && device.number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)? >= VOLTA;
         let target = match () {
-            () if is_nvidia && *MODE == Mode::Auto => return Ok(None),
             () if is_nvidia => Target::NVIDIA,
             () if has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size") => {
                 Target::INTEL_CPU
@@ -123,7 +121,7 @@ impl Profile {
             () => return Ok(None),
         };
         let svm = device.number(CL_DEVICE_SVM_CAPABILITIES).unwrap_or(0);
-        // On these two, a kernel reaches all of its device's SVM without being given a list.
+        // On these two, a kernel reaches all of its device's memory without being given a list.
         let usm = match () {
             () if has("cl_intel_unified_shared_memory") => None,
             () if is_cpu && svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0 => {
@@ -132,8 +130,10 @@ impl Profile {
             () if is_nvidia && svm != 0 && has("cl_nv_create_buffer") => Some(HostMemory::Pinned),
             () => None,
         };
-        let target = Target { double: has("cl_khr_fp64"), ..target };
-        Ok(Some(Self { target, usm, adds_timers: !device.has_timer()?, is_gpu: !is_cpu }))
+        let target =
+            Target { double: has("cl_khr_fp64"), address_parameters: usm.is_some(), ..target };
+        let (adds_timers, stages_copies) = (!device.has_timer()?, !is_cpu || *MODE == Mode::Always);
+        Ok(Some(Self { target, usm, adds_timers, is_gpu: !is_cpu, stages_copies }))
     }
 }
 

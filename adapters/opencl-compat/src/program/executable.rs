@@ -79,7 +79,7 @@ impl Executable {
         let buffer = Buffer::new(&context, size_of_val(&*addresses))?;
         kernel.set(0, &Argument::of(buffer.id()))?;
         kernel.launch(&queue, Range { offset: None, global: &[1], local: None }, &[], false)?;
-        buffer.read(&queue, bytemuck::cast_slice_mut(&mut addresses))?;
+        buffer.read(&queue, 0, bytemuck::cast_slice_mut(&mut addresses))?;
         let located = addresses.into_iter().zip(variables);
         located
             .map(|(address, it)| Variable::new(&context, device, address, it.size as usize))

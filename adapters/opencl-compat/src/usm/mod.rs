@@ -1,17 +1,20 @@
-//! Intel's unified shared memory, made from SVM and pinned host memory.
-//!
-//! Device memory is coarse-grained SVM. The driver keeps a shadow of it on the host at the same
-//! address, which nothing may use: see [`transfer`].
+//! Intel's unified shared memory, made from buffers, SVM and pinned host memory.
 
+mod commands;
+mod memory;
 mod service;
+mod staging;
 pub mod transfer;
 
-use crate::driver::{Context, Device, Error, Handle, Pinned, Result, Svm, Value, require};
-use crate::platform::{HostMemory, Profile};
+pub use commands::{copy_on_device, copy_with_host};
+pub use service::Service;
+
+use crate::driver::{Buffer, Context, Device, Error, Handle, Queue, Result, Value, require};
+use crate::platform::Profile;
 use crate::queues;
+use memory::Memory;
 use opencl_sys::*;
 use parking_lot::RwLock;
-use service::Service;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -26,18 +29,6 @@ pub enum Kind {
     Host,
     Device,
     Shared,
-}
-
-enum Memory {
-    /// Small blocks of device memory share theirs.
-    Svm {
-        _keeper: Arc<Svm>,
-    },
-    Pinned {
-        _keeper: Pinned,
-    },
-    /// A program-scope variable, which is the driver's.
-    Variable,
 }
 
 pub struct Allocation {
@@ -70,11 +61,26 @@ impl Allocation {
 
     /// Whether the driver's SVM commands know it.
     pub fn is_svm(&self) -> bool {
-        matches!(self.memory, Memory::Svm { .. })
+        matches!(self.memory, Memory::Svm(_))
     }
 
     pub fn is_variable(&self) -> bool {
-        matches!(self.memory, Memory::Variable)
+        matches!(self.memory, Memory::Variable(_))
+    }
+
+    /// The buffer that holds an address of this allocation, and the offset in it.
+    fn buffer_at(&self, address: usize) -> Option<(&Buffer, usize)> {
+        let Memory::Device { buffer, address: start, .. } = &self.memory else { return None };
+        Some((buffer, address - start))
+    }
+
+    /// A command of another card would move the buffer there, and away from its address.
+    fn check_reach(&self, queue: &Queue) -> Result {
+        require(self.is_of(queue.info(CL_QUEUE_CONTEXT)?.number() as usize), CL_INVALID_CONTEXT)?;
+        let is_anywhere =
+            !self.is_on_device() || matches!(self.memory, Memory::Device { svm: Some(_), .. });
+        let is_home = || Ok(queue.device()?.first()?.id() == self.device);
+        require(is_anywhere || is_home()?, CL_INVALID_DEVICE)
     }
 
     fn is_of(&self, context: usize) -> bool {
@@ -103,26 +109,11 @@ pub fn allocate(context: &Context, request: &Request) -> Result<usize> {
     let padded = size + alignment.saturating_sub(ALIGNMENT);
 
     let service = Service::of(context)?;
-    let (start, memory) = match (kind, host) {
-        (Kind::Device, _) => {
-            let (start, _keeper) = service.device_memory(home, padded)?;
-            (start, Memory::Svm { _keeper })
-        }
-        (_, HostMemory::FineGrainedSvm) => {
-            let has_atomics = home.number(CL_DEVICE_SVM_CAPABILITIES)? & CL_DEVICE_SVM_ATOMICS != 0;
-            let atomics = if has_atomics { CL_MEM_SVM_ATOMICS } else { 0 };
-            let svm = Svm::new(
-                context,
-                CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | atomics,
-                padded,
-            )?;
-            (svm.address, Memory::Svm { _keeper: Arc::new(svm) })
-        }
-        (_, HostMemory::Pinned) => {
-            let pinned = Pinned::new(&*service.queue(home)?, padded)?;
-            (pinned.address, Memory::Pinned { _keeper: pinned })
-        }
+    let memory = match kind {
+        Kind::Device => Memory::on_device(&service, home, padded)?,
+        Kind::Host | Kind::Shared => Memory::on_host(&service, home, host, padded)?,
     };
+    let start = memory.address();
     let (base, device) = (start.next_multiple_of(alignment.max(1)), device.map_or(0, Handle::id));
     require(base + size <= start + padded, CL_OUT_OF_RESOURCES)?;
     let allocation = Allocation { base, size, kind, device, flags, memory, service };
@@ -175,7 +166,7 @@ pub struct Variable(Arc<Allocation>);
 impl Variable {
     pub fn new(context: &Context, device: &Device, base: usize, size: usize) -> Result<Self> {
         let (kind, device, service) = (Kind::Device, device.id(), Service::of(context)?);
-        let memory = Memory::Variable;
+        let memory = Memory::Variable(base);
         let allocation =
             Arc::new(Allocation { base, size, kind, device, flags: 0, memory, service });
         let replaced = ALLOCATIONS.write().insert(base, allocation.clone());

@@ -1,7 +1,5 @@
-//! Copies and fills that the driver's commands get wrong, done by kernels.
-//!
-//! A buffer command takes the address of device memory for the host's shadow, so the device never
-//! sees what it wrote. And no command of the driver knows a program-scope variable.
+//! Copies and fills that the driver has no command for, done by kernels: those between a buffer of
+//! the application's and device memory, and those of program-scope variables.
 
 use super::Allocation;
 use crate::driver::{Argument, Buffer, Error, Event, Handle, Owned, Queue, Range, Result, require};
@@ -103,11 +101,11 @@ impl Allocation {
         let (queue, staging) = (self.service.queue(home)?, Buffer::new(context, size)?);
         self.copy(&queue, [Side::buffer(&staging, 0), Side::address(address)], [size, 1, 1], &[])?;
         let mut bytes = vec![0; size];
-        staging.read(&queue, &mut bytes).map(|()| bytes)
+        staging.read(&queue, 0, &mut bytes).map(|()| bytes)
     }
 
     /// The range is in this allocation, and the pattern's length divides [`LARGEST_PATTERN`].
-    pub fn fill(
+    pub(super) fn fill_by_kernel(
         &self,
         queue: &Queue,
         (address, size): (usize, usize),
@@ -126,7 +124,7 @@ impl Allocation {
         items: usize,
         after: &[Event],
     ) -> Result<Owned<Event>> {
-        require(self.is_of(queue.context()?.id()), CL_INVALID_CONTEXT)?;
+        self.check_reach(queue)?;
         let kernel = self.service.kernel(name)?;
         (0..).zip(arguments).try_for_each(|(index, argument)| kernel.set(index, argument))?;
         let global = [items.min(MOST_ITEMS).next_multiple_of(GROUP)];

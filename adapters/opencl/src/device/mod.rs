@@ -58,7 +58,7 @@ impl Device {
             TYPES.iter().find(|(bit, _)| bits & bit != 0).map_or(DeviceType::CUSTOM, |it| it.1);
         let version = Version::parse(&handle.info::<String>(CL_DEVICE_VERSION)?);
         let version = version.unwrap_or(Version(1, 2)).min(platform.handle.version());
-        let extensions = Words(handle.info(CL_DEVICE_EXTENSIONS)?);
+        let extensions = Words(handle.spirv_info(CL_DEVICE_EXTENSIONS)?);
         let svm = match version >= Version(2, 0) {
             true => or_refused(handle.info(CL_DEVICE_SVM_CAPABILITIES))?,
             false => 0,
@@ -139,7 +139,7 @@ impl Device {
     }
 
     pub fn ask<T: FromInfo>(&self, name: cl_device_info) -> Result<T> {
-        self.handle.info(name)
+        self.handle.spirv_info(name)
     }
 
     pub fn has_usm(&self) -> bool {

@@ -1,12 +1,24 @@
 //! Calls on a device.
 
-use super::query::handles;
+use super::query::{FromInfo, handles, query};
 use super::{ClContext, ClDevice, Version, api};
 use opencl_sys::*;
 use std::ptr::{null, null_mut};
 use ur_api::{Result, ensure};
 
 impl ClDevice {
+    /// Like `info`. Where rur's layer translates, it is the answer that holds for SPIR-V.
+    pub fn spirv_info<T: FromInfo>(&self, name: cl_device_info) -> Result<T> {
+        let layer = self.platform.functions();
+        if layer.clGetDeviceInfoRUR.is_none() {
+            return self.info(name);
+        }
+        // SAFETY: the device is live, and `query` passes a buffer of the size that it states.
+        query(|size, value, size_out| unsafe {
+            call!(layer, clGetDeviceInfoRUR(self.raw(), name, size, value, size_out))
+        })
+    }
+
     /// `values` are those that OpenCL's property list has after `kind`.
     pub fn partition(&self, kind: u32, values: &[u32]) -> Result<Vec<Self>> {
         // One zero ends a list of counts, and another the properties.

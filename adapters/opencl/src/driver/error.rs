@@ -1,9 +1,13 @@
 //! OpenCL's statuses as UR's errors.
 
+use super::ClPlatform;
 use opencl_sys::{self as cl, cl_int};
 use std::ffi::c_void;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
+
+/// After a kernel's fault, NVIDIA's driver gives it for every call in that context.
+const NVIDIA_DEVICE_LOST: cl_int = -9999;
 
 #[inline]
 pub fn check(status: cl_int, function: &'static str) -> Result<()> {
@@ -41,6 +45,10 @@ pub fn missing(function: &'static str) -> Error {
 fn failure(status: cl_int, function: &'static str) -> Error {
     let error = match translate(status) {
         Some((name, code)) => Error::new(code, format!("{function} returned {name}")),
+        None if status == NVIDIA_DEVICE_LOST => {
+            let loss = ClPlatform::describe_loss().unwrap_or_else(|| "the device is lost".into());
+            error!(DEVICE_LOST, "{function} returned {status}: {loss}")
+        }
         None => error!(ADAPTER_SPECIFIC, "{function} returned {status}"),
     };
     error.with_driver_code(status)

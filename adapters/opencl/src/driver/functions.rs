@@ -168,5 +168,9 @@ table! {
             function!((cl_device_id, cl_program, Name, *mut usize, *mut Address) -> cl_int),
         clEnqueueReadGlobalVariableINTEL: command!(cl_program, Name, cl_bool, usize, usize, Address),
         clEnqueueWriteGlobalVariableINTEL: command!(cl_program, Name, cl_bool, usize, usize, Source),
+
+        // Of rur's OpenCL layer.
+        clGetDeviceInfoRUR: clGetDeviceInfo_t,
+        clDescribeLossRUR: function!(() -> Name),
     }
 }

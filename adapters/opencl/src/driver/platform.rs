@@ -4,7 +4,7 @@ use super::query::{FromInfo, handles, query};
 use super::{ClContext, ClDevice, Extensions, Version, api, missing, open};
 use opencl_sys::*;
 use rur_adapter_common::lock;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use ur_api::{Result, error};
@@ -72,6 +72,13 @@ impl ClPlatform {
         // SAFETY: the context keeps its devices alive, and the loader refuses null.
         let id = PlatformId(unsafe { device_info(device, CL_DEVICE_PLATFORM) }?);
         opened(id).ok_or_else(|| error!(INVALID_CONTEXT, "the context is of no working platform"))
+    }
+
+    /// What rur's layer knows about a lost device.
+    pub(super) fn describe_loss() -> Option<String> {
+        let describe = lock(&OPENED).iter().find_map(|it| it.functions.clDescribeLossRUR)?;
+        // SAFETY: it returns a C string that lasts as long as the process.
+        Some(unsafe { CStr::from_ptr(describe()) }.to_string_lossy().into_owned())
     }
 
     pub fn id(&self) -> PlatformId {

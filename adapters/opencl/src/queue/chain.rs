@@ -1,7 +1,7 @@
 //! The OpenCL commands that make up one piece of work, each waiting for the one before.
 
 use super::Stream;
-use crate::driver::{ClCommand, ClEvent, ClQueue, Enqueued, WaitList};
+use crate::driver::{ClCommand, ClContext, ClEvent, ClQueue, Enqueued, UserEvent, WaitList};
 use crate::quirks::Completion;
 use opencl_sys::CL_COMPLETE;
 use ur_api::Result;
@@ -66,6 +66,16 @@ impl<'a> Chain<'a> {
         self.step(nothing).and_then(|()| stream.handle.flush())?;
         // After a failure too: whoever has waited for this queue may free the memory.
         steps(self).and(self.step(nothing).or_else(|_| self.step(nothing)))
+    }
+
+    /// Keeps later steps from the device until the host has seen the earlier ones end.
+    pub fn wait_on_host(&mut self, context: &ClContext) -> Result<()> {
+        let (stream, gate) = (self.stream, UserEvent::new(context)?);
+        self.step(|command| stream.nothing(command))?;
+        let reached = self.last.as_ref().expect("a step has an event").try_clone()?;
+        self.step_after(gate.event(), |command| stream.nothing(command))?;
+        stream.handle.flush()?;
+        reached.notify(CL_COMPLETE, gate, |gate, _| drop(gate)).map_err(|(error, _)| error)
     }
 
     fn add(

@@ -17,6 +17,7 @@ pub use stream::{Stream, Submission, Submitted};
 use self::chain::Chain;
 use self::timestamp::Clock;
 use crate::driver::{ClEvent, ClQueue, QueueProperties};
+use crate::quirks::downloads;
 use crate::{Context, Device, Event, Mem, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::sync::Addresses;
@@ -96,6 +97,48 @@ impl Queue {
             (&self.events_before(order)?, order.wants_event || order.blocking);
         self.stream
             .submit(Submission { after, addresses, wants_event, ..Submission::default() }, record)
+    }
+
+    /// Submits work that moves memory.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    #[allow(unsafe_code)]
+    unsafe fn submit_transfer(
+        &self,
+        work: Work<OpenCl>,
+        order: &Order<OpenCl>,
+    ) -> Result<Submitted> {
+        self.context.pool.check_extents(&work)?;
+        let (mut must_wait, mut download) = (false, None);
+        if let Some(pending) = &self.context.driver.downloads {
+            must_wait = downloads::uploaded_by(&work).is_some_and(|it| pending.may_write(&it));
+            download = downloads::downloaded_by(&work, &self.context)?;
+        }
+        self.submit_download(download, order, &addresses_of(&work), |chain| {
+            if must_wait {
+                chain.wait_on_host(self.context.handle())?;
+            }
+            // SAFETY: the caller's promise.
+            unsafe { self.record(work, chain) }
+        })
+    }
+
+    /// Like [`Self::submit`], for work that may write `target` in ordinary memory.
+    fn submit_download(
+        &self,
+        target: Option<Range<usize>>,
+        order: &Order<OpenCl>,
+        addresses: &[usize],
+        record: impl FnOnce(&mut Chain) -> Result<()>,
+    ) -> Result<Submitted> {
+        let noted = self.context.driver.downloads.as_ref().zip(target).filter(|_| !order.blocking);
+        let order = Order { wants_event: order.wants_event || noted.is_some(), ..*order };
+        let submitted = self.submit(&order, addresses, record)?;
+        if let Some(((pending, target), end)) = noted.zip(submitted.last.as_ref()) {
+            pending.note(target, end.clone());
+        }
+        Ok(submitted)
     }
 
     fn submit_marker(&self, order: &Order<OpenCl>, is_barrier: bool) -> Result<Submitted> {
@@ -187,13 +230,8 @@ impl adapter::Queue<OpenCl> for Queue {
                     chain.only(|command| unsafe { armed.launch(&this.device, range, command) })
                 })
             }),
-            _ => {
-                this.context.pool.check_extents(&work)?;
-                // SAFETY: the caller's promise.
-                this.submit(order, &addresses_of(&work), |chain| unsafe {
-                    this.record(work, chain)
-                })
-            }
+            // SAFETY: the caller's promise.
+            _ => unsafe { this.submit_transfer(work, order) },
         };
         Self::conclude(this, order, submitted?)
     }
@@ -212,7 +250,7 @@ impl adapter::Queue<OpenCl> for Queue {
             false => flags,
         };
         let mut mapped = std::ptr::null_mut();
-        let submitted = this.submit(order, &[], |chain| {
+        let submitted = this.submit_download(Some(downloads::ANYWHERE), order, &[], |chain| {
             chain.only(|command| {
                 let enqueued;
                 (enqueued, mapped) = command.map(buffer.handle(), flags.bits().into(), bytes);

@@ -6,6 +6,7 @@ use super::on_host::Host;
 use super::{Chain, Queue, RowsKernel};
 use crate::Device;
 use crate::driver::{ClCommand, ClQueue};
+use crate::quirks::Quirk;
 use opencl_sys::*;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use rur_adapter_common::staging;
@@ -135,6 +136,10 @@ impl Queue {
                         let shape = (width, height);
                         self.copy_rows(reader, from, Rows { first, pitch: width }, shape, chain)?;
                         reader.flush()?;
+                        if self.device.has(Quirk::EarlyUploads) {
+                            chain.wait_on_host(self.context.handle())?;
+                            self.handle().flush()?;
+                        }
                         self.copy_rows(writer, Rows { first, pitch: width }, to, shape, chain)?;
                         writer.flush()
                     });

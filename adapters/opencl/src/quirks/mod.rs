@@ -5,6 +5,7 @@
 //! nothing guards every driver, and its row then tells only who is known to need it.
 
 mod compile_method;
+pub mod downloads;
 mod spares;
 mod sub_buffers;
 mod sub_group_size;
@@ -117,6 +118,12 @@ table! {
     /// Once a parameter has had SVM, NVIDIA's driver 580 takes a buffer or null for it and then
     /// refuses the launch with `CL_INVALID_KERNEL_ARGS`. A clone of the kernel does so too.
     StickySvmArguments: "refuses a buffer or null where a kernel has had SVM; rur uses another kernel",
+        |it| it.platform.maker == Maker::Nvidia;
+
+    /// NVIDIA's driver 580 reads the source of a small upload from ordinary memory before the
+    /// commands that it follows have ended. A plain OpenCL program that reads a buffer and then writes
+    /// the same 64 bytes to another gets the old bytes. Only a user event holds the upload back.
+    EarlyUploads: "uploads ordinary memory before an earlier download to it has ended; rur waits on the host",
         |it| it.platform.maker == Maker::Nvidia;
 
     /// A queue of PoCL 3.1 does not keep its sub-device, which a worker still reads in

@@ -26,13 +26,22 @@ impl Unit<'_> {
         }
         let (mut parameters, mut declarations) = (Vec::new(), Vec::new());
         let mut arguments = needs.arguments();
+        let mut addresses = Vec::new();
         for &id in &function.parameters {
-            let (parameter, ty, argument) =
+            let (mut parameter, ty, mut argument) =
                 self.kernel_parameter(id).map_err(|error| error.within("OpFunctionParameter"))?;
+            if self.target.address_parameters && parameter.kind == ParameterKind::Global {
+                parameter.address_index =
+                    Some((function.parameters.len() + addresses.len()) as u32);
+                addresses.push(format!("ulong o{id}"));
+                // As integers, since a compiler may take null plus anything for null.
+                argument = format!("(rur_global)((ulong)a{id} + o{id})");
+            }
             parameters.push(parameter);
             declarations.push(format!("{ty} a{id}"));
             arguments.push(argument);
         }
+        declarations.append(&mut addresses);
         let text = format!(
             "__kernel {}void {source_name}({}) {{\n{body}  f{}({});\n}}\n",
             self.attributes(&modes),
@@ -81,7 +90,9 @@ impl Unit<'_> {
     /// Its description, its C type, and the argument for the function.
     fn kernel_parameter(&self, id: Id) -> Result<(Parameter, String, String)> {
         let ty = self.module.type_of(id)?;
-        let value = |size: u64| Parameter { kind: ParameterKind::Value, size: size as usize };
+        let described =
+            |kind, size: u64| Parameter { kind, size: size as usize, address_index: None };
+        let value = |size| described(ParameterKind::Value, size);
         let Type::Pointer(space, _) = ty else {
             return Ok((value(ty.layout()?.size), self.type_name(ty)?, format!("a{id}")));
         };
@@ -104,6 +115,6 @@ impl Unit<'_> {
             _ => return Err(unsupported("a private or generic pointer as a kernel's parameter")),
         };
         let declared = format!("{}{pointee} *", self.qualifier(space));
-        Ok((Parameter { kind, size: 8 }, declared, format!("({})a{id}", self.pointer_name(space))))
+        Ok((described(kind, 8), declared, format!("({})a{id}", self.pointer_name(space))))
     }
 }

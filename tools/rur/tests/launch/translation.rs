@@ -21,12 +21,10 @@ fn with_driver(installation: &Installation, driver: &str) -> Command {
 }
 
 #[test]
-fn it_is_on_for_nvidias_driver_only_on_request() {
+fn it_is_on_for_nvidias_driver_and_not_for_intels() {
     let (installation, layer) = with_layer();
-    let mut nvidias = with_driver(&installation, "libnvidia-opencl.so.1");
-    assert_eq!(stdout(&mut nvidias), "");
-    assert_eq!(stdout(nvidias.env(MODE, "nvidia")), layer);
-    assert_eq!(stdout(with_driver(&installation, "libintelocl.so").env(MODE, "nvidia")), "");
+    assert_eq!(stdout(&mut with_driver(&installation, "libnvidia-opencl.so.1")), layer);
+    assert_eq!(stdout(&mut with_driver(&installation, "libintelocl.so")), "");
 }
 
 #[test]
@@ -34,7 +32,6 @@ fn nvidias_driver_is_found_without_an_icd_file() {
     let (installation, layer) = with_layer();
     empty_library(&installation.path("driver/libnvidia-opencl.so.1"));
     let mut shell = installation.shell(SHOW);
-    shell.env(MODE, "nvidia");
     assert_eq!(stdout(shell.env("LD_LIBRARY_PATH", installation.path("driver"))), layer);
 }
 
@@ -48,13 +45,13 @@ fn the_variable_overrides_the_drivers_and_a_bad_value_is_refused() {
         assert_eq!(stdout(shell.env(MODE, mode)), expected);
     }
     let mut shell = installation.shell(SHOW);
-    assert_fails(shell.env(MODE, "yes"), 125, "must be auto, nvidia, always or never");
+    assert_fails(shell.env(MODE, "yes"), 125, "must be auto, always or never");
 }
 
 #[test]
 fn other_layers_stay_above_it_and_another_copy_goes() {
     let (installation, layer) = with_layer();
     let mut shell = with_driver(&installation, "libnvidia-opencl.so.1");
-    shell.env(MODE, "nvidia").env("OPENCL_LAYERS", "/mine.so:/old/librur_opencl_compat.so");
+    shell.env("OPENCL_LAYERS", "/mine.so:/old/librur_opencl_compat.so");
     assert_eq!(stdout(&mut shell), format!("{layer}:/mine.so"));
 }

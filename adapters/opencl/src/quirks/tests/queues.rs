@@ -156,3 +156,22 @@ fn leaky_barriers() {
     let leaks = has(Quirk::LeakyBarriers) && !has(Quirk::MarkersWaitForAll);
     assert!(passes.is_none_or(|passes| passes == leaks));
 }
+
+/// The conformance suite shows the remedy, on the test driver as NVIDIA's.
+#[test]
+fn early_uploads() {
+    let (bare, mut relay, mut found) = (Bare::new(), [0u8; 64], [0u8; 64]);
+    let (first, second) = (bare.buffer(&[7; 64]), bare.buffer(&[0; 64]));
+    let (queue, relay) = (bare.queue(device(), 0).unwrap(), relay.as_mut_ptr().cast());
+    let gate = UserEvent::new(bare.handle()).unwrap();
+    // SAFETY: each side has 64 bytes, and the wait comes before the arrays go.
+    unsafe {
+        command_after(&queue, &[gate.event()], |it| it.read_buffer((&first, 0), relay, 64));
+        command(&queue, |it| it.write_buffer(relay, (&second, 0), 64));
+        let last =
+            command(&queue, |it| it.read_buffer((&second, 0), found.as_mut_ptr().cast(), 64));
+        drop(gate);
+        last.wait().unwrap();
+    }
+    assert!(found == [7; 64] || has(Quirk::EarlyUploads));
+}

@@ -22,3 +22,7 @@ kernel void fill(ulong address, ulong size, Pattern repeated) {
     for (ulong at = get_global_id(0); at < size; at += get_global_size(0))
         ((global uchar *)address)[at] = repeated.bytes[at % sizeof repeated];
 }
+
+kernel void write_own_address(global ulong *buffer) {
+    *buffer = (ulong)buffer;
+}

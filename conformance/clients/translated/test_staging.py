@@ -1,0 +1,67 @@
+"""Large copies between ordinary and device memory. The layer stages them on a card, and on a CPU
+with RUR_TRANSLATE_SPIRV=always."""
+
+import os
+import subprocess
+import sys
+import time
+from ctypes import byref, c_void_p
+
+import numpy
+import pytest
+
+from opencl import Device
+
+SIZE = (21 << 20) + 13
+BYTES = numpy.random.default_rng(2).integers(1, 256, SIZE, dtype="u1")
+COMMAND_TYPE, MARKER = 0x11D1, 0x11FE
+
+
+@pytest.fixture(scope="module")
+def cl():
+    return Device()
+
+
+def is_staged(cl):
+    memory, event = cl.allocate("Device", SIZE), c_void_p()
+    cl.call("clEnqueueMemcpyINTEL", cl.queue, 1, memory, BYTES, SIZE, 0, None, byref(event))
+    return int.from_bytes(cl.info("clGetEventInfo", event, COMMAND_TYPE), "little") == MARKER
+
+
+def test_they_are_staged(cl):
+    if os.environ.get("RUR_TRANSLATE_SPIRV") == "always" or cl.is_gpu():
+        assert is_staged(cl)
+    else:
+        variables = os.environ | {"RUR_TRANSLATE_SPIRV": "always"}
+        subprocess.run([sys.executable, "-m", "pytest", "-q", __file__], env=variables, check=True)
+
+
+def test_each_byte_arrives_at_its_place(cl):
+    memory, back = cl.allocate("Device", SIZE + 8), numpy.zeros(SIZE + 8, "u1")
+    cl.run("clEnqueueMemFillINTEL", memory, back, 1, SIZE + 8)
+    cl.run("clEnqueueMemcpyINTEL", 0, memory + 5, BYTES, SIZE)
+    # Copies of this size are not staged.
+    for at in range(0, SIZE + 8, 1 << 20):
+        cl.run("clEnqueueMemcpyINTEL", 0, back[at:], memory + at, min(1 << 20, SIZE + 8 - at))
+    assert (back == numpy.pad(BYTES, (5, 3))).all()
+    back[:] = 0
+    cl.call("clEnqueueMemcpyINTEL", cl.queue, 1, back[1:], memory + 5, SIZE, 0, None, None)
+    assert (back == numpy.pad(BYTES, (1, 7))).all()
+
+
+def test_a_row_of_them_keeps_its_order_behind_an_event(cl):
+    """There are more than the layer stages at once."""
+    gate, source = c_void_p(cl.make("clCreateUserEvent", cl.context)), 0 * BYTES
+    memory, relays = cl.allocate("Device", SIZE), [0 * BYTES for _ in range(4)]
+    copy = ["clEnqueueMemcpyINTEL", cl.queue, 0]
+    cl.call(*copy, memory, source, SIZE, 1, byref(gate), None)
+    for relay in relays:
+        cl.call(*copy, relay, memory, SIZE, 0, None, None)
+        memory = cl.allocate("Device", SIZE)
+        cl.call(*copy, memory, relay, SIZE, 0, None, None)
+    cl.call("clFlush", cl.queue)
+    time.sleep(0.1)
+    source[:] = BYTES
+    cl.call("clSetUserEventStatus", gate, 0)
+    cl.call("clFinish", cl.queue)
+    assert (relays[-1] == BYTES).all()
