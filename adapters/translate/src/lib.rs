@@ -25,7 +25,8 @@
 //! # Not covered
 //! Images, samplers, pipes, device-side enqueue, recursion, function pointers, untyped pointers,
 //! arrays of variable length, inline assembly, cooperative matrices, and modes that change a whole
-//! kernel's rounding or flush its denormals. Hints for loops and aliasing scopes are dropped.
+//! kernel's rounding or flush its denormals. Aliasing scopes are dropped, and so are all hints for
+//! loops but unrolling.
 //! [`Dialect`] states the limits of each dialect.
 #![forbid(unsafe_code)]
 

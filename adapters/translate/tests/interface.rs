@@ -50,6 +50,45 @@ fn each_global_pointer_may_have_a_parameter_for_an_address() {
 }
 
 #[test]
+fn a_loops_hint_reaches_the_compiler() {
+    for (hint, pragma) in
+        [(&[1][..], "unroll\n"), (&[2], "unroll 1\n"), (&[0x120, 9, 3], "unroll 3\n")]
+    {
+        let mut code = Assembler::default();
+        code.kernel("k", []);
+        let (head, after) = (code.id(), code.id());
+        code.emit(Op::Branch, &[head]);
+        code.label(head);
+        code.emit(Op::LoopMerge, &[&[after, head], hint].concat());
+        code.emit(Op::Branch, &[head]);
+        code.label(after);
+        let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
+        assert!(source.contains(pragma) && source.contains(&format!("goto c{head};")), "{source}");
+    }
+}
+
+#[test]
+fn a_pointer_is_restricted_only_where_no_barrier_lets_others_write() {
+    for has_barrier in [false, true] {
+        let mut code = Assembler::default();
+        let int = code.int(32);
+        let local = code.pointer(Workgroup, int);
+        let (_, [tile]) = code.kernel("k", [local]);
+        code.decorate(
+            tile,
+            Decoration::FuncParamAttr,
+            &[FunctionParameterAttribute::NoAlias as u32],
+        );
+        let group = code.number(32, spirv::Scope::Workgroup as u64);
+        if has_barrier {
+            code.emit(Op::ControlBarrier, &[group; 3]);
+        }
+        let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
+        assert_eq!(source.contains("restrict"), !has_barrier);
+    }
+}
+
+#[test]
 fn the_variables_are_those_that_hold_state() {
     let mut code = Assembler::default();
     code.kernel("k", []);

@@ -41,7 +41,9 @@ impl Executable {
         let kept = KEPT_OPTIONS.into_iter().filter(is_given);
         let options =
             Vec::from_iter([&*translation.options, "-w"].into_iter().chain(kept)).join(" ");
-        let limit = if profile.is_nvidia() { REGISTER_LIMIT } else { "" };
+        // The compiler itself keeps a kernel within the registers of the size that it requires.
+        let has_any_size = translation.kernels.iter().any(|it| it.work_group_size.is_none());
+        let limit = if profile.is_nvidia() && has_any_size { REGISTER_LIMIT } else { "" };
         let code = compile(context, &translation.source, &format!("{options} {limit}"))?;
         // A second program would have variables of its own.
         let has_state = !translation.variables.is_empty();

@@ -63,6 +63,14 @@ pub struct Block {
     pub label: Id,
     /// The last one leaves the block.
     pub instructions: Vec<Instruction>,
+    /// What the module asks for the loop that starts here.
+    pub unrolling: Option<Unrolling>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Unrolling {
+    Full,
+    By(u32),
 }
 
 impl Function {

@@ -51,11 +51,11 @@ impl Body<'_> {
 
     /// A barrier, which also orders the group's accesses.
     pub fn meet(&self, group: Group) -> &'static str {
+        self.needs.borrow_mut().barriers = true;
         if group == Group::SubGroup {
             self.use_sub_groups();
             return "rur_sub_group_barrier(w);";
         }
-        self.needs.borrow_mut().barriers = true;
         "barrier(RUR_FENCES);"
     }
 

@@ -5,8 +5,9 @@
 
 use super::function::Body;
 use super::operand::Operand;
+use crate::Dialect;
 use crate::error::{Result, invalid, mismatch};
-use crate::ir::{Class, Function, Id, Instruction, Kind, Type};
+use crate::ir::{Block, Class, Function, Id, Instruction, Kind, Type, Unrolling};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
@@ -28,6 +29,22 @@ impl Body<'_> {
             outcome.map_err(|error| error.within(phi))?;
         }
         Ok(copies)
+    }
+
+    /// The block's label. C attaches a hint only to a loop statement, so the branches back to a loop
+    /// with a hint pass through one that is otherwise empty.
+    pub fn begin_block(&mut self, block: &Block) -> String {
+        let label = block.label;
+        // PoCL copies the code around each barrier, and takes long enough without more of them.
+        let count = match block.unrolling.filter(|_| self.unit.target.dialect != Dialect::Plain) {
+            None => return format!("b{label}:\n"),
+            Some(Unrolling::Full) => String::new(),
+            Some(Unrolling::By(count)) => format!(" {count}"),
+        };
+        self.hinted_loops.insert(label);
+        format!(
+            "b{label}:;\n#pragma unroll{count}\n  for (;;) {{ goto h{label}; c{label}:; }}\nh{label}:\n"
+        )
     }
 
     pub fn phi(&self, phi: &Instruction) -> Result<String> {
@@ -73,6 +90,7 @@ impl Body<'_> {
 
     fn label(&self, id: Id) -> Result<String> {
         match self.module.value(id)?.kind {
+            _ if self.hinted_loops.contains(&id) => Ok(format!("c{id}")),
             Kind::Label(owner) if owner == self.id => Ok(format!("b{id}")),
             _ => Err(invalid(format_args!("id {id} is no block of this function"))),
         }

@@ -8,7 +8,7 @@ use super::{Needs, Unit};
 use crate::error::{Result, invalid, mismatch, unsupported};
 use crate::ir::{Class, Function, Id, Instruction, Kind, Layout, Module, Space, Type};
 use crate::passes::constants_of;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 
 /// A function in the making. The methods for instructions return their statements.
@@ -18,6 +18,8 @@ pub struct Body<'a> {
     pub id: Id,
     pub(super) needs: RefCell<Needs>,
     pub definitions: FxHashMap<Id, &'a Instruction>,
+    /// The headers that have been printed, of loops with a hint.
+    pub(super) hinted_loops: FxHashSet<Id>,
     declarations: RefCell<String>,
     statements: String,
 }
@@ -37,6 +39,7 @@ impl Unit<'_> {
             id,
             needs: RefCell::default(),
             definitions: function.instructions().filter_map(|it| Some((it.result?, it))).collect(),
+            hinted_loops: FxHashSet::default(),
             declarations: RefCell::default(),
             statements: String::new(),
         };
@@ -74,10 +77,10 @@ impl Needs {
 impl Body<'_> {
     fn print(mut self, function: &Function) -> Result<(String, Needs)> {
         self.unit.check_decorations(self.id).map_err(|error| error.within("OpFunction"))?;
-        let own = function.parameters.iter().map(|&id| self.parameter(id));
-        let own: Result<Vec<_>> = own.collect();
-        let own = own.map_err(|error| error.within("OpFunctionParameter"))?;
-        own.iter().try_for_each(|(_, copy)| self.emit(copy))?;
+        for &id in &function.parameters {
+            let copy = self.copy_parameter(id).map_err(|error| error.within("OpFunctionParameter"));
+            self.emit(&copy?)?;
+        }
         for id in constants_of(self.module, function)? {
             let statement = match &self.module.value(id)?.kind {
                 Kind::Constant(instruction) => self.statement(instruction)?,
@@ -88,7 +91,8 @@ impl Body<'_> {
         let mut copies = self.phi_copies(function)?;
         let meeting_points = self.meeting_points(function);
         for block in &function.blocks {
-            self.statements += &format!("b{}:\n", block.label);
+            let start = self.begin_block(block);
+            self.statements += &start;
             if meeting_points.contains(&block.label) {
                 self.emit(self.meet(Group::SubGroup))?;
             }
@@ -99,19 +103,26 @@ impl Body<'_> {
                 self.emit(&self.statement(instruction)?)?;
             }
         }
-        let head = self.head(own.into_iter().map(|(declaration, _)| declaration))?;
+        let head = self.head(function)?;
         let text = format!("{head} {{\n{}{}}}\n", self.declarations.borrow(), self.statements);
         Ok((text, self.needs.into_inner()))
     }
 
-    fn head(&self, own: impl Iterator<Item = String>) -> Result<String> {
+    fn head(&self, function: &Function) -> Result<String> {
         let needs = self.needs.borrow();
         let mut parameters = vec!["const uint w".to_owned()];
         parameters.extend(needs.scratch.then(|| "__local ulong *scratch".into()));
         for &id in &needs.variables {
             parameters.push(format!("{} v{id}", self.unit.type_name(self.ty(id)?)?));
         }
-        parameters.extend(own);
+        for &id in &function.parameters {
+            let (decorations, ty) = (self.module.decorations(id), self.ty(id)?);
+            // Compilers take a barrier for a call that cannot change what a restricted pointer reaches.
+            let is_alone = decorations.no_alias && !decorations.by_value && !needs.barriers;
+            let restrict =
+                if is_alone && matches!(ty, Type::Pointer(..)) { "restrict " } else { "" };
+            parameters.push(format!("{} {restrict}{}", self.unit.type_name(ty)?, self.value(id)?));
+        }
         // Compilers follow work-items that act together, and a kernel's arguments, only inline.
         let inline = needs.sub_groups || needs.barriers || self.unit.kernels.contains(&self.id);
         Ok(format!(
@@ -123,23 +134,19 @@ impl Body<'_> {
         ))
     }
 
-    /// Its declaration, and the statement that copies what is passed by value.
-    fn parameter(&self, id: Id) -> Result<(String, String)> {
+    /// The statement that copies what is passed by value, if it is.
+    fn copy_parameter(&self, id: Id) -> Result<String> {
         self.unit.check_decorations(id)?;
-        let (decorations, ty) = (self.module.decorations(id), self.ty(id)?);
-        let (name, value) = (self.unit.type_name(ty)?, self.value(id)?);
-        if !decorations.by_value {
-            let restrict = decorations.no_alias && matches!(ty, Type::Pointer(..));
-            let restrict = if restrict { "restrict " } else { "" };
-            return Ok((format!("{name} {restrict}{value}"), String::new()));
+        self.unit.type_name(self.ty(id)?)?;
+        if !self.module.decorations(id).by_value {
+            return Ok(String::new());
         }
         let layout = self.unit.by_value_layout(id)?;
         let copy = self.storage(id, layout);
         let source = self.access(id, Some(layout.alignment))?;
         let target = Access::private(copy.clone(), layout.alignment);
         let own = self.unit.cast_pointer(&copy, Space::Private, source.space)?;
-        let statement = format!("{} {value} = {own};", self.copy(&target, &source, layout.size));
-        Ok((format!("{name} {value}"), statement))
+        Ok(format!("{} {} = {own};", self.copy(&target, &source, layout.size), self.value(id)?))
     }
 
     fn emit(&mut self, statement: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Operations in which a whole work-group or sub-group takes part.
 //!
-//! A sub-group scans with shuffles. A work-group scans each sub-group, and then their totals in
+//! A sub-group scans with shuffles, and a full one reduces in a butterfly.
+//! A work-group scans each sub-group, and then their totals in
 //! `scratch`. The last sub-group may be smaller than the others.
 
 use super::Unit;
@@ -50,9 +51,19 @@ impl Unit<'_> {
         let (ty, identity) = (scalar_name(scalar), operator.identity(scalar));
         let (x, y) = (Operand::named("x", scalar), Operand::named("y", scalar));
         let word = |index: &str| Operand::from_bits(&format!("scratch[{index}]"), scalar);
-        let mut body = format!(
-            "uint m = rur_members(w), lane = rur_lane(w), lanes = rur_lanes(w);\n  x = {scan}(w, x);"
-        );
+        let mut body =
+            String::from("uint m = rur_members(w), lane = rur_lane(w), lanes = rur_lanes(w);");
+        if (group, operation) == (Group::SubGroup, Reduce) {
+            body += &format!(
+                "
+  if (lanes == rur_width(w)) {{
+    for (uint step = rur_width(w) / 2; step; step /= 2) x = {combine}(x, {});
+    return x;
+  }}",
+                shuffle(&x, "w", "lane ^ step")
+            );
+        }
+        body += &format!("\n  x = {scan}(w, x);");
         if group == Group::WorkGroup {
             body += &format!(
                 "

@@ -3,8 +3,11 @@
 use super::grammar::{self, Form};
 use super::{InstructionSet, Operands, Reader, name};
 use crate::error::{Result, invalid};
-use crate::ir::{Block, Class, Function, Id, Instruction, Kind, Type};
-use spirv::{Op, OpenclStd100Op};
+use crate::ir::{Block, Class, Function, Id, Instruction, Kind, Type, Unrolling};
+use spirv::{LoopControl, Op, OpenclStd100Op};
+
+/// Of a loop's body. It is only a hint, and must not keep the compiler busy for ever.
+const MOST_COPIES: u32 = 1024;
 
 impl Reader<'_> {
     /// Reads up to and including `OpFunctionEnd`.
@@ -49,8 +52,13 @@ impl Reader<'_> {
         }
         if op == Op::Label {
             let label = operands.id()?;
-            function.blocks.push(Block { label, instructions: Vec::new() });
+            function.blocks.push(Block { label, instructions: Vec::new(), unrolling: None });
             return self.define(label, Type::Void, Kind::Label(owner));
+        }
+        if let Op::LoopMerge | Op::LoopControlINTEL = op {
+            let header = function.blocks.last_mut().ok_or_else(|| invalid("no block is open"))?;
+            header.unrolling = unrolling(op, operands)?;
+            return Ok(());
         }
         if grammar::is_hint(op) {
             return Ok(());
@@ -123,6 +131,27 @@ impl Reader<'_> {
         }
         Ok(instruction)
     }
+}
+
+fn unrolling(op: Op, mut operands: Operands) -> Result<Option<Unrolling>> {
+    if op == Op::LoopMerge {
+        let _merge_and_continue = (operands.id()?, operands.id()?);
+    }
+    let control = LoopControl::from_bits_retain(operands.word()?);
+    if control.contains(LoopControl::DONT_UNROLL) {
+        return Ok(Some(Unrolling::By(1)));
+    }
+    if !control.contains(LoopControl::PARTIAL_COUNT) {
+        return Ok(control.contains(LoopControl::UNROLL).then_some(Unrolling::Full));
+    }
+    // Each of these has a number that comes before the count.
+    let earlier = LoopControl::DEPENDENCY_LENGTH
+        | LoopControl::MIN_ITERATIONS
+        | LoopControl::MAX_ITERATIONS
+        | LoopControl::ITERATION_MULTIPLE
+        | LoopControl::PEEL_COUNT;
+    (control & earlier).iter().try_for_each(|_| operands.word().map(drop))?;
+    Ok(Some(Unrolling::By(operands.word()?.clamp(1, MOST_COPIES))))
 }
 
 fn is_closed(block: &Block) -> bool {

@@ -21,7 +21,7 @@ pub enum Form {
 #[rustfmt::skip]
 pub fn is_hint(op: Op) -> bool {
     op.is_debug() || matches!(op,
-        Nop | Line | NoLine | ModuleProcessed | LoopMerge | SelectionMerge | LoopControlINTEL
+        Nop | Line | NoLine | ModuleProcessed | SelectionMerge
         | LifetimeStart | LifetimeStop | AssumeTrueKHR | SubgroupBlockPrefetchINTEL
         | AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL
         // The work-items meet at the wait that follows.

@@ -68,6 +68,9 @@ impl Generator {
             self.code.emit(Phi, &[ty, phi, first, before, later, latch]);
         }
         self.pool.extend([(ty, x), (ty, y), (ty, z)]);
+        // No hint, unroll, do not unroll, and unroll by 3 with a largest count before that.
+        let hint = self.pick(&[&[0][..], &[1], &[2], &[0x120, 9, 3]]);
+        self.code.emit(LoopMerge, &[&[after, latch], hint].concat());
         self.code.emit(Branch, &[body]);
         let computed = self.arm(body, latch, ty, depth);
         self.code.label(latch);
