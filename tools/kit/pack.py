@@ -20,6 +20,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CLIENTS = HERE.parents[1] / "conformance/clients"
+BENCH = HERE.parent / "bench/gpu"
 OWN_FILES = ["rur", "libur_loader.so", "libur_adapter_*.so", "librur_opencl_compat.so"]
 # Of the wheels' native libraries, those that a GPU's tests load. The CPU driver stays behind.
 LIBRARIES = [
@@ -105,6 +106,16 @@ def pack_files(name: str, files: Iterable[Path], kit: Path) -> Path:
     return archive
 
 
+def pack_bench(built: Path, kit: Path) -> Path:
+    """The CUDA side travels as source, since nvcc is on the other machine."""
+    sources = [it for pattern in ("*.py", "cuda/*", "problems/*") for it in BENCH.glob(pattern)]
+    places = {f"bench/{it.relative_to(BENCH)}": it for it in sources}
+    places |= {f"bench/built/{it.name}": it for it in built.iterdir()}
+    archive = kit / "bench.tar.xz"
+    write(archive, ((place, file.read_bytes()) for place, file in places.items()))
+    return archive
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kit", type=Path)
@@ -113,6 +124,7 @@ def main() -> None:
     parser.add_argument("--dpctl", nargs="+", default=[], help="the pins of dpctl's environment")
     parser.add_argument("--dpnp", nargs="+", default=[], help="the pins of dpnp's environment")
     parser.add_argument("--cpp", nargs="+", default=[], type=Path, help="the C++ cases' files")
+    parser.add_argument("--bench", type=Path, help="the folder with the benchmark's programs")
     options = parser.parse_args()
     kit = options.kit
     kit.mkdir(parents=True, exist_ok=True)
@@ -125,6 +137,7 @@ def main() -> None:
     tests = [HERE / "record.py", *CLIENTS.glob("translated/*.py")]
     archives += [pack_files("rur", own, kit), pack_files("tests", tests, kit)]
     archives += [pack_files("cpp", options.cpp, kit)] if options.cpp else []
+    archives += [pack_bench(options.bench, kit)] if options.bench else []
     for stale in set(kit.glob("*.tar.xz")) - set(archives):
         stale.unlink()
     shutil.copy(HERE / "run.py", kit)

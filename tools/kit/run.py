@@ -4,6 +4,7 @@ import argparse
 import collections
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ class Runner:
         self.root: Path = options.unpacked.resolve()
         self.results: Path = options.results.resolve()
         self.files: list[str] = options.files
+        self.bench_arguments: list[str] = options.rows + ["--small"] * options.small
         self.jobs: int = options.jobs
         self.deadline = time.monotonic() + options.seconds
 
@@ -46,8 +48,7 @@ class Runner:
         with ThreadPoolExecutor(self.jobs) as pool:
             list(pool.map(unpack_one, new))
 
-    def rur(self, arguments: list[str], log: Path, environment: str, **more: str) -> int | None:
-        """Returns the exit status, or None if time ran out."""
+    def variables(self, environment: str) -> dict[str, str]:
         prefixes = [self.root / environment, self.root / "common"]
         # Without these, rur has to find the card's driver, as it does for a new user.
         variables = {name: it for name, it in os.environ.items() if name not in DRIVER_CHOICES}
@@ -62,17 +63,24 @@ class Runner:
             "OPENBLAS_NUM_THREADS": "1",
             "CUDA_CACHE_MAXSIZE": str(4 << 30),
         }
+        return variables
+
+    def rur(self, arguments: list[str], log: Path, environment: str, **more: str) -> int | None:
+        """Returns the exit status, or None if time ran out."""
         if time.monotonic() >= self.deadline:
             return None
         with log.open("a") as output:
             child = subprocess.Popen(
                 [self.root / "rur/rur", *arguments],
-                env=variables | more,
+                env=self.variables(environment) | more,
                 cwd=self.root,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
+        return self.wait(child)
+
+    def wait(self, child: "subprocess.Popen[bytes]") -> int | None:
         try:
             return child.wait(self.deadline - time.monotonic())
         except subprocess.TimeoutExpired:
@@ -133,7 +141,30 @@ class Runner:
             print(f"{len(unfinished)} of {len(shards)} parts did not end, such as {unfinished[0]}")
         return counts["passed"] > 0 and not failures and not unfinished
 
+    def launcher(self, environment: str, **more: str) -> list[str]:
+        """The start of a command that runs a program on rur."""
+        variables = self.variables(environment) | more
+        words = [f"--unset={name}" for name in os.environ if name not in variables]
+        words += [f"{name}={it}" for name, it in variables.items() if os.environ.get(name) != it]
+        return ["env", *words, str(self.root / "rur/rur"), "run", "--"]
+
+    def bench(self) -> bool:
+        """It runs outside the kit's environments, so that nvcc and CuPy are the machine's own."""
+        folder = self.root / "bench"
+        if not folder.is_dir():
+            print("The kit was packed without the benchmark")
+            return False
+        sycl = self.launcher("dpctl", LD_PRELOAD=str(self.root / "cpp/libstdc++.so.6"))
+        command = [sys.executable, str(folder / "compare.py"), *self.bench_arguments]
+        command += [f"--built={folder}/built", f"--builds={folder}", f"--results={self.results}"]
+        command += ["--sycl-launcher", shlex.join(sycl)]
+        command += ["--dpnp-python", shlex.join([*self.launcher("dpnp"), sys.executable])]
+        command += [f"--dpnp-package={self.root}/dpnp/{SITE}/dpnp"]
+        return self.wait(subprocess.Popen(command, start_new_session=True)) == 0
+
     def stage(self, name: str) -> bool:
+        if name == "bench":
+            return self.bench()
         if name == "devices":
             return self.command(name, ["ls", "--verbose"], "dpnp")
         if name == "conformance":
@@ -150,14 +181,17 @@ class Runner:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stages", nargs="*", help=f"some of {', '.join(STAGES)}; all by default")
+    stages = f"some of {', '.join(STAGES)}, which run by default, and bench"
+    parser.add_argument("stages", nargs="*", help=stages)
+    parser.add_argument("--rows", nargs="+", default=[], help="only these rows or groups of bench")
+    parser.add_argument("--small", action="store_true", help="tries bench out with small sizes")
     parser.add_argument("--files", nargs="+", default=[], help="only test files with these words")
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 16))
     parser.add_argument("--seconds", type=float, default=3600, help="stops after this time")
     parser.add_argument("--unpacked", type=Path, default=KIT / "unpacked")
     parser.add_argument("--results", type=Path, default=KIT / "results")
     options = parser.parse_args()
-    if unknown := set(options.stages) - set(STAGES):
+    if unknown := set(options.stages) - {*STAGES, "bench"}:
         parser.error(f"there is no stage {unknown.pop()!r}")
     runner = Runner(options)
     runner.results.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ pub fn run(workspace: &Workspace, arguments: &[String]) -> Result<bool> {
     }
     let mut bench = Command::new(workspace.release().join("rur-bench"));
     let rig = match arguments.first().map(String::as_str) {
+        Some("gpu") => return crate::gpu_bench::run(workspace, &arguments[1..]),
         // It is for the machine's own driver.
         Some("driver") => return Ok(bench.args(arguments).status()?.success()),
         // Intel's driver would make the suggestion itself.

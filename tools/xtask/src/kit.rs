@@ -14,7 +14,7 @@ pub enum Action {
         /// The version of Python on the machine with the GPU
         #[arg(long, value_name = "VERSION", default_value = "3.12")]
         python: String,
-        /// Leaves out the C++ programs, whose compiler is a download of 3.4 GB
+        /// Leaves out the C++ programs and the benchmark, whose compiler is a download of 3.4 GB
         #[arg(long)]
         no_cpp: bool,
     },
@@ -44,6 +44,7 @@ pub fn run(workspace: &Workspace, action: Action) -> Result<bool> {
             if !no_cpp {
                 command.arg("--cpp").arg(icpx::program(&clients::folder(workspace).join("cpp"))?);
                 command.arg(icpx::prefix()?.join("lib/libstdc++.so.6"));
+                command.arg("--bench").arg(crate::gpu_bench::build(workspace)?);
             }
         }
         Action::Run { arguments } => {

@@ -9,6 +9,7 @@ mod demo;
 mod dist;
 mod fetch;
 mod generate;
+mod gpu_bench;
 mod kernels;
 mod kit;
 mod prerequisite;

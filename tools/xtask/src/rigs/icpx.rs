@@ -27,6 +27,14 @@ pub fn prefix() -> Result<PathBuf> {
     conda::environment("icpx", &PACKAGES)
 }
 
+/// The compiler in `prefix`, whose programs find their libraries there.
+pub fn compiler(prefix: &Path) -> Command {
+    let mut icpx = Command::new(prefix.join("bin/icpx"));
+    icpx.env("ICPXCFG", prefix.join("bin/x86_64-conda-linux-gnu-icpx.cfg"));
+    icpx.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(prefix.join("lib"));
+    icpx
+}
+
 /// The program of the C++ files in `sources`. The cache keeps it until one of them changes.
 pub fn program(sources: &Path) -> Result<PathBuf> {
     let (prefix, ze_headers) = (prefix()?, level_zero::headers()?);
@@ -44,10 +52,9 @@ pub fn program(sources: &Path) -> Result<PathBuf> {
     }
     let built = cache::entry(PROGRAM, &recipe, |folder| {
         fs::write(folder.join("all.cpp"), unit)?;
-        let mut icpx = Command::new(prefix.join("bin/icpx"));
-        icpx.env("ICPXCFG", prefix.join("bin/x86_64-conda-linux-gnu-icpx.cfg")).current_dir(folder);
+        let mut icpx = compiler(&prefix);
         icpx.args(FLAGS).arg("-I").arg(sources).arg("-isystem").arg(&ze_headers);
-        icpx.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(prefix.join("lib"));
+        icpx.current_dir(folder);
         progress::run(
             "Compiling the C++ clients",
             icpx.args(["all.cpp", "-lOpenCL", "-o", PROGRAM]),
