@@ -2,14 +2,27 @@
 
 import contextlib
 import ctypes
+import itertools
 import json
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy
 
 Run = Callable[[], object]
+
+
+class Command(NamedTuple):
+    """Its times are in microseconds."""
+
+    submitted: float
+    start: float
+    end: float
+    category: str
+    size: int
 
 
 class AllocationCounter:
@@ -35,47 +48,65 @@ class AllocationCounter:
 
 
 class KernelTimer:
-    """Reads the kernels' times on the device from rur's trace of this process."""
+    """Reads the kernels' times on the device from rur's trace of this process.
+
+    The trace's clock drifts from Python's, so copies of unique sizes mark the runs in it.
+    """
 
     RUNS, WRITE_SECONDS = 5, 3
 
     def __init__(self, folder: Path) -> None:
         self.trace = folder / f"{os.getpid()}.json"
+        self.mark_sizes = itertools.count(1001, 2)
         os.environ |= {"RUR_LAYERS": "UR_LAYER_TRACING", "RUR_TRACE": str(self.trace)}
 
     def watch(self, run: Run) -> dict[str, float]:
         run()
-        start = time.monotonic_ns()
+        first_mark = self.mark()
         for _ in range(self.RUNS):
             run()
-        end = time.monotonic_ns()
-        # Once the trace has a kernel of this later run, it has those before.
-        run()
+        last_mark = self.mark()
         deadline = time.monotonic() + self.WRITE_SECONDS
-        while not any(submitted > end for submitted, _, _ in self.kernels()):
+        while not any(it.size == last_mark for it in self.commands()):
             if time.monotonic() > deadline:
-                raise RuntimeError("the trace has no times of kernels")
+                raise RuntimeError("the trace has no times from the device")
             time.sleep(0.03)
-        spans = sorted((a, b) for submitted, a, b in self.kernels() if start <= submitted <= end)
+        commands = self.commands()
+        sizes = [it.size for it in commands]
+        marked = commands[sizes.index(first_mark) : sizes.index(last_mark)]
+        spans = sorted((it.start, it.end) for it in marked if it.category == "kernel")
+        if not spans or len(spans) % self.RUNS:
+            raise RuntimeError(f"the trace has {len(spans)} kernels for {self.RUNS} runs")
         busy, reached = 0.0, float("-inf")
-        for began, ended in spans:
-            busy += max(0, ended - max(began, reached))
-            reached = max(reached, ended)
-        return {"kernel_seconds": busy / 1e6 / self.RUNS, "kernels": len(spans) / self.RUNS}
+        for start, end in spans:
+            busy += max(0, end - max(start, reached))
+            reached = max(reached, end)
+        return {"kernel_seconds": busy / 1e6 / self.RUNS, "kernels": len(spans) // self.RUNS}
 
-    def kernels(self) -> list[tuple[float, float, float]]:
-        """For each, the host's clock at its submission in ns, and its start and end in µs."""
+    def mark(self) -> int:
+        import dpnp
+
+        size = next(self.mark_sizes)
+        dpnp.asarray(numpy.ones(size, "uint8")).sycl_queue.wait()
+        return size
+
+    def commands(self) -> list[Command]:
+        """Those that have times, in the order of their submission."""
         events: list[dict[str, Any]] = []
         for line in self.trace.read_text(errors="replace").splitlines():
             # The file's first and last lines are no events, and one may be half written.
             with contextlib.suppress(ValueError):
                 events.append(json.loads(line.rstrip(",")))
-        origin = next(it["args"]["monotonic_ns"] for it in events if it["name"] == "rur_trace")
-        submitted = {it["id"]: origin + it["ts"] * 1e3 for it in events if it["ph"] == "s"}
-        arrows = {(it["tid"], it["ts"]): it["id"] for it in events if it["ph"] == "f"}
-        return [
-            (submitted[arrow], it["ts"], it["ts"] + it["dur"])
+        calls = {it["id"]: it["ts"] for it in events if it["ph"] == "s"}
+        submitted = {
+            (it["tid"], it["ts"]): calls[it["id"]]
             for it in events
-            if (it["ph"], it.get("cat")) == ("X", "kernel")
-            and (arrow := arrows.get((it["tid"], it["ts"]))) in submitted
-        ]
+            if it["ph"] == "f" and it["id"] in calls
+        }
+        return sorted(
+            Command(
+                at, it["ts"], it["ts"] + it["dur"], it["cat"], it.get("args", {}).get("bytes", 0)
+            )
+            for it in events
+            if it["ph"] == "X" and (at := submitted.get((it["tid"], it["ts"])))
+        )
