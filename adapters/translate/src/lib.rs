@@ -67,5 +67,6 @@ pub fn translate(
     let mut module = read::modules(modules, constants)?;
     passes::link(&mut module)?;
     passes::localize_built_ins(&mut module);
+    passes::set_lasets_diagonal(&mut module);
     print::translation(&module, target)
 }

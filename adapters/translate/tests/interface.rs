@@ -89,6 +89,20 @@ fn a_pointer_is_restricted_only_where_no_barrier_lets_others_write() {
 }
 
 #[test]
+fn only_a_value_that_is_assumed_to_fit_32_bits_is_narrowed() {
+    for (limit, is_narrowed) in [(1 << 32, true), ((1 << 32) + 1, false)] {
+        let mut code = Assembler::default();
+        let (long, boolean) = (code.int(64), code.ty(Op::TypeBool, &[]));
+        let (_, [given]) = code.kernel("k", [long]);
+        let (sum, limit) = (code.op(Op::IAdd, long, &[given, given]), code.number(64, limit));
+        let fits = code.op(Op::ULessThan, boolean, &[sum, limit]);
+        code.emit(Op::AssumeTrueKHR, &[fits]);
+        let source = translate(&[&code.finish()], &[], &Target::NVIDIA).unwrap().source;
+        assert_eq!(source.contains(&format!("v{sum} = (uint)v{sum};")), is_narrowed);
+    }
+}
+
+#[test]
 fn the_variables_are_those_that_hold_state() {
     let mut code = Assembler::default();
     code.kernel("k", []);

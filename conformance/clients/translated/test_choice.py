@@ -22,6 +22,7 @@ def test_a_cpu_is_not_translated_for_where_another_takes_spirv():
     assert platforms.strip() == b"Intel(R) OpenCL"
 
 
+@pytest.mark.skipif("RUR_TEST_RIG" not in os.environ, reason="it needs the test driver")
 @pytest.mark.parametrize(("mode", "is_served"), [("", True), ("never", False)])
 def test_nvidias_cards_are_served_by_default(mode, is_served, tmp_path):
     build = Path(os.environ["OPENCL_LAYERS"]).parent

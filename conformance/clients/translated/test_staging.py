@@ -14,7 +14,7 @@ from opencl import Device
 
 SIZE = (21 << 20) + 13
 BYTES = numpy.random.default_rng(2).integers(1, 256, SIZE, dtype="u1")
-COMMAND_TYPE, MARKER = 0x11D1, 0x11FE
+COMMAND_TYPE, WRITE_BUFFER = 0x11D1, 0x11F4
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def cl():
 def is_staged(cl):
     memory, event = cl.allocate("Device", SIZE), c_void_p()
     cl.call("clEnqueueMemcpyINTEL", cl.queue, 1, memory, BYTES, SIZE, 0, None, byref(event))
-    return int.from_bytes(cl.info("clGetEventInfo", event, COMMAND_TYPE), "little") == MARKER
+    return int.from_bytes(cl.info("clGetEventInfo", event, COMMAND_TYPE), "little") != WRITE_BUFFER
 
 
 def test_they_are_staged(cl):

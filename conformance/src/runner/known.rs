@@ -50,6 +50,9 @@ const POCL_LINK_CASE: KnownFailure = KnownFailure {
     ..POCL_LINK
 };
 
+/// The platform has another name under rur's OpenCL layer, which mends some faults.
+const BARE_NVIDIA: &str = "NVIDIA CUDA";
+
 /// The faults are those of 580. The proofs keep them from excusing a version that lacks them.
 const NVIDIA_GROUP: KnownFailure = KnownFailure {
     cases: &[GROUP_LIMIT],
@@ -94,11 +97,12 @@ pub const FAILURES: &[KnownFailure] = &[
     KnownFailure { version: "3.1", ..POCL_LINK },
     KnownFailure { version: "3.1", ..POCL_LINK_CASE },
     KnownFailure { driver: NVIDIA_GROUP.driver, version: "", ..POCL_LINK },
-    KnownFailure { driver: NVIDIA_GROUP.driver, version: "", ..POCL_LINK_CASE },
+    KnownFailure { driver: BARE_NVIDIA, version: "", ..POCL_LINK_CASE },
     NVIDIA_GROUP,
     KnownFailure {
         cases: &["bad_input::an_impossible_work_group_size"],
         symptom: "gave UR_RESULT_SUCCESS and should give UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE",
+        driver: BARE_NVIDIA,
         proof: Some(GROUP_LIMIT),
         ..NVIDIA_GROUP
     },

@@ -1,7 +1,7 @@
 //! Further kernels of one function, for launches that the application's own kernel cannot serve.
 //!
 //! Once a parameter has had SVM, NVIDIA's driver refuses a launch with a buffer or null there. And
-//! a kernel that is short of registers runs faster in small groups if it comes from another build.
+//! large groups need a build with a limit on registers.
 
 use crate::driver::{Argument, Kernel, Owned, Program, Result};
 use opencl_sys::CL_KERNEL_FUNCTION_NAME;
@@ -27,7 +27,7 @@ impl SvmHistory {
 struct Spare {
     kernel: Owned<Kernel>,
     history: SvmHistory,
-    is_unlimited: bool,
+    is_limited: bool,
 }
 
 #[derive(Default)]
@@ -60,26 +60,24 @@ impl Instances {
         self.arguments[index] = Some(argument);
     }
 
-    /// A kernel with the current arguments: of `unlimited` if that is given, else of `own`'s program.
+    /// A kernel with the current arguments: of `limited` if that is given, else of `own`'s program.
     pub fn prepare<'a>(
         &'a mut self,
         own: &'a Kernel,
-        unlimited: Option<&Program>,
+        limited: Option<&Program>,
     ) -> Result<&'a Kernel> {
-        let is_unlimited = unlimited.is_some();
-        if !is_unlimited && self.history.allows(&self.arguments) {
+        let is_limited = limited.is_some();
+        if !is_limited && self.history.allows(&self.arguments) {
             return Ok(own);
         }
-        let fits =
-            |it: &Spare| it.is_unlimited == is_unlimited && it.history.allows(&self.arguments);
+        let fits = |it: &Spare| it.is_limited == is_limited && it.history.allows(&self.arguments);
         let at = match self.spares.iter().position(fits) {
             Some(at) => at,
             None => {
                 let (name, program) = (own.info(CL_KERNEL_FUNCTION_NAME)?.text(), own.program()?);
-                let kernel = unlimited.unwrap_or(&program).kernel(&name)?;
+                let kernel = limited.unwrap_or(&program).kernel(&name)?;
                 self.spares.truncate(MOST_SPARES - 1);
-                self.spares
-                    .insert(0, Spare { kernel, history: SvmHistory::default(), is_unlimited });
+                self.spares.insert(0, Spare { kernel, history: SvmHistory::default(), is_limited });
                 0
             }
         };

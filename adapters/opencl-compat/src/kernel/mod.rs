@@ -34,8 +34,6 @@ struct Translated {
     program: Reference,
     executable: Arc<Executable>,
     index: usize,
-    /// The limit on registers has moved some of its values to memory.
-    spills: bool,
     fixed_local_bytes: usize,
 }
 
@@ -63,15 +61,15 @@ impl Kernel {
         let kernel = executable.code.kernel(&kernels[index].source_name)?;
         let devices = program.context.devices()?;
         let profile = program.profile.clone();
-        // Only launches on NVIDIA's driver need these.
-        let bytes = |name| match profile.is_nvidia() {
-            true => Ok(kernel.group_info(devices.first()?, name)?.number() as usize),
-            false => Ok(0),
+        // Only launches on NVIDIA's driver need it.
+        let fixed_local_bytes = match profile.is_nvidia() {
+            true => {
+                kernel.group_info(devices.first()?, CL_KERNEL_LOCAL_MEM_SIZE)?.number() as usize
+            }
+            false => 0,
         };
-        let spills = bytes(CL_KERNEL_PRIVATE_MEM_SIZE)? > 0;
-        let (fixed_local_bytes, program) =
-            (bytes(CL_KERNEL_LOCAL_MEM_SIZE)?, Reference::new(handle)?);
-        let translated = Translated { program, executable, index, spills, fixed_local_bytes };
+        let program = Reference::new(handle)?;
+        let translated = Translated { program, executable, index, fixed_local_bytes };
         let record = Self::new(name, profile, Some(translated));
         KERNELS.insert(kernel.id(), Arc::new(record));
         Ok(kernel)
@@ -169,15 +167,20 @@ impl Kernel {
         let Some(instances) = &self.instances else {
             return handle.launch(queue, range, after, wants_event);
         };
-        let is_small = group.is_none_or(|group| group <= SMALL_GROUP);
-        let spilling = self.translated.as_ref().filter(|it| it.spills && is_small);
-        let unlimited = spilling.and_then(|it| it.executable.unlimited());
+        // The compiler itself keeps a kernel within the registers of a size that it requires.
+        let is_large = group.is_some_and(|group| group > SMALL_GROUP);
+        let limited = match self.translated.as_ref().filter(|_| is_large) {
+            Some(it) if it.description().work_group_size.is_none() => {
+                it.executable.for_large_groups()?
+            }
+            _ => None,
+        };
         let mut instances = instances.lock();
         let slack = self.translated.as_ref().and_then(|it| {
             let (parameters, group) = (&it.description().parameters, group.unwrap_or(SMALL_GROUP));
             local_memory::with_slack(parameters, instances.arguments(), it.fixed_local_bytes, group)
         });
-        let instance = instances.prepare(handle, unlimited)?;
+        let instance = instances.prepare(handle, limited)?;
         if let Some((index, _, padded)) = slack {
             instance.set(index, &Argument::Size(padded))?;
         }

@@ -112,11 +112,10 @@ impl Profile {
         let has = |extension| device.has_extension(extension);
         let is_nvidia = has("cl_nv_compiler_options")
             && device.number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)? >= VOLTA;
+        let has_sub_groups = has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size");
         let target = match () {
             () if is_nvidia => Target::NVIDIA,
-            () if has("cl_intel_subgroups") && has("cl_intel_required_subgroup_size") => {
-                Target::INTEL_CPU
-            }
+            () if has_sub_groups && compiles_version_2(device)? => Target::INTEL_CPU,
             () if is_cpu => Target::POCL_3,
             () => return Ok(None),
         };
@@ -139,6 +138,13 @@ impl Profile {
 
 fn takes_spirv(device: &Device) -> bool {
     device.info(CL_DEVICE_IL_VERSION).is_ok_and(|versions| versions.text().contains("SPIR-V"))
+}
+
+/// PoCL 5 has Intel's sub-groups, but refuses OpenCL C 2.0.
+fn compiles_version_2(device: &Device) -> Result<bool> {
+    let (versions, wanted) = (device.info(CL_DEVICE_OPENCL_C_ALL_VERSIONS)?, make_version(2, 0, 0));
+    let mut versions = versions.0.chunks_exact(size_of::<cl_name_version>());
+    Ok(versions.any(|it| it.starts_with(&wanted.to_ne_bytes())))
 }
 
 /// Whether a CPU takes SPIR-V itself. SYCL programs would not prefer it to a translated one.

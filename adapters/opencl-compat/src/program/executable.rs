@@ -12,7 +12,8 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use std::sync::OnceLock;
 
 /// A card has 65,536 registers for a group. With this limit every kernel takes groups of 1,024,
-/// which is what SYCL programs expect of a device that reports that size.
+/// which is what SYCL programs expect of a device that reports that size. Any limit makes the
+/// compiler spend registers freely, so that fewer groups run at once. Small groups go without it.
 const REGISTER_LIMIT: &str = "-cl-nv-maxrregcount=64";
 
 /// The application's options that change results. The others are hints, or are about source text.
@@ -25,8 +26,8 @@ pub struct Executable {
     pub translation: Translation,
     pub code: Owned<driver::Program>,
     options: String,
-    /// The code without [`REGISTER_LIMIT`], once a kernel has asked for it.
-    unlimited: OnceLock<Option<Owned<driver::Program>>>,
+    /// The code with [`REGISTER_LIMIT`], once a launch has needed it. `None` if `code` will do.
+    limited: Option<OnceLock<Option<Owned<driver::Program>>>>,
 }
 
 impl Executable {
@@ -41,21 +42,23 @@ impl Executable {
         let kept = KEPT_OPTIONS.into_iter().filter(is_given);
         let options =
             Vec::from_iter([&*translation.options, "-w"].into_iter().chain(kept)).join(" ");
-        // The compiler itself keeps a kernel within the registers of the size that it requires.
-        let has_any_size = translation.kernels.iter().any(|it| it.work_group_size.is_none());
-        let limit = if profile.is_nvidia() && has_any_size { REGISTER_LIMIT } else { "" };
-        let code = compile(context, &translation.source, &format!("{options} {limit}"))?;
         // A second program would have variables of its own.
-        let has_state = !translation.variables.is_empty();
-        let unlimited = if has_state || limit.is_empty() { None.into() } else { OnceLock::new() };
-        Ok(Self { translation, code, options, unlimited, variables: Mutex::default() })
+        let (limit, limited) = match (profile.is_nvidia(), translation.variables.is_empty()) {
+            (true, false) => (REGISTER_LIMIT, None),
+            (is_nvidia, _) => ("", is_nvidia.then(OnceLock::new)),
+        };
+        let code = compile(context, &translation.source, &format!("{options} {limit}"))?;
+        Ok(Self { translation, code, options, limited, variables: Mutex::default() })
     }
 
-    /// The same kernels with all the registers that they want, for small groups.
-    pub fn unlimited(&self) -> Option<&driver::Program> {
-        let source = &self.translation.source;
-        let build = || compile(&*self.code.context().ok()?, source, &self.options).ok();
-        self.unlimited.get_or_init(build).as_deref()
+    /// The same kernels for large groups, unless `code` takes those.
+    pub fn for_large_groups(&self) -> Result<Option<&driver::Program>> {
+        let Some(limited) = &self.limited else { return Ok(None) };
+        let (source, options) =
+            (&self.translation.source, format!("{} {REGISTER_LIMIT}", self.options));
+        let build =
+            || compile(&*self.code.context().ok()?, source, &options).map_err(crate::warn).ok();
+        limited.get_or_init(build).as_deref().map(Some).ok_or(Error(CL_OUT_OF_RESOURCES))
     }
 
     /// The address and size of a program-scope variable.

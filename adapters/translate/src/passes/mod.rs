@@ -3,9 +3,11 @@
 mod built_ins;
 mod link;
 mod loops;
+mod onemkl;
 mod order;
 
 pub use built_ins::localize_built_ins;
 pub use link::link;
 pub use loops::outermost_loop_headers;
+pub use onemkl::set_lasets_diagonal;
 pub use order::{Walk, constants_of};

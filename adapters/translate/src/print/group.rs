@@ -1,6 +1,6 @@
 //! Operations in which a whole work-group or sub-group takes part.
 //!
-//! A sub-group scans with shuffles, and a full one reduces in a butterfly.
+//! A sub-group scans with shuffles, and full ones reduce in a butterfly.
 //! A work-group scans each sub-group, and then their totals in
 //! `scratch`. The last sub-group may be smaller than the others.
 
@@ -56,7 +56,7 @@ impl Unit<'_> {
         if (group, operation) == (Group::SubGroup, Reduce) {
             body += &format!(
                 "
-  if (lanes == rur_width(w)) {{
+  if (rur_are_full(w)) {{
     for (uint step = rur_width(w) / 2; step; step /= 2) x = {combine}(x, {});
     return x;
   }}",

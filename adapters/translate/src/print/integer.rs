@@ -3,7 +3,7 @@
 use super::function::Body;
 use super::operand::{Operand, build};
 use crate::error::{Result, mismatch, unsupported};
-use crate::ir::Instruction;
+use crate::ir::{Instruction, Scalar, Type};
 use spirv::Op::{self, *};
 use std::string::String;
 
@@ -21,6 +21,7 @@ impl Body<'_> {
                 let lanes: Vec<_> = lanes.into_iter().map(|lane| lane.text).collect();
                 self.assign_scalar(instruction, &lanes.join(if op == Any { " | " } else { " & " }))
             }
+            AssumeTrueKHR => Ok(self.narrow_by_assumption(instruction).unwrap_or_default()),
             IAddCarry | ISubBorrow | UMulExtended | SMulExtended => self.two_results(instruction),
             _ => {
                 let no_wrap = self.module.decorations(instruction.result()?).no_signed_wrap;
@@ -38,6 +39,18 @@ impl Body<'_> {
                 })
             }
         }
+    }
+
+    /// SYCL says that its ids fit an `int`, which spares a GPU the arithmetic of 64 bits.
+    fn narrow_by_assumption(&self, assumption: &Instruction) -> Option<String> {
+        let condition = self.definitions.get(assumption.values.first()?)?;
+        let (ULessThan, &[value, limit]) = (condition.op, &condition.values[..]) else {
+            return None;
+        };
+        let is_narrow = self.definitions.contains_key(&value)
+            && self.ty(value).ok()? == Type::Scalar(Scalar::Int(64))
+            && self.module.literal(limit)? <= 1 << 32;
+        is_narrow.then(|| format!("v{value} = (uint)v{value};"))
     }
 
     pub fn reverse_bits(&self, value: &Operand) -> String {

@@ -22,7 +22,7 @@ pub enum Form {
 pub fn is_hint(op: Op) -> bool {
     op.is_debug() || matches!(op,
         Nop | Line | NoLine | ModuleProcessed | SelectionMerge
-        | LifetimeStart | LifetimeStop | AssumeTrueKHR | SubgroupBlockPrefetchINTEL
+        | LifetimeStart | LifetimeStop | SubgroupBlockPrefetchINTEL
         | AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL
         // The work-items meet at the wait that follows.
         | ControlBarrierArriveINTEL)
@@ -32,13 +32,14 @@ pub fn is_hint(op: Op) -> bool {
 pub fn has_result(op: Op, class: Class) -> bool {
     !matches!(class, Class::Terminator | Class::Barrier) && !matches!(op,
         Store | CopyMemory | CopyMemorySized | AtomicStore | AtomicFlagClear
-        | SubgroupBlockWriteINTEL)
+        | SubgroupBlockWriteINTEL | AssumeTrueKHR)
 }
 
 #[rustfmt::skip]
 pub fn describe(op: Op) -> Option<(Class, Form)> {
     use Form::*;
     Some(match op {
+        AssumeTrueKHR |
         SNegate | IAdd | ISub | IMul | UDiv | SDiv | UMod | SRem | SMod | ShiftRightLogical
         | ShiftRightArithmetic | ShiftLeftLogical | BitwiseOr | BitwiseXor | BitwiseAnd | Not
         | BitFieldInsert | BitFieldSExtract | BitFieldUExtract | BitReverse | BitCount

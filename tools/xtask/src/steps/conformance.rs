@@ -65,7 +65,7 @@ const COARSE_SVM: &str = "version=2.0;hide=cl_khr_il_program,cl_intel_unified_sh
                           answer.0x1053=u64:1";
 
 /// Puts the test driver between `command` and Intel's CPU driver.
-fn disguise(run: &Run, command: &mut Command, settings: &str) -> Result<()> {
+pub(super) fn disguise(run: &Run, command: &mut Command, settings: &str) -> Result<()> {
     for (name, value) in Rig::IntelCpu.fetch()? {
         if name == "OCL_ICD_FILENAMES" {
             // The suite prints the platform's name, which tells the runs apart.

@@ -5,10 +5,14 @@ use super::{Run, conformance};
 use crate::clients;
 use crate::rigs::Rig;
 use anyhow::Result;
+use std::path::Path;
 
 const MODE: &str = "RUR_TRANSLATE_SPIRV";
 /// For steps about the bare driver of `pocl-svm`.
 pub const OFF: (&str, &str) = (MODE, "never");
+/// With NVIDIA's vendor number, and the sizes of its cards.
+const UNKNOWN_GPU: &str = "device=Card;type=gpu;hide=cl_intel_device_attribute_query;\
+                           answer.0x1001=u32:4318;answer.0x1004=u64:1024;answer.0x1023=u64:49152";
 
 pub(super) fn kernels(run: &mut Run) -> Result<()> {
     let folder = clients::folder(run.workspace).join("translated");
@@ -24,5 +28,13 @@ pub(super) fn kernels(run: &mut Run) -> Result<()> {
         suite.args(["--no-layers", cases]).envs(rig.fetch()?).env(MODE, mode);
         outcome = outcome.and(run.tests(&mut suite, case_passes));
     }
-    outcome
+    outcome.and(onemkl_for_gpus(run, &folder))
+}
+
+/// oneMKL takes Intel's CPU for a GPU that it does not know, and runs the kernels that it has for those.
+fn onemkl_for_gpus(run: &mut Run, folder: &Path) -> Result<()> {
+    let mut pytest =
+        clients::pytest(run.workspace, &folder.join("test_lapack.py").to_string_lossy())?;
+    conformance::disguise(run, &mut pytest, UNKNOWN_GPU)?;
+    run.tests(pytest.env(MODE, "always"), 6)
 }

@@ -9,6 +9,8 @@ RUR_INLINE uint rur_lane(uint w) { return rur_warp_lane() & (w - 1); }
 RUR_INLINE uint rur_sub_group(uint w) { return rur_local_index() / w; }
 RUR_INLINE uint rur_sub_groups(uint w) { return (rur_local_count() + w - 1) / w; }
 RUR_INLINE uint rur_lanes(uint w) { return min(w, rur_local_count() - rur_sub_group(w) * w); }
+// The same for the whole group, since a branch that may divide a warp makes its shuffles slow.
+RUR_INLINE uint rur_are_full(uint w) { return rur_local_count() % w == 0; }
 RUR_INLINE uint rur_first_lane(uint w) { return rur_warp_lane() & (32 - w); }
 RUR_INLINE uint rur_members(uint w) { return 0xffffffffu >> (32 - w) << rur_first_lane(w); }
 RUR_INLINE uint rur_active(uint w) {

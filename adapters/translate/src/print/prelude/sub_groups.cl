@@ -4,6 +4,7 @@ RUR_INLINE uint rur_lane(uint w) { return get_sub_group_local_id(); }
 RUR_INLINE uint rur_sub_group(uint w) { return get_sub_group_id(); }
 RUR_INLINE uint rur_sub_groups(uint w) { return get_num_sub_groups(); }
 RUR_INLINE uint rur_lanes(uint w) { return get_sub_group_size(); }
+RUR_INLINE uint rur_are_full(uint w) { return get_sub_group_size() == get_max_sub_group_size(); }
 RUR_INLINE uint rur_members(uint w) { return 0; }
 RUR_INLINE uint rur_active(uint w) { return 0; }
 RUR_INLINE uint rur_shuffle(uint w, uint m, uint x, uint lane) {
