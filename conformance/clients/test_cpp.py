@@ -50,10 +50,10 @@ def rur(*arguments, env):
 
 
 @functools.cache
-def cases_on(backend, *options):
+def cases_on(backend, *options, **more):
     """One process runs all cases, so that the driver starts once."""
     with tempfile.NamedTemporaryFile() as maps:
-        variables = rig(ONEAPI_DEVICE_SELECTOR=f"{backend}:*", MAPS_COPY=maps.name)
+        variables = rig(ONEAPI_DEVICE_SELECTOR=f"{backend}:*", MAPS_COPY=maps.name, **more)
         # The limit ends a hang, whose case the output then names.
         done = rur("run", *options, "--", "timeout", "300", PROGRAM, env=variables)
         outcomes = dict(re.findall(r"^case (\S+) \.\.\. (.*)", done.stdout, re.M))
@@ -86,6 +86,21 @@ def test_both_layers_change_no_result_and_find_only_the_mistakes(backend, tmp_pa
     assert findings == MISTAKES | (OPENCL_MISTAKES if backend == "opencl" else set()), (
         ran.done.stderr
     )
+
+
+def test_translation_changes_no_result():
+    ran = cases_on("opencl", RUR_TRANSLATE_SPIRV="always")
+    assert ran.outcomes == cases_on("opencl").outcomes, ran.done.stderr
+    assert BUILD / "librur_opencl_compat.so" in ran.files
+
+
+@pytest.mark.parametrize("mode", ["never", "always"])
+def test_a_failed_assertion_is_told_with_and_without_translation(mode):
+    variables = rig(ONEAPI_DEVICE_SELECTOR="opencl:*", RUR_TRANSLATE_SPIRV=mode)
+    case = "device_code::a_failed_assertion_stops_the_program"
+    done = rur("run", "--", "sh", "-c", f'ulimit -c 0; exec "$0" {case}', PROGRAM, env=variables)
+    assert done.returncode != 0
+    assert re.search(r'\[7,0,0].*"not seven"` failed', done.stdout + done.stderr), done
 
 
 def test_conda_alone_gives_the_cases_a_driver(tmp_path):

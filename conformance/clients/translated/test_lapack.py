@@ -16,7 +16,7 @@ def soil_the_pool():
     queue.wait()
 
 
-@pytest.mark.parametrize("size", [33, 200, 300])
+@pytest.mark.parametrize("size", [33, 200, 400])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-3), ("f8", 1e-10)])
 def test_factorizations_are_right(dtype, tolerance, size):
     def check(found, expected):
@@ -25,8 +25,9 @@ def test_factorizations_are_right(dtype, tolerance, size):
     matrix = numpy.random.default_rng(1).random((size, size)).astype(dtype)
     definite = matrix @ matrix.T + size * numpy.eye(size, dtype=dtype)
     soil_the_pool()
-    q, r = dpnp.linalg.qr(dpnp.asarray(matrix))
-    check(q @ r, matrix)
+    for part in (matrix, matrix[:, :-9], matrix[:-9]):
+        q, r = dpnp.linalg.qr(dpnp.asarray(part))
+        check(q @ r, part)
     on_device = dpnp.asarray(definite)
     lower = dpnp.linalg.cholesky(on_device)
     check(lower @ lower.T, definite)

@@ -6,7 +6,19 @@ use crate::error::{Error, Result};
 use crate::ir::{Class, Id, Instruction, Kind, Linkage, Module};
 use rustc_hash::FxHashMap;
 
+/// A module's own definition only notes the failure in a variable, and drivers replace it.
+pub const ASSERTION_FAILURE: &str = "__devicelib_assert_fail";
+
 pub fn link(module: &mut Module) -> Result<()> {
+    for (id, function) in &mut module.functions {
+        if module
+            .decorations
+            .get(id)
+            .is_some_and(|it| it.name.as_deref() == Some(ASSERTION_FAILURE))
+        {
+            function.blocks.clear();
+        }
+    }
     let replacements = resolve(module)?;
     if !replacements.is_empty() {
         replace(module, &replacements);

@@ -8,6 +8,7 @@ use super::types::scalar_name;
 use crate::Dialect;
 use crate::error::{Error, Result, mismatch, unsupported};
 use crate::ir::{Id, Instruction, Rounding, Scalar, Space, Type};
+use crate::passes::ASSERTION_FAILURE;
 use spirv::OpenclStd100Op::{self, *};
 
 /// A name is looked up at each call, so a long one is not searched.
@@ -72,7 +73,7 @@ fn find(name: &str) -> Option<Supplied> {
     match stem {
         "__devicelib_ConvertFToBF16" => Some(ToBFloat { lanes }),
         "__devicelib_ConvertBF16ToF" => Some(FromBFloat { lanes }),
-        "__devicelib_assert_fail" => Some(AssertionFailure),
+        ASSERTION_FAILURE => Some(AssertionFailure),
         "__builtin_IB_sub_group_idpas_s8_s8_8_1" => Some(SystolicDot),
         _ => None,
     }
@@ -80,7 +81,9 @@ fn find(name: &str) -> Option<Supplied> {
 
 impl Body<'_> {
     pub fn imported_call(&self, call: &Instruction, callee: Id) -> Result<String> {
-        let name = self.module.decorations(callee).linkage.as_ref().map_or("", |(name, _)| name);
+        let decorations = self.module.decorations(callee);
+        let name = decorations.linkage.as_ref().map(|(name, _)| name).or(decorations.name.as_ref());
+        let name = name.map_or("", String::as_str);
         let supplied = find(name).ok_or_else(|| match name.starts_with("llvm.") {
             true => unsupported(format_args!("the function {name:?}")),
             false => Error::Link(format!("no module defines the function {name:?}")),

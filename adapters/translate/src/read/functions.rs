@@ -14,6 +14,7 @@ impl Reader<'_> {
     pub(super) fn function(&mut self, mut header: Operands) -> Result<()> {
         let (ty, id) = (self.module.ty(header.id()?)?, header.id()?);
         self.define(id, ty, Kind::Function)?;
+        self.keep_name(id)?;
         let mut function = Function::default();
         loop {
             let next = self.stream.next()?;

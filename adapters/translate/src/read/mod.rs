@@ -134,11 +134,16 @@ impl<'a> Reader<'a> {
         let (ty, id) = (self.module.ty(operands.id()?)?, operands.id()?);
         let _storage_class = operands.word()?;
         let initializer = (!operands.is_empty()).then(|| operands.id()).transpose()?;
+        self.keep_name(id)?;
+        self.module.globals.push(id);
+        self.define(id, ty, Kind::Variable { initializer })
+    }
+
+    fn keep_name(&mut self, id: Id) -> Result<()> {
         if let Some(mut name) = self.names.remove(&id) {
             self.module.decorations.entry(id).or_default().name = Some(name.string()?);
         }
-        self.module.globals.push(id);
-        self.define(id, ty, Kind::Variable { initializer })
+        Ok(())
     }
 
     fn define(&mut self, id: Id, ty: Type, kind: Kind) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The step for the OpenCL layer that translates SPIR-V: on a driver that needs it, and forced on
 //! one that does not.
 
-use super::{Run, conformance};
+use super::{Run, conformance, test};
 use crate::clients;
 use crate::rigs::Rig;
 use anyhow::Result;
@@ -10,9 +10,11 @@ use std::path::Path;
 const MODE: &str = "RUR_TRANSLATE_SPIRV";
 /// For steps about the bare driver of `pocl-svm`.
 pub const OFF: (&str, &str) = (MODE, "never");
-/// With NVIDIA's vendor number, and the sizes of its cards.
+/// With NVIDIA's vendor number, the sizes of its cards, and queues that run in order as theirs do.
+/// oneMKL's QR factorization relies on that.
 const UNKNOWN_GPU: &str = "device=Card;type=gpu;hide=cl_intel_device_attribute_query;\
-                           answer.0x1001=u32:4318;answer.0x1004=u64:1024;answer.0x1023=u64:49152";
+                           answer.0x1001=u32:4318;answer.0x1004=u64:1024;answer.0x1023=u64:49152;\
+                           answer.0x102A=u64:2";
 
 pub(super) fn kernels(run: &mut Run) -> Result<()> {
     let folder = clients::folder(run.workspace).join("translated");
@@ -29,6 +31,11 @@ pub(super) fn kernels(run: &mut Run) -> Result<()> {
         outcome = outcome.and(run.tests(&mut suite, case_passes));
     }
     outcome.and(onemkl_for_gpus(run, &folder))
+}
+
+pub(super) fn forced_on_clients(run: &mut Run) -> Result<()> {
+    run.variables.push((MODE, "always".into()));
+    test::dpctl(run).and(test::dpnp(run))
 }
 
 /// oneMKL takes Intel's CPU for a GPU that it does not know, and runs the kernels that it has for those.

@@ -39,6 +39,7 @@ const STEPS: &[Step] = &[
     Step { name: "dpnp", minutes: 30, run: dpnp },
     Step { name: "pocl", minutes: 20, run: super::pocl::clients },
     Step { name: "opencl-compat", minutes: 10, run: super::opencl_compat::kernels },
+    Step { name: "translated", minutes: 30, run: super::opencl_compat::forced_on_clients },
     Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
     Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
     Step { name: "releases", minutes: 45, run: super::releases::clients },
