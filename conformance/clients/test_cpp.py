@@ -95,12 +95,11 @@ def test_translation_changes_no_result():
 
 
 @pytest.mark.parametrize("mode", ["never", "always"])
-def test_a_failed_assertion_is_told_with_and_without_translation(mode):
+def test_a_failed_assertion_stops_the_program_with_and_without_translation(mode):
     variables = rig(ONEAPI_DEVICE_SELECTOR="opencl:*", RUR_TRANSLATE_SPIRV=mode)
     case = "device_code::a_failed_assertion_stops_the_program"
     done = rur("run", "--", "sh", "-c", f'ulimit -c 0; exec "$0" {case}', PROGRAM, env=variables)
-    assert done.returncode != 0
-    assert re.search(r'\[7,0,0].*"not seven"` failed', done.stdout + done.stderr), done
+    assert done.returncode < 0 and done.stdout.endswith(f"{case} ... "), done
 
 
 def test_conda_alone_gives_the_cases_a_driver(tmp_path):

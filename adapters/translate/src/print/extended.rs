@@ -81,6 +81,9 @@ impl Body<'_> {
                 ));
             }
             (ilogb, [x]) => return Ok(format!("ilogb({})", unit.widen(x)?)),
+            (erfc, _) if result == Scalar::Double && unit.target.dialect == Dialect::Nvidia => {
+                unit.declare("rur_erfc".into(), |_| include_str!("prelude/erfc.cl").into())
+            }
             (fclamp, _) => "clamp".into(),
             (fmax_common, _) => "fmax".into(),
             (fmin_common, _) => "fmin".into(),

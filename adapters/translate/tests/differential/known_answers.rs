@@ -239,3 +239,35 @@ fn the_translator_supplies_assert_and_llvms_intrinsics() {
     let after = [0xf001_0000_0000_0000, 0x1f0f, 0];
     check((&[&code.finish()], &[]), |_| true, 1, [[0x01f0, 9, 9], after]);
 }
+
+#[test]
+#[ignore = "needs the intel-cpu rig"]
+fn the_erfc_for_nvidia_is_within_8_ulps_of_the_drivers() {
+    let mut code = Assembler::default();
+    let (buffer, word, double) = (kernel(&mut code), code.int(64), code.ty(TypeFloat, &[64]));
+    let (id, pointer) =
+        (code.built_in(BuiltIn::GlobalLinearId, word), code.pointer(CrossWorkgroup, double));
+    let (index, first) = (code.op(Load, word, &[id]), element(&mut code, buffer, double, 0));
+    let cell = code.op(PtrAccessChain, pointer, &[first, index]);
+    let argument = code.op(Load, double, &[cell]);
+    let result = code.extended(spirv::OpenclStd100Op::erfc, double, &[argument]);
+    code.emit(Store, &[cell, result]);
+    let (module, (driver, _, _turn)) = (code.finish(), device());
+
+    let special = [0.0, 1e-300, 1e300, -1e300, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let arguments =
+        Vec::from_iter((-70_000..280_000).map(|it| f64::from(it) / 9_973.0).chain(special));
+    let [ours, drivers] = [Target::NVIDIA, Target::INTEL_CPU].map(|target| {
+        let translation = translate(&[&module], &[], &target).unwrap();
+        let code = Code::Source { text: &translation.source, options: &translation.options };
+        let mut buffer = Vec::from_iter(arguments.iter().map(|it| it.to_le_bytes()));
+        let bytes = &mut [Argument::Buffer(buffer.as_flattened_mut())];
+        let name = &translation.kernels[0].source_name;
+        driver.run(driver.build(code).unwrap(), name, [arguments.len(), 1], bytes);
+        buffer.into_iter().map(f64::from_le_bytes)
+    });
+    for ((ours, drivers), x) in ours.zip(drivers).zip(&arguments) {
+        let is_near = ours.to_bits().abs_diff(drivers.to_bits()) <= 8;
+        assert!(is_near || ours.is_nan() && x.is_nan(), "erfc({x}) is {drivers}, not {ours}");
+    }
+}

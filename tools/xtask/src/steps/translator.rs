@@ -9,5 +9,5 @@ pub fn proofs(run: &mut Run) -> Result<()> {
     CLANG.require()?;
     let mut cargo = run.workspace.cargo(&["test", "--release", "--workspace"]);
     cargo.args(["--test", "wheels", "--test", "differential", "--", "--ignored"]);
-    run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 18)
+    run.tests(cargo.envs(Rig::IntelCpu.fetch()?), 19)
 }
