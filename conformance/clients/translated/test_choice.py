@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import fake_card
+
 INTELS = Path(sys.prefix, "lib", "libintelocl.so")
 
 
@@ -22,19 +24,10 @@ def test_a_cpu_is_not_translated_for_where_another_takes_spirv():
     assert platforms.strip() == b"Intel(R) OpenCL"
 
 
-@pytest.mark.skipif("RUR_TEST_RIG" not in os.environ, reason="it needs the test driver")
+@fake_card.needed
 @pytest.mark.parametrize(("mode", "is_served"), [("", True), ("never", False)])
 def test_nvidias_cards_are_served_by_default(mode, is_served, tmp_path):
-    build = Path(os.environ["OPENCL_LAYERS"]).parent
-    card = {
-        "OCL_ICD_FILENAMES": str(build / "librur_test_opencl.so"),
-        "OCL_ICD_VENDORS": str(tmp_path),
-        "RUR_OPENCL_LIBRARY": str(INTELS.with_name("libOpenCL.so.1")),
-        # No SPIR-V, NVIDIA's extension, and the compute capability of Hopper.
-        "RUR_TEST_OPENCL": "driver=none; device=Card; type=gpu; answer.0x105B=text:;"
-        "answer.0x1030=text:cl_nv_compiler_options; answer.0x4000=u32:9",
-        "RUR_TRANSLATE_SPIRV": mode,
-    }
-    listing = subprocess.check_output([build / "rur", "ls", "--verbose"], env=os.environ | card)
+    variables = fake_card.variables(tmp_path) | {"RUR_TRANSLATE_SPIRV": mode}
+    listing = subprocess.check_output([fake_card.BUILD / "rur", "ls", "--verbose"], env=variables)
     assert b"Card" in listing
     assert (b"translated by rur" in listing) == is_served

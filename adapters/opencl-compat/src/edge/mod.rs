@@ -30,7 +30,7 @@ const ENTRIES: usize =
 
 fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(Error(CL_OUT_OF_RESOURCES)));
-    outcome.inspect_err(|error| crate::fault::note_failure(*error))
+    outcome.map_err(|error| catch_unwind(|| crate::fault::explain(error)).unwrap_or(error))
 }
 
 /// The body of a function that returns a status.

@@ -12,6 +12,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
     table.clCreateCommandQueueWithProperties = Some(clCreateCommandQueueWithProperties);
     table.clRetainCommandQueue = Some(clRetainCommandQueue);
     table.clReleaseCommandQueue = Some(clReleaseCommandQueue);
+    table.clFlush = Some(clFlush);
     table.clFinish = Some(clFinish);
     table.clWaitForEvents = Some(clWaitForEvents);
 }
@@ -64,6 +65,11 @@ unsafe extern "C" fn clReleaseCommandQueue(queue: cl_command_queue) -> cl_int {
         queues::release(Queue::borrow(&queue));
         check(next!(clReleaseCommandQueue)(queue))
     })
+}
+
+unsafe extern "C" fn clFlush(queue: cl_command_queue) -> cl_int {
+    // SAFETY: the caller's argument.
+    status(|| unsafe { Queue::borrow(&queue) }.flush())
 }
 
 unsafe extern "C" fn clFinish(queue: cl_command_queue) -> cl_int {

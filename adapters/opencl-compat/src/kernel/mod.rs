@@ -167,6 +167,7 @@ impl Kernel {
         let Some(instances) = &self.instances else {
             return handle.launch(queue, range, after, wants_event);
         };
+        crate::fault::check_not_lost(queue)?;
         // The compiler itself keeps a kernel within the registers of a size that it requires.
         let is_large = group.is_some_and(|group| group > SMALL_GROUP);
         let limited = match self.translated.as_ref().filter(|_| is_large) {

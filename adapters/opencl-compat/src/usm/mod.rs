@@ -77,6 +77,7 @@ impl Allocation {
     /// A command of another card would move the buffer there, and away from its address.
     fn check_reach(&self, queue: &Queue) -> Result {
         require(self.is_of(queue.info(CL_QUEUE_CONTEXT)?.number() as usize), CL_INVALID_CONTEXT)?;
+        crate::fault::check_not_lost(queue)?;
         let is_anywhere =
             !self.is_on_device() || matches!(self.memory, Memory::Device { svm: Some(_), .. });
         let is_home = || Ok(queue.device()?.first()?.id() == self.device);

@@ -6,6 +6,7 @@ use crate::driver::{Context, Counted, Device, Handle, Kernel, Owned, Program, Qu
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, btree_map::Entry};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Weak};
 
 static SERVICES: LazyLock<DashMap<usize, Weak<Service>>> = LazyLock::new(DashMap::new);
@@ -13,6 +14,7 @@ static SERVICES: LazyLock<DashMap<usize, Weak<Service>>> = LazyLock::new(DashMap
 pub struct Service {
     pub(super) staging: Staging,
     pub context: Owned<Context>,
+    pub is_lost: AtomicBool,
     queues: Mutex<BTreeMap<usize, Owned<Queue>>>,
     program: Mutex<Option<Owned<Program>>>,
 }
@@ -23,10 +25,15 @@ impl Service {
         if let Some(service) = known.upgrade() {
             return Ok(service);
         }
-        let (staging, queues, program) = Default::default();
-        let service = Arc::new(Self { staging, context: context.share()?, queues, program });
+        let (staging, is_lost, queues, program) = Default::default();
+        let service =
+            Arc::new(Self { staging, context: context.share()?, is_lost, queues, program });
         *known = Arc::downgrade(&service);
         Ok(service)
+    }
+
+    pub fn all() -> Vec<Arc<Self>> {
+        SERVICES.iter().filter_map(|known| known.upgrade()).collect()
     }
 
     /// A queue that never waits for the application's work.

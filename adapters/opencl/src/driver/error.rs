@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use ur_api::sys::Code;
 use ur_api::{Error, Result, error};
 
-/// After a kernel's fault, NVIDIA's driver gives it for every call in that context.
+/// After a kernel's fault, NVIDIA's driver gives it for some calls, and rur's layer for the others.
 const NVIDIA_DEVICE_LOST: cl_int = -9999;
 
 #[inline]

@@ -79,7 +79,11 @@ impl Body<'_> {
     pub fn zero(&self, ty: Type) -> Result<String> {
         let name = self.unit.type_name(ty)?;
         Ok(match ty {
-            Type::Aggregate(..) => format!("({name}){{{{0}}}}"),
+            // A compound literal is filled by a loop, on which NVIDIA's compiler can hang.
+            Type::Aggregate(..) => {
+                let body = format!("{name} zero = {{{{0}}}}; return zero;");
+                format!("{}()", self.unit.helper(&name, &format!("zero_{name}"), "void", &body))
+            }
             _ => format!("({name})(0)"),
         })
     }

@@ -115,15 +115,15 @@ impl Unit<'_> {
             _ => return Err(unsupported("a private or generic pointer as a kernel's parameter")),
         };
         let declared = format!("{}{pointee} *", self.qualifier(space));
-        let argument = format!("({})a{id}", self.pointer_name(space));
         let is_shared = kind == ParameterKind::Local && self.target.dialect == Dialect::Nvidia;
-        let argument = if is_shared { self.known_as_aligned(&argument) } else { argument };
-        Ok((described(kind, 8), declared, argument))
+        let address = if is_shared { self.known_as_aligned(id) } else { format!("a{id}") };
+        Ok((described(kind, 8), declared, format!("({}){address}", self.pointer_name(space))))
     }
 
     /// NVIDIA's assembler joins neighbouring loads only if it sees the alignment in an instruction.
-    fn known_as_aligned(&self, pointer: &str) -> String {
-        let body = r#"ulong y; __asm__("and.b64 %0, %1, -16;" : "=l"(y) : "l"((ulong)x)); return (rur_local)y;"#;
-        format!("{}({pointer})", self.helper("rur_local", "aligned", "rur_local x", body))
+    /// A helper that returned a local pointer could make its compiler loop forever.
+    fn known_as_aligned(&self, parameter: Id) -> String {
+        let body = r#"ulong y; __asm__("and.b64 %0, %1, -16;" : "=l"(y) : "l"(x)); return y;"#;
+        format!("{}((ulong)a{parameter})", self.helper("ulong", "aligned", "ulong x", body))
     }
 }
