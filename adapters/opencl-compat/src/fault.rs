@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 const DEVICE_LOST: Error = Error(-9999);
 const SIGNS: [Error; 3] =
     [DEVICE_LOST, Error(CL_OUT_OF_RESOURCES), Error(CL_INVALID_COMMAND_QUEUE)];
-const KEPT: usize = 4;
+const KEPT: usize = 8;
 
 static LAUNCHED: Mutex<VecDeque<Arc<str>>> = Mutex::new(VecDeque::new());
 /// Set by the first loss.
@@ -25,6 +25,7 @@ static DESCRIPTION: OnceLock<CString> = OnceLock::new();
 pub fn note_launch(kernel: &Arc<str>) {
     let mut launched = LAUNCHED.lock();
     if launched.front() != Some(kernel) {
+        launched.retain(|other| other != kernel);
         launched.truncate(KEPT - 1);
         launched.push_front(kernel.clone());
     }

@@ -104,7 +104,11 @@ CASE(device_code, printf_reaches_the_standard_output) {
     CHECK(length > 0 && std::string(line) == "-7 1099511627776 2.50 a\"b\n");
 }
 
-CASE_ALONE(device_code, a_failed_assertion_stops_the_program) {
+static void assert_none_is_seven(const sycl::device &device, size_t count) {
     sycl::queue queue{device};
-    queue.parallel_for(N, [](sycl::id<1> i) { assert(i[0] != 7 && "not seven"); }).wait_and_throw();
+    queue.parallel_for(count, [](sycl::id<1> i) { assert(i[0] != 7 && "not seven"); }).wait_and_throw();
 }
+
+CASE(device_code, an_assertion_that_holds_stops_nothing) { assert_none_is_seven(device, 7); }
+
+CASE_ALONE(device_code, a_failed_assertion_stops_the_program) { assert_none_is_seven(device, N); }

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from ctypes import byref, c_size_t, c_uint, c_void_p
+from ctypes import byref, c_double, c_size_t, c_uint, c_void_p
 from pathlib import Path
 
 import dpctl
@@ -38,6 +38,15 @@ def test_the_device_differs_only_by_spirv_and_usm():
         return set(output.splitlines())
 
     assert described() ^ described(RUR_TRANSLATE_SPIRV="never") == ADDED
+
+
+def test_portable_source_builds_and_takes_no_argument_of_another_size():
+    cl = Device()
+    source = """
+    #define WIDTH(n) __attribute__((intel_reqd_sub_group_size(n)))
+    kernel void set(global float *to, float value) { *to = value; }"""
+    with pytest.raises(Failure, match="-51"):
+        cl.call("clSetKernelArg", cl.kernel(source, "set"), 1, 8, byref(c_double(2.5)))
 
 
 def test_sycl_is_told_what_holds_for_its_kernels():

@@ -8,7 +8,7 @@ from ctypes import byref, c_uint64, c_void_p
 import numpy
 import pytest
 
-from opencl import Device, Failure, sizes
+from opencl import Device, Failure, passed, sizes
 
 KINDS = ["Device", "Host", "Shared"]
 INVALID_VALUE, INVALID_HOST_PTR, COPY_OVERLAP = -30, -37, -8
@@ -112,6 +112,19 @@ def test_svms_commands_take_device_memory(cl):
     cl.run("clEnqueueSVMMemcpy", 0, back, memory, SIZE)
     expected[1:3] = BYTES[0]
     assert (seen_by_kernel(cl, memory) == expected).all() and (back == expected).all()
+
+
+def test_copies_reach_the_applications_own_svm(cl):
+    read_write, memory = 1, written_by_kernel(cl, 0)
+    svm = cl.function("clSVMAlloc", c_void_p)(*passed((cl.context, read_write, SIZE, 0)))
+    cl.run("clEnqueueSVMMemFill", svm, BYTES, 1, SIZE)
+    cl.run("clEnqueueMemcpyINTEL", 0, svm, written_by_kernel(cl), SIZE)
+    assert (seen_by_kernel(cl, svm) == BYTES).all()
+    cl.run("clEnqueueNDRangeKernel", mover(cl, svm, written_by_kernel(cl, 9)), 1, None, sizes(5), None)
+    cl.run("clEnqueueMemcpyINTEL", 0, memory, svm + 1, SIZE - 1)
+    assert (seen_by_kernel(cl, memory) == [9, 9, 9, 9, *BYTES[5:], 0]).all()
+    with pytest.raises(Failure, match=str(INVALID_VALUE)):
+        cl.run("clEnqueueMemcpyINTEL", 0, memory, svm + 1, SIZE)
 
 
 def test_a_copy_within_one_allocation_keeps_to_its_range(cl):

@@ -108,7 +108,7 @@ ROWS = [
     *native("copies", ratio_within(1.05), "from-pinned to-pinned"),
     *native("launches", time_within(5), "launch launch-without-event"),
     *arrays("launches", time_within(30), "small-add"),
-    *arrays("element-wise", ratio_within(1), "add integers sin-exp"),
+    *arrays("element-wise", ratio_within(1), "add integers sin-exp", "traced"),
     *arrays("algorithms", MOSTLY_IN_KERNELS, "sum sum-axis-0 max cumsum mask sort", "traced"),
     *arrays("memory", NO_ALLOCATION, "temporaries", "counted"),
     *arrays("blas", GEMM_RATE, "gemm"),

@@ -1,6 +1,6 @@
 //! Queues, events and the commands that touch no memory of the host.
 
-use super::{Context, Counted, Device, Error, Event, Handle, Owned, Queue, Result, check};
+use super::{Context, Device, Error, Event, Handle, Owned, Queue, Result, check};
 use opencl_sys::*;
 use std::ptr::{null, null_mut};
 
@@ -80,9 +80,8 @@ impl UserEvent {
         &self.event
     }
 
-    pub fn end(mut self, outcome: Result) -> Result<Owned<Event>> {
+    pub fn end(mut self, outcome: Result) {
         self.status = outcome.err().map_or(CL_COMPLETE, |error| error.0);
-        self.event.share()
     }
 }
 
@@ -101,9 +100,17 @@ impl Event {
         check(unsafe { next!(clWaitForEvents)(1, &self.raw()) })
     }
 
+    fn status(&self) -> Result<cl_int> {
+        Ok(self.info(CL_EVENT_COMMAND_EXECUTION_STATUS)?.number() as cl_int)
+    }
+
     /// With success or with a failure.
     pub fn has_ended(&self) -> bool {
-        let status = self.info(CL_EVENT_COMMAND_EXECUTION_STATUS);
-        status.is_ok_and(|status| status.number() as cl_int <= CL_COMPLETE)
+        self.status().is_ok_and(|status| status <= CL_COMPLETE)
+    }
+
+    /// An event of which the driver cannot tell has not ended, and is not pending either.
+    pub fn is_pending(&self) -> bool {
+        self.status().is_ok_and(|status| status > CL_COMPLETE)
     }
 }

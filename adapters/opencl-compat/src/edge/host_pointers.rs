@@ -4,6 +4,7 @@
 use super::arguments::{deliver, made, wait_list};
 use super::{object, status};
 use crate::driver::{Buffer, Error, Handle, Owned, Queue, Raw, Result, check, require};
+use crate::fault::check_not_lost;
 use crate::usm::Allocation;
 use crate::usm::transfer::Side;
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -37,6 +38,7 @@ macro_rules! range_transfers {
             // SAFETY: the caller's arguments.
             status(|| unsafe {
                 let Some(allocation) = on_device(memory) else {
+                    check_not_lost(Queue::borrow(&queue))?;
                     let transfer = next!($name);
                     return check(transfer(queue, buffer, blocking, offset, size, memory, count, after, event));
                 };

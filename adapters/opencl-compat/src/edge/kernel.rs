@@ -8,6 +8,7 @@ use crate::driver::{
 use crate::kernel::{KERNELS, Kernel, sub_group_info};
 use crate::platform::Profile;
 use crate::program::PROGRAMS;
+use crate::usm::Allocation;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use std::ffi::{c_char, c_void};
@@ -164,6 +165,18 @@ unsafe extern "C" fn clSetKernelExecInfo(
             if Profile::of_context(&context).is_some_and(|it| it.usm.is_some()) {
                 return require(!value.is_null() || size == 0, CL_INVALID_VALUE);
             }
+        }
+        if name == CL_KERNEL_EXEC_INFO_SVM_PTRS && size > 0 {
+            // The driver must not be told of addresses that are not its SVM.
+            let mut svm =
+                list(value.cast::<usize>(), size / size_of::<usize>(), CL_INVALID_VALUE)?.to_vec();
+            svm.retain(|address| Allocation::at(*address).is_none_or(|it| it.is_svm()));
+            let (set, size) = (next!(clSetKernelExecInfo), size_of_val(&*svm));
+            return if size == 0 {
+                Ok(())
+            } else {
+                check(set(kernel, name, size, svm.as_ptr().cast()))
+            };
         }
         check(next!(clSetKernelExecInfo)(kernel, name, size, value))
     })

@@ -11,6 +11,7 @@ mod kernel;
 mod platform;
 mod program;
 mod queue;
+mod svm;
 mod usm;
 mod variables;
 
@@ -91,7 +92,7 @@ unsafe extern "C" fn clInitLayer(
             platform::install,
             program::install,
             queue::install,
-            usm::install,
+            svm::install,
         ] {
             install(&mut table);
         }

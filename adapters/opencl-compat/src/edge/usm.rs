@@ -1,23 +1,16 @@
-//! The functions of `cl_intel_unified_shared_memory`, and SVM's commands on that memory.
+//! The functions of `cl_intel_unified_shared_memory`.
 
 use super::arguments::{deliver, list, reply, wait_list};
-use super::host_pointers::on_device;
 use super::{kernel, object, status, variables};
 use crate::driver::{Context, Device, Direction, Error, Handle, HostRange, Order, Queue};
 use crate::driver::{Result, check, require};
 use crate::usm::transfer::LARGEST_PATTERN;
 use crate::usm::{self, Allocation, Kind, Request};
-use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use std::ffi::c_void;
 
 /// The driver fills a pattern at a time, so a shorter one is repeated up to this length.
 const WIDE_PATTERN: usize = 8;
-
-pub fn install(table: &mut cl_icd_dispatch) {
-    table.clEnqueueSVMMemcpy = Some(clEnqueueSVMMemcpy);
-    table.clEnqueueSVMMemFill = Some(clEnqueueSVMMemFill);
-}
 
 pub fn function(name: &str) -> Option<*mut c_void> {
     Some(match name {
@@ -137,7 +130,7 @@ unsafe extern "C" fn clGetMemAllocInfoINTEL(
     })
 }
 
-unsafe extern "C" fn clEnqueueMemFillINTEL(
+pub unsafe extern "C" fn clEnqueueMemFillINTEL(
     queue: cl_command_queue,
     to: *mut c_void,
     pattern: *const c_void,
@@ -176,24 +169,6 @@ unsafe extern "C" fn clEnqueueMemFillINTEL(
         let order = Order { queue, after, wants_event: !event.is_null() };
         let made = allocation.fill(order, (address, size), &pattern)?;
         made.map_or(Ok(()), |made| deliver(made, CL_FALSE, event))
-    })
-}
-
-unsafe extern "C" fn clEnqueueSVMMemFill(
-    queue: cl_command_queue,
-    to: *mut c_void,
-    pattern: *const c_void,
-    length: usize,
-    size: usize,
-    count: cl_uint,
-    after: *const cl_event,
-    event: *mut cl_event,
-) -> cl_int {
-    status(|| {
-        let is_ours = on_device(to).is_some();
-        let fill = if is_ours { clEnqueueMemFillINTEL } else { next!(clEnqueueSVMMemFill) };
-        // SAFETY: the caller's arguments.
-        check(unsafe { fill(queue, to, pattern, length, size, count, after, event) })
     })
 }
 
@@ -251,24 +226,6 @@ pub unsafe extern "C" fn clEnqueueMemcpyINTEL(
             }
         };
         made.map_or(Ok(()), |made| deliver(made, blocking, event))
-    })
-}
-
-unsafe extern "C" fn clEnqueueSVMMemcpy(
-    queue: cl_command_queue,
-    blocking: cl_bool,
-    to: *mut c_void,
-    from: *const c_void,
-    size: usize,
-    count: cl_uint,
-    after: *const cl_event,
-    event: *mut cl_event,
-) -> cl_int {
-    status(|| {
-        let is_ours = on_device(to).or_else(|| on_device(from)).is_some();
-        let copy = if is_ours { clEnqueueMemcpyINTEL } else { next!(clEnqueueSVMMemcpy) };
-        // SAFETY: the caller's arguments.
-        check(unsafe { copy(queue, blocking, to, from, size, count, after, event) })
     })
 }
 

@@ -8,6 +8,7 @@ pub use info::sub_group_info;
 
 use crate::driver::{self, Argument, Error, Event, Handle, Owned, Queue, Range, Result, require};
 use crate::platform::Profile;
+use crate::program::source::is_onemkls;
 use crate::program::{Executable, Program, Reference};
 use crate::registry::Registry;
 use crate::usm::Allocation;
@@ -26,6 +27,8 @@ pub struct Kernel {
     name: Arc<str>,
     profile: Arc<Profile>,
     translated: Option<Translated>,
+    /// oneMKL passes 8 bytes for parameters of 4, and Intel's GPU drivers take the first half.
+    takes_wide_arguments: bool,
     /// Only on NVIDIA's driver.
     instances: Option<Mutex<Instances>>,
 }
@@ -46,7 +49,8 @@ impl Translated {
 impl Kernel {
     fn new(name: &str, profile: Arc<Profile>, translated: Option<Translated>) -> Self {
         let instances = profile.is_nvidia().then(Mutex::default);
-        Self { name: name.into(), profile, translated, instances }
+        let takes_wide_arguments = profile.is_gpu;
+        Self { name: name.into(), profile, translated, takes_wide_arguments, instances }
     }
 
     pub fn create(
@@ -80,7 +84,9 @@ impl Kernel {
         let profile = Profile::of_context(&*kernel.program()?.context()?);
         if let Some(profile) = profile.filter(|it| it.is_gpu) {
             let name = kernel.info(CL_KERNEL_FUNCTION_NAME)?.text();
-            KERNELS.insert(kernel.id(), Arc::new(Self::new(&name, profile, None)));
+            let takes_wide_arguments = is_onemkls(&kernel.program()?.source().unwrap_or_default());
+            let record = Self { takes_wide_arguments, ..Self::new(&name, profile, None) };
+            KERNELS.insert(kernel.id(), Arc::new(record));
         }
         Ok(())
     }
@@ -95,6 +101,7 @@ impl Kernel {
             name: self.name.clone(),
             profile: self.profile.clone(),
             translated: self.translated.as_ref().map(copy).transpose()?,
+            takes_wide_arguments: self.takes_wide_arguments,
             instances: self.instances.as_ref().map(|it| Mutex::new(it.lock().for_clone())),
         };
         KERNELS.insert(clone.id(), Arc::new(record));
@@ -138,10 +145,9 @@ impl Kernel {
         }
     }
 
-    /// oneMKL passes 8 bytes for parameters of 4, and Intel's GPU drivers take the first half.
     fn narrowed(&self, argument: &Argument) -> Option<Argument> {
         let Argument::Bytes(bytes) = argument else { return None };
-        (self.profile.is_gpu && bytes.len() == 8).then(|| Argument::Bytes(bytes[..4].into()))
+        (self.takes_wide_arguments && bytes.len() == 8).then(|| Argument::Bytes(bytes[..4].into()))
     }
 
     fn set_exactly(&self, handle: &driver::Kernel, index: u32, argument: Argument) -> Result {

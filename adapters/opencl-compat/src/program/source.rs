@@ -1,17 +1,24 @@
-//! Intel's sub-group functions for programs in OpenCL C on NVIDIA's driver.
+//! Intel's sub-group functions for oneMKL's FFT on NVIDIA's driver.
 //!
-//! oneMKL builds its FFT kernels from source that uses them, whatever the device reports. Only
-//! some of `cl_intel_subgroups` is here, so the device does not list it.
+//! oneMKL builds those kernels from source that uses them, whatever the device reports. Only some of
+//! `cl_intel_subgroups` is here, so the device does not list it, and no other source gets them.
 
 const PRELUDE: &str = include_str!("sub_groups.cl");
 const ATTRIBUTE: &str = "intel_reqd_sub_group_size";
-const EXTENSIONS: [&str; 2] = ["cl_intel_subgroups", "cl_intel_required_subgroup_size"];
+const PRAGMA: &str = "#pragma OPENCL EXTENSION cl_intel_subgroups : enable";
 const WARP: &str = "32";
+
+/// Each source of oneMKL's FFT starts with the type of its numbers.
+pub fn is_onemkls(source: &str) -> bool {
+    let start = source.trim_start().trim_start_matches(PRAGMA).trim_start();
+    let names_type =
+        ["typedef float ftype;", "typedef double ftype;"].iter().any(|it| start.starts_with(it));
+    names_type || has_added_sub_groups(source)
+}
 
 /// The source with those functions, or `None` if it does not ask for them.
 pub fn with_sub_groups(source: &str) -> Option<String> {
-    let asks = source.contains(ATTRIBUTE) || source.contains("cl_intel_subgroups : enable");
-    if !asks || source.lines().any(tests_for_extension) {
+    if !source.trim_start().starts_with(PRAGMA) || !is_onemkls(source) {
         return None;
     }
     let mut sizes = Vec::from_iter(source.split(ATTRIBUTE).skip(1).filter_map(argument));
@@ -31,13 +38,6 @@ pub fn has_added_sub_groups(source: &str) -> bool {
     source.starts_with(PRELUDE)
 }
 
-/// A source with such a line has code for drivers without them, which the additions may break.
-fn tests_for_extension(line: &str) -> bool {
-    let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-    ["if", "elif"].iter().any(|it| directive.starts_with(it))
-        && EXTENSIONS.iter().any(|it| directive.contains(it))
-}
-
 /// The parentheses at the start of `text`, with what is between them.
 fn argument(text: &str) -> Option<&str> {
     let (text, mut depth) = (text.trim_start(), 0);
@@ -54,24 +54,18 @@ mod tests {
 
     #[test]
     fn other_source_is_left_alone() {
-        assert_eq!(with_sub_groups("kernel void k() {}"), None);
-    }
-
-    #[test]
-    fn source_that_tests_for_the_extension_is_left_alone() {
-        let wanted = "#define NARROW __attribute__((intel_reqd_sub_group_size(16)))\n\
-                      #define WIDE __attribute__((intel_reqd_sub_group_size(32)))\n#endif\n";
-        for test in ["#ifdef cl_intel_required_subgroup_size", " # if defined(cl_intel_subgroups)"]
-        {
-            assert_eq!(with_sub_groups(&format!("{test}\n{wanted}")), None);
+        let portable = "#ifdef INTEL\n__attribute__((intel_reqd_sub_group_size(N)))\n#endif\n";
+        for start in ["", PRAGMA, "typedef float ftype;"] {
+            assert_eq!(with_sub_groups(&format!("{start}\n{portable} kernel void k() {{}}")), None);
         }
-        assert!(with_sub_groups("#pragma OPENCL EXTENSION cl_intel_subgroups : enable").is_some());
     }
 
     #[test]
     fn the_size_is_the_attributes_whole_argument() {
-        let source = "// intel_reqd_sub_group_size: é\n\
-                      __attribute__((intel_reqd_sub_group_size ((N) * 2))) kernel void k() {}";
+        let source = &format!(
+            "{PRAGMA}\ntypedef float ftype; // intel_reqd_sub_group_size: é\n\
+             __attribute__((intel_reqd_sub_group_size ((N) * 2))) kernel void k() {{}}"
+        );
         let changed = with_sub_groups(source).unwrap();
         assert!(has_added_sub_groups(&changed) && changed.contains("{ return ((N) * 2); }"));
     }

@@ -1,8 +1,11 @@
 //! Copies and fills of device memory, as commands on the buffers that hold it.
 
-use super::Allocation;
 use super::staging::StagedCopy;
-use crate::driver::{Buffer, Direction, Enqueued, Error, HostRange, Order, Queue, Result};
+use super::transfer::Side;
+use super::{Allocation, native_svm};
+use crate::driver::{
+    Buffer, Direction, Enqueued, Error, Handle, HostRange, Order, Queue, Result, require,
+};
 use opencl_sys::CL_INVALID_VALUE;
 use std::sync::Arc;
 
@@ -27,6 +30,12 @@ pub fn copy_with_host(
     blocks: bool,
 ) -> Enqueued {
     let (buffer, offset) = buffer_of(place, order.queue)?;
+    if let Some(rest) = native_svm::rest(place.0.service.context.id(), host.address()) {
+        require(host.len() <= rest, CL_INVALID_VALUE)?;
+        let (own, svm) = (Side::address(place.1), Side::svm(host.address()));
+        let sides = if direction == Direction::ToDevice { [own, svm] } else { [svm, own] };
+        return place.0.copy(order.queue, sides, [host.len(), 1, 1], order.after).map(Some);
+    }
     match StagedCopy::new(order.queue, (&place.0, place.1), host, direction)? {
         Some(copy) => copy.enqueue(order.queue, order.after).map(Some),
         None => buffer.transfer(order, offset, host, direction, blocks),

@@ -2,6 +2,7 @@
 
 mod commands;
 mod memory;
+pub mod native_svm;
 mod service;
 mod staging;
 pub mod transfer;

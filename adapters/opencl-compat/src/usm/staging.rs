@@ -45,11 +45,16 @@ impl StagedCopy {
         host: HostRange,
         direction: Direction,
     ) -> Result<Option<Self>> {
-        let pays = host.len() >= SMALLEST
-            && Allocation::at(host.address()).is_none()
-            && Profile::of_context(&allocation.service.context).is_some_and(|it| it.stages_copies)
-            // NVIDIA's markers have no times.
-            && queue.info(CL_QUEUE_PROPERTIES)?.number() & CL_QUEUE_PROFILING_ENABLE == 0;
+        if host.len() < SMALLEST || Allocation::at(host.address()).is_some() {
+            return Ok(None);
+        }
+        let profile =
+            Profile::of_context(&allocation.service.context).ok_or(Error(CL_INVALID_CONTEXT))?;
+        // NVIDIA's markers have no times. PoCL's wait for unrelated work, where NVIDIA's queues do anyway.
+        let unordered = if profile.is_gpu { 0 } else { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
+        let unfit =
+            queue.info(CL_QUEUE_PROPERTIES)?.number() & (CL_QUEUE_PROFILING_ENABLE | unordered);
+        let pays = profile.stages_copies && unfit == 0;
         let count = |pending| (pending < MOST_PENDING).then_some(pending + 1);
         let pending = &allocation.service.staging.pending;
         Ok((pays && pending.fetch_update(Relaxed, Relaxed, count).is_ok()).then(|| Self {
@@ -63,16 +68,12 @@ impl StagedCopy {
     pub fn enqueue(self, queue: &Queue, after: &[Event]) -> Result<Owned<Event>> {
         let context = &self.allocation.service.context;
         let own_queue = self.allocation.service.queue(queue.device()?.first()?)?;
-        // With no wait list, a marker would also wait for unrelated work of an out-of-order queue.
-        let ready = match after.is_empty() {
-            true => queue.marker(std::slice::from_ref(&*UserEvent::new(context)?.end(Ok(()))?))?,
-            false => queue.marker(after)?,
-        };
+        let ready = queue.marker(after)?;
         queue.flush()?;
         let done = UserEvent::new(context)?;
         let end = queue.marker(std::slice::from_ref(done.event()))?;
         let run = move || {
-            while !ready.has_ended() {
+            while ready.is_pending() {
                 thread::sleep(POLL);
             }
             let outcome = ready.wait().and_then(|()| self.run(&own_queue));

@@ -1,5 +1,5 @@
-//! Copies and fills that the driver has no command for, done by kernels: those between a buffer of
-//! the application's and device memory, and those of program-scope variables.
+//! Copies and fills that the driver has no command for, done by kernels: those between device memory
+//! and a buffer or SVM of the application's, and those of program-scope variables.
 
 use super::Allocation;
 use crate::driver::{Argument, Buffer, Error, Event, Handle, Owned, Queue, Range, Result, require};
@@ -13,19 +13,31 @@ const MOST_ITEMS: usize = 1 << 18;
 /// One side of a copy.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
-    buffer: Option<&'a Buffer>,
-    /// In the buffer, or else an address.
+    base: Base<'a>,
     offset: usize,
     pitches: [usize; 2],
 }
 
+#[derive(Clone, Copy)]
+enum Base<'a> {
+    Buffer(&'a Buffer),
+    /// The application's own, in a range that the caller has checked.
+    Svm(usize),
+    /// The offset is an address in one of the layer's allocations.
+    Null,
+}
+
 impl<'a> Side<'a> {
     pub fn buffer(buffer: &'a Buffer, offset: usize) -> Self {
-        Self { buffer: Some(buffer), offset, pitches: [0; 2] }
+        Self { base: Base::Buffer(buffer), offset, pitches: [0; 2] }
     }
 
     pub fn address(address: usize) -> Self {
-        Self { buffer: None, offset: address, pitches: [0; 2] }
+        Self { base: Base::Null, offset: address, pitches: [0; 2] }
+    }
+
+    pub fn svm(address: usize) -> Self {
+        Self { base: Base::Svm(address), offset: 0, pitches: [0; 2] }
     }
 
     /// The box at `origin`. As in OpenCL, a pitch of zero leaves no gap.
@@ -51,9 +63,13 @@ impl<'a> Side<'a> {
 
     fn check(&self, [width, height, depth]: [usize; 3], forbidden: cl_mem_flags) -> Result {
         let end = self.offset_of([width, height - 1, depth - 1])?;
-        let Some(buffer) = self.buffer else {
-            let allocation = Allocation::holding(self.offset, end - self.offset)?;
-            return require(allocation.is_some(), CL_INVALID_VALUE);
+        let buffer = match self.base {
+            Base::Buffer(buffer) => buffer,
+            Base::Svm(_) => return Ok(()),
+            Base::Null => {
+                let allocation = Allocation::holding(self.offset, end - self.offset)?;
+                return require(allocation.is_some(), CL_INVALID_VALUE);
+            }
         };
         require(buffer.info(CL_MEM_FLAGS)?.number() & forbidden == 0, CL_INVALID_OPERATION)?;
         require(end as u64 <= buffer.info(CL_MEM_SIZE)?.number(), CL_INVALID_VALUE)
@@ -61,16 +77,22 @@ impl<'a> Side<'a> {
 
     /// Its bits show how the side is aligned. A buffer over the application's memory may not be.
     fn alignment_bits(&self) -> Result<usize> {
-        let host = self.buffer.map(|it| it.info(CL_MEM_HOST_PTR)).transpose()?;
-        Ok(host.map_or(0, |it| it.number() as usize)
-            | self.offset
-            | self.pitches[0]
-            | self.pitches[1])
+        let base = match self.base {
+            Base::Buffer(buffer) => buffer.info(CL_MEM_HOST_PTR)?.number() as usize,
+            Base::Svm(address) => address,
+            Base::Null => 0,
+        };
+        Ok(base | self.offset | self.pitches[0] | self.pitches[1])
     }
 
     fn arguments(&self) -> [Argument; 2] {
         let layout = [self.offset, self.pitches[0], self.pitches[1], 0];
-        [Argument::of(self.buffer.map_or(0, Handle::id)), Argument::of(layout)]
+        let base = match self.base {
+            Base::Buffer(buffer) => Argument::of(buffer.id()),
+            Base::Svm(address) => Argument::Svm(address),
+            Base::Null => Argument::of(0usize),
+        };
+        [base, Argument::of(layout)]
     }
 }
 

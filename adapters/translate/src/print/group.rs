@@ -54,13 +54,16 @@ impl Unit<'_> {
         let mut body =
             String::from("uint m = rur_members(w), lane = rur_lane(w), lanes = rur_lanes(w);");
         if (group, operation) == (Group::SubGroup, Reduce) {
+            // A lane may fuse its own product into the first sum, and then differ from the others.
+            let may_fuse = scalar.is_float() && operator == Operator::Add;
             body += &format!(
                 "
   if (rur_are_full(w)) {{
     for (uint step = rur_width(w) / 2; step; step /= 2) x = {combine}(x, {});
-    return x;
+    return {};
   }}",
-                shuffle(&x, "w", "lane ^ step")
+                shuffle(&x, "w", "lane ^ step"),
+                if may_fuse { shuffle(&x, "w", "0") } else { x.clone() }
             );
         }
         body += &format!("\n  x = {scan}(w, x);");

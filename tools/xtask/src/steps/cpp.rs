@@ -7,7 +7,7 @@ use crate::rigs::{Rig, icpx, intel_cpu};
 use anyhow::Result;
 use std::process::Command;
 
-const PASSES: u64 = 125;
+const PASSES: u64 = 127;
 
 pub fn clients(run: &mut Run) -> Result<()> {
     let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {

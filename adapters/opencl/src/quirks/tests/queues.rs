@@ -1,6 +1,8 @@
 use super::*;
+use crate::quirks::{Completion, downloads::Downloads};
 use rur_adapter_common::recording::{Recorded, Recording};
 use rur_adapter_common::sync::timeout::poll_for;
+use std::sync::Arc;
 use std::time::Duration;
 use ur_api::adapter::Links;
 
@@ -157,7 +159,7 @@ fn leaky_barriers() {
     assert!(passes.is_none_or(|passes| passes == leaks));
 }
 
-/// The conformance suite shows the remedy, on the test driver as NVIDIA's.
+/// On such a driver, the conformance suite shows the remedy.
 #[test]
 fn early_uploads() {
     let (bare, mut relay, mut found) = (Bare::new(), [0u8; 64], [0u8; 64]);
@@ -173,5 +175,18 @@ fn early_uploads() {
         drop(gate);
         last.wait().unwrap();
     }
-    assert!(found == [7; 64] || has(Quirk::EarlyUploads));
+    assert_eq!(found != [7; 64], has(Quirk::EarlyUploads));
+}
+
+#[test]
+fn only_an_upload_from_a_pending_downloads_bytes_waits() {
+    Bare::new().held_marker(|gate, marker| {
+        let (pending, event) = (Downloads::default(), marker.try_clone().unwrap());
+        pending.note(100..200, Arc::new(Completion { event, may_lose_waiter: false }));
+        let waits = [0..100, 200..300, 199..201].map(|source| pending.may_write(&source));
+        // SAFETY: it is a live user event.
+        unsafe { call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)) }.unwrap();
+        marker.wait().unwrap();
+        assert_eq!((waits, pending.may_write(&(100..200))), ([false, false, true], false));
+    });
 }
