@@ -8,7 +8,7 @@ use std::process::ExitCode;
 fn run() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args_os().skip(1);
     let target = match arguments.next().unwrap_or_default().to_str() {
-        Some("nvidia") => Target::NVIDIA,
+        Some("nvidia") => Target { address_parameters: true, ..Target::NVIDIA },
         Some("sub-groups") => Target::INTEL_CPU,
         Some("plain") => Target::POCL_3,
         _ => return Err("usage: translate nvidia|sub-groups|plain MODULE...".into()),

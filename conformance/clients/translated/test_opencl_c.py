@@ -22,7 +22,8 @@ opencl.LOADER.clGetPlatformIDs(1, platforms, None)
 cl.platform, device = platforms[0], ctypes.c_void_p()
 cl.call("clGetDeviceIDs", cl.platform, opencl.ALL_TYPES, 1, ctypes.byref(device), None)
 print(cl.info("clGetPlatformInfo", cl.platform, 0x902).hex())
-print(*cl.info("clGetDeviceInfo", device, opencl.DEVICE_EXTENSIONS)[:-1].decode().split(), sep="\\n")
+extensions = cl.info("clGetDeviceInfo", device, opencl.DEVICE_EXTENSIONS)[:-1].decode()
+print(*extensions.split(), sep="\\n")
 for query in {QUERIES}:
     try:
         print(query, cl.info("clGetDeviceInfo", device, query))

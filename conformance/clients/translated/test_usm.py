@@ -120,7 +120,8 @@ def test_copies_reach_the_applications_own_svm(cl):
     cl.run("clEnqueueSVMMemFill", svm, BYTES, 1, SIZE)
     cl.run("clEnqueueMemcpyINTEL", 0, svm, written_by_kernel(cl), SIZE)
     assert (seen_by_kernel(cl, svm) == BYTES).all()
-    cl.run("clEnqueueNDRangeKernel", mover(cl, svm, written_by_kernel(cl, 9)), 1, None, sizes(5), None)
+    nines = written_by_kernel(cl, 9)
+    cl.run("clEnqueueNDRangeKernel", mover(cl, svm, nines), 1, None, sizes(5), None)
     cl.run("clEnqueueMemcpyINTEL", 0, memory, svm + 1, SIZE - 1)
     assert (seen_by_kernel(cl, memory) == [9, 9, 9, 9, *BYTES[5:], 0]).all()
     with pytest.raises(Failure, match=str(INVALID_VALUE)):
