@@ -41,7 +41,8 @@ pub fn run(name: &str, setup: Setup) -> Result<(), String> {
         command = Command::new("valgrind");
         command.args(VALGRIND).arg(program);
     }
-    setup.apply(command.env(TEST_VARIABLE, name));
+    // A sweep needs the same driver calls in each turn.
+    setup.apply(command.env(TEST_VARIABLE, name).env("RUR_CACHE", "off"));
     let output = command.output();
     let output = output.map_err(|cause| format!("{:?}: {cause}", command.get_program()))?;
     let [said, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

@@ -30,6 +30,7 @@ impl<A: Adapter> Search<A> {
         if let Some(found) = self.found.get() {
             return Ok(found);
         }
+        crate::cache::note_variables();
         let (mut platforms, mut broken) = (Vec::new(), Vec::new());
         for outcome in search()? {
             match outcome {

@@ -1,6 +1,7 @@
 //! What every adapter needs. Nothing here calls a driver.
 
 pub mod arguments;
+pub mod cache;
 pub mod callbacks;
 pub mod devices;
 pub mod discovery;

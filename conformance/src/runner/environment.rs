@@ -22,6 +22,8 @@ pub fn set(worker: &mut Command, loader: &Path, layers: Layers) {
     for name in ["UR_ENABLE_LAYERS", "RUR_LAYERS", "RUR_VALIDATION", "RUR_TRACE"] {
         worker.env_remove(name);
     }
+    // The cases are to reach the compiler, and to leave the user's cache alone.
+    worker.env("RUR_CACHE", std::env::var_os("RUR_CACHE").unwrap_or("off".into()));
     match layers {
         Layers::Off => &mut *worker,
         Layers::Checks => {

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod cache;
 mod child;
 mod conformance;
 mod doctor;
@@ -49,6 +50,8 @@ enum Action {
     Env(release::Options),
     /// Says where the time went in a trace
     Report(trace::ReportOptions),
+    /// Shows or clears the cache of built programs
+    Cache(cache::Options),
     /// Runs the conformance suite on each device
     Conformance(conformance::Options),
     /// Writes shell completions and manual pages, for packages
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
             launch::run(&layers, &abi, &command[0], &command[1..])
         }
         Action::Report(options) => trace::report(options),
+        Action::Cache(options) => cache::run(&options),
         Action::Ls(options) => ls::run(&options),
         Action::Doctor(options) => doctor::run(&options),
         Action::WriteManual { share } => manual::write(&Action::command(), &share),

@@ -10,6 +10,7 @@ pub use clock::Clock;
 
 use crate::driver::{Outcome, ZeDevice, text};
 use crate::{LevelZero, Platform, platform};
+use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
 use std::borrow::Cow;
 use std::ffi::CStr;
@@ -30,6 +31,8 @@ pub struct Device {
     /// Its tiles or, if it has none, its compute slices.
     parts: OnceLock<Vec<Ref<Device>>>,
     facts: Facts,
+    /// It is opened for the first build.
+    pub cache: OnceLock<Option<Cache>>,
 }
 
 /// Where a device stands in the hierarchy.
@@ -115,8 +118,8 @@ impl Device {
         platform: &Ref<Platform>,
         properties: Arc<Properties>,
     ) -> Ref<Self> {
-        let (parts, facts) = Default::default();
-        Ref::new(Self { raw, platform: platform.clone(), level, properties, parts, facts })
+        let (parts, facts, cache) = Default::default();
+        Ref::new(Self { raw, platform: platform.clone(), level, properties, parts, facts, cache })
     }
 
     /// The object for a driver's handle.

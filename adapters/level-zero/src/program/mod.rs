@@ -1,5 +1,6 @@
 //! A program keeps its inputs until it is built or linked, and then has modules for each home.
 
+mod cached;
 mod module;
 mod state;
 

@@ -1,5 +1,6 @@
 //! A device's executable: one module, or several that the driver links dynamically.
 
+use super::cached;
 use crate::driver::{Outcome, Unit, ZeModule};
 use crate::quirks::Quirk;
 use crate::{Context, Device};
@@ -21,7 +22,7 @@ pub fn build(
     let is_static = !device.platform.has_quirk(Quirk::NoStaticLinking)
         && units.iter().all(|unit| unit.format == ZE_MODULE_FORMAT_IL_SPIRV);
     let groups = units.chunks(if is_static { units.len() } else { 1 });
-    let create = |units| ZeModule::new(context.raw(), device.raw, units, options, log);
+    let create = |units| cached::build_or_load(context, device, units, options, log);
     let mut modules = groups.map(create).collect::<Result<Vec<_>>>()?;
     let mut has_imports = false;
     for module in &modules {

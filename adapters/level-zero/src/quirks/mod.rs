@@ -12,6 +12,8 @@ use ze_sys::*;
 
 /// The version 1.3.24595.
 const INTEL_22_43: u32 = 0x0103_6013;
+/// The version 1.3.30000, of the middle of 2024.
+const INTEL_WITH_CACHE: u32 = 0x0103_7530;
 
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$driver:ident| $applies:expr;)*) => {
@@ -93,6 +95,12 @@ table! {
     ExitsOnNewSpirv: "ends the process on SPIR-V after 1.4; rur refuses that first",
         |it| it.is_intels()
             && it.raw.properties().is_ok_and(|about| about.driverVersion <= INTEL_22_43);
+
+    /// Intel's driver has kept built modules for Level Zero since the spring of 2024.
+    /// Tests: the step `program-cache`, which has ze-soft give the version of an older one.
+    NoProgramCache: "keeps no built programs; rur keeps them in its own cache",
+        |it| it.is_intels()
+            && it.raw.properties().is_ok_and(|about| about.driverVersion < INTEL_WITH_CACHE);
 
     // The remedies for the rest guard every driver, so a row only tells who is known to need it.
 

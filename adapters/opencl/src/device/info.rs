@@ -16,7 +16,7 @@ use ur_api::{Answer, Error, Result};
 const INTEL_ATTRIBUTES: &str = "cl_intel_device_attribute_query";
 const NVIDIA_ATTRIBUTES: &str = "cl_nv_device_attribute_query";
 const AMD_ATTRIBUTES: &str = "cl_amd_device_attribute_query";
-const TRANSLATED: &str = "cl_rur_translated_spirv";
+pub const TRANSLATED: &str = "cl_rur_translated_spirv";
 const INTEL_VENDOR_ID: u64 = 0x8086;
 /// NVIDIA's driver answers it; no header has it.
 const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400A;

@@ -1,10 +1,13 @@
 mod info;
 mod partition;
 
+pub use info::TRANSLATED;
+
 use crate::driver::{ClDevice, ClQueue, FromInfo, Version, Words, device_info, or_refused};
 use crate::quirks::{Maker, Quirk, Quirks};
 use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
+use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
 use rur_adapter_common::lock;
 use std::borrow::Cow;
@@ -28,6 +31,8 @@ pub struct Device {
     pub svm: cl_device_svm_capabilities,
     pub max_allocation: u64,
     pub quirks: Quirks,
+    /// Of a root device. It is opened for the first program.
+    pub cache: OnceLock<Option<Cache>>,
     native_kernels: OnceLock<Option<NativeKernels>>,
     facts: Facts,
 }
@@ -74,6 +79,7 @@ impl Device {
             handle,
             parent,
             platform: platform.clone(),
+            cache: OnceLock::new(),
             quirks: Quirks::default(),
             native_kernels: OnceLock::new(),
             facts: Facts::default(),

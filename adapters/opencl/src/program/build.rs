@@ -29,7 +29,7 @@ fn choose<'a>(
 }
 
 impl Program {
-    fn has_binary(&self, device: &Device, wanted: impl Fn(u32) -> bool) -> bool {
+    pub(super) fn has_binary(&self, device: &Device, wanted: impl Fn(u32) -> bool) -> bool {
         self.ask_build(device, CL_PROGRAM_BINARY_TYPE).is_ok_and(wanted)
     }
 

@@ -1,8 +1,10 @@
 mod build;
+mod cached;
 mod source;
 
 pub use source::module_of_source;
 
+use self::cached::CacheState;
 use crate::driver::{ClProgram, FromInfo, Version, from_driver};
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
@@ -28,25 +30,27 @@ const BINARY_TYPES: [(ProgramBinaryType, cl_program_binary_type); 5] = [
 ];
 
 pub struct Program {
+    /// The one that has the input. Code runs from [`Self::handle`].
     handle: ClProgram,
+    cached: CacheState,
     pub context: Ref<Context>,
 }
 
 impl Program {
     fn new(handle: ClProgram, context: &Object<Context>) -> Ref<Self> {
-        Ref::new(Self { handle, context: context.share() })
+        Ref::new(Self { handle, cached: CacheState::default(), context: context.share() })
     }
 
     pub fn handle(&self) -> &ClProgram {
-        &self.handle
+        self.cached.stand_in().unwrap_or(&self.handle)
     }
 
     pub fn raw(&self) -> cl_program {
-        self.handle.raw()
+        self.handle().raw()
     }
 
     fn ask_build<T: FromInfo>(&self, device: &Device, name: cl_program_build_info) -> Result<T> {
-        self.handle.build_info(self.context.program_device(device), name)
+        self.handle().build_info(self.context.program_device(device), name)
     }
 
     pub fn devices(&self) -> Result<Vec<Ref<Device>>> {
@@ -55,7 +59,7 @@ impl Program {
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
-        let names: String = self.handle.info(CL_PROGRAM_KERNEL_NAMES)?;
+        let names: String = self.handle().info(CL_PROGRAM_KERNEL_NAMES)?;
         Ok(names.split(';').filter(|name| !name.is_empty()).map(String::from).collect())
     }
 
@@ -93,7 +97,8 @@ impl adapter::Program<OpenCl> for Program {
         let is_core = context.devices.iter().all(|device| device.version >= Version(2, 1));
         // SAFETY: UR's caller vouches for the module.
         let made = unsafe { ClProgram::from_il(context.handle(), il, is_core) };
-        made.map(|it| Self::new(it, context)).map_err(|error| match error.driver_code() {
+        let made = made.map(|it| Self::new(it, context)).inspect(|it| it.start_history(il));
+        made.map_err(|error| match error.driver_code() {
             CL_INVALID_VALUE => {
                 error.explain(Code::INVALID_BINARY, "the driver refuses the SPIR-V")
             }
@@ -123,11 +128,13 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
-        self.translate(devices, |chosen| self.handle.build(chosen, options))
+        self.build_or_load(devices, options)
     }
 
     fn compile(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
-        self.translate(devices, |chosen| self.handle.compile(chosen, options))
+        self.cached.record(&[b"compile", options.to_bytes()], || {
+            self.translate(devices, |chosen| self.rebuildable(options)?.compile(chosen, options))
+        })
     }
 
     fn link(
@@ -136,7 +143,7 @@ impl adapter::Program<OpenCl> for Program {
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
-        Self::link_for(context, devices, programs, options)
+        Self::link_or_load(context, devices, programs, options)
     }
 
     fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
@@ -145,7 +152,8 @@ impl adapter::Program<OpenCl> for Program {
         // PoCL 3.1 aborts on this call.
         let takes_spirv = self.context.devices[0].spirv()?.is_some();
         ensure!(takes_spirv, UNSUPPORTED_FEATURE, "specialization constants need SPIR-V");
-        self.handle.specialize(id, value).map_err(|error| {
+        let set = || self.handle.specialize(id, value);
+        self.cached.record(&[b"constant", &id.to_le_bytes(), value], set).map_err(|error| {
             error
                 .about(format_args!("cannot set constant {id} to a value of {} bytes", value.len()))
         })
@@ -160,20 +168,20 @@ impl adapter::Program<OpenCl> for Program {
                 Answer::list::<u8>(&[])
             }
             ProgramInfo::IL => Answer::list(&self.handle.info::<Vec<u8>>(CL_PROGRAM_IL)?),
-            ProgramInfo::NUM_KERNELS => self.handle.info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into(),
+            ProgramInfo::NUM_KERNELS => self.handle().info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into(),
             ProgramInfo::KERNEL_NAMES => {
-                Answer::text(self.handle.info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
+                Answer::text(self.handle().info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
             }
             _ => return Err(Error::unanswered()),
         })
     }
 
     fn binaries(&self) -> Result<Vec<Vec<u8>>> {
-        self.handle.binaries()
+        self.handle().binaries()
     }
 
     fn binary_sizes(&self) -> Result<Vec<usize>> {
-        self.handle.info(CL_PROGRAM_BINARY_SIZES)
+        self.handle().info(CL_PROGRAM_BINARY_SIZES)
     }
 
     fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
@@ -185,7 +193,10 @@ impl adapter::Program<OpenCl> for Program {
                 from_driver(&STATUSES, number(CL_PROGRAM_BUILD_STATUS)?)?.into()
             }
             ProgramBuildInfo::OPTIONS => text(CL_PROGRAM_BUILD_OPTIONS)?,
-            ProgramBuildInfo::LOG => text(CL_PROGRAM_BUILD_LOG)?,
+            ProgramBuildInfo::LOG => {
+                let drivers = text(CL_PROGRAM_BUILD_LOG)?;
+                self.cached.log().map_or(drivers, Answer::text)
+            }
             ProgramBuildInfo::BINARY_TYPE => {
                 from_driver(&BINARY_TYPES, number(CL_PROGRAM_BINARY_TYPE)?)?.into()
             }
@@ -194,7 +205,7 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn function_pointer(&self, device: &Object<Device>, name: &CStr) -> Result<*mut c_void> {
-        match self.handle.function_address(self.context.program_device(device), name) {
+        match self.handle().function_address(self.context.program_device(device), name) {
             Ok(address) if address != 0 => Ok(address as *mut c_void),
             Err(error)
                 if !matches!(error.code(), Code::INVALID_VALUE | Code::INVALID_KERNEL_NAME) =>
@@ -209,12 +220,13 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
-        let found = self.handle.global(self.context.program_device(device), name);
+        let found = self.handle().global(self.context.program_device(device), name);
         found.map_err(|error| error.about(format_args!("cannot find the global {name:?}")))
     }
 
     fn native(&self) -> Result<usize> {
         self.context.driver.expose();
+        self.cached.expose();
         Ok(self.raw() as usize)
     }
 

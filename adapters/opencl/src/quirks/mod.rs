@@ -14,6 +14,7 @@ mod tests;
 mod waits;
 
 use crate::Device;
+use crate::device::TRANSLATED;
 use crate::driver::Version;
 use opencl_sys::{CL_DRIVER_VERSION, CL_INVALID_OPERATION};
 use std::sync::OnceLock;
@@ -139,6 +140,14 @@ table! {
     /// still making that. With six threads that launch and free, 2 of 357 runs crashed there.
     RacyBlockingFree: "may crash in a blocking free beside another thread's command; rur holds its own commands back",
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_intel_unified_shared_memory");
+
+    /// Intel's CPU driver compiles each program anew in each process, which takes 50 ms for a small
+    /// kernel where its binary loads in 1. Its GPU driver got a cache in the course of 2023. The
+    /// binary of a program that rur's layer translates is only the SPIR-V.
+    NoProgramCache: "keeps no built programs; rur keeps them in its own cache",
+        |it| !it.extensions.has(TRANSLATED) && it.spirv()?.is_some()
+            && it.platform.maker == Maker::Intel
+            && (it.kind == DeviceType::CPU || it.kind == DeviceType::GPU && it.driver_release()? < 24);
 
     // The remedies for the rest guard every driver.
 

@@ -48,6 +48,8 @@ impl Prober {
         let (mut answer, mut chatter) = (scratch()?, scratch()?);
         let mut command = child::command()?;
         command.args(["probe", &serde_json::to_string(question)?]);
+        // The test kernel is to prove the driver's compiler.
+        command.env(rur_adapter_common::cache::VARIABLE, "off");
         for (name, value) in variables {
             match value {
                 Some(value) => command.env(name, value),

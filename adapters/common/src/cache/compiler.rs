@@ -1,0 +1,113 @@
+//! What changes a compiler's output besides a build's own inputs: its files, its variables, and for
+//! a CPU the processor. Only a compiler of which all that is known can have a cache.
+
+use super::Key;
+use crate::library;
+use std::arch::x86_64::__cpuid_count;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+type Variables = Vec<(OsString, OsString)>;
+
+#[derive(Clone, Copy)]
+pub enum Compiler {
+    IntelCpu,
+    /// Under OpenCL or Level Zero.
+    IntelGpu,
+}
+
+/// OpenCL's layers may change a build, and `CLI_` sets up Intel's intercept layer.
+const LAYER_PREFIXES: &[&str] = &["OPENCL_LAYERS", "CLI_"];
+const CPU_PREFIXES: &[&str] = &[
+    "CL_CONFIG_",
+    "OCLBACKEND_",
+    "OVERRIDE_OCL_",
+    "VOLCANO_",
+    "OPENCL_PROGRAM_",
+    "DISABLE_INFER_AS",
+];
+const GPU_PREFIXES: &[&str] = &["IGC_", "NEO", "Override", "ZET_", "ZE_FLAT_", "ZE_AFFINITY_"];
+
+/// With it, Intel's GPU driver reads hundreds more, whose names are in mixed case.
+const GPU_DEBUG_KEYS: &str = "NEOReadDebugKeys";
+
+static FIRST_VARIABLES: OnceLock<[Variables; 2]> = OnceLock::new();
+
+/// Call it before a driver is loaded.
+pub fn note_variables() {
+    FIRST_VARIABLES
+        .get_or_init(|| [Compiler::IntelCpu, Compiler::IntelGpu].map(Compiler::variables));
+}
+
+/// Whether an option or a variable has the compiler write its steps to files, or read them there.
+pub fn uses_files(setting: &[u8]) -> bool {
+    let setting = String::from_utf8_lossy(setting).to_lowercase();
+    ["dump", "replace_ir", "shaderoverride", "inject"].iter().any(|word| setting.contains(word))
+}
+
+impl Compiler {
+    fn variables(self) -> Variables {
+        self.select(std::env::vars_os().collect())
+    }
+
+    pub(super) fn select(self, mut all: Variables) -> Variables {
+        let (prefixes, reads_mixed_case) = match self {
+            Self::IntelCpu => (CPU_PREFIXES, false),
+            Self::IntelGpu => (GPU_PREFIXES, all.iter().any(|(name, _)| name == GPU_DEBUG_KEYS)),
+        };
+        all.retain(|(name, _)| {
+            let name = name.to_string_lossy();
+            let is_mixed_case =
+                name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+            prefixes.iter().chain(LAYER_PREFIXES).any(|prefix| name.starts_with(prefix))
+                || reads_mixed_case && is_mixed_case
+        });
+        all.sort();
+        all
+    }
+
+    /// A driver reads some variables when it starts, and others in each build. So once one has
+    /// changed, there is no telling which value counts.
+    pub(super) fn has_its_first_variables(self) -> bool {
+        FIRST_VARIABLES.get().is_some_and(|first| first[self as usize] == self.variables())
+    }
+
+    /// `None` if the compiler has to see every build.
+    pub(super) fn add_to(self, mut key: Key) -> Option<Key> {
+        for (name, value) in &FIRST_VARIABLES.get()?[self as usize] {
+            let [name, value] = [name, value].map(|text| text.as_encoded_bytes());
+            if uses_files(name) {
+                return None;
+            }
+            key = key.with(name).with(value);
+        }
+        let (prefixes, settings): (&[_], _) = match self {
+            Self::IntelCpu => (&["libintelocl."], "cl.cfg"),
+            Self::IntelGpu => (&["libigdrcl.", "libze_intel_gpu.", "libigc."], "igdrcl.config"),
+        };
+        let (loaded, text_of) = (library::all_loaded(), |it: &Path| std::fs::read(it).ok());
+        let find = |prefix: &&str| loaded.iter().find(|path| library::is_named(path, prefix));
+        // A driver's version does not tell of its compiler's, or of a patched build.
+        for library in prefixes.iter().filter_map(find) {
+            let about = library.metadata().ok()?;
+            key = key.with(format!("{} {}", about.len(), about.mtime()));
+            key = key.with(text_of(&library.with_file_name(settings)).unwrap_or_default());
+        }
+        Some(match self {
+            Self::IntelCpu => key.with(processor()),
+            Self::IntelGpu => key.with(text_of(settings.as_ref()).unwrap_or_default()),
+        })
+    }
+}
+
+/// The model and its instruction sets. Machines that share a home may differ in them under one name.
+fn processor() -> String {
+    let [model, features, more] =
+        [(1, 0), (7, 0), (7, 1)].map(|(leaf, part)| __cpuid_count(leaf, part));
+    // The system may have switched wide registers off.
+    let usable = [is_x86_feature_detected!("avx"), is_x86_feature_detected!("avx512f")];
+    // The first leaf's `ebx` names the core.
+    format!("{:x?}", (model.eax, model.ecx, model.edx, features, more, usable))
+}
