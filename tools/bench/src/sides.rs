@@ -9,8 +9,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// They would put another runtime, a layer or a log into a side.
-const DISTURBING: [&str; 8] = [
+/// They would put another runtime, a layer, a log or a cache into a side.
+const DISTURBING: [&str; 9] = [
     "LD_PRELOAD",
     "UR_ADAPTERS_FORCE_LOAD",
     "UR_ENABLE_LAYERS",
@@ -18,6 +18,7 @@ const DISTURBING: [&str; 8] = [
     "RUR_TRACE",
     "UR_LOG_TRACING",
     "SYCL_UR_TRACE",
+    "SYCL_CACHE_PERSISTENT",
     "ONEAPI_DEVICE_SELECTOR",
 ];
 

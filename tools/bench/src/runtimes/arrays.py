@@ -17,18 +17,33 @@ LARGE = 1 << 24
 SECONDS_FOR_A_CASE = 0.6
 LEAST_RUNS = 7
 
+
+def analyse(library: Any, numbers: Any) -> Any:
+    """Of 16 signals: their correlations, spectra, ranges and outliers."""
+    signals = ((numbers * 7919) % 1009).astype("float64").reshape(16, -1)
+    scores = (signals - signals.mean(axis=1, keepdims=True)) / signals.std(axis=1, keepdims=True)
+    correlations = scores @ scores.T / scores.shape[1]
+    power = library.abs(library.fft.rfft(scores)) ** 2
+    ranked = library.sort(scores, axis=1)
+    outliers = (library.abs(scores) > 1.5).sum(axis=1)
+    parts = [correlations.ravel(), power.max(axis=1), ranked[:, -100] - ranked[:, 100], outliers]
+    return library.concatenate(parts)
+
+
 # Integers, because on a CPU dpnp hands floating-point work to oneMKL and launches no kernel.
 CASES: dict[str, tuple[int, Callable[[Any, Any], Any]]] = {
     "dpnp expression, 2^24": (LARGE, lambda _, a: (a * 3 + a) ^ (a >> 2)),
     "dpnp zeros, 2^24": (LARGE, lambda library, _: library.zeros(LARGE, dtype="int32")),
     "dpnp a + a, 256": (256, lambda _, a: a + a),
+    "dpnp analysis, 2^22": (1 << 22, analyse),
 }
 
 
 def measure(length: int, compute: Callable[[Any, Any], Any]) -> float:
     numbers = numpy.arange(length, dtype="int32")
     array = dpnp.asarray(numbers)
-    if not numpy.array_equal(dpnp.asnumpy(compute(dpnp, array)), compute(numpy, numbers)):
+    found, expected = dpnp.asnumpy(compute(dpnp, array)), compute(numpy, numbers)
+    if not numpy.allclose(found, expected, rtol=1e-9 if expected.dtype.kind == "f" else 0):
         sys.exit("a wrong result")
     times: list[int] = []
     end = time.monotonic() + SECONDS_FOR_A_CASE

@@ -41,6 +41,10 @@ pub enum Work {
     StartUp,
     /// An expression of `arrays.py`.
     Arrays,
+    /// The whole process of `script.py`, after so many earlier ones have filled the caches.
+    Script {
+        earlier_starts: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +59,7 @@ pub enum MemoryKind {
 pub enum Goal {
     None,
     FasterThanIntel(f64),
+    OfIntel(f64),
     FasterThanBare(f64),
     OfBare(f64),
 }
@@ -63,16 +68,20 @@ pub struct Case {
     pub name: String,
     pub work: Work,
     pub threads: usize,
+    /// The program has first taken the native context and queue, as oneMKL and oneDNN do.
+    pub is_native: bool,
     pub goal: Goal,
 }
 
 fn case(name: impl Into<String>, work: Work, goal: Goal) -> Case {
-    Case { name: name.into(), work, threads: 1, goal }
+    Case { name: name.into(), work, threads: 1, is_native: false, goal }
 }
 
 pub fn goals() -> Vec<Case> {
     let faster = Goal::FasterThanIntel;
     let pointer_type = |live| Work::PointerType { live, scattered: false };
+    let native = |name, work, goal| Case { is_native: true, ..case(name, work, goal) };
+    let start = |earlier_starts| Work::Script { earlier_starts };
     vec![
         case("first fill, 768 B", Work::FirstFill, Goal::None),
         case("device name", Work::Name, faster(5.0)),
@@ -80,16 +89,21 @@ pub fn goals() -> Vec<Case> {
         case("pointer type", pointer_type(16), faster(3.0)),
         case("pointer type, 100,000 live", pointer_type(100_000), faster(3.0)),
         case("allocate, free 4 KiB", Work::Allocate { live: 0 }, faster(10.0)),
+        native("pointer type, native", pointer_type(16), faster(3.0)),
+        native("allocate, free 4 KiB, native", Work::Allocate { live: 0 }, faster(10.0)),
         case("allocate, fill, free 64 MiB", Work::AllocateAndFill { size: 64 * MIB }, faster(20.0)),
         case("fill 48 MiB, 4 B pattern", Work::Fill { pattern: 4, size: 48 * MIB }, faster(15.0)),
         case("fill 48 MiB, 12 B pattern", Work::Fill { pattern: 12, size: 48 * MIB }, faster(15.0)),
         case("memset 48 MiB", Work::Memset { size: 48 * MIB }, Goal::None),
         case("2D copy, 4,096 x 256 B", Work::CopyRows, faster(100.0)),
         case("launch, four arguments", Work::Launch { waits: 0 }, faster(1.0)),
-        case("start-up", Work::StartUp, Goal::OfBare(1.03)),
+        case("start-up", Work::StartUp, Goal::None),
         case("dpnp expression, 2^24", Work::Arrays, faster(2.0)),
         case("dpnp zeros, 2^24", Work::Arrays, faster(8.0)),
         case("dpnp a + a, 256", Work::Arrays, faster(1.15)),
+        case("dpnp analysis, 2^22", Work::Arrays, faster(2.0)),
+        case("dpnp script, first start", start(0), Goal::OfIntel(1.03)),
+        case("dpnp script, second start", start(1), faster(4.0)),
     ]
 }
 

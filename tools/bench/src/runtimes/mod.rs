@@ -3,18 +3,18 @@
 
 mod bare;
 mod cases;
+mod process;
 mod table;
 mod target;
 mod ur;
 pub mod worker;
 
-use crate::runtime::built;
 use crate::sample::Sample;
-use crate::sides::{self, Side};
-use anyhow::{Context, Result, ensure};
-use cases::{Case, Goal, Work};
+use crate::sides::Side;
+use anyhow::{Result, ensure};
+use cases::Case;
+use process::Process;
 use std::collections::BTreeMap;
-use std::process::Command;
 use target::Target;
 
 const ALL_SIDES: &[Side] = &[Side::Rur, Side::Intel, Side::Bare];
@@ -44,63 +44,6 @@ pub fn driver(options: &Options) -> Result<()> {
     compare(cases::driver(), &[Side::Rur, Side::Bare], options)
 }
 
-/// The cases that share a process.
-#[derive(Clone, Copy, PartialEq)]
-enum Process {
-    Calls,
-    Launches,
-    StartUp,
-    Python,
-}
-
-impl Process {
-    /// With how many of each a round has. The sides of a launch and of a start differ by less
-    /// than two processes of one side do, and a start is a single measurement.
-    const ALL: [(Self, usize); 4] =
-        [(Self::Calls, 1), (Self::Launches, 8), (Self::StartUp, 40), (Self::Python, 1)];
-
-    fn of(case: &Case) -> Self {
-        match case.work {
-            Work::Launch { .. } if !matches!(case.goal, Goal::None) => Self::Launches,
-            Work::StartUp => Self::StartUp,
-            Work::Arrays => Self::Python,
-            _ => Self::Calls,
-        }
-    }
-
-    fn has(self, side: Side) -> bool {
-        self != Self::Python || side != Side::Bare
-    }
-
-    fn command(self, side: Side) -> Result<Command> {
-        if self != Self::Python {
-            let mut worker = sides::command(std::env::current_exe()?)?;
-            worker.args(["runtimes-case", side.name()]);
-            return Ok(worker);
-        }
-        let mut python =
-            sides::command(if side == Side::Rur { built("rur")? } else { sides::python()? })?;
-        if side == Side::Rur {
-            python.args(["run", "--"]).arg(sides::python()?);
-        }
-        python.args(["-c", include_str!("arrays.py")]);
-        Ok(python)
-    }
-
-    fn measure(self, side: Side, names: &[&str]) -> Result<Vec<f64>> {
-        let output = self.command(side)?.args(names).output()?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "{}, {}: {complaint}", side.name(), output.status);
-        let text = String::from_utf8_lossy(&output.stdout);
-        if self == Self::Python {
-            side.prove_from(&text)?;
-        }
-        let mut lines = text.lines();
-        let time = |_| lines.next().and_then(|it| it.parse().ok()).context("a time is missing");
-        names.iter().map(time).collect()
-    }
-}
-
 fn compare(mut cases: Vec<Case>, sides: &[Side], options: &Options) -> Result<()> {
     let holds = |case: &Case, words: &String| {
         case.name.to_lowercase().contains(&words.trim().to_lowercase())
@@ -113,13 +56,12 @@ fn compare(mut cases: Vec<Case>, sides: &[Side], options: &Options) -> Result<()
     for round in 1..=options.rounds {
         eprintln!("Round {round} of {}", options.rounds);
         for (process, times) in Process::ALL {
-            let own = cases.iter().filter(|case| Process::of(case) == process);
-            let names: Vec<_> = own.map(|case| case.name.as_str()).collect();
+            let own = Vec::from_iter(cases.iter().filter(|case| Process::of(case) == process));
             for side in
-                (0..times).flat_map(|_| sides).filter(|it| process.has(**it) && !names.is_empty())
+                (0..times).flat_map(|_| sides).filter(|it| process.has(**it) && !own.is_empty())
             {
-                for (name, time) in names.iter().zip(process.measure(*side, &names)?) {
-                    samples.entry((name, *side)).or_default().add(time);
+                for (case, time) in own.iter().zip(process.measure(*side, &own)?) {
+                    samples.entry((&case.name, *side)).or_default().add(time);
                 }
             }
         }

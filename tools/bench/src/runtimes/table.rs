@@ -35,6 +35,9 @@ fn verdict(goal: Goal, rur: f64, intel: f64, bare: f64) -> String {
     match goal {
         Goal::None => String::new(),
         Goal::FasterThanIntel(times) => format!("{times}: {}", word(intel / rur >= times)),
+        Goal::OfIntel(times) => {
+            format!("{times} of Intel's: {:.3}, {}", rur / intel, word(rur / intel <= times))
+        }
         Goal::FasterThanBare(times) => {
             format!("{times} times bare's speed: {:.0}, {}", bare / rur, word(bare / rur >= times))
         }

@@ -46,6 +46,10 @@ pub trait Target: Sync + Sized {
     fn prepare(&mut self) -> Result<()>;
     fn stream(&self) -> Result<Stream>;
     unsafe fn close(&self, stream: Stream) -> Result<()>;
+    /// Takes the native handles of the context and the queue, if there is a runtime to ask.
+    unsafe fn take_native(&self, _stream: Stream) -> Result<()> {
+        Ok(())
+    }
     fn name(&self, room: &mut [u8]) -> Result<()>;
     fn has_device_usm(&self) -> Result<bool>;
     fn is_device_memory(&self, pointer: Raw) -> Result<bool>;

@@ -72,6 +72,16 @@ impl Target for Ur {
         Ok(())
     }
 
+    unsafe fn take_native(&self, stream: Stream) -> Result<()> {
+        let (queue, mut native) = (QueueHandle(stream.queue), 0);
+        // SAFETY: the caller's promise, and the output is given.
+        unsafe {
+            call!(self.ur, urContextGetNativeHandle(self.context, &mut native));
+            call!(self.ur, urQueueGetNativeHandle(queue, null_mut(), &mut native));
+        }
+        Ok(())
+    }
+
     #[inline]
     fn name(&self, room: &mut [u8]) -> Result<()> {
         let (size, to) = (room.len(), room.as_mut_ptr().cast());

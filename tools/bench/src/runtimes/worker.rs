@@ -55,10 +55,10 @@ fn run_on<T: Target>(options: &Options) -> Result<()> {
 fn on_threads(target: &impl Target, case: &Case) -> Result<f64> {
     let clock = Clock { threads: case.threads, ready: Barrier::new(case.threads) };
     if case.threads == 1 {
-        return measure(target, case.work, &clock);
+        return measure(target, case, &clock);
     }
     let times = std::thread::scope(|scope| {
-        let spawn = |_| scope.spawn(|| measure(target, case.work, &clock));
+        let spawn = |_| scope.spawn(|| measure(target, case, &clock));
         let threads: Vec<_> = (0..case.threads).map(spawn).collect();
         threads.into_iter().map(|it| it.join().expect("no panic")).collect::<Result<Vec<_>>>()
     })?;
@@ -103,7 +103,7 @@ impl Clock {
     }
 }
 
-fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
+fn measure(target: &impl Target, case: &Case, clock: &Clock) -> Result<f64> {
     let stream = target.stream()?;
     let mut kept = Vec::new();
     let mut allocate = |size| target.allocate(size).inspect(|memory| kept.push(*memory));
@@ -111,7 +111,10 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
     // SAFETY: all work stays inside the allocations that are made for it, and ends before they do.
     unsafe {
         let finish = || target.finish(stream);
-        let time = match work {
+        if case.is_native {
+            target.take_native(stream)?;
+        }
+        let time = match case.work {
             Work::Name => {
                 let mut room = [0; 256];
                 let time = clock.time_call(|_| target.name(&mut room))?;
@@ -182,7 +185,9 @@ fn measure(target: &impl Target, work: Work, clock: &Clock) -> Result<f64> {
             Work::Launch { waits } => {
                 launch(target, stream, [allocate(4)?, allocate(4)?], waits, clock)?
             }
-            Work::StartUp | Work::Arrays => bail!("this case needs a process of its own"),
+            Work::StartUp | Work::Arrays | Work::Script { .. } => {
+                bail!("this case needs a process of its own")
+            }
         };
         kept.into_iter().rev().try_for_each(|memory| target.free(memory))?;
         target.close(stream).map(|()| time)
