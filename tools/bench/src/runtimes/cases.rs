@@ -41,8 +41,9 @@ pub enum Work {
     StartUp,
     /// An expression of `arrays.py`.
     Arrays,
-    /// The whole process of `script.py`, after so many earlier ones have filled the caches.
+    /// A whole process that computes one of them, after so many have filled the caches.
     Script {
+        computes: &'static str,
         earlier_starts: usize,
     },
 }
@@ -81,7 +82,8 @@ pub fn goals() -> Vec<Case> {
     let faster = Goal::FasterThanIntel;
     let pointer_type = |live| Work::PointerType { live, scattered: false };
     let native = |name, work, goal| Case { is_native: true, ..case(name, work, goal) };
-    let start = |earlier_starts| Work::Script { earlier_starts };
+    let start = |computes, earlier_starts| Work::Script { computes, earlier_starts };
+    let analysis = "dpnp analysis, repeated";
     vec![
         case("first fill, 768 B", Work::FirstFill, Goal::None),
         case("device name", Work::Name, faster(5.0)),
@@ -101,9 +103,10 @@ pub fn goals() -> Vec<Case> {
         case("dpnp expression, 2^24", Work::Arrays, faster(2.0)),
         case("dpnp zeros, 2^24", Work::Arrays, faster(8.0)),
         case("dpnp a + a, 256", Work::Arrays, faster(1.15)),
-        case("dpnp analysis, 2^22", Work::Arrays, faster(2.0)),
-        case("dpnp script, first start", start(0), Goal::OfIntel(1.03)),
-        case("dpnp script, second start", start(1), faster(4.0)),
+        case(analysis, Work::Arrays, faster(2.0)),
+        case("dpnp analysis, second start", start(analysis, 1), faster(2.0)),
+        case("dpnp script, first start", start("summary", 0), Goal::OfIntel(1.03)),
+        case("dpnp script, second start", start("summary", 1), faster(4.0)),
     ]
 }
 

@@ -5,7 +5,8 @@
 use super::cases::{Case, Goal, Work};
 use crate::runtime::built;
 use crate::sides::{self, Side};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Instant;
 
@@ -31,7 +32,7 @@ impl Process {
         (Self::Launches, 8),
         (Self::StartUp, 40),
         (Self::Arrays, 1),
-        (Self::Scripts, 2),
+        (Self::Scripts, 1),
     ];
 
     pub fn of(case: &Case) -> Self {
@@ -55,7 +56,7 @@ impl Process {
         let text = match self {
             Self::Scripts => return time_starts(side, cases),
             Self::Arrays => {
-                let text = output(side, python(side, include_str!("arrays.py"))?.args(names))?;
+                let text = output(side, arrays(side)?.args(names))?;
                 side.prove_from(&text).map(|()| text)?
             }
             _ => {
@@ -69,13 +70,14 @@ impl Process {
     }
 }
 
-/// Starts the script again and again, as a user with default settings and empty caches.
+/// Starts each script again and again, as a user with default settings and empty caches.
 fn time_starts(side: Side, cases: &[&Case]) -> Result<Vec<f64>> {
-    let (caches, mut times) = (tempfile::tempdir()?, Vec::new());
-    let mut script = python(side, include_str!("script.py"))?;
-    script.env_remove("RUR_CACHE").env("XDG_CACHE_HOME", caches.path());
+    let (caches, mut times) = (tempfile::tempdir()?, BTreeMap::<_, Vec<_>>::new());
     let time = |case: &&Case| {
-        let Work::Script { earlier_starts } = case.work else { unreachable!("it is a script") };
+        let Work::Script { computes, earlier_starts } = case.work else { bail!("no script") };
+        let (mut script, times) = (arrays(side)?, times.entry(computes).or_default());
+        script.args(["--once", computes]);
+        script.env_remove("RUR_CACHE").env("XDG_CACHE_HOME", caches.path().join(computes));
         while times.len() <= earlier_starts {
             let started = Instant::now();
             let maps = output(side, &mut script)?;
@@ -87,13 +89,13 @@ fn time_starts(side: Side, cases: &[&Case]) -> Result<Vec<f64>> {
     cases.iter().map(time).collect()
 }
 
-fn python(side: Side, program: &str) -> Result<Command> {
+fn arrays(side: Side) -> Result<Command> {
     let mut python =
         sides::command(if side == Side::Rur { built("rur")? } else { sides::python()? })?;
     if side == Side::Rur {
         python.args(["run", "--"]).arg(sides::python()?);
     }
-    python.args(["-c", program]);
+    python.args(["-c", include_str!("arrays.py")]);
     Ok(python)
 }
 
