@@ -29,6 +29,7 @@ enum Stored {
 }
 
 impl Stored {
+    #[inline]
     fn value(&self) -> Option<Value<'_>> {
         Some(match self {
             Self::Nothing => return None,
@@ -65,6 +66,7 @@ impl Given {
 
     /// Forgets what may have changed behind our back. Call it before [`Self::set`] whenever the
     /// kernel has been locked, and when `is_shared` becomes true: native code has the kernel too.
+    #[inline]
     pub fn review(&mut self, is_shared: bool) {
         if is_shared || !addresses::is_current(self.generation) {
             self.generation = addresses::generation().filter(|_| !is_shared);
@@ -104,6 +106,7 @@ impl Given {
     }
 
     /// Calls `give` unless the driver has `value` already, and returns whether it did.
+    #[inline(always)]
     pub fn set<E>(
         &mut self,
         index: u32,

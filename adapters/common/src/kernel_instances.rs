@@ -39,6 +39,7 @@ impl<T> KernelInstances<T> {
 
     /// An instance for a launch. `is_whole` says that the launch brings every argument, and `make`
     /// gives a new copy, if the kernel can have one.
+    #[inline]
     pub fn for_launch(
         &self,
         is_whole: bool,

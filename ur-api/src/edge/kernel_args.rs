@@ -43,6 +43,7 @@ impl<'a, A: Adapter> Args<'a, A> {
 
 /// # Safety
 /// The member of the union that `arg` names must be valid for `'a`.
+#[inline(always)]
 unsafe fn kernel_arg<'a, A: Adapter>(arg: &ExpKernelArgProperties) -> Result<Arg<'a, A>> {
     // SAFETY: the caller's promise.
     unsafe {

@@ -13,6 +13,7 @@ use std::ptr::NonNull;
 ///
 /// # Safety
 /// Each array must have that many.
+#[inline(always)]
 pub(super) unsafe fn nd_range(
     dimensions: u32,
     offset: Option<NonNull<usize>>,

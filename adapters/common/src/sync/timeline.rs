@@ -64,6 +64,12 @@ struct Log {
 }
 
 impl Log {
+    /// `==` would call `memcmp`, which with AVX-512 takes 100 ns over an empty slice's dangling pointer.
+    fn is_latest(&self, addresses: &[usize]) -> bool {
+        self.latest.len() == addresses.len()
+            && self.latest.iter().zip(addresses).all(|(a, b)| a == b)
+    }
+
     fn position(&self, index: u64) -> Result<usize, usize> {
         self.fences.binary_search_by_key(&index, |(index, _)| *index)
     }
@@ -138,7 +144,7 @@ impl Timeline {
             return Ok(true);
         }
         let log = self.log();
-        let (is_same, run) = (*log.latest == *addresses, log.open_run);
+        let (is_same, run) = (log.is_latest(addresses), log.open_run);
         drop(log);
         if !is_same && !self.has_passed(run) {
             self.add_marker(run, marker()?);
@@ -160,7 +166,7 @@ impl Timeline {
             log.fences.reserve(1);
             log.uses.reserve(addresses.len());
         }
-        if *log.latest != *addresses {
+        if !log.is_latest(addresses) {
             log.latest = Addresses::from_slice(addresses);
         }
         self.submitted.store(index, Release);

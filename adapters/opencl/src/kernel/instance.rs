@@ -84,6 +84,8 @@ impl Instance {
     }
 
     /// Passes `arg` on unless the driver has it. The kernel must have that parameter.
+    // Passed between functions, an `Arg` is stored in parts and loaded whole, which stalls the processor.
+    #[inline(always)]
     pub fn set_arg(&mut self, context: &Context, index: u32, arg: Arg<OpenCl>) -> Result<()> {
         let value = match arg {
             Arg::Value(bytes) => Value::Bytes(bytes),

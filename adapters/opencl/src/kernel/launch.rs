@@ -21,6 +21,7 @@ pub struct Armed<'a> {
 
 impl Kernel {
     /// `instance` must have been reviewed since it was locked.
+    #[inline(always)]
     pub(super) fn bind(&self, instance: &mut Instance, index: u32, arg: Arg<OpenCl>) -> Result<()> {
         ensure!(
             (index as usize) < self.parameters,
@@ -71,6 +72,7 @@ impl Kernel {
     }
 
     /// OpenCL refuses a launch that leaves out a required size.
+    #[inline]
     pub(super) fn with_required_size(&self, device: &Device, range: &NdRange) -> Result<NdRange> {
         Ok(NdRange { local: range.local.or(self.required_size(device)?), ..*range })
     }

@@ -74,13 +74,11 @@ impl<'a> Chain<'a> {
         wants_event: bool,
         enqueue: impl FnOnce(ClCommand) -> Enqueued,
     ) -> Result<()> {
-        let previous = self.last.as_ref().map(|last| WaitList::from_iter([last]));
-        let event = enqueue(ClCommand {
-            queue,
-            after: previous.as_ref().unwrap_or(self.after),
-            wants_event,
-        })?;
-        drop(previous);
+        let command = ClCommand { queue, after: self.after, wants_event };
+        let event = match &self.last {
+            Some(last) => enqueue(ClCommand { after: &WaitList::from_iter([last]), ..command }),
+            None => enqueue(command),
+        }?;
         self.is_empty = false;
         let previous = std::mem::replace(&mut self.last, event);
         self.first = self.first.take().or(previous);

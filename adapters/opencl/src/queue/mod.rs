@@ -71,8 +71,7 @@ impl Queue {
 
     /// The driver does work for each event that it is given, so those are left out that the work
     /// follows anyway.
-    fn events_before<'a>(&self, order: &Order<'a, OpenCl>) -> Result<Events<'a>> {
-        let mut events = Events::new();
+    fn list_events<'a>(&self, order: &Order<'a, OpenCl>, events: &mut Events<'a>) -> Result<()> {
         for event in order.after.iter().filter(|event| !event.is_known_complete()) {
             match event.queue().is_some_and(|its| Arc::ptr_eq(&its.stream, &self.stream)) {
                 true if self.stream.in_order() => continue,
@@ -82,7 +81,7 @@ impl Queue {
             }
             events.push(event.handle());
         }
-        Ok(events)
+        Ok(())
     }
 
     /// Submits work that names `addresses`, whose commands `record` enqueues.
@@ -92,15 +91,17 @@ impl Queue {
         addresses: &[usize],
         record: impl FnOnce(&mut Chain) -> Result<()>,
     ) -> Result<Submitted> {
-        let (after, wants_event) =
-            (&self.events_before(order)?, order.wants_event || order.blocking);
+        let (after, wants_event) = (&mut Events::new(), order.wants_event || order.blocking);
+        self.list_events(order, after)?;
         self.stream
             .submit(Submission { after, addresses, wants_event, ..Submission::default() }, record)
     }
 
     fn submit_marker(&self, order: &Order<OpenCl>, is_barrier: bool) -> Result<Submitted> {
+        let after = &mut Events::new();
+        self.list_events(order, after)?;
         self.stream.submit_nothing(Submission {
-            after: &self.events_before(order)?,
+            after,
             follows_all: order.after.is_empty(),
             is_barrier,
             addresses: &[],
@@ -182,7 +183,9 @@ impl adapter::Queue<OpenCl> for Queue {
             Work::HostTask(task) => this.submit_host_task(task, order),
             // The kernel's lock comes before the stream's.
             Work::Launch { kernel, range, args } => kernel.arm(args, |armed| {
-                this.submit(order, &Addresses::from_iter(armed.pointers()), |chain| {
+                let mut addresses = Addresses::new();
+                addresses.extend(armed.pointers());
+                this.submit(order, &addresses, |chain| {
                     // SAFETY: the caller's promise.
                     chain.only(|command| unsafe { armed.launch(&this.device, range, command) })
                 })

@@ -142,8 +142,9 @@ impl Stream {
             || self.is_shared() && !work.addresses.is_empty();
         let earlier =
             if self.in_order() { Earlier::new() } else { self.earlier(&mut order, &work)? };
-        let own = earlier.iter().map(|it| &it.event);
-        let after = WaitList::from_iter(work.after.iter().copied().chain(own));
+        let mut after = WaitList::default();
+        work.after.iter().for_each(|event| after.push(event));
+        earlier.iter().for_each(|own| after.push(&own.event));
         let mut chain = Chain::new(self, &after, work.wants_event || needs_event);
         let recorded = record(&mut chain);
         let Some((first, last)) = chain.into_events() else {
