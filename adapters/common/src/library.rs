@@ -47,6 +47,28 @@ pub fn all_loaded() -> Vec<PathBuf> {
     paths
 }
 
+fn describe(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: the structure is plain data, and `dladdr` only compares the address.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as _, &mut found) != 0 && !found.dli_fname.is_null()).then_some(found)
+    }
+}
+
+/// The library that has this function, named as in [`all_loaded`].
+pub fn containing(function: usize) -> Option<PathBuf> {
+    // SAFETY: the dynamic linker keeps the name as long as the library.
+    let name = unsafe { CStr::from_ptr(describe(function)?.dli_fname) };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// Keeps the library that has this function from being unloaded.
+pub fn keep_loaded(function: usize) {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: the name is the dynamic linker's, and these flags load nothing.
+    describe(function).inspect(|found| _ = unsafe { libc::dlopen(found.dli_fname, flags) });
+}
+
 /// A variable's value. An empty one counts as unset.
 pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)

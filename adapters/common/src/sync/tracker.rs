@@ -107,12 +107,15 @@ impl Tracker {
         self.has_work.store(true, Release);
     }
 
-    /// Each busy timeline, with no lock held in between and no allocation.
+    /// Each busy timeline but native code's, with no lock held in between and no allocation.
     fn busy(&self) -> impl Iterator<Item = Arc<Timeline>> {
         let after = |previous: *const Timeline| {
             let busy = &lock(&self.state).busy;
             let later = &busy[busy.partition_point(|(it, _)| Arc::as_ptr(it) <= previous)..];
-            later.iter().find(|(it, _)| !it.is_idle()).map(|(it, _)| it.clone())
+            later
+                .iter()
+                .find(|(it, _)| !it.is_idle() && !self.is_native(it))
+                .map(|(it, _)| it.clone())
         };
         let first = self.may_have_work().then(|| after(std::ptr::null())).flatten();
         std::iter::successors(first, move |previous| after(Arc::as_ptr(previous)))
@@ -131,7 +134,7 @@ impl Tracker {
 
     /// Polls, and says whether all of rur's own submissions have ended.
     pub fn is_idle(&self) -> bool {
-        self.busy().filter(|timeline| !self.is_native(timeline)).all(|timeline| {
+        self.busy().all(|timeline| {
             timeline.poll();
             timeline.is_idle()
         })
@@ -246,8 +249,7 @@ impl Tracker {
 
     /// Waits for all of rur's own submissions so far. All end before a failure is reported.
     pub fn wait(&self) -> Result<()> {
-        let own = self.busy().filter(|timeline| !self.is_native(timeline));
-        let waited = own.map(|timeline| timeline.wait()).fold(Ok(()), Result::and);
+        let waited = self.busy().map(|timeline| timeline.wait()).fold(Ok(()), Result::and);
         self.collect();
         waited
     }

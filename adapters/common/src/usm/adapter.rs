@@ -13,6 +13,11 @@ use ur_api::{Answer, Object, Ref, Result, ensure, error};
 pub trait Host<A: Adapter>: Sized + for<'a> Source<Request<'a> = UsmRequest<'a, A>> {
     /// Answers a query about memory that the pool does not know.
     fn ask_driver(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer>;
+    /// Whether native code that has the context may be able to free its allocations.
+    #[inline]
+    fn may_free_natively(&self) -> bool {
+        true
+    }
     fn first_device(&self) -> &Object<A::Device>;
     fn check_member(&self, device: &A::Device) -> Result<()>;
     /// A queue's context and device, and whether it runs its work in order.
@@ -58,7 +63,7 @@ impl<A: Adapter<Context: Host<A>>> Usm<A> for Pooled {
 
     #[inline]
     fn known_type(context: &A::Context, memory: *const c_void) -> Option<UsmType> {
-        context.pool().kind_at(memory as usize)
+        context.pool().kind_at(memory as usize, || context.may_free_natively())
     }
 
     fn end_pool(context: &A::Context, pool: &Object<UsmPool<A>>) {

@@ -67,8 +67,8 @@ impl Pool {
 
     /// The kind of the allocation around `address`. With `None`, it takes [`Self::find`] to tell.
     #[inline]
-    pub fn kind_at(&self, address: usize) -> Option<UsmType> {
-        if self.tracker.is_exposed() {
+    pub fn kind_at(&self, address: usize, may_free_natively: impl Fn() -> bool) -> Option<UsmType> {
+        if self.tracker.is_exposed() && may_free_natively() {
             return None;
         }
         self.index.find(address, |_, block| {
@@ -96,10 +96,7 @@ impl Pool {
             (block.lent_size().is_some() && block.slab() == 0).then(|| (block.base(), block.key()))
         };
         while let Some((base, key)) = self.index.find(address, whole).flatten()
-            && self
-                .driver()
-                .allocation_at(base)
-                .is_ok_and(|it| it != Some((kind_of(key.traits), key.capacity)))
+            && matches!(self.driver().still_has(base, kind_of(key.traits), key.capacity), Ok(false))
             && self.forget(base)
         {}
     }

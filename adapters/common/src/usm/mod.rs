@@ -58,6 +58,10 @@ pub trait DriverMemory: Send + Sync {
     unsafe fn give_back(self: Arc<Self>, address: usize) -> Result<()>;
     /// The kind and size of the driver's allocation that starts at `address`.
     fn allocation_at(&self, address: usize) -> Result<Option<(UsmType, usize)>>;
+    /// Whether an allocation of rur's is still there, or native code has freed it.
+    fn still_has(&self, address: usize, kind: UsmType, size: usize) -> Result<bool> {
+        Ok(self.allocation_at(address)? == Some((kind, size)))
+    }
 }
 
 /// Where a pool's new memory comes from: its UR context.

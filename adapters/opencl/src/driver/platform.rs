@@ -1,7 +1,7 @@
 //! Platforms, which live as long as the process.
 
 use super::query::{FromInfo, handles, query};
-use super::{ClContext, ClDevice, Extensions, Version, api, missing, open};
+use super::{ClContext, ClDevice, Extensions, Version, api, free_hook, missing, open};
 use opencl_sys::*;
 use rur_adapter_common::lock;
 use std::ffi::c_void;
@@ -17,6 +17,7 @@ pub struct ClPlatform {
     id: PlatformId,
     version: Version,
     functions: Extensions,
+    are_lookups_seen: bool,
 }
 
 static OPENED: Mutex<Vec<&'static ClPlatform>> = Mutex::new(Vec::new());
@@ -28,6 +29,7 @@ fn opened(id: PlatformId) -> Option<&'static ClPlatform> {
 impl PlatformId {
     pub fn all() -> Result<Vec<Self>> {
         open()?;
+        free_hook::note_libraries();
         // SAFETY: `handles` passes room for as many as it states.
         let ids = handles(|room, ids, count| unsafe {
             call!(api(), clGetPlatformIDs(room, ids, count))
@@ -60,7 +62,9 @@ impl PlatformId {
             Some(find) => unsafe { Extensions::resolve(|name| find(self.raw(), name.as_ptr())) },
             None => Extensions::default(),
         };
-        let platform = Box::leak(Box::new(ClPlatform { id: self, version, functions }));
+        let are_lookups_seen = free_hook::observe_lookups(self, &functions);
+        let platform =
+            Box::leak(Box::new(ClPlatform { id: self, version, functions, are_lookups_seen }));
         Ok(*lock(&OPENED).push_mut(platform))
     }
 }
@@ -84,6 +88,12 @@ impl ClPlatform {
 
     pub fn functions(&self) -> &Extensions {
         &self.functions
+    }
+
+    /// Whether native code may have a function that frees USM.
+    #[inline]
+    pub fn may_free_natively(&self) -> bool {
+        !self.are_lookups_seen || free_hook::is_looked_up()
     }
 
     /// The loader jumps through the driver's table unchecked, so call this before any function that

@@ -1,7 +1,7 @@
-//! Learns of the queues that native code makes. OpenCL cannot list a context's queues, and a layer
-//! cannot be added to a running process. But the loader sends each call through the table that the
-//! handle points to, so the two entries that make queues are replaced there.
+//! Learns of the queues that native code makes. OpenCL cannot list a context's queues, so the two
+//! functions that make them get [hooks](super::dispatch).
 
+use super::dispatch::{install, original};
 use super::{ClContext, ClDevice, ClQueue, QueueProperties, Version};
 use opencl_sys::cl_function_types::{clCreateCommandQueue_t, clCreateCommandQueueWithProperties_t};
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -9,12 +9,7 @@ use opencl_sys::*;
 use rur_adapter_common::lock;
 use std::cell::Cell;
 use std::mem::{offset_of, transmute};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
-
-/// The first entry of a table under `cl_khr_icd` 2.0. The loader may then call through a copy, which
-/// the handle's second word points to.
-const ICD2_TAG: usize = usize::from_be_bytes(*b"OPENCL31");
 
 const PLAIN: usize = offset_of!(cl_icd_dispatch, clCreateCommandQueue) / size_of::<usize>();
 const WITH_LIST: usize =
@@ -24,9 +19,6 @@ const WITH_LIST: usize =
 pub type Observer = fn(context: usize, queue: &ClQueue);
 
 static OBSERVER: OnceLock<Observer> = OnceLock::new();
-
-/// The driver's functions, by the address of its table and the position there.
-static ORIGINALS: Mutex<Vec<((usize, usize), usize)>> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_OWN: Cell<bool> = const { Cell::new(false) };
@@ -58,48 +50,15 @@ pub fn observe_queues(context: &ClContext, device: &ClDevice, observer: Observer
     // SAFETY: that extension puts a table at the start of each handle, with the entries of the
     // platform's version. A loader's copy is written only where it is seen to be one.
     let is_installed = unsafe {
-        install(context, PLAIN, create_plain as *const () as usize)
+        install(context.raw(), PLAIN, create_plain as *const () as usize)
             && (platform.version() < Version(2, 0)
-                || install(context, WITH_LIST, create_with_list as *const () as usize))
+                || install(context.raw(), WITH_LIST, create_with_list as *const () as usize))
     };
     HAS_PASSED.set(false);
     let trial = || ClQueue::new(context, device, platform.version(), QueueProperties::default());
     let works = is_installed && trial().is_ok() && HAS_PASSED.get();
     proven.extend(works.then_some(platform.id().raw().addr()));
     works
-}
-
-/// # Safety
-/// The context must start with a dispatch table, and `hook` have the type of its entry `position`.
-unsafe fn install(context: &ClContext, position: usize, hook: usize) -> bool {
-    let words = context.raw().cast::<*mut usize>();
-    // SAFETY: the caller's promise. An aligned word is replaced whole for the threads that call it.
-    unsafe {
-        let table = *words;
-        let copy = if *table == ICD2_TAG { *words.add(1) } else { std::ptr::null_mut() };
-        let original = *table.add(position);
-        if original == hook || original == 0 {
-            return true;
-        }
-        lock(&ORIGINALS).push(((table.addr(), position), original));
-        let entries =
-            [table, copy].into_iter().filter(|it| !it.is_null()).map(|it| it.add(position));
-        entries.filter(|entry| **entry == original).all(|entry| {
-            // The table may be read-only, and may share its page with anything.
-            let Ok(before) = region::query(entry) else { return false };
-            let writable = before.protection() | region::Protection::WRITE;
-            let opened = region::protect_with_handle(entry, size_of::<usize>(), writable);
-            opened.map(|_restores| AtomicUsize::from_ptr(entry).store(hook, SeqCst)).is_ok()
-        })
-    }
-}
-
-/// # Safety
-/// The context must be live.
-unsafe fn original(context: cl_context, position: usize) -> usize {
-    // SAFETY: the loader has just called through this word.
-    let table = unsafe { *context.cast::<usize>() };
-    lock(&ORIGINALS).iter().rfind(|it| it.0 == (table, position)).map_or(0, |it| it.1)
 }
 
 /// # Safety

@@ -19,6 +19,11 @@ const LARGEST_IN_SLAB: usize = 256 << 10;
 const SLAB: usize = (2 << 20) - 4096;
 
 impl DriverContext {
+    #[inline]
+    fn may_free_natively(&self) -> bool {
+        self.devices[0].platform.handle.may_free_natively()
+    }
+
     /// The driver's own address of an allocation that is about to be freed.
     pub fn unlist(&self, address: usize) -> usize {
         addresses::changed();
@@ -50,6 +55,14 @@ impl DriverMemory for DriverContext {
         }
         let kind = self.handle.usm_info(self.functions(), address, CL_MEM_ALLOC_TYPE_INTEL)?;
         Ok(Some((kind_of(kind), ask(CL_MEM_ALLOC_SIZE_INTEL)?)))
+    }
+
+    /// The size is asked in any case: memory must stay safe even after a lookup that rur has missed.
+    fn still_has(&self, address: usize, kind: UsmType, size: usize) -> Result<bool> {
+        if self.svm.is_some() || self.may_free_natively() {
+            return Ok(self.allocation_at(address)? == Some((kind, size)));
+        }
+        Ok(size == self.handle.usm_info(self.functions(), address, CL_MEM_ALLOC_SIZE_INTEL)?)
     }
 }
 
@@ -103,6 +116,11 @@ impl Source for Context {
 impl Host<OpenCl> for Context {
     fn ask_driver(&self, memory: *const c_void, query: UsmAllocInfo) -> Result<Answer> {
         self.describe_foreign(memory.addr(), query)
+    }
+
+    #[inline]
+    fn may_free_natively(&self) -> bool {
+        self.driver.may_free_natively()
     }
 
     fn first_device(&self) -> &Object<Device> {

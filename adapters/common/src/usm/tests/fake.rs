@@ -150,7 +150,7 @@ impl Fake {
 
     pub fn find(&self, address: usize) -> Allocation {
         let found = self.pool.find(address).unwrap_or(Allocation::NONE);
-        assert!(self.pool.kind_at(address).is_none_or(|kind| kind == found.kind));
+        assert!(self.pool.kind_at(address, || true).is_none_or(|kind| kind == found.kind));
         found
     }
 }

@@ -178,3 +178,23 @@ fn hasty_blocking_free() {
         call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)).unwrap();
     });
 }
+
+#[test]
+fn native_code_counts_as_able_to_free_once_it_may_have_the_function() {
+    let may_free = || device().platform.handle.may_free_natively();
+    assert!(survives("after rur", &[], || {
+        if device().is_cpu_of(crate::quirks::Maker::Intel) {
+            assert!(!may_free());
+        }
+        let find = api().clGetExtensionFunctionAddressForPlatform.unwrap();
+        // SAFETY: the platform is live, and the name ends with a zero.
+        unsafe { find(device().platform.raw(), c"clMemBlockingFreeINTEL".as_ptr()) };
+        assert!(may_free());
+    }));
+    assert!(survives("before rur", &[], || {
+        crate::driver::open().unwrap();
+        // SAFETY: it only writes the count.
+        unsafe { call!(api(), clGetPlatformIDs(0, null_mut(), &mut 0)) }.unwrap();
+        assert!(may_free());
+    }));
+}
