@@ -167,6 +167,24 @@ cases!(
         assert_eq!(t.results(*program, c"constants", 3), [2, 4, 5]);
     }
 
+    #[needs(Rur, Results)]
+    fn each_link_and_each_rebuild_has_the_constants_of_its_time(t: &Rig) {
+        t.require(OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS);
+        t.require(OfDevice::LINKER_AVAILABLE);
+        for value in [1u32, 2, 1] {
+            let input = t.unbuilt(spirv!("constants"));
+            specialize(*input, &[(3, &value.to_ne_bytes())]).ok();
+            urProgramCompile(t.context, *input, null()).ok();
+            let linked = create(|out| link(t, &[*input], out));
+            assert_eq!(t.results(*linked, c"constants", 1), [value]);
+        }
+        let program = t.built(spirv!("constants"));
+        specialize(*program, &[(3, &9u32.to_ne_bytes())]).ok();
+        // With the same options, Intel's CPU driver does not build again.
+        urProgramBuild(t.context, *program, c"-cl-mad-enable".as_ptr()).ok();
+        assert_eq!(t.results(*program, c"constants", 1), [9]);
+    }
+
     fn a_constant_needs_its_id_and_its_size(t: &Rig) {
         t.require(OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS);
         let program = t.unbuilt(spirv!("constants"));

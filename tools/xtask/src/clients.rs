@@ -32,11 +32,11 @@ pub fn rur(workspace: &Workspace) -> Result<Command> {
     Ok(rur)
 }
 
-/// Turns libsycl's cache of built programs on, for a suite that another step runs without it.
+/// Turns the cache of built programs on, for a suite that another step runs without it.
 /// The compiler takes most of dpnp's time.
 pub fn kept_programs(workspace: &Workspace) -> Result<Vec<(&'static str, OsString)>> {
     let folder = workspace.in_corner("programs").scratch()?;
-    Ok(vec![("SYCL_CACHE_PERSISTENT", "1".into()), ("SYCL_CACHE_DIR", folder.into())])
+    Ok(vec![("RUR_CACHE", folder.into())])
 }
 
 /// `rur run -- python`

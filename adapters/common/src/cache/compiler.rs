@@ -5,6 +5,7 @@ use super::Key;
 use crate::library;
 use std::arch::x86_64::__cpuid_count;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -43,13 +44,26 @@ pub fn note_variables() {
 
 /// Whether an option or a variable has the compiler write its steps to files, or read them there.
 pub fn uses_files(setting: &[u8]) -> bool {
-    let setting = String::from_utf8_lossy(setting).to_lowercase();
+    // Those are dumps of a simulated GPU's commands.
+    let setting = String::from_utf8_lossy(setting).to_lowercase().replace("aubdump", "");
     ["dump", "replace_ir", "shaderoverride", "inject"].iter().any(|word| setting.contains(word))
 }
 
 impl Compiler {
+    /// A driver reads this file beside its library, and in the working directory.
+    fn settings_file(self) -> &'static str {
+        match self {
+            Self::IntelCpu => "cl.cfg",
+            Self::IntelGpu => "igdrcl.config",
+        }
+    }
+
+    /// The working directory's settings count as one more.
     fn variables(self) -> Variables {
-        self.select(std::env::vars_os().collect())
+        let (mut variables, file) =
+            (self.select(std::env::vars_os().collect()), self.settings_file());
+        variables.extend(settings_in(file.as_ref()).map(|text| (file.into(), text)));
+        variables
     }
 
     pub(super) fn select(self, mut all: Variables) -> Variables {
@@ -78,28 +92,32 @@ impl Compiler {
     pub(super) fn add_to(self, mut key: Key) -> Option<Key> {
         for (name, value) in &FIRST_VARIABLES.get()?[self as usize] {
             let [name, value] = [name, value].map(|text| text.as_encoded_bytes());
-            if uses_files(name) {
+            if uses_files(name) || uses_files(value) {
                 return None;
             }
             key = key.with(name).with(value);
         }
-        let (prefixes, settings): (&[_], _) = match self {
-            Self::IntelCpu => (&["libintelocl."], "cl.cfg"),
-            Self::IntelGpu => (&["libigdrcl.", "libze_intel_gpu.", "libigc."], "igdrcl.config"),
+        let prefixes: &[_] = match self {
+            Self::IntelCpu => &["libintelocl."],
+            Self::IntelGpu => &["libigdrcl.", "libze_intel_gpu.", "libigc."],
         };
-        let (loaded, text_of) = (library::all_loaded(), |it: &Path| std::fs::read(it).ok());
+        let loaded = library::all_loaded();
         let find = |prefix: &&str| loaded.iter().find(|path| library::is_named(path, prefix));
         // A driver's version does not tell of its compiler's, or of a patched build.
         for library in prefixes.iter().filter_map(find) {
             let about = library.metadata().ok()?;
-            key = key.with(format!("{} {}", about.len(), about.mtime()));
-            key = key.with(text_of(&library.with_file_name(settings)).unwrap_or_default());
+            let settings = settings_in(&library.with_file_name(self.settings_file()));
+            key = key.with(format!("{} {} {settings:?}", about.len(), about.mtime()));
         }
         Some(match self {
             Self::IntelCpu => key.with(processor()),
-            Self::IntelGpu => key.with(text_of(settings.as_ref()).unwrap_or_default()),
+            Self::IntelGpu => key,
         })
     }
+}
+
+fn settings_in(file: &Path) -> Option<OsString> {
+    file.is_file().then(|| std::fs::read(file).ok())?.map(OsString::from_vec)
 }
 
 /// The model and its instruction sets. Machines that share a home may differ in them under one name.

@@ -198,7 +198,7 @@ impl Device {
         }
     }
 
-    fn ip_version(&self) -> Result<Option<u32>> {
+    pub fn ip_version(&self) -> Result<Option<u32>> {
         let ask = || self.raw.ip_version();
         let found = self.platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(ask).transpose()?;
         Ok(found.map(|it| it.ipVersion))

@@ -13,8 +13,9 @@ impl Device {
     fn open_cache(&self) -> Option<Cache> {
         let describe = || {
             let core = &self.properties.core;
+            let revision = self.ip_version()?;
             // Tiles of one card differ from it in the last two.
-            let model = (core.vendorId, core.deviceId, core.flags, core.numSlices);
+            let model = (core.vendorId, core.deviceId, revision, core.flags, core.numSlices);
             Ok(vec![self.name(), format!("{model:?}"), self.platform.driver_version()?])
         };
         let is_needed = self.platform.has_quirk(Quirk::NoProgramCache);

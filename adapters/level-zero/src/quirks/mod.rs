@@ -96,8 +96,9 @@ table! {
         |it| it.is_intels()
             && it.raw.properties().is_ok_and(|about| about.driverVersion <= INTEL_22_43);
 
-    /// Intel's driver has kept built modules for Level Zero since the spring of 2024.
-    /// Tests: the step `program-cache`, which has ze-soft give the version of an older one.
+    /// Intel's driver got a cache for Level Zero between February and April 2024, by the thread
+    /// `intel/compute-runtime#703`.
+    /// Tests: the steps `program-cache` and `cache-states`, on 22.43 and on ze-soft as an old driver.
     NoProgramCache: "keeps no built programs; rur keeps them in its own cache",
         |it| it.is_intels()
             && it.raw.properties().is_ok_and(|about| about.driverVersion < INTEL_WITH_CACHE);

@@ -22,6 +22,8 @@ pub struct CacheState {
     stand_in: OnceLock<ClProgram>,
     /// The log of the build that the cache has answered, until the driver builds again.
     log: Mutex<Option<Vec<u8>>>,
+    /// The options of that build, until the program with the input has had it too.
+    skipped_build: Mutex<Option<CString>>,
     /// Covers all that the driver has been told of the program. `None` once that is not known, or
     /// the program has been built. It is held while the program changes.
     history: Mutex<Option<Key>>,
@@ -98,6 +100,7 @@ impl Program {
         if let Some((program, log)) = key.and_then(|key| self.context.load(key, options)) {
             _ = self.cached.stand_in.set(program);
             *lock(&self.cached.log) = Some(log);
+            *lock(&self.cached.skipped_build) = Some(options.into());
             return Ok(());
         }
         self.translate(devices, |chosen| self.rebuildable(options)?.build(chosen, options))?;
@@ -105,7 +108,14 @@ impl Program {
         Ok(())
     }
 
-    /// The driver's program that has the input, for a build or a compilation that replaces a hit.
+    /// The driver's program that has the input, for a change. What that does depends on earlier builds,
+    /// so it first gets the one that the cache has answered.
+    pub(super) fn up_to_date(&self) -> Result<&ClProgram> {
+        let skipped = lock(&self.cached.skipped_build).take();
+        skipped.map_or(Ok(()), |options| self.handle.build(&[], &options)).map(|()| &self.handle)
+    }
+
+    /// The same, for a build or a compilation that replaces a hit.
     pub(super) fn rebuildable(&self, options: &CStr) -> Result<&ClProgram> {
         // Only the stand-in knows whether kernels forbid that.
         if let Some(Err(error)) = self.cached.stand_in().map(|it| it.build(&[], options))
@@ -113,8 +123,7 @@ impl Program {
         {
             return Err(error);
         }
-        *lock(&self.cached.log) = None;
-        Ok(&self.handle)
+        self.up_to_date().inspect(|_| *lock(&self.cached.log) = None)
     }
 
     pub(super) fn link_or_load(

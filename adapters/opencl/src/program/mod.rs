@@ -152,7 +152,7 @@ impl adapter::Program<OpenCl> for Program {
         // PoCL 3.1 aborts on this call.
         let takes_spirv = self.context.devices[0].spirv()?.is_some();
         ensure!(takes_spirv, UNSUPPORTED_FEATURE, "specialization constants need SPIR-V");
-        let set = || self.handle.specialize(id, value);
+        let set = || self.up_to_date()?.specialize(id, value);
         self.cached.record(&[b"constant", &id.to_le_bytes(), value], set).map_err(|error| {
             error
                 .about(format_args!("cannot set constant {id} to a value of {} bytes", value.len()))

@@ -142,7 +142,7 @@ table! {
         |it| it.is_cpu_of(Maker::Pocl) && it.extensions.has("cl_intel_unified_shared_memory");
 
     /// Intel's CPU driver compiles each program anew in each process, which takes 50 ms for a small
-    /// kernel where its binary loads in 1. Its GPU driver got a cache in the course of 2023. The
+    /// kernel where its binary loads in 1. Its GPU driver has had a cache since 2024 at the latest. The
     /// binary of a program that rur's layer translates is only the SPIR-V.
     NoProgramCache: "keeps no built programs; rur keeps them in its own cache",
         |it| !it.extensions.has(TRANSLATED) && it.spirv()?.is_some()

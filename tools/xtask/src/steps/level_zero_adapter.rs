@@ -8,13 +8,18 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// ze-soft's settings, the suite's flags, and how many cases must pass.
-const DRIVERS: [(&str, &[&str], u64); 3] = [
+type Driver = (&'static str, &'static [&'static str], u64);
+
+const DRIVERS: [Driver; 3] = [
     ("tiles=2;slices=2", &["--require-coverage"], 590),
     // In-order lists, but plain events.
     ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 520),
     ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 520),
 ];
 const SIMULATED_PASSES: u64 = 300;
+
+/// rur's cache serves only a driver that is too old to have its own.
+const KEEPS_NO_PROGRAMS: &str = ";driver_version=0x01037000";
 
 const DPCTL_PASSES: u64 = 1541;
 const DPNP_PASSES: [(&str, u64); 4] =
@@ -27,9 +32,11 @@ const NOT_THROUGH_UR: &str = "not (TestFft and (test_fft[ or test_fftn[ or test_
 pub(super) fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
     let report = run.workspace.scratch()?.join("ze-soft-report");
     std::fs::write(&report, "")?;
+    let wants_cache = run.variables.iter().any(|(name, _)| *name == "RUR_CACHE");
+    let version = if wants_cache { KEEPS_NO_PROGRAMS } else { "" };
     for (name, mut value) in Rig::ZeSoft.fetch()? {
         if name == "RUR_ZE_SOFT" {
-            value.push(format!(";{settings};report={}", report.display()));
+            value.push(format!("{version};{settings};report={}", report.display()));
         }
         command.env(name, value);
     }
@@ -55,8 +62,17 @@ fn suite(run: &Run) -> Result<Command> {
 }
 
 pub fn conformance(run: &mut Run) -> Result<()> {
+    conformance_on(run, &DRIVERS)
+}
+
+/// As one driver, and without the layers.
+pub fn conformance_once(run: &mut Run) -> Result<()> {
+    conformance_on(run, &DRIVERS[1..2])
+}
+
+fn conformance_on(run: &mut Run, drivers: &[Driver]) -> Result<()> {
     let mut outcome = Ok(());
-    for (settings, flags, passes) in DRIVERS {
+    for &(settings, flags, passes) in drivers {
         let mut suite = suite(run)?;
         let report = on_ze_soft(run, suite.args(flags), settings)?;
         let passed = run.tests(&mut suite, passes);
@@ -66,8 +82,12 @@ pub fn conformance(run: &mut Run) -> Result<()> {
     outcome
 }
 
+pub fn simulated_conformance(run: &mut Run) -> Result<()> {
+    run.tests(suite(run)?.envs(Rig::ZeSim.fetch()?), SIMULATED_PASSES)
+}
+
 pub fn simulated(run: &mut Run) -> Result<()> {
-    let passed = run.tests(suite(run)?.envs(Rig::ZeSim.fetch()?), SIMULATED_PASSES);
+    let passed = simulated_conformance(run);
     let mut pytest = Command::new(intel_cpu::python()?);
     pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "test_queries_on_ze_sim.py"]);
     pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");

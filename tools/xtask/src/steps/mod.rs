@@ -1,5 +1,6 @@
 //! Named steps with time limits, and the report on them. `test` and `lint` hold the tables.
 
+mod cache;
 mod child;
 mod conformance;
 mod cpp;

@@ -25,7 +25,8 @@ const STEPS: &[Step] = &[
     Step { name: "random", minutes: 10, run: super::random::briefly },
     Step { name: "disguises", minutes: 30, run: conformance::in_disguise },
     Step { name: "selectors", minutes: 15, run: selectors },
-    Step { name: "program-cache", minutes: 5, run: program_cache },
+    Step { name: "program-cache", minutes: 10, run: program_cache },
+    Step { name: "cache-states", minutes: 60, run: super::cache::suites },
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "cpp", minutes: 15, run: cpp::clients },
@@ -105,7 +106,8 @@ fn selectors(run: &mut Run) -> Result<()> {
 }
 
 fn program_cache(run: &mut Run) -> Result<()> {
-    on_the_build(run, "test_program_cache.py", Rig::ZeSoft)
+    let rurs = on_the_build(run, "test_program_cache.py", Rig::ZeSoft);
+    rurs.and(on_the_build(run, "test_libsycl_cache.py", Rig::ZeSoft))
 }
 
 fn dpnp_memory(run: &mut Run) -> Result<()> {

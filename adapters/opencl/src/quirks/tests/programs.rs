@@ -93,6 +93,20 @@ fn aborts_on_constants() {
     assert!(imported(&bare, &program).specialize(0, &[0]).is_err());
 }
 
+/// The step `cache-states` shows that the kept programs work.
+#[test]
+fn no_program_cache() {
+    if device().spirv().unwrap().is_none() {
+        return assert!(!has(Quirk::NoProgramCache));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    assert!(survives("builds", &[("RUR_CACHE", folder.path().to_str())], || {
+        let spirv = include_bytes!("../../../../../conformance/kernels/small.spv");
+        Program::from_il(&context(), spirv).unwrap().build(&[], c"").unwrap();
+    }));
+    assert_eq!(folder.path().join("programs").exists(), has(Quirk::NoProgramCache));
+}
+
 #[test]
 fn unchecked_argument_index() {
     let bare = Bare::new();
