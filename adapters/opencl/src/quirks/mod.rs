@@ -236,8 +236,13 @@ impl Maker {
 }
 
 /// The rows that have been decided for a device.
-#[derive(Default)]
 pub struct Quirks([OnceLock<bool>; Quirk::ALL.len()]);
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self([const { OnceLock::new() }; Quirk::ALL.len()])
+    }
+}
 
 pub fn is_sub_group_size(size: &usize) -> bool {
     size.is_power_of_two() && *size <= 128
