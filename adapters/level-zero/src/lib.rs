@@ -29,6 +29,7 @@ mod quirks;
 mod sampler;
 mod signal;
 mod usm;
+mod variables;
 mod watcher;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};

@@ -14,6 +14,8 @@ use ze_sys::*;
 pub struct Platform {
     pub raw: ZeDriver,
     pub version: ze_api_version_t,
+    /// The driver's own version, which rises with each release.
+    pub release: u32,
     extensions: Vec<String>,
     devices: OnceLock<Vec<Ref<Device>>>,
 }
@@ -37,7 +39,9 @@ pub fn discover() -> Result<&'static Discovery<LevelZero>> {
 impl Platform {
     fn open(raw: ZeDriver) -> Result<Ref<Self>> {
         let (version, extensions) = (raw.api_version()?, raw.extensions()?);
-        let platform = Ref::new(Self { raw, version, extensions, devices: OnceLock::new() });
+        let release = raw.properties()?.driverVersion;
+        let platform =
+            Ref::new(Self { raw, version, release, extensions, devices: OnceLock::new() });
         if platform.has_quirk(Quirk::RacyListCreation) {
             driver::ENGINES.guard();
         }
@@ -62,7 +66,7 @@ impl Platform {
         {
             return Ok(version);
         }
-        let number = self.raw.properties()?.driverVersion;
+        let number = self.release;
         Ok(format!("{}.{}.{}", number >> 24, number >> 16 & 0xff, number & 0xffff))
     }
 }

@@ -69,6 +69,7 @@ mod ze_soft_cards;
 mod ze_soft_devices;
 mod ze_soft_faults;
 mod ze_soft_lists;
+mod ze_soft_profiles;
 mod ze_soft_queues;
 mod ze_soft_quirks;
 mod ze_soft_work;
@@ -131,6 +132,7 @@ const FILES: &[&[Case]] = &[
     layers::CASES,
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
+    ze_soft_profiles::CASES,
     ze_soft_queues::CASES,
     ze_soft_lists::CASES,
     ze_soft_quirks::CASES,

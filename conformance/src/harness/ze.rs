@@ -104,8 +104,9 @@ impl Soft {
     pub unsafe fn configure(settings: &str) {
         let rig = std::env::var("RUR_ZE_SOFT").unwrap_or_default();
         only_if(is_testing(Backend::LEVEL_ZERO), "the backend is Level Zero");
-        // A run of the suite for one version of the API would only repeat these cases.
-        only_if(!rig.is_empty() && !rig.contains(";api="), "the driver is ze-soft, of any version");
+        // A run of the suite for one profile or version of the API would only repeat these cases.
+        let is_general = !rig.contains(";api=") && !rig.contains(";profile=");
+        only_if(!rig.is_empty() && is_general, "the driver is ze-soft, of any version");
         let opencl = rig.split(';').next().unwrap_or_default();
         std::env::set_var("RUR_ZE_SOFT", format!("{opencl};{settings}"));
         for name in ["ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER", "ZE_FLAT_DEVICE_HIERARCHY"] {

@@ -108,6 +108,14 @@ impl FreeLists {
         self.all().filter_map(|lists| lock(lists).remove(key)).flatten().map(|(block, _)| block)
     }
 
+    /// Of the lists whose key `counts`. The caches hold too little to matter.
+    pub fn bytes(&self, counts: impl Fn(&Key) -> bool) -> usize {
+        let of_list = |(key, list): (&Key, &VecDeque<_>)| {
+            if counts(key) { key.capacity * list.len() } else { 0 }
+        };
+        self.all().map(|lists| lock(lists).iter().map(of_list).sum::<usize>()).sum()
+    }
+
     /// The time of the earliest free, or the greatest number.
     pub fn oldest(&self) -> u64 {
         let oldest =

@@ -45,7 +45,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 use ur_api::sys::UsmType;
-use ur_api::{Error, Result, error};
+use ur_api::{Error, Object, Result, error};
 
 /// The largest block that a thread cache takes. The caches are not counted against the limit.
 const LARGEST_CACHED: usize = 16 << 10;
@@ -83,6 +83,21 @@ pub trait Source {
     }
 }
 
+static PROCESS: LazyLock<Arc<Budget>> = LazyLock::new(Budget::reaped);
+
+/// The device memory that all pools keep idle for `device`. An allocation can have it, so it is free.
+pub fn idle_bytes<D>(device: &Object<D>) -> u64 {
+    let is_its = |key: &Key| {
+        key.device == device.as_ptr() as usize && request::kind_of(key.traits) == UsmType::DEVICE
+    };
+    let mut bytes = 0;
+    PROCESS.visit_all(|pool| {
+        pool.collect();
+        bytes += pool.free_lists.bytes(is_its);
+    });
+    bytes as u64
+}
+
 pub struct Pool {
     pub tracker: Arc<Tracker>,
     /// Weak, so that only the context decides when the driver's ends.
@@ -105,7 +120,6 @@ pub struct Pool {
 impl Pool {
     /// It must be [closed](Self::close) while `driver` lives.
     pub fn new(driver: Weak<dyn DriverMemory>, tracker: Arc<Tracker>, limits: Limits) -> Arc<Self> {
-        static PROCESS: LazyLock<Arc<Budget>> = LazyLock::new(Budget::reaped);
         ur_api::layer::offer_wait_for_users(|start| {
             PROCESS.visit_all(|pool| pool.wait_for_users(start));
         });

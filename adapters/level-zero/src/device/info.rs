@@ -19,7 +19,7 @@ const XE2: (u32, u32) = (20, 0);
 
 impl Device {
     #[rustfmt::skip]
-    pub(super) fn answer(&self, query: Info) -> Result<Answer> {
+    pub(super) fn answer(&self, query: Info, idle_in_pools: impl Fn() -> u64) -> Result<Answer> {
         let (core, compute) = (&self.properties.core, &self.properties.compute);
         let flag = |flag| Answer::from(core.flags & flag != 0);
         let size = |number: u32| Answer::from(number as usize);
@@ -100,13 +100,14 @@ impl Device {
             Info::ATOMIC_MEMORY_SCOPE_CAPABILITIES | Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => Scope::all().into(),
 
             // Memory.
-            Info::MAX_MEM_ALLOC_SIZE => core.maxMemAllocSize.into(),
+            Info::MAX_MEM_ALLOC_SIZE => self.properties.largest_allocation.into(),
             // In bits. A sub-buffer is an address, and may start at any byte.
             Info::MEM_BASE_ADDR_ALIGN => 8u32.into(),
             Info::GLOBAL_MEM_SIZE => self.raw.memories()?.iter().map(|it| it.totalSize).sum::<u64>().into(),
             Info::GLOBAL_MEM_FREE => {
                 let total = self.raw.memories()?.iter().map(|it| it.totalSize).sum::<u64>();
-                self.free_memory()?.ok_or_else(Error::unanswered)?.min(total).into()
+                let free = self.free_memory()?.ok_or_else(Error::unanswered)?;
+                (free + idle_in_pools()).min(total).into()
             }
             Info::MEMORY_CLOCK_RATE => self.raw.memories()?.iter().map(|it| it.maxClockRate).min().unwrap_or(0).into(),
             Info::MEMORY_BUS_WIDTH => self.raw.memories()?.iter().map(|it| it.maxBusWidth).min().unwrap_or(0).into(),

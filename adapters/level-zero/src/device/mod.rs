@@ -9,9 +9,11 @@ mod sysman;
 pub use clock::Clock;
 
 use crate::driver::{Outcome, ZeDevice, text};
+use crate::variables::{self, CopyEngineUse};
 use crate::{LevelZero, Platform, platform};
 use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
+use rur_adapter_common::usm;
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
@@ -49,7 +51,10 @@ pub struct Properties {
     pub core: ze_device_properties_t,
     pub compute: ze_device_compute_properties_t,
     pub compute_engines: Engines,
-    pub copy_engines: Option<Engines>,
+    copy_engines: Option<Engines>,
+    copy_engine_use: CopyEngineUse,
+    /// Beyond the driver's own limit if the user has relaxed that.
+    pub largest_allocation: u64,
     pub clock: Clock,
     tiles: Vec<ZeDevice>,
 }
@@ -78,7 +83,22 @@ impl Properties {
                 largest_pattern: group.maxMemoryFillPatternSize,
             })
         };
+        // An integrated GPU's copy engine is no faster, and Intel's driver avoids it too.
+        let is_integrated = core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
+        let mut largest_allocation = core.maxMemAllocSize;
+        if variables::relaxes_allocation_limits()
+            && platform.has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+        {
+            largest_allocation =
+                largest_allocation.max(raw.memories()?.iter().map(|it| it.totalSize).sum());
+        }
         Ok(Arc::new(Self {
+            largest_allocation,
+            copy_engine_use: if is_integrated {
+                CopyEngineUse::None
+            } else {
+                variables::copy_engine_use()
+            },
             compute: raw.compute_properties()?,
             compute_engines: engines(COMPUTE, COMPUTE)
                 .ok_or_else(|| error!(DEVICE_NOT_AVAILABLE, "a device has no compute engine"))?,
@@ -87,6 +107,19 @@ impl Properties {
             tiles: raw.sub_devices()?,
             core,
         }))
+    }
+
+    pub fn copy_engines_for(&self, in_order: bool) -> Option<Engines> {
+        self.copy_engines.filter(|_| match self.copy_engine_use {
+            CopyEngineUse::None => false,
+            CopyEngineUse::OutOfOrder => !in_order,
+            CopyEngineUse::All => true,
+        })
+    }
+
+    /// Its kernels must then be built to reach large allocations.
+    pub fn has_relaxed_limit(&self) -> bool {
+        self.largest_allocation > self.core.maxMemAllocSize
     }
 }
 
@@ -214,7 +247,7 @@ impl Device {
 
 impl adapter::Device<LevelZero> for Device {
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
-        this.facts.get_or_ask(query, || this.answer(query))
+        this.facts.get_or_ask(query, || this.answer(query, || usm::idle_bytes(this)))
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::Device;
 use crate::driver::{Outcome, ZesDevice, ZesDriver};
+use crate::variables;
 use ur_api::Result;
 use ze_sys::*;
 
@@ -11,8 +12,24 @@ impl Device {
         if self.platform.has(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) {
             return Ok(Some(self.raw.usable_memory()?.currUsableMemSize));
         }
-        let Some((card, tile)) = self.in_sysman().if_offered()?.flatten() else { return Ok(None) };
-        card.free_memory(tile)
+        match self.in_sysman().if_offered()? {
+            Some(found) => found.map_or(Ok(None), |(card, tile)| card.free_memory(tile)),
+            None if variables::enables_sysman() => self.free_by_core_handle(),
+            None => Ok(None),
+        }
+    }
+
+    /// Before Xe2, Intel's driver refuses `zesInit` once the variable has started Sysman.
+    #[allow(unsafe_code)]
+    fn free_by_core_handle(&self) -> Result<Option<u64>> {
+        // SAFETY: the variable is set, and `zesInit` has failed.
+        let card = unsafe { ZesDevice::of_core(self.card()) };
+        Ok(card.free_memory(self.tile_number()).if_offered()?.flatten())
+    }
+
+    fn tile_number(&self) -> Option<u32> {
+        let core = &self.properties.core;
+        (core.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE != 0).then_some(core.subdeviceId)
     }
 
     /// Sysman's handle for the card, and the number of the tile if this is one.
@@ -32,9 +49,7 @@ impl Device {
                     .whole()
                     .is_some_and(|whole| whole.properties.core.uuid.id == about.core.uuid.id)
                 {
-                    let core = &self.properties.core;
-                    let is_tile = core.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE != 0;
-                    return Ok(Some((card, is_tile.then_some(core.subdeviceId))));
+                    return Ok(Some((card, self.tile_number())));
                 }
             }
         }

@@ -15,42 +15,66 @@ pub struct ZeMemory {
     is_owned: bool,
 }
 
-fn host_desc(flags: ze_host_mem_alloc_flags_t) -> ze_host_mem_alloc_desc_t {
-    ze_host_mem_alloc_desc_t { flags, ..Default::default() }
+/// Of an allocation.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub bytes: usize,
+    /// That of the driver, which must have the extension that relaxes it.
+    pub is_over_limit: bool,
+}
+
+impl Size {
+    /// Calls `allocate` with the chain that a descriptor needs for this size.
+    fn with_chain<T>(self, allocate: impl FnOnce(*const c_void) -> T) -> T {
+        let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
+        let relaxed = ze_relaxed_allocation_limits_exp_desc_t { flags, ..Default::default() };
+        allocate(if self.is_over_limit { (&raw const relaxed).cast() } else { std::ptr::null() })
+    }
 }
 
 impl ZeContext {
     pub fn allocate_host(
         &self,
         flags: ze_host_mem_alloc_flags_t,
-        size: usize,
+        size: Size,
         align: usize,
     ) -> Result<ZeMemory> {
-        // SAFETY: the context is live; the result is ours.
-        unsafe { Ok(self.adopt(get!(zeMemAllocHost(self.raw(), &host_desc(flags), size, align))?)) }
+        size.with_chain(|chain| {
+            let desc = ze_host_mem_alloc_desc_t { pNext: chain, flags, ..Default::default() };
+            // SAFETY: the context is live and the chain is whole; the result is ours.
+            unsafe { Ok(self.adopt(get!(zeMemAllocHost(self.raw(), &desc, size.bytes, align))?)) }
+        })
     }
 
-    pub fn allocate_device(&self, device: ZeDevice, size: usize, align: usize) -> Result<ZeMemory> {
-        let desc = ze_device_mem_alloc_desc_t::default();
-        // SAFETY: the handles are live; the result is ours.
-        unsafe { Ok(self.adopt(get!(zeMemAllocDevice(self.raw(), &desc, size, align, device.0))?)) }
+    pub fn allocate_device(&self, device: ZeDevice, size: Size, align: usize) -> Result<ZeMemory> {
+        size.with_chain(|chain| {
+            let desc = ze_device_mem_alloc_desc_t { pNext: chain, ..Default::default() };
+            let (context, size) = (self.raw(), size.bytes);
+            // SAFETY: the handles are live and the chain is whole; the result is ours.
+            unsafe {
+                Ok(self.adopt(get!(zeMemAllocDevice(context, &desc, size, align, device.0))?))
+            }
+        })
     }
 
     pub fn allocate_shared(
         &self,
         device: Option<ZeDevice>,
-        device_flags: ze_device_mem_alloc_flags_t,
+        flags: ze_device_mem_alloc_flags_t,
         host_flags: ze_host_mem_alloc_flags_t,
-        size: usize,
+        size: Size,
         align: usize,
     ) -> Result<ZeMemory> {
-        let desc = ze_device_mem_alloc_desc_t { flags: device_flags, ..Default::default() };
-        let (host, device) =
-            (host_desc(host_flags), device.map_or(ze_device_handle_t::NULL, |it| it.0));
-        // SAFETY: the handles are live; the result is ours.
-        unsafe {
-            Ok(self.adopt(get!(zeMemAllocShared(self.raw(), &desc, &host, size, align, device))?))
-        }
+        let host = ze_host_mem_alloc_desc_t { flags: host_flags, ..Default::default() };
+        let device = device.map_or(ze_device_handle_t::NULL, |it| it.0);
+        size.with_chain(|chain| {
+            let desc = ze_device_mem_alloc_desc_t { pNext: chain, flags, ..Default::default() };
+            let (context, size) = (self.raw(), size.bytes);
+            // SAFETY: the handles are live and the chain is whole; the result is ours.
+            unsafe {
+                Ok(self.adopt(get!(zeMemAllocShared(context, &desc, &host, size, align, device))?))
+            }
+        })
     }
 
     /// Device memory that shows the file `fd`, which stays the caller's.

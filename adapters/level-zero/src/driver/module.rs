@@ -142,7 +142,7 @@ impl ZeModule {
     }
 }
 
-fn joined(first: &CStr, second: &CStr) -> CString {
+pub fn joined(first: &CStr, second: &CStr) -> CString {
     let both = [first.to_bytes(), second.to_bytes()].join(&b' ');
     CString::new(both.trim_ascii()).unwrap_or_default()
 }

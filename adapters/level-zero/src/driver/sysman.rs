@@ -34,6 +34,12 @@ impl ZesDriver {
 }
 
 impl ZesDevice {
+    /// # Safety
+    /// The driver must have started Sysman for `ZES_ENABLE_SYSMAN=1`, and not by `zesInit`.
+    pub unsafe fn of_core(card: super::ZeDevice) -> Self {
+        Self(card.0)
+    }
+
     pub fn properties(self) -> Result<zes_device_properties_t> {
         // SAFETY: the device is live.
         unsafe { get!(zesDeviceGetProperties(self.0)) }

@@ -1,13 +1,16 @@
 //! A device's executable: one module, or several that the driver links dynamically.
 
 use super::cached;
-use crate::driver::{Outcome, Unit, ZeModule};
+use crate::driver::{Outcome, Unit, ZeModule, joined};
 use crate::quirks::Quirk;
 use crate::{Context, Device};
 use std::ffi::CStr;
 use std::sync::Arc;
 use ur_api::{Error, Result};
 use ze_sys::*;
+
+/// Without it, a kernel of a chip before Xe-HPC reaches only the first 4 GB of an allocation.
+const FOR_LARGE_ALLOCATIONS: &CStr = c"-ze-opt-greater-than-4GB-buffer-required";
 
 pub type Modules = Vec<Arc<ZeModule>>;
 
@@ -22,6 +25,8 @@ pub fn build(
     let is_static = !device.platform.has_quirk(Quirk::NoStaticLinking)
         && units.iter().all(|unit| unit.format == ZE_MODULE_FORMAT_IL_SPIRV);
     let groups = units.chunks(if is_static { units.len() } else { 1 });
+    let flag = if device.properties.has_relaxed_limit() { FOR_LARGE_ALLOCATIONS } else { c"" };
+    let options = &joined(options, flag);
     let create = |units| cached::build_or_load(context, device, units, options, log);
     let mut modules = groups.map(create).collect::<Result<Vec<_>>>()?;
     let mut has_imports = false;

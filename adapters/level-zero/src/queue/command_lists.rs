@@ -57,7 +57,9 @@ impl CommandLists {
         route: Route,
         after: &mut Signals,
     ) -> Result<&CommandList> {
-        let copy_engines = device.properties.copy_engines.filter(|_| route == Route::Copy);
+        let copy_engines = (route == Route::Copy)
+            .then(|| device.properties.copy_engines_for(self.in_order))
+            .flatten();
         let index = match route {
             _ if self.is_shared => 0,
             _ if copy_engines.is_some() => COPY_LIST,

@@ -58,7 +58,7 @@ impl Queue {
             // Within a device's memory the compute engines are the faster.
             Work::UsmCopy { src, dst, size }
                 if size >= COPY_ENGINE_BYTES
-                    && self.device.properties.copy_engines.is_some()
+                    && self.device.properties.copy_engines_for(false).is_some()
                     && (is_on_host(src as usize)? || is_on_host(dst as usize)?) =>
             {
                 Route::Copy

@@ -2,9 +2,11 @@
 
 use super::Chain;
 use crate::driver::narrow;
+use crate::quirks::Quirk;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use rur_adapter_common::staging;
 use ur_api::Result;
+use ur_api::sys::UsmType;
 
 /// One side of a copy. A pitch counts only where there is more than one row or slice.
 #[derive(Clone, Copy)]
@@ -63,8 +65,10 @@ impl Chain<'_> {
             if src.is_packed(region) && dst.is_packed(region) {
                 return self.copy_bytes(src.address, dst.address, width * height * depth);
             }
+            let is_mapped =
+                self.is_mapped_whole(src, region)? && self.is_mapped_whole(dst, region)?;
             let Some(([from_row, from_slice, _], [to_row, to_slice, _])) =
-                src.pitches(region).zip(dst.pitches(region))
+                src.pitches(region).zip(dst.pitches(region)).filter(|_| is_mapped)
             else {
                 let mut rows =
                     (0..depth).flat_map(|slice| (0..height).map(move |row| (row, slice)));
@@ -76,6 +80,12 @@ impl Chain<'_> {
             let (from, to) = ((src.address, from_row, from_slice), (dst.address, to_row, to_slice));
             self.last(|it| it.copy_region(from, to, region))
         }
+    }
+
+    fn is_mapped_whole(&self, side: Span, region: [usize; 3]) -> Result<bool> {
+        Ok(side.is_packed(region)
+            || !self.device.platform.has_quirk(Quirk::UnmappedGaps)
+            || self.context.owner(side.address)?.0 != UsmType::UNKNOWN)
     }
 
     /// Memory of a device that is no peer is copied by that device, to or from the host.

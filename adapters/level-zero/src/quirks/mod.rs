@@ -14,6 +14,8 @@ use ze_sys::*;
 const INTEL_22_43: u32 = 0x0103_6013;
 /// The version 1.3.30000, of the middle of 2024.
 const INTEL_WITH_CACHE: u32 = 0x0103_7530;
+/// The build 36711.
+const INTEL_26_01: u32 = 0x0103_8f67;
 
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$driver:ident| $applies:expr;)*) => {
@@ -54,10 +56,10 @@ table! {
     NoCounterBasedEvents: "has no counter-based events; rur resets events to use them again",
         |it| !it.has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
 
-    /// Intel's 22.43 lacks the extension.
+    /// Intel's 22.43 lacks the extension. Its function came into the loader's tables with API 1.9.
     /// Test: `on_an_old_driver_the_list_goes_to_a_command_queue`.
     NoNestedLists: "cannot append a recorded list to an immediate one; rur runs it on a command queue",
-        |it| !it.has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME);
+        |it| !it.has(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME) || it.version < ZE_API_VERSION_1_9;
 
     /// Free policies are an extension, and a plain free does not wait.
     /// Test: `queued_work_keeps_what_it_uses_on_an_old_driver`.
@@ -93,15 +95,19 @@ table! {
     /// it ends the process with the status 1. Later releases have not been tried.
     /// Test: `spirv_that_would_end_the_process_is_kept_from_an_old_driver`.
     ExitsOnNewSpirv: "ends the process on SPIR-V after 1.4; rur refuses that first",
-        |it| it.is_intels()
-            && it.raw.properties().is_ok_and(|about| about.driverVersion <= INTEL_22_43);
+        |it| it.is_intels() && it.release <= INTEL_22_43;
 
     /// Intel's driver got a cache for Level Zero between February and April 2024, by the thread
     /// `intel/compute-runtime#703`.
     /// Tests: the steps `program-cache` and `cache-states`, on 22.43 and on ze-soft as an old driver.
     NoProgramCache: "keeps no built programs; rur keeps them in its own cache",
-        |it| it.is_intels()
-            && it.raw.properties().is_ok_and(|about| about.driverVersion < INTEL_WITH_CACHE);
+        |it| it.is_intels() && it.release < INTEL_WITH_CACHE;
+
+    /// Before 26.01, Intel's driver maps width x height x depth bytes of a region in ordinary memory,
+    /// whatever its pitches: see `getTotalSizeForCopyRegion`. The last rows then lie outside.
+    /// Test: `rows_of_ordinary_memory_reach_an_older_driver_one_by_one`.
+    UnmappedGaps: "maps too little ordinary memory for rows with gaps; rur copies each row",
+        |it| it.is_intels() && it.release < INTEL_26_01;
 
     // The remedies for the rest guard every driver, so a row only tells who is known to need it.
 

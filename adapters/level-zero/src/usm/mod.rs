@@ -2,7 +2,7 @@
 
 mod source;
 
-use crate::driver::{ZeDevice, ZeMemory};
+use crate::driver::{Size, ZeDevice, ZeMemory};
 use crate::driver_context::DriverContext;
 use crate::{Context, Device, LevelZero};
 use rur_adapter_common::usm::Allocation;
@@ -41,7 +41,7 @@ impl Context {
     fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let UsmRequest { device, size, align, .. } = *request;
         device.map(|device| self.home_of(device)).transpose()?;
-        let largest = |device: &Object<Device>| device.properties.core.maxMemAllocSize;
+        let largest = |device: &Object<Device>| device.properties.largest_allocation;
         let smallest = || self.homes.iter().map(|home| largest(home)).min().unwrap_or(0);
         let limit = device.map_or_else(smallest, largest);
         ensure!(
@@ -85,6 +85,12 @@ impl Context {
         Ok(())
     }
 
+    fn is_over_drivers_limit(&self, request: &UsmRequest<LevelZero>) -> bool {
+        let is_over =
+            |device: &Object<Device>| request.size as u64 > device.properties.core.maxMemAllocSize;
+        request.device.map_or_else(|| self.homes.iter().any(|home| is_over(home)), is_over)
+    }
+
     fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         let is_shared = request.kind == UsmType::SHARED;
@@ -98,6 +104,7 @@ impl Context {
         let host_flags = flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
             | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED);
         let (context, size, align) = (self.raw(), request.size, request.align as usize);
+        let size = Size { bytes: size, is_over_limit: self.is_over_drivers_limit(request) };
         match (request.kind, request.device.map(|device| device.raw)) {
             (UsmType::HOST, _) => context.allocate_host(host_flags, size, align),
             (UsmType::DEVICE, Some(device)) => context.allocate_device(device, size, align),

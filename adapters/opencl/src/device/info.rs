@@ -23,7 +23,7 @@ const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400A;
 
 impl Device {
     #[rustfmt::skip]
-    pub(super) fn answer(&self, query: Info) -> Result<Answer> {
+    pub(super) fn answer(&self, query: Info, idle_in_pools: impl Fn() -> u64) -> Result<Answer> {
         let number = |name| self.ask::<u64>(name);
         let uint = |name| self.ask::<u32>(name).map(Answer::from);
         // OpenCL's `cl_ulong` and `size_t`, and UR's, all have 64 bits.
@@ -36,7 +36,7 @@ impl Device {
         let has = |extension| Ok(Answer::from(self.extensions.has(extension)));
         let with = |extension| if self.extensions.has(extension) { Ok(()) } else { Err(Error::unanswered()) };
         let intel_gpu = || if self.kind == DeviceType::GPU { with(INTEL_ATTRIBUTES) } else { Err(Error::unanswered()) };
-        let free_memory = || number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD).map(|kib| Answer::from(kib.saturating_mul(1024)));
+        let free_memory = || number(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD).map(|kib| Answer::from(kib.saturating_mul(1024).saturating_add(idle_in_pools())));
         let clock = |scope| Ok(Answer::from(
             self.extensions.has("cl_khr_kernel_clock") && number(CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR)? & scope != 0,
         ));

@@ -10,6 +10,7 @@ use opencl_sys::*;
 use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
 use rur_adapter_common::lock;
+use rur_adapter_common::usm;
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -203,7 +204,7 @@ impl Device {
 
 impl adapter::Device<OpenCl> for Device {
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
-        this.facts.get_or_ask(query, || this.answer(query))
+        this.facts.get_or_ask(query, || this.answer(query, || usm::idle_bytes(this)))
     }
 
     #[inline]

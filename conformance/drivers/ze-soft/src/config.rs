@@ -7,6 +7,7 @@ use std::time::Duration;
 use ze_sys::*;
 
 use crate::faults::{self, Faults};
+use crate::profiles::PROFILES;
 
 const EXTENSIONS: &[&str] = &[
     ZE_DEVICE_IP_VERSION_EXT_NAME,
@@ -38,7 +39,10 @@ pub struct Config {
     pub extensions: Vec<&'static str>,
     pub hierarchy: Hierarchy,
     pub cards: Vec<Card>,
+    pub spirv: ze_api_version_t,
+    pub maps_gaps: bool,
     pub sysman: bool,
+    pub sysman_beside_variable: bool,
     pub peer_access: bool,
     pub timestamp_bits: u32,
     pub kernel_timestamp_bits: u32,
@@ -59,6 +63,9 @@ pub struct Card {
     pub uuid: Option<[u8; 16]>,
     pub pci: Option<[u32; 4]>,
     pub integrated: bool,
+    pub fp64: bool,
+    pub stateful: bool,
+    pub largest_is_all: bool,
     pub tiles: u32,
     pub copy_engines: u32,
     /// The spill memory that each kernel reports.
@@ -78,7 +85,10 @@ impl Default for Config {
             extensions: EXTENSIONS.to_vec(),
             hierarchy: Hierarchy::Composite,
             cards: Vec::new(),
+            spirv: ze_api_version_t::new(1, 4),
+            maps_gaps: true,
             sysman: true,
+            sysman_beside_variable: true,
             peer_access: true,
             timestamp_bits: 36,
             kernel_timestamp_bits: 32,
@@ -102,6 +112,9 @@ impl Default for Card {
             uuid: None,
             pci: None,
             integrated: false,
+            fp64: true,
+            stateful: false,
+            largest_is_all: false,
             tiles: 1,
             copy_engines: 1,
             spill: 0,
@@ -172,10 +185,13 @@ impl Config {
     fn set(&mut self, key: &str, value: &str, template: &mut Card, faults: &mut Faults) -> Parsed {
         match key {
             "opencl" => self.opencl = Some(value.into()),
-            "api" => {
-                self.api =
-                    ze_api_version_t::new(1, number(value.strip_prefix("1.").unwrap_or(""), 0, 17)?)
+            "profile" => {
+                let settings = choice(value, &PROFILES)?.join(";");
+                each_setting(&settings, |key, value| self.set(key, value, template, faults))?;
             }
+            "api" => self.api = version(value, 17)?,
+            "spirv" => self.spirv = version(value, 6)?,
+            "maps_gaps" => self.maps_gaps = switch(value)?,
             "driver_version" => self.driver_version = number(value, 1, u32::MAX)?,
             "extensions" => self.extensions = extensions(value)?,
             "without" => {
@@ -190,6 +206,7 @@ impl Config {
                 )?;
             }
             "sysman" => self.sysman = switch(value)?,
+            "sysman_beside_variable" => self.sysman_beside_variable = switch(value)?,
             "peer_access" => self.peer_access = switch(value)?,
             "timestamp_bits" => self.timestamp_bits = number(value, 8, 64)?,
             "kernel_timestamp_bits" => self.kernel_timestamp_bits = number(value, 8, 64)?,
@@ -223,6 +240,9 @@ impl Card {
             }
             "pci" => self.pci = Some(fields(value, 16, "0000:3a:00.0")?),
             "integrated" => self.integrated = switch(value)?,
+            "fp64" => self.fp64 = switch(value)?,
+            "stateful" => self.stateful = switch(value)?,
+            "largest_is_all" => self.largest_is_all = switch(value)?,
             "tiles" => self.tiles = number(value, 1, 16)?,
             "copy_engines" => self.copy_engines = number(value, 0, 16)?,
             "eus" => {
@@ -251,6 +271,10 @@ pub fn number<T: TryFrom<u64> + PartialOrd + std::fmt::Display>(
     number
         .filter(|number| least <= *number && *number <= most)
         .ok_or(format!("expected a number from {least} to {most}"))
+}
+
+fn version(value: &str, newest_minor: u16) -> Parsed<ze_api_version_t> {
+    Ok(ze_api_version_t::new(1, number(value.strip_prefix("1.").unwrap_or(""), 0, newest_minor)?))
 }
 
 fn fields<const N: usize>(value: &str, radix: u32, example: &str) -> Parsed<[u32; N]> {

@@ -24,6 +24,7 @@ mod faults;
 mod interface;
 mod kept_builds;
 mod opencl;
+mod profiles;
 mod program;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

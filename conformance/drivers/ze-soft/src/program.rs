@@ -28,6 +28,10 @@ impl Unit {
         Ok(Self { interface, spirv, flags, constants: Vec::new() })
     }
 
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.split_whitespace().any(|own| own == flag)
+    }
+
     /// The flags that mean something to the OpenCL compiler. Those for a GPU's are ignored.
     fn opencl_flags(&self) -> CString {
         let shared = self

@@ -10,11 +10,15 @@ use std::process::Command;
 /// ze-soft's settings, the suite's flags, and how many cases must pass.
 type Driver = (&'static str, &'static [&'static str], u64);
 
-const DRIVERS: [Driver; 3] = [
+const DRIVERS: [Driver; 7] = [
     ("tiles=2;slices=2", &["--require-coverage"], 590),
     // In-order lists, but plain events.
     ("api=1.9;without=ZE_experimental_event_pool_counter_based;slices=2", &["--no-layers"], 520),
     ("api=1.3;extensions=ZE_experimental_global_offset;tiles=2", &["--no-layers"], 520),
+    ("profile=a770-25.13", &["--no-layers"], 500),
+    ("profile=a770-26.14", &["--no-layers"], 500),
+    ("profile=b580", &["--no-layers"], 500),
+    ("profile=lnl", &["--no-layers"], 500),
 ];
 const SIMULATED_PASSES: u64 = 300;
 

@@ -21,6 +21,9 @@ pub struct Device {
     pub banks: Vec<Arc<AtomicU64>>,
 }
 
+/// What a kernel reaches of one allocation by offsets of 32 bits.
+pub const LARGEST_STATEFUL: u64 = (4 << 30) - (8 << 10);
+
 object!(Device, ze_device_handle_t, "device");
 
 /// A group of engines, as a queue ordinal names it.
@@ -61,7 +64,11 @@ impl Device {
     }
 
     pub fn max_allocation(&self) -> u64 {
-        self.facts().memory / 2
+        match self.facts() {
+            facts if facts.stateful => facts.memory.min(LARGEST_STATEFUL),
+            facts if facts.largest_is_all => facts.memory,
+            facts => facts.memory / 2,
+        }
     }
 
     pub fn uuid(&self) -> [u8; 16] {
@@ -208,7 +215,7 @@ pub fn zeDeviceGetComputeProperties(
 }
 
 pub fn zeDeviceGetModuleProperties(
-    _: Ref<Device>,
+    device: Ref<Device>,
     mut properties: Properties<ze_device_module_properties_t>,
 ) -> Result {
     let floats = ZE_DEVICE_FP_FLAG_DENORM
@@ -217,14 +224,15 @@ pub fn zeDeviceGetModuleProperties(
         | ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO
         | ZE_DEVICE_FP_FLAG_ROUND_TO_INF
         | ZE_DEVICE_FP_FLAG_FMA;
+    let with_fp64 = |flags| if device.facts().fp64 { flags } else { 0 };
     properties.set(ze_device_module_properties_t {
-        spirvVersionSupported: ze_api_version_t::new(1, 4).0,
+        spirvVersionSupported: config().spirv.0,
         flags: ZE_DEVICE_MODULE_FLAG_FP16
-            | ZE_DEVICE_MODULE_FLAG_FP64
+            | with_fp64(ZE_DEVICE_MODULE_FLAG_FP64)
             | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
         fp16flags: floats,
         fp32flags: floats,
-        fp64flags: floats,
+        fp64flags: with_fp64(floats),
         maxArgumentsSize: 2048,
         printfBufferSize: 1 << 20,
         ..Default::default()
@@ -238,7 +246,7 @@ pub fn zeDeviceGetModuleProperties(
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
-        (atomics.fp16Flags, atomics.fp32Flags, atomics.fp64Flags) = (0, all, all);
+        (atomics.fp16Flags, atomics.fp32Flags, atomics.fp64Flags) = (0, all, with_fp64(all));
     }
     Ok(())
 }

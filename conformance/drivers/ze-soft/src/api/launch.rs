@@ -4,7 +4,7 @@ use std::ptr::{from_ref, null, null_mut};
 
 use super::prelude::*;
 use super::{Access, Argument, Kernel, Settings, Signalled, Waits, append, check_same_context};
-use super::{MAX_COOPERATIVE_GROUPS, MAX_LOCAL_MEMORY};
+use super::{LARGEST_STATEFUL, MAX_COOPERATIVE_GROUPS, MAX_LOCAL_MEMORY, size_of_allocation};
 use crate::convert::{FromC, find_in_chain, null_pointer};
 use crate::interface::Parameter;
 use crate::opencl::{self, OpenCl, check};
@@ -26,6 +26,12 @@ impl Launch {
             match argument {
                 Argument::Value(_) | Argument::Pointer(0) => {}
                 Argument::Pointer(address) => {
+                    let is_large = size_of_allocation(Address(*address)) > LARGEST_STATEFUL;
+                    demand!(
+                        !is_large || self.kernel.module.reaches_large_allocations(),
+                        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                        "the kernel was not built for an allocation of over 4 GB"
+                    );
                     uses.extend(list.memory(Address(*address), 0, Access::Point)?)
                 }
                 Argument::Local(size) => local_memory = local_memory.saturating_add(*size),

@@ -47,6 +47,11 @@ fn containing(address: Address) -> Option<Ref<Allocation>> {
     (address.0 - base < allocation.size).then(|| allocation.clone())
 }
 
+/// Of the allocation that `address` lies in, or zero.
+pub fn size_of_allocation(address: Address) -> u64 {
+    containing(address).map_or(0, |allocation| allocation.size as u64)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     /// The address is only passed on.

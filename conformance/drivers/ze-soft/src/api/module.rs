@@ -34,6 +34,12 @@ impl Module {
         })
     }
 
+    pub fn reaches_large_allocations(&self) -> bool {
+        let is_stateless =
+            |unit: &Arc<Unit>| unit.has_flag("-ze-opt-greater-than-4GB-buffer-required");
+        !self.device.facts().stateful || self.units.iter().all(is_stateless)
+    }
+
     pub fn signature(&self, kernel: &CStr) -> Option<&Signature> {
         self.units.iter().find_map(|unit| unit.interface.kernels.get(kernel))
     }

@@ -34,11 +34,13 @@ static SYSMAN: LazyLock<Ref<SysmanDriver>> = LazyLock::new(|| {
 
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 
-/// `ZES_ENABLE_SYSMAN=1` is the older way in, under which a core device serves as Sysman's.
+/// The older way in, under which a core device serves as Sysman's.
+fn is_enabled_by_variable() -> bool {
+    std::env::var_os("ZES_ENABLE_SYSMAN").is_some_and(|value| value == "1")
+}
+
 fn find_card(handle: zes_device_handle_t) -> Result<Ref<SysmanCard>> {
-    let core = objects::find::<Device>(handle.0)
-        .ok()
-        .filter(|_| std::env::var_os("ZES_ENABLE_SYSMAN").is_some_and(|value| value == "1"));
+    let core = objects::find::<Device>(handle.0).ok().filter(|_| is_enabled_by_variable());
     let card = core.and_then(|device| SYSMAN.cards.iter().find(|card| card.card.contains(&device)));
     ensure!(config().sysman, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the driver lacks Sysman");
     card.cloned().map_or_else(|| objects::find(handle.0), Ok)
@@ -48,6 +50,11 @@ pub fn zesInit(flags: zes_init_flags_t) -> Result {
     check_range("Sysman init flags", flags, 0x1)?;
     super::check_init_succeeds()?;
     ensure!(config().sysman, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the driver lacks Sysman");
+    ensure!(
+        config().sysman_beside_variable || !is_enabled_by_variable(),
+        ZE_RESULT_ERROR_UNINITIALIZED,
+        "ZES_ENABLE_SYSMAN has started Sysman the older way"
+    );
     INITIALISED.store(true, SeqCst);
     Ok(())
 }

@@ -124,6 +124,17 @@ impl Rows {
         list.memory(self.start, self.span(), access)
     }
 
+    /// Some drivers map ordinary memory as if its rows had no gaps.
+    fn check_is_mapped(self, list: &CommandList, access: Access) -> Result {
+        let is_whole = config().maps_gaps || self.span() <= self.extent.iter().product();
+        demand!(
+            is_whole || !self.memory(list, access)?.is_empty(),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "the last rows in ordinary memory lie past what the driver maps"
+        );
+        Ok(())
+    }
+
     fn overlaps(self, other: Self) -> bool {
         if self.start.0 >= other.start.0 + other.span()
             || other.start.0 >= self.start.0 + self.span()
@@ -160,6 +171,8 @@ pub fn zeCommandListAppendMemoryCopyRegion(
         "the two regions differ in size"
     );
     let uses = [target.memory(&list, Access::Write)?, source.memory(&list, Access::Read)?].concat();
+    target.check_is_mapped(&list, Access::Write)?;
+    source.check_is_mapped(&list, Access::Read)?;
     ensure!(
         !target.overlaps(source),
         ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
