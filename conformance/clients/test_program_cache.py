@@ -94,6 +94,16 @@ def test_only_a_setting_that_changes_the_compiler_changes_the_key(tmp_path):
     assert list(start()) == ["saved"]
 
 
+@pytest.mark.parametrize("first", ["dpctl.get_devices()", "ctypes.CDLL(DRIVER)"])
+def test_a_variable_that_the_driver_may_have_read_keeps_its_code_out(first):
+    """The driver reads this one for its first context, which native code may have made."""
+    driver = Path(sys.prefix, "lib", "libintelocl.so")
+    change = "os.environ[V] = 'corei7'; dpctl.SyclQueue(); del os.environ[V]"
+    script = f"import ctypes, os, dpctl; V, DRIVER = 'CL_CONFIG_CPU_TARGET_ARCH', '{driver}'"
+    script += f"; {first}; {change if 'dpctl' in first else 'pass'}; {SCRIPT}"
+    assert not finish(spawn([*CLIENT[:-1], script]))
+
+
 def test_a_compiler_that_is_to_dump_its_code_sees_every_build(tmp_path):
     start()
     assert not start(CL_CONFIG_DUMP_ASM="True")

@@ -185,6 +185,16 @@ cases!(
         assert_eq!(t.results(*program, c"constants", 1), [9]);
     }
 
+    #[needs(Rur)]
+    fn a_rebuild_reaches_the_native_handle_of_the_first_build(t: &Rig) {
+        only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
+        let program = t.built(spirv!("constants"));
+        let native = || output(|out| urProgramGetNativeHandle(*program, out));
+        let first = native();
+        urProgramBuild(t.context, *program, c"-cl-mad-enable".as_ptr()).ok();
+        assert_eq!(native(), first);
+    }
+
     fn a_constant_needs_its_id_and_its_size(t: &Rig) {
         t.require(OfDevice::PROGRAM_SET_SPECIALIZATION_CONSTANTS);
         let program = t.unbuilt(spirv!("constants"));

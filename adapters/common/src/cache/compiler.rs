@@ -2,13 +2,13 @@
 //! a CPU the processor. Only a compiler of which all that is known can have a cache.
 
 use super::Key;
-use crate::library;
+use crate::{library, lock};
 use std::arch::x86_64::__cpuid_count;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
 
 type Variables = Vec<(OsString, OsString)>;
 
@@ -34,12 +34,15 @@ const GPU_PREFIXES: &[&str] = &["IGC_", "NEO", "Override", "ZET_", "ZE_FLAT_", "
 /// With it, Intel's GPU driver reads hundreds more, whose names are in mixed case.
 const GPU_DEBUG_KEYS: &str = "NEOReadDebugKeys";
 
-static FIRST_VARIABLES: OnceLock<[Variables; 2]> = OnceLock::new();
+/// For each compiler, the variables that it has read. `None` once there is no telling.
+static VARIABLES: LazyLock<[Mutex<Option<Variables>>; 2]> = LazyLock::new(|| {
+    // A driver that native code has started may have read other values.
+    Compiler::ALL.map(|it| Mutex::new(it.loaded_libraries().is_empty().then(|| it.variables())))
+});
 
-/// Call it before a driver is loaded.
+/// Call it wherever a driver may read its variables: before it is loaded, and before it makes a context.
 pub fn note_variables() {
-    FIRST_VARIABLES
-        .get_or_init(|| [Compiler::IntelCpu, Compiler::IntelGpu].map(Compiler::variables));
+    Compiler::ALL.into_iter().for_each(|it| _ = it.has_its_first_variables());
 }
 
 /// Whether an option or a variable has the compiler write its steps to files, or read them there.
@@ -50,6 +53,18 @@ pub fn uses_files(setting: &[u8]) -> bool {
 }
 
 impl Compiler {
+    const ALL: [Self; 2] = [Self::IntelCpu, Self::IntelGpu];
+
+    fn loaded_libraries(self) -> Vec<PathBuf> {
+        let prefixes: &[_] = match self {
+            Self::IntelCpu => &["libintelocl."],
+            Self::IntelGpu => &["libigdrcl.", "libze_intel_gpu.", "libigc."],
+        };
+        let loaded = library::all_loaded();
+        let find = |prefix: &&str| loaded.iter().find(|path| library::is_named(path, prefix));
+        prefixes.iter().filter_map(find).cloned().collect()
+    }
+
     /// A driver reads this file beside its library, and in the working directory.
     fn settings_file(self) -> &'static str {
         match self {
@@ -85,28 +100,27 @@ impl Compiler {
     /// A driver reads some variables when it starts, and others in each build. So once one has
     /// changed, there is no telling which value counts.
     pub(super) fn has_its_first_variables(self) -> bool {
-        FIRST_VARIABLES.get().is_some_and(|first| first[self as usize] == self.variables())
+        let mut first = lock(&VARIABLES[self as usize]);
+        first.take_if(|first| *first != self.variables());
+        first.is_some()
     }
 
     /// `None` if the compiler has to see every build.
     pub(super) fn add_to(self, mut key: Key) -> Option<Key> {
-        for (name, value) in &FIRST_VARIABLES.get()?[self as usize] {
+        for (name, value) in lock(&VARIABLES[self as usize]).as_ref()? {
             let [name, value] = [name, value].map(|text| text.as_encoded_bytes());
             if uses_files(name) || uses_files(value) {
                 return None;
             }
             key = key.with(name).with(value);
         }
-        let prefixes: &[_] = match self {
-            Self::IntelCpu => &["libintelocl."],
-            Self::IntelGpu => &["libigdrcl.", "libze_intel_gpu.", "libigc."],
-        };
-        let loaded = library::all_loaded();
-        let find = |prefix: &&str| loaded.iter().find(|path| library::is_named(path, prefix));
         // A driver's version does not tell of its compiler's, or of a patched build.
-        for library in prefixes.iter().filter_map(find) {
-            let about = library.metadata().ok()?;
-            let settings = settings_in(&library.with_file_name(self.settings_file()));
+        for library in self.loaded_libraries() {
+            let (about, file) = (library.metadata().ok()?, library.canonicalize().ok()?);
+            let settings = settings_in(&file.with_file_name(self.settings_file()));
+            if settings.as_deref().is_some_and(asks_for_files) {
+                return None;
+            }
             key = key.with(format!("{} {} {settings:?}", about.len(), about.mtime()));
         }
         Some(match self {
@@ -114,6 +128,15 @@ impl Compiler {
             Self::IntelGpu => key,
         })
     }
+}
+
+/// The driver's own file lists settings that are off.
+fn asks_for_files(settings: &OsStr) -> bool {
+    let text = settings.to_string_lossy().to_lowercase();
+    let mut lines = text.lines().filter_map(|line| line.split('#').next()?.split_once('='));
+    lines.any(|(name, value)| {
+        uses_files(name.as_bytes()) && !["", "false", "0"].contains(&value.trim())
+    })
 }
 
 fn settings_in(file: &Path) -> Option<OsString> {

@@ -12,8 +12,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use compiler::Compiler;
-pub(crate) use compiler::note_variables;
+pub use compiler::{Compiler, note_variables};
 pub use entry::Entry;
 pub use key::Key;
 pub use setting::{VARIABLE, chosen_folder};

@@ -1,6 +1,6 @@
 //! `RUR_CACHE`, and the folder that follows from it.
 
-use rustix::process::{geteuid, getuid};
+use rustix::process::geteuid;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -23,14 +23,21 @@ pub(super) enum Setting<'a> {
 pub fn chosen_folder() -> Result<Option<PathBuf>> {
     let value = std::env::var_os(VARIABLE).unwrap_or_default();
     let parent = match parse(&value)? {
-        // The caller of a set-user-ID program must not choose where that writes.
-        _ if geteuid() != getuid() => None,
+        // The caller of a privileged program must not choose what that loads and writes.
+        _ if is_privileged() => None,
         Setting::Off => None,
         Setting::On => users_caches().map(|caches| caches.join("rur")),
         Setting::In(folder) => Some(folder.into()),
     };
     // A folder of its own can be private, whatever the chosen one is.
     Ok(parent.map(|parent| parent.join("programs")))
+}
+
+/// By a set-user-ID or set-group-ID bit, or by a file's capabilities.
+#[allow(unsafe_code)]
+fn is_privileged() -> bool {
+    // SAFETY: it only reads a number that the kernel has given the process.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 fn users_caches() -> Option<PathBuf> {

@@ -18,6 +18,8 @@ pub(super) const SHARDS: u64 = 16;
 /// An entry counts as at least this, which bounds their number.
 pub(super) const LEAST_COST: u64 = 32 << 10;
 
+const DRAFT: &str = ".rur-draft";
+
 /// A draft of this age is a dead process's.
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
@@ -32,7 +34,7 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-/// An entry, or a draft: an entry's name, a dot and a random suffix.
+/// An entry, or a draft: an entry's name, a dot, a random part and [`DRAFT`].
 struct Listed {
     path: PathBuf,
     bytes: u64,
@@ -93,7 +95,9 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             check_private(&folder.metadata()?)?;
         }
-        let mut draft = tempfile::Builder::new().prefix(&format!("{key}.")).tempfile_in(&shard)?;
+        let prefix = format!("{key}.");
+        let mut draft =
+            tempfile::Builder::new().prefix(&prefix).suffix(DRAFT).tempfile_in(&shard)?;
         draft.write_all(&bytes)?;
         draft.persist(self.path(key))?;
         // After the write, so that the last of several processes sees what all have added.
@@ -155,13 +159,17 @@ fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
+fn is_ours(shard: &Path, name: &str) -> bool {
+    let key = name.strip_suffix(DRAFT).and_then(|it| it.split('.').next()).unwrap_or(name);
+    blake3::Hash::from_hex(key).is_ok() && shard.ends_with(&key[..1])
+}
+
 fn list(shard: &Path) -> Result<Vec<Listed>> {
     let mut files = Vec::new();
     for file in unless_missing(fs::read_dir(shard))?.into_iter().flatten() {
         let file = file?;
         let path = file.path();
-        let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
-        if blake3::Hash::from_hex(stem).is_ok()
+        if is_ours(shard, &file.file_name().to_string_lossy())
             && let Some(about) = unless_missing(file.metadata())?.filter(|it| !it.is_dir())
         {
             files.push(Listed { path, bytes: about.len(), used: about.modified()? });

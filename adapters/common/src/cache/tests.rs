@@ -112,17 +112,19 @@ fn a_killed_writers_draft_goes_after_an_hour_and_other_files_never() {
     let ((_parent, store), key) = (store(4), Key::of("one"));
     store.write(key, &entry(key)).unwrap();
     let path = store.path(key);
-    let files =
-        [path.with_extension("dead"), path.with_extension("live"), path.with_file_name("notes")];
-    for (file, age) in files.iter().zip([61, 59, 1000]) {
+    let [dead, live, archive] =
+        ["a.rur-draft", "b.rur-draft", "tar"].map(|it| path.with_extension(it));
+    let elsewhere = format!("{}{}", if key.as_ref()[0] < 16 { 1 } else { 0 }, "0".repeat(63));
+    let files = [dead, live, archive, path.with_file_name(elsewhere), path.with_file_name("notes")];
+    for (file, age) in files.iter().zip([61, 59, 1000, 1000, 1000]) {
         fs::write(file, "half").unwrap();
         make_older(file, age);
     }
     store.write(key, &entry(key)).unwrap();
-    assert_eq!(files.each_ref().map(|file| file.exists()), [false, true, true]);
+    assert_eq!(files.each_ref().map(|file| file.exists()), [false, true, true, true, true]);
     let bytes = path.metadata().unwrap().len() + 4;
     assert_eq!(store.clear().unwrap(), Usage { programs: 1, bytes });
-    assert_eq!(files.each_ref().map(|file| file.exists()), [false, false, true]);
+    assert_eq!(files.each_ref().map(|file| file.exists()), [false, false, true, true, true]);
 }
 
 #[test]

@@ -11,6 +11,8 @@ use ur_api::sys::UsmType;
 impl ClContext {
     /// There must be a device, and all are of one platform.
     pub fn new(devices: &[&ClDevice]) -> Result<Self> {
+        // Intel's CPU driver reads some of them for its first context.
+        rur_adapter_common::cache::note_variables();
         let ids: Vec<_> = devices.iter().map(|device| device.raw()).collect();
         let platform = devices[0].platform.id().raw() as cl_context_properties;
         let (properties, count) = ([CL_CONTEXT_PLATFORM, platform, 0], ids.len() as u32);

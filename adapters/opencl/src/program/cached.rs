@@ -11,6 +11,7 @@ use opencl_sys::*;
 use rur_adapter_common::cache::{Cache, Compiler, Entry, Key};
 use rur_adapter_common::lock;
 use std::ffi::{CStr, CString};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::LinkFailure;
 use ur_api::sys::{Backend, DeviceType};
@@ -20,6 +21,8 @@ use ur_api::{Object, Ref, Result, ensure};
 pub struct CacheState {
     /// It lasts as long as the program, since native code may have its handle.
     stand_in: OnceLock<ClProgram>,
+    /// Kernels or variables have come from the stand-in, so the program has state there.
+    has_served: AtomicBool,
     /// The log of the build that the cache has answered, until the driver builds again.
     log: Mutex<Option<Vec<u8>>>,
     /// The options of that build, until the program with the input has had it too.
@@ -38,9 +41,8 @@ impl CacheState {
         lock(&self.log).clone()
     }
 
-    /// Native code can change the program, and expects a build to reach the handle that it has.
-    pub fn expose(&self) {
-        *lock(&self.history) = None;
+    pub fn note_served(&self) {
+        self.has_served.store(true, Relaxed);
     }
 
     /// Runs `change`, and adds the strings that describe it to the history.
@@ -82,7 +84,12 @@ impl Context {
             let binaries = [(self.devices[0].handle(), &binary[..])];
             // SAFETY: the key and the checksum show that this driver has made it for this device.
             let program = unsafe { ClProgram::from_binaries(self.handle(), &binaries) }?;
-            program.build(&[], options).map(|()| (program, log))
+            // A link's options may be none that a build takes.
+            let built = program.build(&[], options).or_else(|error| match error.driver_code() {
+                CL_INVALID_BUILD_OPTIONS => program.build(&[], c""),
+                _ => Err(error),
+            });
+            built.map(|()| (program, log))
         })
     }
 }
@@ -105,6 +112,18 @@ impl Program {
         }
         self.translate(devices, |chosen| self.rebuildable(options)?.build(chosen, options))?;
         key.inspect(|key| self.save(*key));
+        Ok(())
+    }
+
+    /// Native code can change the program, and expects a build to reach the handle that it has. So it
+    /// gets the one with the input, unless that would leave kernels or variables behind.
+    pub(super) fn expose(&self) -> Result<()> {
+        let mut history = lock(&self.cached.history);
+        *history = None;
+        if self.cached.stand_in().is_some() && !self.cached.has_served.load(Relaxed) {
+            self.up_to_date()?;
+            *lock(&self.cached.log) = None;
+        }
         Ok(())
     }
 
@@ -140,7 +159,7 @@ impl Program {
             };
             context.cache()?.key(programs.iter().try_fold(Key::of("link"), add)?, options)
         };
-        let key = key_now();
+        let key = key_now().filter(|_| !options.to_string_lossy().contains("-create-library"));
         if let Some((program, log)) = key.and_then(|key| context.load(key, options)) {
             let linked = Self::new(program, context);
             *lock(&linked.cached.log) = Some(log);

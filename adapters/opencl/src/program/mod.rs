@@ -41,16 +41,22 @@ impl Program {
         Ref::new(Self { handle, cached: CacheState::default(), context: context.share() })
     }
 
+    /// For kernels and variables.
     pub fn handle(&self) -> &ClProgram {
+        self.cached.note_served();
+        self.current()
+    }
+
+    fn current(&self) -> &ClProgram {
         self.cached.stand_in().unwrap_or(&self.handle)
     }
 
     pub fn raw(&self) -> cl_program {
-        self.handle().raw()
+        self.current().raw()
     }
 
     fn ask_build<T: FromInfo>(&self, device: &Device, name: cl_program_build_info) -> Result<T> {
-        self.handle().build_info(self.context.program_device(device), name)
+        self.current().build_info(self.context.program_device(device), name)
     }
 
     pub fn devices(&self) -> Result<Vec<Ref<Device>>> {
@@ -59,7 +65,7 @@ impl Program {
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
-        let names: String = self.handle().info(CL_PROGRAM_KERNEL_NAMES)?;
+        let names: String = self.current().info(CL_PROGRAM_KERNEL_NAMES)?;
         Ok(names.split(';').filter(|name| !name.is_empty()).map(String::from).collect())
     }
 
@@ -168,20 +174,22 @@ impl adapter::Program<OpenCl> for Program {
                 Answer::list::<u8>(&[])
             }
             ProgramInfo::IL => Answer::list(&self.handle.info::<Vec<u8>>(CL_PROGRAM_IL)?),
-            ProgramInfo::NUM_KERNELS => self.handle().info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into(),
+            ProgramInfo::NUM_KERNELS => {
+                self.current().info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into()
+            }
             ProgramInfo::KERNEL_NAMES => {
-                Answer::text(self.handle().info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
+                Answer::text(self.current().info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
             }
             _ => return Err(Error::unanswered()),
         })
     }
 
     fn binaries(&self) -> Result<Vec<Vec<u8>>> {
-        self.handle().binaries()
+        self.current().binaries()
     }
 
     fn binary_sizes(&self) -> Result<Vec<usize>> {
-        self.handle().info(CL_PROGRAM_BINARY_SIZES)
+        self.current().info(CL_PROGRAM_BINARY_SIZES)
     }
 
     fn build_info(&self, device: &Object<Device>, query: ProgramBuildInfo) -> Result<Answer> {
@@ -226,8 +234,7 @@ impl adapter::Program<OpenCl> for Program {
 
     fn native(&self) -> Result<usize> {
         self.context.driver.expose();
-        self.cached.expose();
-        Ok(self.raw() as usize)
+        self.expose().map(|()| self.raw() as usize)
     }
 
     #[allow(unsafe_code)]
