@@ -129,14 +129,32 @@ fn untimed_markers() {
 /// Whether a marker that waits for nothing ends while the command that `hold` adds is pending.
 fn marker_passes(hold: impl FnOnce(&crate::driver::ClQueue, &ClEvent)) -> Option<bool> {
     let bare = Bare::new();
+    passes(&bare, hold, |queue| {
+        let done = UserEvent::new(bare.handle()).unwrap().event().try_clone().unwrap();
+        command_after(queue, &[&done], |it| it.marker())
+    })
+}
+
+/// A driver may offer out-of-order queues and still run them in order, as NVIDIA's does.
+fn reorders_commands() -> bool {
+    let bare = Bare::new();
+    let fill = |queue: &_, after: &[&ClEvent]| {
+        command_after(queue, after, |it| it.fill_buffer((&bare.buffer(&[0; 4]), 0), &[1], 4))
+    };
+    passes(&bare, |queue, gate| _ = fill(queue, &[gate]), |queue| fill(queue, &[])) == Some(true)
+}
+
+fn passes(
+    bare: &Bare,
+    hold: impl FnOnce(&crate::driver::ClQueue, &ClEvent),
+    follow: impl FnOnce(&crate::driver::ClQueue) -> ClEvent,
+) -> Option<bool> {
     let queue = bare.queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).ok()?;
     let gate = UserEvent::new(bare.handle()).unwrap();
-    let done = UserEvent::new(bare.handle()).unwrap().event().try_clone().unwrap();
     hold(&queue, gate.event());
-    let marker = command_after(&queue, &[&done], |it| it.marker());
+    let later = follow(&queue);
     queue.flush().unwrap();
-    let passes =
-        poll_for(|| Duration::from_millis(500), || marker.status().unwrap() == CL_COMPLETE);
+    let passes = poll_for(|| Duration::from_millis(500), || later.status().unwrap() == CL_COMPLETE);
     drop(gate);
     queue.finish().unwrap();
     // Its release could cost the driver a worker.
@@ -148,7 +166,7 @@ fn marker_passes(hold: impl FnOnce(&crate::driver::ClQueue, &ClEvent)) -> Option
 #[test]
 fn markers_wait_for_all() {
     let passes = marker_passes(|queue, gate| _ = command_after(queue, &[gate], |it| it.marker()));
-    assert!(passes.is_none_or(|passes| passes != has(Quirk::MarkersWaitForAll)));
+    assert_eq!(passes == Some(false) && reorders_commands(), has(Quirk::MarkersWaitForAll));
 }
 
 #[test]
@@ -162,20 +180,33 @@ fn leaky_barriers() {
 /// On such a driver, the conformance suite shows the remedy.
 #[test]
 fn early_uploads() {
-    let (bare, mut relay, mut found) = (Bare::new(), [0u8; 64], [0u8; 64]);
-    let (first, second) = (bare.buffer(&[7; 64]), bare.buffer(&[0; 64]));
-    let (queue, relay) = (bare.queue(device(), 0).unwrap(), relay.as_mut_ptr().cast());
-    let gate = UserEvent::new(bare.handle()).unwrap();
-    // SAFETY: each side has 64 bytes, and the wait comes before the arrays go.
-    unsafe {
-        command_after(&queue, &[gate.event()], |it| it.read_buffer((&first, 0), relay, 64));
-        command(&queue, |it| it.write_buffer(relay, (&second, 0), 64));
-        let last =
-            command(&queue, |it| it.read_buffer((&second, 0), found.as_mut_ptr().cast(), 64));
-        drop(gate);
-        last.wait().unwrap();
-    }
-    assert_eq!(found != [7; 64], has(Quirk::EarlyUploads));
+    // The fault shows behind a running kernel, and not behind a user event.
+    const SLOW: &str = "kernel void slow(global uint *cell) {
+        uint state = *cell + 1;
+        for (uint round = 0; round < 20000000; round++) state ^= (state << 13) + (state >> 17);
+        *cell = 7 + (state == 0 && *cell);
+    }";
+    let (bare, mut relay, mut found) = (Bare::new(), 0u32, 0u32);
+    let (first, second) = (bare.buffer(&[0; 4]), bare.buffer(&[0; 4]));
+    let (queue, relay) = (bare.queue(device(), 0).unwrap(), (&raw mut relay).cast::<u32>());
+    let kernel = crate::driver::ClKernel::new(&bare.build(SLOW), c"slow").unwrap();
+    let (kernel, cell) = (kernel.raw(), first.raw());
+    // SAFETY: the handles are live, each side has 4 bytes, and the wait comes before they go.
+    let is_stale = |_turn| unsafe {
+        relay.write(0);
+        call!(api(), clSetKernelArg(kernel, 0, 8, (&raw const cell).cast())).unwrap();
+        command(&queue, |it| {
+            enqueue!(api(), it, clEnqueueNDRangeKernel(kernel, 1, null(), &1, null()))
+        });
+        queue.flush().unwrap();
+        command(&queue, |it| it.read_buffer((&first, 0), relay.cast(), 4));
+        command(&queue, |it| it.write_buffer(relay.cast(), (&second, 0), 4));
+        command(&queue, |it| it.read_buffer((&second, 0), (&raw mut found).cast(), 4));
+        queue.finish().unwrap();
+        found != 7
+    };
+    // The first turn, which brings the buffers to the device, may hide it too.
+    assert_eq!((0..2).any(is_stale), has(Quirk::EarlyUploads));
 }
 
 #[test]
