@@ -110,8 +110,9 @@ impl CommandList {
         is_in_order: bool,
         tracker: &Arc<Tracker>,
     ) -> Arc<Self> {
+        let has = |quirk| context.platform().has_quirk(quirk);
         let counter_based =
-            is_in_order && !context.platform().has_quirk(Quirk::NoCounterBasedEvents);
+            is_in_order && !has(Quirk::NoCounterBasedEvents) && !has(Quirk::UnflushedCounterEvents);
         let events = context.event_pool(EventKind { counter_based, timestamps: kind.timestamps });
         let (raw, is_owned) = (list.raw(), list.is_owned());
         Arc::new_cyclic(|this: &Weak<Self>| {

@@ -32,7 +32,48 @@ unsafe fn region_copies_of_an_upload_with_gaps(profile: &str) -> i64 {
     copies
 }
 
+/// Only an ordinary event is ever reset.
+unsafe fn has_ordinary_events(settings: &str) -> bool {
+    let soft = Soft::start(settings);
+    let t = soft.rig();
+    let (number, kernel) = (t.usm(&[0u32]), t.kernel(c"scale"));
+    let launch = t.launch(*kernel, &[1], args![&number, 1, 1]);
+    (0..100).for_each(|_| wait(&[*launch.submit()]));
+    assert_eq!(number.read::<u32>(), [100]);
+    soft.count("calls.zeEventHostReset") > 0
+}
+
 cases!(
+    #[needs(Rur)]
+    fn a_copy_engine_reads_what_a_kernel_wrote_on_an_a770() {
+        let soft = Soft::start("profile=a770-26.14");
+        let (t, mut numbers) = (soft.rig(), vec![1u32; 1 << 16]);
+        let (memory, kernel) = (t.usm_of(UsmType::DEVICE, &numbers), t.kernel(c"scale"));
+        soft.set("hold=on");
+        t.launch(*kernel, &[numbers.len()], args![&memory, 2, 5]).status().ok();
+        let (to, size) = (numbers.as_mut_ptr().cast(), size_of_val(&numbers[..]));
+        let download = enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to, memory.start, size));
+        soft.set("hold=off");
+        t.finish();
+        download.ok();
+        assert!(numbers.iter().all(|it| *it == 7));
+    }
+
+    #[needs(Rur)]
+    fn a_chip_that_needs_flushes_gets_events_that_flush() {
+        assert!(has_ordinary_events("profile=lnl"));
+    }
+
+    #[needs(Rur)]
+    fn an_unknown_chip_gets_them_too() {
+        assert!(has_ordinary_events("ip=40.0.0"));
+    }
+
+    #[needs(Rur)]
+    fn a_coherent_chip_keeps_counter_based_events() {
+        assert!(!has_ordinary_events("profile=b580"));
+    }
+
     #[needs(Rur)]
     fn an_allocation_over_4_gb_is_refused_where_kernels_would_not_reach_it() {
         let soft = Soft::start("profile=a770-26.14");

@@ -205,9 +205,8 @@ impl Device {
         Ok(found.map(|it| it.ipVersion))
     }
 
-    /// The first two numbers of the IP version.
     fn architecture(&self) -> Result<Option<(u32, u32)>> {
-        Ok(self.ip_version()?.map(|ip| (ip >> 22, ip >> 14 & 0xff)))
+        Ok(self.ip_version()?.map(architecture_of))
     }
 
     fn converts_bfloat16(&self) -> bool {
@@ -332,4 +331,9 @@ fn fp_config(bits: ze_device_fp_flags_t) -> Answer {
         (ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT, Fp::CORRECTLY_ROUNDED_DIVIDE_SQRT),
     ];
     FLAGS.iter().filter(|(bit, _)| bits & bit != 0).map(|it| it.1).collect::<Fp>().into()
+}
+
+/// The first two numbers of an IP version.
+pub fn architecture_of(ip_version: u32) -> (u32, u32) {
+    (ip_version >> 22, ip_version >> 14 & 0xff)
 }

@@ -24,6 +24,8 @@ use ur_api::{Answer, Object, Ref, Result, error};
 use ze_sys::*;
 
 const INTEL_VENDOR_ID: u32 = 0x8086;
+/// Ponte Vecchio and Battlemage. A chip that is not known is taken to need flushes.
+const COHERENT_ARCHITECTURES: [(u32, u32); 4] = [(12, 60), (12, 61), (20, 1), (20, 2)];
 
 pub struct Device {
     pub raw: ZeDevice,
@@ -55,6 +57,8 @@ pub struct Properties {
     copy_engine_use: CopyEngineUse,
     /// Beyond the driver's own limit if the user has relaxed that.
     pub largest_allocation: u64,
+    /// The host, or another engine, sees its kernels' writes only after a cache flush.
+    pub needs_flushes: bool,
     pub clock: Clock,
     tiles: Vec<ZeDevice>,
 }
@@ -92,8 +96,13 @@ impl Properties {
             largest_allocation =
                 largest_allocation.max(raw.memories()?.iter().map(|it| it.totalSize).sum());
         }
+        let ip = platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(|| raw.ip_version());
+        let is_coherent = ip.transpose()?.is_some_and(|it| {
+            COHERENT_ARCHITECTURES.contains(&info::architecture_of(it.ipVersion))
+        });
         Ok(Arc::new(Self {
             largest_allocation,
+            needs_flushes: core.vendorId == INTEL_VENDOR_ID && !is_coherent,
             copy_engine_use: if is_integrated {
                 CopyEngineUse::None
             } else {

@@ -56,6 +56,15 @@ table! {
     NoCounterBasedEvents: "has no counter-based events; rur resets events to use them again",
         |it| !it.has(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
 
+    /// On a chip with `isDcFlushAllowed`, Intel's driver flushes at a signal only for an ordinary
+    /// event: see `isFlushRequiredForSignal`. A copy engine, and a host that polls, then read stale
+    /// memory. The host's wait does flush, but on the first device of the event's pool.
+    /// Tests: `a_copy_engine_reads_what_a_kernel_wrote_on_an_a770`,
+    /// `a_chip_that_needs_flushes_gets_events_that_flush`.
+    UnflushedCounterEvents: "flushes no cache for a counter-based event; rur uses ordinary events",
+        |it| !it.has_quirk(Quirk::NoCounterBasedEvents)
+            && it.devices().iter().any(|device| device.properties.needs_flushes);
+
     /// Intel's 22.43 lacks the extension. Its function came into the loader's tables with API 1.9.
     /// Test: `on_an_old_driver_the_list_goes_to_a_command_queue`.
     NoNestedLists: "cannot append a recorded list to an immediate one; rur runs it on a command queue",

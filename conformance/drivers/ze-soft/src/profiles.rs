@@ -1,7 +1,8 @@
 //! Settings that answer as Intel's chips and drivers do. The facts are from the drivers' source.
 
 const A770: &str = "id=0x56a0; ip=12.55.8; eus=512; memory_mib=16384; stateful=on; fp64=off; \
-                    sysman_beside_variable=off; timestamp_bits=36; kernel_timestamp_bits=32";
+                    sysman_beside_variable=off; timestamp_bits=36; kernel_timestamp_bits=32; \
+                    coherent_engines=off";
 const XE2: &str = "largest_is_all=on; timestamp_bits=64; kernel_timestamp_bits=64";
 const B580: &str = "id=0xe20b; ip=20.1.0; eus=160; memory_mib=12288";
 const LUNAR_LAKE: &str = "id=0x64a0; ip=20.4.4; eus=64; memory_mib=16384; integrated=on";

@@ -27,7 +27,7 @@ mod soft {
             branches.map(|line| line.split_whitespace().find(|it| it.contains(':')).unwrap());
         let paths = ["0.0", "0.0.0", "0.0.1", "0.1", "0.1.0", "0.1.1"];
         assert_eq!(Vec::from_iter(labels), paths.map(|path| format!("level_zero:{path}")));
-        assert!(ran.out.contains("intel_gpu_acm_g10"), "{}", ran.out);
+        assert!(ran.out.contains("intel_gpu_pvc"), "{}", ran.out);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Event pools, and events of the two kinds.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::prelude::*;
 use crate::engine::Signal;
@@ -45,6 +46,8 @@ pub struct Event {
     traits: Traits,
     /// A counter-based event gets a new one from each command that signals it.
     signal: Mutex<Arc<Signal>>,
+    /// Its latest command's writes may still be in a cache that copy engines do not see.
+    is_unflushed: AtomicBool,
 }
 
 object!(Event, ze_event_handle_t, "event");
@@ -56,7 +59,8 @@ impl Event {
         traits: Traits,
     ) -> ze_event_handle_t {
         let signal = Signal::new(traits.counter.is_some()).into();
-        objects::create(Self { context: Parent::new(context), slot, traits, signal }).handle()
+        let (context, is_unflushed) = (Parent::new(context), false.into());
+        objects::create(Self { context, slot, traits, signal, is_unflushed }).handle()
     }
 
     pub fn is_counter_based(&self) -> bool {
@@ -68,13 +72,24 @@ impl Event {
         lock(&self.signal).clone()
     }
 
-    /// What a command that is submitted now sets.
-    pub fn arm(&self) -> Arc<Signal> {
+    /// What a command that is submitted now to `list` sets.
+    pub fn arm(&self, list: &CommandList) -> Arc<Signal> {
         let mut signal = lock(&self.signal);
         if self.is_counter_based() {
             *signal = Signal::new(false);
+            let is_cached = list.engines.computes && !list.device.facts().coherent_engines;
+            self.is_unflushed.store(is_cached, SeqCst);
         }
         signal.clone()
+    }
+
+    pub fn check_may_be_awaited_by(&self, list: &CommandList) -> Result {
+        demand!(
+            list.engines.computes || !self.is_unflushed.load(SeqCst),
+            ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
+            "a copy engine waits for a counter-based event, which flushes no cache"
+        );
+        Ok(())
     }
 
     pub fn check_visible_to(&self, list: &CommandList) -> Result {

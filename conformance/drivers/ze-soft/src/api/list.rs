@@ -70,7 +70,7 @@ impl Command {
             action: self.action.clone(),
             order: if in_order { Order::Barrier } else { self.order },
             waits: self.events.waits.iter().map(|event| event.current()).collect(),
-            signal: self.events.signal.as_ref().map(|event| event.arm()),
+            signal: self.events.signal.as_ref().map(|event| event.arm(list)),
             reset: self.reset.as_ref().map(|event| event.current()),
             holds: self
                 .uses
@@ -127,6 +127,7 @@ impl CommandList {
 
     fn check_events(&self, command: &Command) -> Result {
         command.all_events().try_for_each(|event| event.check_visible_to(self))?;
+        command.events.waits.iter().try_for_each(|event| event.check_may_be_awaited_by(self))?;
         let Some(signal) = &command.events.signal else { return Ok(()) };
         let waits_for_itself =
             !signal.is_counter_based() && command.events.waits.iter().any(|event| event.is(signal));
