@@ -11,6 +11,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Sender, channel};
 use std::thread;
 use std::time::Duration;
 
@@ -35,6 +36,16 @@ pub struct StagedCopy {
     address: usize,
     host: HostRange,
     direction: Direction,
+    thread: Sender<Job>,
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// A thread for one job. It starts before anything is queued, so that the driver can copy instead.
+fn spare_thread() -> Option<Sender<Job>> {
+    let (sender, jobs) = channel::<Job>();
+    thread::Builder::new().spawn(move || _ = jobs.recv().map(|job| job())).ok()?;
+    Some(sender)
 }
 
 impl StagedCopy {
@@ -54,14 +65,17 @@ impl StagedCopy {
         let unordered = if profile.is_gpu { 0 } else { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
         let unfit =
             queue.info(CL_QUEUE_PROPERTIES)?.number() & (CL_QUEUE_PROFILING_ENABLE | unordered);
-        let pays = profile.stages_copies && unfit == 0;
-        let count = |pending| (pending < MOST_PENDING).then_some(pending + 1);
         let pending = &allocation.service.staging.pending;
-        Ok((pays && pending.fetch_update(Relaxed, Relaxed, count).is_ok()).then(|| Self {
+        let pays = profile.stages_copies && unfit == 0 && pending.load(Relaxed) < MOST_PENDING;
+        let count = |pending| (pending < MOST_PENDING).then_some(pending + 1);
+        let thread = pays.then(spare_thread).flatten();
+        let thread = thread.filter(|_| pending.fetch_update(Relaxed, Relaxed, count).is_ok());
+        Ok(thread.map(|thread| Self {
             allocation: allocation.clone(),
             address,
             host,
             direction,
+            thread,
         }))
     }
 
@@ -72,6 +86,7 @@ impl StagedCopy {
         queue.flush()?;
         let done = UserEvent::new(context)?;
         let end = queue.marker(std::slice::from_ref(done.event()))?;
+        let thread = self.thread.clone();
         let run = move || {
             while ready.is_pending() {
                 thread::sleep(POLL);
@@ -81,7 +96,7 @@ impl StagedCopy {
             drop((self, ready, own_queue));
             done.end(outcome)
         };
-        thread::Builder::new().spawn(run).map_err(|_| Error(CL_OUT_OF_HOST_MEMORY))?;
+        thread.send(Box::new(run)).map_err(|_| Error(CL_OUT_OF_RESOURCES))?;
         Ok(end)
     }
 
