@@ -9,8 +9,8 @@ from typing import TextIO
 from workers import Failure
 
 HERE = Path(__file__).resolve().parent
-# Both sides fuse products with sums, keep denormals, reorder nothing, and round float32's division
-# and root as OpenCL allows.
+# Both sides fuse products with sums, keep denormals and reorder nothing. Like SYCL's rules, these
+# allow an inexact float32 division and root, though rur has NVIDIA's driver round both correctly.
 FLAGS = ["-O3", "-std=c++17", "-arch=native", "-prec-div=false", "-prec-sqrt=false"]
 
 
