@@ -32,6 +32,9 @@ const DPNP_PASSES: [(&str, u64); 4] =
 /// oneMKL runs these on an OpenCL GPU of its own finding, and not through UR.
 const NOT_THROUGH_UR: &str = "not (TestFft and (test_fft[ or test_fftn[ or test_rfftn[))";
 
+/// For ze-soft's default chip, oneMKL picks kernels that the CPU driver behind it cannot run.
+const PLAIN_CHIP: &str = "ip=12.55.8;";
+
 /// Puts `command` on ze-soft alone, and returns the file where each process leaves its counters.
 pub(super) fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
     let report = run.workspace.scratch()?.join("ze-soft-report");
@@ -101,13 +104,20 @@ pub fn simulated(run: &mut Run) -> Result<()> {
 
 fn client(run: &mut Run, module: &str, chosen: &str, passes: u64) -> Result<()> {
     let mut pytest = clients::pytest(run.workspace, module)?;
-    suite_on_ze_soft(run, pytest.args(["-k", chosen]), passes)
+    let chip = if module.starts_with("dpnp") { PLAIN_CHIP } else { "" };
+    suite_on_ze_soft(run, pytest.args(["-k", chosen]), chip, passes)
 }
 
-pub fn suite_on_ze_soft(run: &mut Run, pytest: &mut Command, passes: u64) -> Result<()> {
+pub fn suite_on_ze_soft(
+    run: &mut Run,
+    pytest: &mut Command,
+    chip: &str,
+    passes: u64,
+) -> Result<()> {
     // What is compiled behind the driver is none of rur's work, and would take minutes.
     let builds = run.workspace.in_corner("ze-soft-builds").scratch()?;
-    let report = on_ze_soft(run, pytest, &format!("tiles=1;keep_builds={}", builds.display()))?;
+    let report =
+        on_ze_soft(run, pytest, &format!("{chip}tiles=1;keep_builds={}", builds.display()))?;
     // The clients keep their default context until exit, so only violations count.
     run.tests(pytest.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), passes)?;
     check_report(&std::fs::read_to_string(report)?, &["violations"])
