@@ -6,23 +6,9 @@ use std::time::Duration;
 
 use ze_sys::*;
 
+use crate::extensions::EXTENSIONS;
 use crate::faults::{self, Faults};
 use crate::profiles::PROFILES;
-
-const EXTENSIONS: &[&str] = &[
-    ZE_DEVICE_IP_VERSION_EXT_NAME,
-    ZE_EU_COUNT_EXT_NAME,
-    ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,
-    ZE_FLOAT_ATOMICS_EXT_NAME,
-    ZE_GLOBAL_OFFSET_EXP_NAME,
-    ZE_IMAGE_COPY_EXT_NAME,
-    ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME,
-    ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME,
-    ZE_MEMORY_FREE_POLICIES_EXT_NAME,
-    ZE_MODULE_PROGRAM_EXP_NAME,
-    ZE_PCI_PROPERTIES_EXT_NAME,
-    ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hierarchy {

@@ -20,6 +20,7 @@ mod control;
 mod convert;
 mod engine;
 mod entry;
+mod extensions;
 mod faults;
 mod interface;
 mod kept_builds;
