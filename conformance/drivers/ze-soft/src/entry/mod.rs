@@ -1,5 +1,7 @@
 //! The exported table getters, and what happens around every call.
 
+mod call_log;
+
 use std::cell::RefCell;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -47,7 +49,13 @@ macro_rules! entry {
     ($same:ident $name:ident($($parameter:ident: $type:ty),*)) => {
         unsafe extern "C" fn $name($($parameter: $type),*) -> ze_result_t {
             // SAFETY: the caller keeps to the specification as far as the driver cannot check it.
-            call(stringify!($name), &calls::$name, || api::$name($(unsafe { FromC::from_c($parameter) }?),*))
+            let result = call(stringify!($name), &calls::$name, || api::$name($(unsafe { FromC::from_c($parameter) }?),*));
+            if let Some(log) = call_log::file() {
+                let arguments = [$(call_log::Argument::new(stringify!($parameter), &$parameter)),*];
+                // SAFETY: as above, and the call has not returned yet.
+                unsafe { call_log::write(log, stringify!($name), &arguments, result) };
+            }
+            result
         }
     };
 }
