@@ -99,3 +99,7 @@ text! { ZE_CACHELINE_SIZE_EXT_NAME = "ZE_extension_device_cache_line_size" }
 text! { ZE_DEVICE_VECTOR_SIZES_EXT_NAME = "ZE_extension_device_vector_sizes" }
 
 text! { ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME = "ZE_extension_device_usablemem_size_properties" }
+
+text! { ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME = "ZE_extension_external_memmap_sysmem" }
+
+text! { ZE_BINDLESS_IMAGE_EXP_NAME = "ZE_experimental_bindless_image" }

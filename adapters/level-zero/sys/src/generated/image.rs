@@ -153,3 +153,20 @@ structure! { ze_srgb_ext_desc_t = ZE_STRUCTURE_TYPE_SRGB_EXT_DESC {
     pNext: *const c_void,
     sRGB: ze_bool_t,
 }}
+
+flags! { ze_image_bindless_exp_flags_t {
+    ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS = 0x1,
+    ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE = 0x2,
+}}
+
+structure! { ze_image_bindless_exp_desc_t = ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC {
+    stype: ze_structure_type_t,
+    pNext: *const c_void,
+    flags: ze_image_bindless_exp_flags_t,
+}}
+
+structure! { ze_image_pitched_exp_desc_t = ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC {
+    stype: ze_structure_type_t,
+    pNext: *const c_void,
+    ptr: *mut c_void,
+}}

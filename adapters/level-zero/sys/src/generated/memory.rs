@@ -108,3 +108,10 @@ structure! { ze_relaxed_allocation_limits_exp_desc_t = ZE_STRUCTURE_TYPE_RELAXED
     pNext: *const c_void,
     flags: ze_relaxed_allocation_limits_exp_flags_t,
 }}
+
+structure! { ze_external_memmap_sysmem_ext_desc_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC {
+    stype: ze_structure_type_t,
+    pNext: *const c_void,
+    pSystemMemory: *mut c_void,
+    size: u64,
+}}
