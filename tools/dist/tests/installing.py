@@ -1,5 +1,6 @@
 """What the tests of the packages share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -57,12 +58,20 @@ def check_dpnp_runs(rur: Path, python: Path, libraries: Path, scratch: Path) -> 
     assert objections(libraries, mapped_files(maps)) == []
 
 
+def check_self_test_passes(rur: Path, scratch: Path) -> None:
+    run(rur, "self-test", "--cases", "queue::it_knows_its_origin", "--root", scratch, cwd=scratch)
+    text = (scratch / "rur-self-test.json").read_text()
+    parts = [part["part"] for part in json.loads(text)["parts"]]
+    assert parts == ["doctor", "ls", "benchmark", "conformance"]
+    assert sys.prefix not in text and str(rur.parents[1]) not in text
+
+
 def check_command_alone(rur: Path) -> None:
     """Without its libraries, each command works or names what is missing."""
     assert "[opencl:cpu]" in run(rur, "ls")
     run(rur, "doctor")
     assert "Kernels" in run(rur, "report", ROOT / "tools/report/tests/version-1.json")
-    for arguments in (["run", "--", "true"], ["env"], ["conformance"]):
+    for arguments in (["run", "--", "true"], ["env"], ["conformance"], ["self-test"]):
         refused = attempt(rur, *arguments)
         assert (refused.returncode, refused.stdout) == (125, "")
         assert "libur_loader.so" in refused.stderr and "wheel" in refused.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import elf
-from installing import ARCHIVE, check_dpnp_runs, run
+from installing import ARCHIVE, check_dpnp_runs, check_self_test_passes, run
 
 INTELS_HEADERS = Path(os.environ["RUR_TEST_UR_HEADERS"])
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -45,6 +45,10 @@ def test_the_example_builds_with_cmake_and_runs(prefix, tmp_path):
 
 def test_its_command_runs_dpnp_on_its_libraries(prefix, tmp_path):
     check_dpnp_runs(prefix / "bin/rur", Path(sys.executable), prefix / "lib", tmp_path)
+
+
+def test_its_self_test_passes(prefix, tmp_path):
+    check_self_test_passes(prefix / "bin/rur", tmp_path)
 
 
 def test_c_and_cpp_take_the_headers_and_find_each_function(prefix, tmp_path):
@@ -113,7 +117,7 @@ def test_the_libraries_are_together_under_twelve_megabytes(prefix):
 
 def test_completions_and_manual_pages_have_the_commands_of_the_help(prefix):
     listed = run(prefix / "bin/rur", "--help").partition("Commands:")[2].partition("Options:")[0]
-    commands = set(re.findall(r"^  ([a-z]+)", listed, flags=re.MULTILINE)) - {"help"}
+    commands = set(re.findall(r"^  ([a-z-]+)", listed, flags=re.MULTILINE)) - {"help"}
     share = prefix / "share"
 
     def offered(*words):

@@ -16,6 +16,7 @@ from installing import (
     attempt,
     check_command_alone,
     check_dpnp_runs,
+    check_self_test_passes,
     pip_in,
     repository,
     run,
@@ -56,6 +57,10 @@ def test_its_command_runs_dpnp_on_its_libraries(installed, tmp_path):
 def test_the_conformance_suite_needs_no_checkout(installed, tmp_path):
     report = run(installed / "bin/rur", "conformance", "program::", cwd=tmp_path)
     assert re.search(r"\b[1-9]\d* passed", report)
+
+
+def test_the_self_test_needs_no_checkout(installed, tmp_path):
+    check_self_test_passes(installed / "bin/rur", tmp_path)
 
 
 def test_the_platform_tag_is_the_newest_glibc_that_a_file_needs(installed):

@@ -4,13 +4,17 @@
 
 use crate::terminal;
 use anyhow::{Context, Result, bail};
+use rustix::process::{Resource, Rlimit, setrlimit};
 use std::ffi::CStr;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const NOTICE_AFTER: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(5);
 
 /// This executable again. It dies with the thread that starts it.
 pub fn command() -> Result<Command> {
@@ -58,6 +62,52 @@ pub fn finish(command: &mut Command) -> Result<Output> {
         );
     }
     Ok(output)
+}
+
+/// How a command ended, and what it wrote.
+pub struct Captured {
+    /// `None` if it was killed at the time limit.
+    pub status: Option<ExitStatus>,
+    pub output: File,
+    pub errors: File,
+}
+
+pub fn capture(command: &mut Command, limit: Duration) -> Result<Captured> {
+    // Not pipes: those fill up, and a driver's own child could keep them open.
+    let scratch = || tempfile::tempfile().context("cannot make a temporary file");
+    let (output, errors) = (scratch()?, scratch()?);
+    command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    let mut child = command.spawn().context("cannot start a process for the drivers")?;
+    let deadline = Instant::now() + limit;
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break Some(status),
+            None if Instant::now() < deadline => std::thread::sleep(POLL),
+            None => {
+                // Without waiting: a process that is stuck in a kernel driver may never end.
+                child.kill()?;
+                break None;
+            }
+        }
+    };
+    Ok(Captured { status, output, errors })
+}
+
+/// The last lines of a captured file that fit in `most_bytes`. A line that is cut may start in the
+/// middle of a private name, so it is left out.
+pub fn tail(file: &mut File, most_bytes: u64) -> String {
+    let start = file.metadata().map_or(0, |facts| facts.len().saturating_sub(most_bytes));
+    let mut bytes = Vec::new();
+    _ = file
+        .seek(SeekFrom::Start(start))
+        .and_then(|_| file.take(most_bytes).read_to_end(&mut bytes));
+    let text = String::from_utf8_lossy(&bytes);
+    if start == 0 { &text } else { text.split_once('\n').unwrap_or_default().1 }.into()
+}
+
+/// For a child whose driver may be about to crash.
+pub fn forgo_core_file() {
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
 }
 
 /// As in "Segmentation fault".

@@ -16,6 +16,7 @@ mod preload;
 mod python;
 mod release;
 mod selector;
+mod self_test;
 mod signals;
 mod terminal;
 mod trace;
@@ -54,12 +55,20 @@ enum Action {
     Cache(cache::Options),
     /// Runs the conformance suite on each device
     Conformance(conformance::Options),
+    /// Runs the doctor, a benchmark and the conformance suite, and writes a file for a bug report
+    ///
+    /// The file names no host and no user, and has no UUID. A driver that crashes or hangs fails
+    /// its part, and the others still run. The exit status is 0 if all parts pass, and 1 if not.
+    SelfTest(self_test::Options),
     /// Writes shell completions and manual pages, for packages
     #[command(hide = true)]
     WriteManual { share: std::path::PathBuf },
     /// Opens drivers for `doctor`
     #[command(hide = true)]
     Probe { question: String },
+    /// Times the first selected device, for `self-test`
+    #[command(hide = true)]
+    TimeDevice,
     /// Opens the OpenCL drivers, and succeeds if their CPUs need SPIR-V translated
     #[command(hide = true)]
     NeedsTranslation,
@@ -82,6 +91,8 @@ fn main() -> ExitCode {
         Action::Probe { question } => doctor::probe::run(&question),
         Action::NeedsTranslation => translation::probe(),
         Action::Conformance(options) => conformance::run(options),
+        Action::SelfTest(options) => self_test::run(&options),
+        Action::TimeDevice => self_test::benchmark::run(),
         Action::Env(abi) => launch::print_exports(&abi),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
     };

@@ -31,17 +31,26 @@ pub enum Style {
     Cyan = 36,
 }
 
-/// Text for standard output.
+/// Text for standard output, or for standard error.
 pub struct Page {
     text: String,
+    is_for_errors: bool,
     has_colour: bool,
 }
 
 impl Page {
     pub fn new() -> Self {
+        Self::with(false, output().is_ok_and(File::is_terminal))
+    }
+
+    pub fn on_standard_error() -> Self {
+        Self::with(true, std::io::stderr().is_terminal())
+    }
+
+    fn with(is_for_errors: bool, is_terminal: bool) -> Self {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         let is_wanted = variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
-        Self { text: String::new(), has_colour: is_wanted && output().is_ok_and(File::is_terminal) }
+        Self { text: String::new(), is_for_errors, has_colour: is_wanted && is_terminal }
     }
 
     pub fn styled(&mut self, style: Style, text: &str) -> &mut Self {
@@ -64,15 +73,23 @@ impl Page {
     }
 
     pub fn print(&self) -> Result<()> {
+        if self.is_for_errors {
+            _ = std::io::stderr().write_all(self.text.as_bytes());
+            return Ok(());
+        }
         print(&self.text)
     }
 }
 
 pub fn print_json(document: &impl serde::Serialize) -> Result<()> {
+    print(json_text(document)?)
+}
+
+pub fn json_text(document: &impl serde::Serialize) -> Result<String> {
     // serde escapes only the controls below the space, and a terminal obeys others too.
     let escaped =
         |c: char| if c > '~' && acts(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-    print(serde_json::to_string_pretty(document)?.chars().map(escaped).collect::<String>() + "\n")
+    Ok(serde_json::to_string_pretty(document)?.chars().map(escaped).collect::<String>() + "\n")
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {

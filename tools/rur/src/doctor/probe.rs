@@ -2,14 +2,13 @@
 
 use super::report;
 use crate::machine::{Device, OfDevice};
-use crate::{selector, terminal};
+use crate::{child, selector, terminal};
 use anyhow::{Context as _, Result, ensure};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use rur::core::backends;
 use rur::core::select::Selection;
 use rur::core::select::sycl::AllowList;
 use rur::{Arg, Context, DeviceMemory, Program, Queue, Range, Runtime};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use std::error::Error;
 use std::ffi::OsString;
@@ -46,8 +45,7 @@ pub struct Devices {
 
 pub fn run(question: &str) -> Result<ExitCode> {
     let answer = terminal::reserve_output()?;
-    // A driver may be about to crash.
-    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    child::forgo_core_file();
     match serde_json::from_str(question)? {
         Question::Loader { backend, name } => {
             serde_json::to_writer(answer, &loader(Backend(backend), &name))

@@ -4,16 +4,14 @@
 
 use super::probe::Question;
 use super::report::{Cause, Finding};
-use crate::child::{self, ending};
-use anyhow::{Context, Result};
+use crate::child::{self, Captured, ending};
+use anyhow::Result;
 use serde::de::DeserializeOwned;
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::time::{Duration, Instant};
+use std::io::Seek;
+use std::time::Duration;
 
-const POLL: Duration = Duration::from_millis(5);
-const LAST_WORDS_BYTES: u64 = 400;
+const LAST_WORDS_BYTES: u64 = 1024;
 
 pub struct Prober {
     pub limit: Duration,
@@ -43,9 +41,6 @@ impl Prober {
         question: &Question,
         variables: &[(&str, Option<&OsStr>)],
     ) -> Result<Result<T, Death>> {
-        // Not pipes: those fill up, and a driver's own child could keep them open.
-        let scratch = || tempfile::tempfile().context("cannot make a temporary file");
-        let (mut answer, mut chatter) = (scratch()?, scratch()?);
         let mut command = child::command()?;
         command.args(["probe", &serde_json::to_string(question)?]);
         // The test kernel is to prove the driver's compiler.
@@ -56,34 +51,18 @@ impl Prober {
                 None => command.env_remove(name),
             };
         }
-        command.stdout(answer.try_clone()?).stderr(chatter.try_clone()?);
-        let mut child = command.spawn().context("cannot start a probe")?;
-        let deadline = Instant::now() + self.limit;
-        let status = loop {
-            match child.try_wait()? {
-                Some(status) => break status,
-                None if Instant::now() < deadline => std::thread::sleep(POLL),
-                None => {
-                    // Without waiting: a process that is stuck in a kernel driver may never end.
-                    child.kill()?;
-                    let how = format!("hangs (no answer in {} s)", self.limit.as_secs());
-                    return Ok(Err(Death { cause: Cause::DriverHangs, how }));
-                }
-            }
+        let Captured { status, mut output, mut errors } = child::capture(&mut command, self.limit)?;
+        let Some(status) = status else {
+            let how = format!("hangs (no answer in {} s)", self.limit.as_secs());
+            return Ok(Err(Death { cause: Cause::DriverHangs, how }));
         };
-        answer.rewind()?;
-        Ok(serde_json::from_reader(std::io::BufReader::new(answer)).map_err(|_| {
-            let words = last_line(&mut chatter).map(|line| format!(", after printing {line:?}"));
+        output.rewind()?;
+        Ok(serde_json::from_reader(std::io::BufReader::new(output)).map_err(|_| {
+            let printed = child::tail(&mut errors, LAST_WORDS_BYTES);
+            let words =
+                printed.trim_end().lines().last().map(|it| format!(", after printing {it:?}"));
             let how = format!("crashes ({}{})", ending(status), words.unwrap_or_default());
             Death { cause: Cause::DriverCrashes, how }
         }))
     }
-}
-
-fn last_line(file: &mut File) -> Option<String> {
-    let start = file.metadata().ok()?.len().saturating_sub(LAST_WORDS_BYTES);
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(start)).ok()?;
-    file.take(LAST_WORDS_BYTES).read_to_end(&mut bytes).ok()?;
-    String::from_utf8_lossy(&bytes).trim_end().lines().last().map(String::from)
 }

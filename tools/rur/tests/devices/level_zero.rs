@@ -13,6 +13,7 @@ fn on_rig(name: &str, arguments: &[&str]) -> Machine {
 
 mod soft {
     use super::*;
+    use crate::self_test::{CASES, Tested};
 
     fn soft(arguments: &[&str], settings: &str) -> Machine {
         let settings = format!("{};{settings}", rig("RUR_ZE_SOFT").display());
@@ -113,6 +114,22 @@ for d in dpctl.select_default_device(), dpctl.select_gpu_device(): print(d.name)
         let text = |key| finding[key].as_str().unwrap();
         assert!(text("message").contains("libze_soft.so loads, but zeInit fails"), "{finding}");
         assert!(text("fix").contains("kernel driver") && ran.status == Some(0), "{ran:?}");
+    }
+
+    #[test]
+    fn the_self_test_reaches_each_card_beside_an_opencl_driver_that_crashes() {
+        let machine = soft(&["self-test", CASES], "memory_mib=32;device=A;device=B");
+        let tested = Tested::on(machine.showing("crash=load"));
+        tested.assert_fails("doctor", "Segmentation fault");
+        let parts = [
+            "ls[level_zero:0,level_zero:1]",
+            "benchmark[level_zero:0]",
+            "benchmark[level_zero:1]",
+            "conformance[level_zero:0,level_zero:1]",
+        ];
+        assert_eq!(tested.parts()[1..], parts);
+        let rest = &tested.file["parts"].as_array().unwrap()[1..];
+        assert!(rest.iter().all(|part| part["failures"] == json!([])), "{}", tested.ran.err);
     }
 
     #[test]

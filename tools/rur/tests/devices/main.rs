@@ -1,10 +1,11 @@
-//! `rur ls` and `rur doctor` on machines that are made up from the intel-cpu rig and the test driver.
+//! The commands about devices, on machines that are made up from the intel-cpu rig and the test driver.
 
 mod children;
 mod doctor;
 #[cfg(feature = "rig")]
 mod level_zero;
 mod ls;
+mod self_test;
 mod system;
 
 use serde_json::Value;
@@ -40,7 +41,7 @@ impl Machine {
     fn with_program(program: &Path, arguments: &[&str]) -> Self {
         let (root, mut command) = (tempfile::tempdir().unwrap(), Command::new(program));
         command.args(arguments).env_clear();
-        if arguments[0] == "doctor" {
+        if ["doctor", "self-test"].contains(&arguments[0]) {
             command.arg("--root").arg(root.path());
         }
         command.env("OCL_ICD_VENDORS", root.path().join("vendors"));

@@ -6,7 +6,7 @@ use crate::prerequisite::{CMAKE, GROFF, PKG_CONFIG};
 use crate::rigs::Rig;
 use anyhow::Result;
 
-const PASSES: [(&str, u64); 2] = [("test_archive.py", 9), ("test_wheel.py", 7)];
+const PASSES: [(&str, u64); 2] = [("test_archive.py", 10), ("test_wheel.py", 8)];
 
 pub fn install(run: &mut Run) -> Result<()> {
     [CMAKE, GROFF, PKG_CONFIG].iter().try_for_each(|it| it.require())?;
