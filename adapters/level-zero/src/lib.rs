@@ -47,6 +47,7 @@ ur_api::tag_objects!(LEVEL_ZERO: Platform, Device, Context, Mem, Sampler, Progra
 impl Adapter for LevelZero {
     const BACKEND: Backend = Backend::LEVEL_ZERO;
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = Some(&Self);
+    const COOPERATES_ACROSS_GROUPS: bool = true;
 
     type Platform = Platform;
     type Device = Device;

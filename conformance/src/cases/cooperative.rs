@@ -38,23 +38,44 @@ cases! {
 
     #[needs(Rur)]
     fn a_launch_of_several_groups_is_refused(t: &Rig) {
+        only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
         let (kernel, number) = (t.kernel(c"scale"), t.buffer(&[0u32; 2]));
         t.launch(*kernel, &[2], args![*number, 1, 1]).style(Style::SetArgs).run();
         launch(t, *kernel, 2, &1).is(Code::UNSUPPORTED_FEATURE).naming("one work-group");
     }
 
     #[needs(Rur)]
-    fn the_group_count_is_one_for_a_group_that_fits_and_otherwise_zero(t: &Rig) {
+    fn the_group_count_is_zero_only_for_a_group_that_does_not_fit(t: &Rig) {
         let (kernel, required) = (t.kernel(c"scale"), t.kernel(c"required_size"));
         let items = info((*kernel, t.device), OfGroup::WORK_GROUP_SIZE);
         let memory = info(t.device, OfDevice::LOCAL_MEM_SIZE) as usize;
-        assert_eq!(most_groups(t, *kernel, &[items], 0), 1);
+        assert_ne!(most_groups(t, *kernel, &[items], 0), 0);
         assert_eq!(most_groups(t, *kernel, &[items, 2], 0), 0);
         assert_eq!(most_groups(t, *kernel, &[0], 0), 0);
-        assert_eq!(most_groups(t, *kernel, &[1], memory / 2), 1);
+        assert_ne!(most_groups(t, *kernel, &[1], memory / 2), 0);
         assert_eq!(most_groups(t, *kernel, &[1], memory + 1), 0);
-        assert_eq!(most_groups(t, *required, &[4, 2], 0), 1);
+        assert_ne!(most_groups(t, *required, &[4, 2], 0), 0);
         assert_eq!(most_groups(t, *required, &[8], 0), 0);
+    }
+
+    #[needs(Rur)]
+    fn level_zero_runs_as_many_groups_as_its_driver_says_and_no_more() {
+        let soft = ze::Soft::start("cooperative_groups=100");
+        let t = soft.rig();
+        let (kernel, numbers) = (t.kernel(c"scale"), t.buffer(&[1u32; 404]));
+        t.launch(*kernel, &[404], args![*numbers, 2, 1]).style(Style::SetArgs).run();
+        assert_eq!(most_groups(&t, *kernel, &[8], 0), 100);
+        // The query has left another group size with the driver.
+        t.launch(*kernel, &[404], args![*numbers, 2, 1]).style(Style::SetArgs).run();
+        launch(&t, *kernel, 404, &4).is(Code::INVALID_ARGUMENT).naming("cooperative");
+        let call = "calls.zeCommandListAppendLaunchCooperativeKernel";
+        assert_eq!(soft.growth(call, || launch(&t, *kernel, 400, &4).ok()), 1);
+        t.finish();
+        assert_eq!(t.read::<u32>(*numbers), [[15; 400].as_slice(), &[7; 4]].concat());
+
+        let memory = info(t.device, OfDevice::LOCAL_MEM_SIZE) as usize;
+        let [with_all, with_half] = [memory, memory / 2].map(|it| most_groups(&t, *kernel, &[8], it));
+        assert!(with_all > 0 && with_half == 2 * with_all, "{with_all} and {with_half} groups");
     }
 
     #[needs(Rur)]

@@ -37,6 +37,9 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     /// Without it, the entry points that need it answer `UNSUPPORTED_FEATURE`.
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = None;
 
+    /// Whether a cooperative launch may have more than one work-group.
+    const COOPERATES_ACROSS_GROUPS: bool = false;
+
     type Platform: Platform<Self>;
     type Device: Device<Self>;
     type Context: Context<Self>;
@@ -198,6 +201,16 @@ pub trait Kernel<A: Adapter>: Tagged + Sized {
     ) -> Result<Answer>;
     /// `range` has no local size, and no global size of zero.
     fn suggest_local_size(&self, queue: &Object<A::Queue>, range: &NdRange) -> Result<[usize; 3]>;
+    /// How many work-groups of a cooperative launch run at once. One fits the device, with
+    /// `more_memory` bytes of local memory on top of the kernel's.
+    fn cooperative_groups(
+        &self,
+        _device: &Object<A::Device>,
+        _group: [usize; 3],
+        _more_memory: usize,
+    ) -> Result<u32> {
+        Ok(1)
+    }
     fn native(&self) -> usize;
     /// # Safety
     /// `native` must be a live kernel of `context`, and of `program` if that is given.

@@ -1,7 +1,7 @@
 //! Cooperative launches, whose work-items may all wait for each other, as SYCL's root group does.
 //!
-//! Every driver runs the work-items of one work-group together, and OpenCL promises no more. So a
-//! cooperative launch has one work-group.
+//! Every driver runs the work-items of one work-group together, and OpenCL promises no more. Level
+//! Zero says how many groups it runs at once, and refuses a launch of more.
 
 use super::launch::nd_range;
 use super::outputs::Out;
@@ -10,7 +10,11 @@ use crate::sys::{DeviceInfo, KernelGroupInfo};
 use crate::{Answer, Object, Result, ensure};
 use std::ptr::NonNull;
 
-pub(super) fn make_one_group(range: &mut NdRange) -> Result<()> {
+pub(super) fn make_cooperative<A: Adapter>(range: &mut NdRange) -> Result<()> {
+    range.is_cooperative = true;
+    if A::COOPERATES_ACROSS_GROUPS {
+        return Ok(());
+    }
     let global = range.global;
     let local = *range.local.get_or_insert(global);
     ensure!(
@@ -18,11 +22,10 @@ pub(super) fn make_one_group(range: &mut NdRange) -> Result<()> {
         UNSUPPORTED_FEATURE,
         "a cooperative launch must be one work-group, but its range is {global:?} in groups of {local:?}"
     );
-    range.is_cooperative = true;
     Ok(())
 }
 
-/// One if the device can run a work-group of this size and local memory, and otherwise zero.
+/// Zero if the device cannot run a work-group of this size and local memory.
 pub unsafe fn kernel_suggest_max_cooperative_group_count<A: Adapter>(
     kernel: &Object<A::Kernel>,
     device: &Object<A::Device>,
@@ -48,5 +51,6 @@ pub unsafe fn kernel_suggest_max_cooperative_group_count<A: Adapter>(
     let own_memory = of_kernel(KernelGroupInfo::LOCAL_MEM_SIZE)?[0];
     let most_memory = of_device(DeviceInfo::LOCAL_MEM_SIZE)?[0];
     let has_memory = own_memory.saturating_add(dynamic_memory) <= most_memory;
-    out.set(u32::from(has_shape && has_memory))
+    let fits = has_shape && has_memory;
+    out.set(if fits { kernel.cooperative_groups(device, group, dynamic_memory)? } else { 0 })
 }

@@ -51,14 +51,14 @@ pub(super) unsafe fn nd_range(
 ///
 /// # Safety
 /// The chain must be valid.
-unsafe fn apply_properties(
+unsafe fn apply_properties<A: Adapter>(
     properties: &KernelLaunchExtProperties,
     range: &mut NdRange,
 ) -> Result<()> {
     if args::known(properties.flags, "launchPropList->flags")?
         .contains(KernelLaunchFlags::COOPERATIVE)
     {
-        super::cooperative::make_one_group(range)?;
+        super::cooperative::make_cooperative::<A>(range)?;
     }
     // SAFETY: the caller's promise.
     let (cluster, group) = unsafe {
@@ -92,7 +92,7 @@ pub unsafe fn enqueue_kernel_launch_with_args_exp<A: Adapter>(
     unsafe {
         let args = Args::<A>::new(raw_args);
         let range = &mut nd_range(dimensions, offset, global, local)?;
-        properties.map_or(Ok(()), |properties| apply_properties(properties, range))?;
+        properties.map_or(Ok(()), |properties| apply_properties::<A>(properties, range))?;
         if range.global.contains(&0) {
             return launch_nothing(queue, kernel, args, events);
         }

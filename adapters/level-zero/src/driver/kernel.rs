@@ -77,6 +77,12 @@ impl ZeKernel {
         Ok([a, b, c])
     }
 
+    /// For the group size and the local memory that are set.
+    pub fn most_cooperative_groups(&self) -> Result<u32> {
+        // SAFETY: the kernel is live.
+        unsafe { get!(zeKernelSuggestMaxCooperativeGroupCount(self.raw())) }
+    }
+
     pub fn set_group_size(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
         // SAFETY: the kernel is live, and no other thread uses it.
         unsafe { call!(zeKernelSetGroupSize(self.raw(), x, y, z)) }

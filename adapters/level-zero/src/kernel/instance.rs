@@ -120,6 +120,25 @@ impl Instance {
         }
     }
 
+    /// How many groups of that size run at once. The driver knows of the kernel's local memory and
+    /// its arguments', but not of `more_memory`; `all_memory` includes that.
+    pub fn cooperative_groups(
+        &self,
+        target: &mut Target,
+        group: [usize; 3],
+        (more_memory, all_memory): (usize, usize),
+    ) -> Result<u32> {
+        set_group_size(target, group)?;
+        let of_driver = target.raw.most_cooperative_groups()?;
+        if more_memory == 0 {
+            return Ok(of_driver);
+        }
+        // Hardware rounds a group's local memory up, at most to a power of two.
+        let of_unit = self.device.properties.compute.maxSharedLocalMemory as usize;
+        let in_unit = (of_unit / all_memory.max(1024).next_power_of_two()).max(1);
+        Ok((of_driver as usize).min(in_unit * self.limits.compute_units) as u32)
+    }
+
     /// Sets the group size and the offset of `range`, and returns its groups.
     pub fn shape(&self, target: &mut Target, range: &NdRange) -> Result<ze_group_count_t> {
         if let Some((last, groups)) = &target.settings.shape
@@ -128,14 +147,13 @@ impl Instance {
             return Ok(*groups);
         }
         target.settings.shape = None;
-        let local = range.local.map_or_else(|| self.suggest(target, range), Ok)?;
+        // One group cooperates on any device.
+        let whole = Some(range.global)
+            .filter(|all| range.is_cooperative && self.limits.objection(range, *all).is_none());
+        let local = range.local.or(whole).map_or_else(|| self.suggest(target, range), Ok)?;
         let groups = self.check(range, local)?;
+        set_group_size(target, local)?;
         let Target { raw, settings, .. } = target;
-        if settings.local != Some(local) {
-            settings.local = None;
-            raw.set_group_size(narrow(local, "the local size")?)?;
-            settings.local = Some(local);
-        }
         if settings.offset != Some(range.offset) {
             let offset = narrow(range.offset, "the global offset")?;
             if !self.device.platform.has_quirk(Quirk::NoGlobalOffset) {
@@ -153,4 +171,13 @@ impl Instance {
         settings.shape = Some((*range, groups));
         Ok(groups)
     }
+}
+
+fn set_group_size(Target { raw, settings, .. }: &mut Target, local: [usize; 3]) -> Result<()> {
+    if settings.local != Some(local) {
+        (settings.local, settings.shape) = (None, None);
+        raw.set_group_size(narrow(local, "the local size")?)?;
+        settings.local = Some(local);
+    }
+    Ok(())
 }

@@ -154,6 +154,12 @@ impl Armed<'_> {
         chain.last(|it| {
             // SAFETY: the caller's promise. The buffers are set, and the kernel is retired.
             unsafe { it.launch(raw, groups, self.is_cooperative) }
+                .map_err(|error| match self.is_cooperative {
+                    true => {
+                        error.about("a cooperative launch has only as many groups as run at once")
+                    }
+                    false => error,
+                })
                 .map_err(|error| self.kernel.refusal(error))
         })
     }

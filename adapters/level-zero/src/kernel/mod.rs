@@ -4,7 +4,7 @@ mod launch;
 mod recorded;
 
 use self::arguments::{Bound, Target};
-use self::instance::Instance;
+use self::instance::{Instance, Settings};
 use crate::driver::{Outcome, ZeKernel, ZeModule};
 use crate::{Context, Device, LevelZero, Program, Queue};
 use rur_adapter_common::kernel_instances::KernelInstances;
@@ -269,6 +269,22 @@ impl adapter::Kernel<LevelZero> for Kernel {
     fn suggest_local_size(&self, queue: &Object<Queue>, range: &NdRange) -> Result<[usize; 3]> {
         let (number, instance) = self.instance(&queue.device)?;
         instance.suggest(&mut self.bindings.main().targets[number], range)
+    }
+
+    fn cooperative_groups(
+        &self,
+        device: &Object<Device>,
+        group: [usize; 3],
+        more_memory: usize,
+    ) -> Result<u32> {
+        let ((number, instance), bound) = (self.instance(device)?, &mut *self.bindings.main());
+        let all_memory =
+            bound.local_memory + instance.properties.localMemSize as usize + more_memory;
+        let target = &mut bound.targets[number];
+        if bound.is_shared {
+            target.settings = Settings::default();
+        }
+        instance.cooperative_groups(target, group, (more_memory, all_memory))
     }
 
     fn native(&self) -> usize {

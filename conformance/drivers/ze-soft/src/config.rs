@@ -57,6 +57,8 @@ pub struct Card {
     pub copy_engines: u32,
     /// The spill memory that each kernel reports.
     pub spill: u32,
+    /// How many groups a cooperative launch may have.
+    pub cooperative_groups: u32,
     // Of each tile:
     pub eus: u32,
     pub slices: u32,
@@ -106,6 +108,7 @@ impl Default for Card {
             tiles: 1,
             copy_engines: 1,
             spill: 0,
+            cooperative_groups: 1,
             eus: 64,
             slices: 1,
             memory: 4 << 30,
@@ -241,6 +244,7 @@ impl Card {
                 }
             }
             "slices" => self.slices = number(value, 1, 16)?,
+            "cooperative_groups" => self.cooperative_groups = number(value, 1, u32::MAX)?,
             "spill" => self.spill = number(value, 0, u32::MAX)?,
             "memory_mib" => self.memory = number::<u64>(value, 1, 1 << 24)? << 20,
             _ => return Err("no such setting".into()),

@@ -16,7 +16,6 @@ use crate::interface::{Parameter, Signature};
 use crate::opencl::{self, Owned, check, created};
 
 /// Plain OpenCL does not promise that two groups run at the same time.
-pub const MAX_COOPERATIVE_GROUPS: u32 = 1;
 
 pub struct Kernel {
     pub module: Parent<Module>,
@@ -255,8 +254,8 @@ pub fn zeKernelSuggestGroupSize(
     Ok(())
 }
 
-pub fn zeKernelSuggestMaxCooperativeGroupCount(_: Ref<Kernel>, count: &mut u32) -> Result {
-    give(count, MAX_COOPERATIVE_GROUPS)
+pub fn zeKernelSuggestMaxCooperativeGroupCount(kernel: Ref<Kernel>, count: &mut u32) -> Result {
+    give(count, kernel.module.device.facts().cooperative_groups)
 }
 
 pub fn zeKernelGetProperties(

@@ -4,7 +4,7 @@ use std::ptr::{from_ref, null, null_mut};
 
 use super::prelude::*;
 use super::{Access, Argument, Kernel, Settings, Signalled, Waits, append, check_same_context};
-use super::{LARGEST_STATEFUL, MAX_COOPERATIVE_GROUPS, MAX_LOCAL_MEMORY, size_of_allocation};
+use super::{LARGEST_STATEFUL, MAX_LOCAL_MEMORY, size_of_allocation};
 use crate::convert::{FromC, find_in_chain, null_pointer};
 use crate::interface::Parameter;
 use crate::opencl::{self, OpenCl, check};
@@ -138,11 +138,11 @@ fn launch(
     append(list, Command { indirect: settings.indirect_access != 0, ..command })
 }
 
-fn check_cooperative(groups: &ze_group_count_t) -> Result {
+fn check_cooperative(kernel: &Kernel, groups: &ze_group_count_t) -> Result {
     let total =
         groups.groupCountX.saturating_mul(groups.groupCountY).saturating_mul(groups.groupCountZ);
     ensure!(
-        total <= MAX_COOPERATIVE_GROUPS,
+        total <= kernel.module.device.facts().cooperative_groups,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "{total} groups cannot run at the same time"
     );
@@ -168,7 +168,7 @@ pub fn zeCommandListAppendLaunchCooperativeKernel(
     count: u32,
     waits: Waits,
 ) -> Result {
-    check_cooperative(groups)?;
+    check_cooperative(&kernel, groups)?;
     zeCommandListAppendLaunchKernel(list, kernel, groups, signal, count, waits)
 }
 
@@ -190,7 +190,7 @@ pub fn zeCommandListAppendLaunchKernelWithArguments(
             .as_ref()
     };
     if cooperative.is_some_and(|desc| desc.isCooperative != 0) {
-        check_cooperative(&groups)?;
+        check_cooperative(&kernel, &groups)?;
     }
     super::zeKernelSetGroupSize(kernel.clone(), size.groupSizeX, size.groupSizeY, size.groupSizeZ)?;
     let parameters = &kernel.signature.parameters;
