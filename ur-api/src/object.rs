@@ -36,6 +36,7 @@ pub enum Kind {
     CommandBuffer,
     Command,
     CommandEvent,
+    ReusableEvent,
     Graph,
     ExecutableGraph,
 }

@@ -73,7 +73,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP
         | Info::HOST_PIPE_READ_WRITE_SUPPORT
         | Info::IMAGE_ARRAY_SUPPORT_EXP
-        | Info::IPC_EVENT_SUPPORT_EXP
         | Info::IPC_MEMORY_SUPPORT_EXP
         | Info::IPC_PHYSICAL_MEMORY_SUPPORT_EXP
         | Info::KERNEL_SET_SPECIALIZATION_CONSTANTS
@@ -83,8 +82,6 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::MIPMAP_ANISOTROPY_SUPPORT_EXP
         | Info::MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
         | Info::MIPMAP_SUPPORT_EXP
-        | Info::PER_EVENT_PROFILING_SUPPORT_EXP
-        | Info::REUSABLE_EVENTS_SUPPORT_EXP
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
         | Info::USM_P2P_SUPPORT_EXP
         | Info::VIRTUAL_MEMORY_SUPPORT => false.into(),
@@ -96,6 +93,9 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         Info::DEVICE_WAIT_SUPPORT_EXP
         | Info::ENQUEUE_HOST_TASK_SUPPORT_EXP
         | Info::GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP
+        | Info::IPC_EVENT_SUPPORT_EXP
+        | Info::PER_EVENT_PROFILING_SUPPORT_EXP
+        | Info::REUSABLE_EVENTS_SUPPORT_EXP
         | Info::TIMESTAMP_RECORDING_SUPPORT_EXP => true.into(),
         // The call always works. libsycl asks only to choose a route for interop host tasks, and on
         // the one for yes it forgets to time them.

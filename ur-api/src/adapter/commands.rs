@@ -89,13 +89,6 @@ impl<A: Adapter> Clone for Awaited<A> {
 }
 
 impl<A: Adapter> Awaited<A> {
-    pub(crate) fn as_ptr(&self) -> *mut std::ffi::c_void {
-        match self {
-            Self::Event(event) => event.as_ptr(),
-            Self::Command(event) => event.as_ptr(),
-        }
-    }
-
     /// A command that has not run yet holds nothing back.
     pub fn latest(&self) -> Option<Ref<A::Event>> {
         match self {

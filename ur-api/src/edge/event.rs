@@ -1,10 +1,11 @@
 use super::any_event::{AnyEvent, AnyReleasing, EventList};
 use super::args;
 use super::outputs::{Out, Reply};
-use crate::adapter::{Adapter, CommandEvent, Event};
+use super::reusable::{ReusableEvent, Ticket};
+use crate::adapter::{Adapter, Awaited, CommandEvent, Event};
 use crate::sys::{
     EventCallback, EventHandle, EventInfo, EventNativeProperties, EventStatus, ExecutionInfo,
-    ProfilingInfo,
+    ProfilingInfo, QueueHandle,
 };
 use crate::{Object, Result, ensure};
 use std::ffi::c_void;
@@ -14,6 +15,7 @@ pub fn event_retain<A: Adapter>(event: AnyEvent<A>) -> Result<()> {
     match event {
         AnyEvent::Plain(event) => event.retain(),
         AnyEvent::Command(event) => event.retain(),
+        AnyEvent::Reusable(event) => event.retain(),
     }
     Ok(())
 }
@@ -23,6 +25,7 @@ pub fn event_release<A: Adapter>(event: AnyReleasing<A>) -> Result<()> {
     match event {
         AnyReleasing::Plain(event) => event.release().map(drop),
         AnyReleasing::Command(event) => event.release().map(drop),
+        AnyReleasing::Reusable(event) => event.release().map(drop),
     }
 }
 
@@ -35,6 +38,7 @@ pub fn event_get_info<A: Adapter>(
     let event = match event {
         AnyEvent::Plain(event) => event,
         AnyEvent::Command(event) => return describe_recorded(event, query, reply),
+        AnyEvent::Reusable(event) => return describe_reusable(event, query, reply),
     };
     match query {
         EventInfo::COMMAND_EXECUTION_STATUS => reply.send(query, &event.status()?.into()),
@@ -73,6 +77,30 @@ fn describe_recorded<A: Adapter>(
     reply.send(query, &answer)
 }
 
+#[cold]
+fn describe_reusable<A: Adapter>(
+    event: &Object<ReusableEvent<A>>,
+    query: EventInfo,
+    reply: Reply,
+) -> Result<()> {
+    let answer = match query {
+        EventInfo::REFERENCE_COUNT => event.reference_count().into(),
+        EventInfo::CONTEXT => (&event.context).into(),
+        EventInfo::COMMAND_TYPE => event.command().into(),
+        // The queue of a shared event's signal may be another process's.
+        EventInfo::COMMAND_QUEUE if event.is_shared() => QueueHandle::NULL.into(),
+        _ => {
+            return match event.latest()?.0 {
+                Awaited::Event(latest) => {
+                    event_get_info(AnyEvent::<A>::Plain(&latest), query, reply)
+                }
+                Awaited::Command(latest) => describe_recorded(&latest, query, reply),
+            };
+        }
+    };
+    reply.send(query, &answer)
+}
+
 pub fn event_get_profiling_info<A: Adapter>(
     event: AnyEvent<A>,
     moment: ProfilingInfo,
@@ -87,7 +115,8 @@ pub fn event_wait<A: Adapter>(list: EventList<A>) -> Result<()> {
     if list.resolved.as_ref().is_some_and(|it| !it.captured.is_empty()) {
         return Err(super::not_an_event());
     }
-    A::Event::wait(list.events)
+    A::Event::wait(list.events)?;
+    list.resolved.iter().flat_map(|it| &it.tickets).try_for_each(Ticket::check)
 }
 
 pub fn event_get_native_handle<A: Adapter>(event: AnyEvent<A>, out: Out<usize>) -> Result<()> {
@@ -114,10 +143,12 @@ pub unsafe fn event_set_callback<A: Adapter>(
     let notify = notify.0.ok_or_else(|| args::null_pointer("pfnNotify"))?;
     let is_ahead = status != ExecutionInfo::QUEUED;
     ensure!(is_ahead, UNSUPPORTED_ENUMERATION, "every event is queued already");
-    let (kept, data) = (event.share(), data.expose_provenance());
-    // SAFETY: the ABI lets the runtime call it once with `data`, on any thread; `kept` keeps the
-    // handle valid until it returns.
-    let callback =
-        move || unsafe { notify(EventHandle(kept.as_ptr()), status, data as *mut c_void) };
+    let ((handle, kept), data) = (event.keep(), data.expose_provenance());
+    let callback = move || {
+        let _kept = kept;
+        // SAFETY: the ABI lets the runtime call it once with `data`, on any thread; `kept` keeps the
+        // handle valid until it returns.
+        unsafe { notify(EventHandle(handle as *mut c_void), status, data as *mut c_void) }
+    };
     event.with(|event| event.on_status(status, Box::new(callback)))
 }

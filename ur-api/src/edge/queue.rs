@@ -1,6 +1,7 @@
 use super::args::{self, Releasing};
 use super::graph::{abandon_capture, not_captured};
 use super::outputs::{Events, Out, Reply};
+use super::reusable::BarrierEvents;
 use crate::adapter::{Adapter, Queue, Work};
 use crate::sys::{
     Command, ExpEnqueueExtProperties, QueueFlags, QueueHandle, QueueIndexProperties, QueueInfo,
@@ -119,10 +120,13 @@ pub fn enqueue_events_wait_with_barrier<A: Adapter>(
 pub fn enqueue_events_wait_with_barrier_ext<A: Adapter>(
     queue: &Object<A::Queue>,
     properties: Option<&ExpEnqueueExtProperties>,
-    events: Events<A>,
+    BarrierEvents { events, signalled }: BarrierEvents<A>,
 ) -> Result<()> {
     if let Some(properties) = properties {
         args::known(properties.flags, "pProperties->flags")?;
     }
-    enqueue_events_wait_with_barrier(queue, events)
+    match signalled {
+        Some(event) => event.signal(queue, events),
+        None => enqueue_events_wait_with_barrier(queue, events),
+    }
 }

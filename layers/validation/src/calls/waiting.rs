@@ -1,11 +1,12 @@
 //! The ways in which commands wait for each other, and the host learns that they are complete.
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, Outcome, outcome};
 use crate::order::{self, Past};
 use crate::record::Record;
-use crate::forward;
+use crate::{forward, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use ur_api::edge::reusable_event_at;
 use ur_api::sys::*;
 
 /// Everything that the call's first handle stands for: its event, or all of its queue.
@@ -168,6 +169,34 @@ macro_rules! markers {
 markers! {
     urEnqueueEventsWait() is_barrier: false;
     urEnqueueEventsWaitWithBarrier() is_barrier: true;
-    urEnqueueEventsWaitWithBarrierExt(more: *const ExpEnqueueExtProperties) is_barrier: true;
     urEnqueueTimestampRecordingExp(blocking: Bool) is_barrier: false;
+}
+
+/// It may signal a reusable event, which is then no new handle.
+pub unsafe fn urEnqueueEventsWaitWithBarrierExt(
+    call: &mut Call,
+    queue: QueueHandle,
+    more: *const ExpEnqueueExtProperties,
+    count: u32,
+    after: *const EventHandle,
+    event: *mut EventHandle,
+) -> Outcome {
+    let past = if count == 0 { whole_past(call) } else { call.past };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let reusable = reusable_event_at(event);
+        reusable.map_or(Ok(()), |event| call.uses("*phEvent", event))?;
+        // The barrier does not wait for the event's earlier signal.
+        call.past = past;
+        match reusable {
+            None => forward::urEnqueueEventsWaitWithBarrierExt(call, queue, more, count, after, event)?,
+            Some(reusable) => {
+                outcome((call.below().urEnqueueEventsWaitWithBarrierExt)(queue, more, count, after, event))?;
+                call.made = registry::find(reusable.0.addr());
+                order::submitted(call);
+            }
+        }
+    }
+    call.first.inspect(|queue| queue.floor.add(&call.past));
+    Ok(())
 }

@@ -193,6 +193,29 @@ impl<A: Adapter> Events<'_, A> {
         command: Command,
         content: Content<A>,
     ) -> Result<Ref<Graph<A>>> {
+        let (graph, node) = self.add_node(queue, command, content)?;
+        if let Some(out) = self.out {
+            out.give(event_of(&graph, node, queue, command))?;
+        }
+        Ok(graph)
+    }
+
+    /// Captures a barrier, whose event is not for the caller.
+    pub(in crate::edge) fn capture_barrier(
+        &self,
+        queue: &Object<A::Queue>,
+    ) -> Result<Ref<CommandEvent<A>>> {
+        let command = Command::EVENTS_WAIT_WITH_BARRIER;
+        let (graph, node) = self.add_node(queue, command, Content::Work(Work::Barrier))?;
+        Ok(event_of(&graph, node, queue, command))
+    }
+
+    fn add_node(
+        &self,
+        queue: &Object<A::Queue>,
+        command: Command,
+        content: Content<A>,
+    ) -> Result<(Ref<Graph<A>>, u32)> {
         let ended =
             || refusal(Code::GRAPH_CAPTURE_INVALIDATED, "the capture ended during the call");
         let calls = Vec::from_iter(self.captured().iter().flat_map(|event| &event.captured));
@@ -238,11 +261,16 @@ impl<A: Adapter> Events<'_, A> {
         }
         session.members[member].note(node, role);
         drop(locked);
-
-        if let Some(out) = self.out {
-            let call = CapturedCall { graph: graph.downgrade(), node, queue: queue.share() };
-            out.give(CommandEvent::of_call(context.share(), command, call))?;
-        }
-        Ok(graph)
+        Ok((graph, node))
     }
+}
+
+fn event_of<A: Adapter>(
+    graph: &Object<Graph<A>>,
+    node: u32,
+    queue: &Object<A::Queue>,
+    command: Command,
+) -> Ref<CommandEvent<A>> {
+    let call = CapturedCall { graph: graph.downgrade(), node, queue: queue.share() };
+    CommandEvent::of_call(queue.home().0.share(), command, call)
 }

@@ -443,11 +443,11 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
     urIPCClosePhysMemHandleExp(hContext: ContextHandle, hPhysMem: PhysicalMemHandle)
         uses [hContext hPhysMem] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hPhysMem NULL_HANDLE] judged [] {}
     urIPCGetEventHandleExp(hEvent: EventHandle, ppIPCEventHandleData: *mut *mut c_void, pIPCEventHandleDataSizeRet: *mut usize)
-        uses [hEvent] lists [] gives [] answers [] command [] blocks [] needs [hEvent NULL_HANDLE, ppIPCEventHandleData NULL_POINTER, pIPCEventHandleDataSizeRet NULL_POINTER] judged [] {}
+        uses [hEvent] lists [] gives [] answers [] command [] blocks [] needs [hEvent NULL_HANDLE, ppIPCEventHandleData NULL_POINTER, pIPCEventHandleDataSizeRet NULL_POINTER] judged [INVALID_EVENT] {}
     urIPCPutEventHandleExp(hContext: ContextHandle, pIPCEventHandleData: *mut c_void)
         uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pIPCEventHandleData NULL_POINTER] judged [] {}
     urIPCOpenEventHandleExp(hContext: ContextHandle, pIPCEventHandleData: *const c_void, ipcEventHandleDataSize: usize, phEvent: *mut EventHandle)
-        uses [hContext] lists [] gives [phEvent] answers [] command [] blocks [] needs [hContext NULL_HANDLE, phEvent NULL_POINTER, pIPCEventHandleData NULL_POINTER] judged [] {}
+        uses [hContext] lists [] gives [phEvent] answers [] command [] blocks [] needs [hContext NULL_HANDLE, phEvent NULL_POINTER, pIPCEventHandleData NULL_POINTER] judged [INVALID_VALUE] {}
     urMemoryExportAllocExportableMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, alignment: usize, size: usize, handleTypeToExport: ExpExternalMemType, ppMem: *mut *mut c_void)
         uses [hContext hDevice] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hDevice NULL_HANDLE, ppMem NULL_POINTER] judged [] {
         INVALID_ENUMERATION false "UR_EXP_EXTERNAL_MEM_TYPE_WIN32_NT_DX11_RESOURCE < handleTypeToExport" read.is_unknown("handleTypeToExport", handleTypeToExport);

@@ -192,6 +192,12 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => device_wait_exp(hDevice = hDevice);
     urEnqueueTimestampRecordingExp(hQueue: QueueHandle, blocking: Bool, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_timestamp_recording_exp(hQueue = hQueue, blocking = blocking, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urIPCGetEventHandleExp(hEvent: EventHandle, ppIPCEventHandleData: *mut *mut c_void, pIPCEventHandleDataSizeRet: *mut usize)
+        => ipc_get_event_handle_exp(hEvent = hEvent, ppIPCEventHandleData = ppIPCEventHandleData, pIPCEventHandleDataSizeRet = pIPCEventHandleDataSizeRet);
+    urIPCPutEventHandleExp(hContext: ContextHandle, pIPCEventHandleData: *mut c_void)
+        => ipc_put_event_handle_exp(hContext = hContext, pIPCEventHandleData = pIPCEventHandleData);
+    urIPCOpenEventHandleExp(hContext: ContextHandle, pIPCEventHandleData: *const c_void, ipcEventHandleDataSize: usize, phEvent: *mut EventHandle)
+        => ipc_open_event_handle_exp(hContext = hContext, pIPCEventHandleData = pIPCEventHandleData, ipcEventHandleDataSize = ipcEventHandleDataSize, phEvent = phEvent);
     urProgramBuildExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
         => program_build_exp(hProgram = hProgram, phDevices = (numDevices, phDevices), flags = flags, pOptions = pOptions);
     urProgramCompileExp(hProgram: ProgramHandle, numDevices: u32, phDevices: *mut DeviceHandle, flags: ExpProgramFlags, pOptions: *const c_char)
@@ -214,6 +220,8 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => enqueue_host_task_exp(hQueue = hQueue, pfnHostTask = pfnHostTask, data = data, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urEnqueueNativeCommandExp(hQueue: QueueHandle, pfnNativeEnqueue: ExpEnqueueNativeCommandFunction, data: *mut c_void, numMemsInMemList: u32, phMemList: *const MemHandle, pProperties: *const ExpEnqueueNativeCommandProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_native_command_exp(hQueue = hQueue, pfnNativeEnqueue = pfnNativeEnqueue, data = data, phMemList = (numMemsInMemList, phMemList), pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urEventCreateExp(hContext: ContextHandle, hDevice: DeviceHandle, pEventDesc: *const ExpEventDesc, phEvent: *mut EventHandle)
+        => event_create_exp(hContext = hContext, hDevice = hDevice, pEventDesc = pEventDesc, phEvent = phEvent);
     urEnqueueEventsWaitWithBarrierExt(hQueue: QueueHandle, pProperties: *const ExpEnqueueExtProperties, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_events_wait_with_barrier_ext(hQueue = hQueue, pProperties = pProperties, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
     urGraphCreateExp(hContext: ContextHandle, phGraph: *mut ExpGraphHandle)
