@@ -1,4 +1,4 @@
-use crate::command_list::{CommandList, ListKind};
+use crate::command_list::{CommandList, ListKind, feed_all};
 use crate::driver::{EventKind, ZeContext, ZeDevice, ZeEventPool, ZeMemory, is_closing};
 use crate::driver_context::DriverContext;
 use crate::memory::Mapped;
@@ -124,7 +124,7 @@ impl Context {
         let idle = lists.iter().find(|list| fits(list) && list.is_over());
         let chosen =
             match idle.or_else(|| lists.iter().find(|list| spare >= SPARE_LISTS && fits(list))) {
-                Some(list) => Ok(list.clone()),
+                Some(list) => Ok(list.clone()).inspect(|list| list.forget_failure()),
                 None => CommandList::create(self, kind).map(|list| lists.push_mut(list).clone()),
             };
         drop(lists);
@@ -151,6 +151,7 @@ impl Drop for Context {
                     std::mem::forget((list, self.driver.clone()));
                 }
             }
+            feed_all();
             self.driver.tracker.collect();
         }
         deleters.into_iter().for_each(|deleter| deleter());

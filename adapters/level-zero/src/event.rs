@@ -1,3 +1,4 @@
+use crate::command_list::Feed;
 use crate::driver::{ZeEvent, is_lost};
 use crate::signal::Signal;
 use crate::{Context, LevelZero, Queue, watcher};
@@ -82,6 +83,7 @@ impl adapter::Event<LevelZero> for Event {
     #[inline]
     fn status(&self) -> Result<EventStatus> {
         match self.signal.is_set() {
+            Ok(true) if self.signal.has_failed() => Ok(EventStatus::ERROR),
             Ok(true) => Ok(EventStatus::COMPLETE),
             Ok(false) => Ok(EventStatus::SUBMITTED),
             Err(error) if is_lost(&error) => Ok(EventStatus::ERROR),
@@ -133,6 +135,7 @@ impl adapter::Event<LevelZero> for Event {
     }
 
     fn native(&self) -> Result<usize> {
+        self.signal.feed(Feed::Hurry)?;
         Ok(self.signal.event.raw().0 as usize)
     }
 

@@ -1,6 +1,6 @@
 //! Maps Unified Runtime onto Level Zero, with one module for each object.
 //!
-//! All work goes through immediate command lists that run in order (`command_list.rs`). Level Zero
+//! All work goes through immediate command lists that run in order (`command_list/`). Level Zero
 //! keeps nothing alive for queued work, so what that work may use is not destroyed but
 //! retired: it goes when the work has ended.
 //!

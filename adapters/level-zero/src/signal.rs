@@ -1,18 +1,36 @@
 //! The driver's events, and the pools that use them again.
 
-use crate::driver::{ZeEvent, ZeEventPool, is_closing, is_lost};
+use crate::command_list::{CommandList, Feed};
+use crate::driver::{ZeDevice, ZeEvent, ZeEventPool, is_closing, is_lost};
 use rur_adapter_common::sync::{Fence, Status, Timeline};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use ur_api::Result;
+use std::sync::{Arc, OnceLock, Weak};
+use ur_api::{Error, Result};
+
+/// What sets an event.
+#[derive(Clone)]
+pub enum Source {
+    List {
+        timeline: Arc<Timeline>,
+        list: Weak<CommandList>,
+        /// The card in whose memory the driver may keep a counter for the event.
+        counter_card: Option<ZeDevice>,
+    },
+    /// The end of a host task.
+    Gate,
+    Native,
+}
 
 /// The end of one command.
 pub struct Signal {
     pub event: ZeEvent,
-    /// That of its list, if it is of one.
-    timeline: Option<Arc<Timeline>>,
+    source: Source,
     index: u64,
+    /// Its command is held back, so the driver's event tells nothing yet.
+    is_held: AtomicBool,
+    /// Why the driver did not take that command when its turn came.
+    failure: OnceLock<Error>,
     /// A command that waits for such an event has taken all it needs, so the event may be reused.
     pub is_counter_based: bool,
     needs_reset: bool,
@@ -23,30 +41,81 @@ pub struct Signal {
 }
 
 impl Signal {
-    pub fn of_native(event: ZeEvent) -> Arc<Self> {
+    fn new(event: ZeEvent, source: Source, is_counter_based: bool) -> Arc<Self> {
         Arc::new(Self {
             event,
-            timeline: None,
+            source,
             index: 0,
-            is_counter_based: false,
+            is_held: false.into(),
+            failure: OnceLock::new(),
+            is_counter_based,
             needs_reset: false,
             was_set: false.into(),
             is_synchronized: false.into(),
         })
     }
 
+    pub fn of_native(event: ZeEvent) -> Arc<Self> {
+        Self::new(event, Source::Native, false)
+    }
+
+    fn timeline(&self) -> Option<&Arc<Timeline>> {
+        if let Source::List { timeline, .. } = &self.source { Some(timeline) } else { None }
+    }
+
     pub fn is_of(&self, list: &Arc<Timeline>) -> bool {
-        self.timeline.as_ref().is_some_and(|own| Arc::ptr_eq(own, list))
+        self.timeline().is_some_and(|own| Arc::ptr_eq(own, list))
+    }
+
+    pub fn is_gate(&self) -> bool {
+        matches!(self.source, Source::Gate)
+    }
+
+    pub fn counter_card(&self) -> Option<ZeDevice> {
+        if let Source::List { counter_card, .. } = self.source { counter_card } else { None }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_held.load(Acquire)
+    }
+
+    pub fn hold(&self) {
+        self.is_held.store(true, Release);
+    }
+
+    /// Notes that its command has gone to the driver, or has failed.
+    pub fn release(&self, failure: Option<Error>) {
+        failure.into_iter().for_each(|failure| _ = self.failure.set(failure));
+        self.is_held.store(false, Release);
+    }
+
+    /// Brings its command to the driver, if that is held back.
+    pub fn feed(&self, how: Feed) -> Result<()> {
+        match &self.source {
+            Source::List { list, .. } if self.is_held() => {
+                list.upgrade().map_or(Ok(()), |list| list.feed(self.index, how).map(drop))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    /// A lost device has not even taken a barrier in the command's place.
+    fn check_reached_driver(&self) -> Result<()> {
+        self.failure.get().filter(|it| is_lost(it)).cloned().map_or(Ok(()), Err)
     }
 
     /// Its list, or itself if it has none, and its command's index there.
     pub fn position(&self) -> (usize, u64) {
-        let list = self.timeline.as_ref().map(|timeline| Arc::as_ptr(timeline).addr());
+        let list = self.timeline().map(|timeline| Arc::as_ptr(timeline).addr());
         (list.unwrap_or(std::ptr::from_ref(self).addr()), self.index)
     }
 
     pub fn is_known_set(&self) -> bool {
-        match &self.timeline {
+        match self.timeline() {
             Some(timeline) => timeline.has_completed(self.index),
             None => self.was_set.load(Acquire),
         }
@@ -56,6 +125,10 @@ impl Signal {
         if self.is_known_set() {
             return Ok(true);
         }
+        if self.is_held() {
+            return Ok(false);
+        }
+        self.check_reached_driver()?;
         let is_set = self.event.is_set()?;
         if is_set {
             self.note_set();
@@ -70,6 +143,8 @@ impl Signal {
 
     pub fn wait(&self) -> Result<()> {
         if !self.is_known_set() {
+            self.feed(Feed::Wait)?;
+            self.check_reached_driver()?;
             while !self.event.wait(u64::MAX)? {}
             self.is_synchronized.store(true, Release);
             self.note_set();
@@ -89,11 +164,11 @@ impl Signal {
             status.or_else(|error| if is_lost(&error) { Ok(false) } else { Err(error) })?;
             self.is_synchronized.store(true, Release);
         }
-        Ok(())
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     fn note_set(&self) {
-        match &self.timeline {
+        match self.timeline() {
             Some(timeline) => timeline.reach(self.index),
             None => self.was_set.store(true, Release),
         }
@@ -118,7 +193,7 @@ impl Fence for Signal {
 
 /// A list's events. One that nothing else refers to is free, so letting go of one takes no lock.
 pub struct SignalPool {
-    timeline: Option<Arc<Timeline>>,
+    source: Source,
     free: Vec<Arc<Signal>>,
     lent: Vec<Arc<Signal>>,
     /// How many may be lent before it pays to look for free ones among them.
@@ -127,8 +202,8 @@ pub struct SignalPool {
 }
 
 impl SignalPool {
-    pub fn new(events: ZeEventPool, timeline: Option<Arc<Timeline>>) -> Self {
-        Self { timeline, free: Vec::new(), lent: Vec::new(), next_sweep: 0, events }
+    pub fn new(events: ZeEventPool, source: Source) -> Self {
+        Self { source, free: Vec::new(), lent: Vec::new(), next_sweep: 0, events }
     }
 
     /// Whether the next [`Self::take`] looks for events that have come free.
@@ -153,7 +228,7 @@ impl SignalPool {
             unique.event.reset()?;
         }
         (unique.index, unique.needs_reset) = (index, !unique.is_counter_based);
-        unique.is_synchronized = false.into();
+        (unique.is_synchronized, unique.was_set, unique.failure) = Default::default();
         self.lent.push(signal.clone());
         Ok(signal)
     }
@@ -163,14 +238,6 @@ impl SignalPool {
         let event = self.events.create_event()?;
         // So that no sweep allocates.
         self.free.reserve(self.lent.len() + 1);
-        Ok(Arc::new(Signal {
-            event,
-            timeline: self.timeline.clone(),
-            index: 0,
-            is_counter_based: self.events.kind.counter_based,
-            needs_reset: false,
-            was_set: false.into(),
-            is_synchronized: false.into(),
-        }))
+        Ok(Signal::new(event, self.source.clone(), self.events.kind.counter_based))
     }
 }

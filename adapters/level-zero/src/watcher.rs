@@ -1,7 +1,8 @@
 //! Level Zero calls nobody back, so a thread polls the events that callbacks and host tasks
-//! wait for.
+//! wait for, and those that held commands do.
 
 use crate::Context;
+use crate::command_list::feed_all;
 use crate::driver::is_closing;
 use crate::signal::Signal;
 use rur_adapter_common::lock;
@@ -21,7 +22,16 @@ type Watch = (Watched, Callback);
 
 /// Calls `hand_on`, which must not block, once the event has ended or failed.
 pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
-    static THREAD: Mutex<Option<Sender<Watch>>> = Mutex::new(None);
+    send(Some((event, hand_on)))
+}
+
+/// Has the thread look for lists with a backlog.
+pub fn wake() -> Result<()> {
+    send(None)
+}
+
+fn send(request: Option<Watch>) -> Result<()> {
+    static THREAD: Mutex<Option<Sender<Option<Watch>>>> = Mutex::new(None);
     let mut started = lock(&THREAD);
     let thread = match &mut *started {
         Some(thread) => thread,
@@ -35,20 +45,21 @@ pub fn watch(event: Watched, hand_on: Callback) -> Result<()> {
         }
     };
     // The thread ends only with the process.
-    let _ = thread.send((event, hand_on));
+    let _ = thread.send(request);
     Ok(())
 }
 
-fn serve(requests: &Receiver<Watch>) {
+fn serve(requests: &Receiver<Option<Watch>>) {
     // By list, in the order in which they end. So a poll asks the driver once for each list.
     let (mut watched, mut pause) = (BTreeMap::<usize, VecDeque<Watch>>::new(), PAUSES.0);
+    let mut has_backlogs = false;
     loop {
-        let request = match watched.is_empty() {
+        let request = match watched.is_empty() && !has_backlogs {
             true => requests.recv().ok(),
             false => requests.recv_timeout(pause).ok(),
         };
         pause = if request.is_some() { PAUSES.0 } else { PAUSES.1.min(pause * 2) };
-        for watch in request.into_iter().chain(requests.try_iter()) {
+        for watch in request.into_iter().chain(requests.try_iter()).flatten() {
             let position = |((signal, _), _): &Watch| signal.position();
             let list = watched.entry(position(&watch).0).or_default();
             list.insert(list.partition_point(|it| position(it) <= position(&watch)), watch);
@@ -56,6 +67,7 @@ fn serve(requests: &Receiver<Watch>) {
         if is_closing() {
             return std::mem::forget(watched);
         }
+        has_backlogs = feed_all();
         watched.retain(|_, list| {
             while let Some((event, hand_on)) =
                 list.pop_front_if(|((signal, _), _)| signal.is_over())

@@ -59,6 +59,8 @@ pub struct Properties {
     pub largest_allocation: u64,
     /// The host, or another engine, sees its kernels' writes only after a cache flush.
     pub needs_flushes: bool,
+    /// The first number of its IP version, if the driver tells.
+    pub generation: Option<u32>,
     pub clock: Clock,
     tiles: Vec<ZeDevice>,
 }
@@ -97,12 +99,12 @@ impl Properties {
                 largest_allocation.max(raw.memories()?.iter().map(|it| it.totalSize).sum());
         }
         let ip = platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(|| raw.ip_version());
-        let is_coherent = ip.transpose()?.is_some_and(|it| {
-            COHERENT_ARCHITECTURES.contains(&info::architecture_of(it.ipVersion))
-        });
+        let architecture = ip.transpose()?.map(|it| info::architecture_of(it.ipVersion));
+        let is_coherent = architecture.is_some_and(|it| COHERENT_ARCHITECTURES.contains(&it));
         Ok(Arc::new(Self {
             largest_allocation,
             needs_flushes: core.vendorId == INTEL_VENDOR_ID && !is_coherent,
+            generation: architecture.map(|(generation, _)| generation),
             copy_engine_use: if is_integrated {
                 CopyEngineUse::None
             } else {
@@ -116,6 +118,10 @@ impl Properties {
             tiles: raw.sub_devices()?,
             core,
         }))
+    }
+
+    pub fn is_integrated(&self) -> bool {
+        self.core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0
     }
 
     pub fn copy_engines_for(&self, in_order: bool) -> Option<Engines> {

@@ -73,6 +73,10 @@ impl ZeCommandList {
         self.raw.is_owned
     }
 
+    pub fn is_regular(&self) -> bool {
+        self.is_regular
+    }
+
     /// Prepares one command, which waits for `after` and then sets `signal`.
     ///
     /// # Safety
@@ -88,6 +92,7 @@ impl ZeCommandList {
             list: self.raw(),
             signal: signal.map_or(ze_event_handle_t::NULL, ZeEvent::raw),
             after,
+            held: None,
         }
     }
 

@@ -61,7 +61,7 @@ mod side_queue;
 mod sysman;
 mod virtual_memory;
 
-pub use append::Append;
+pub use append::{Append, Later};
 pub use command_list::{ZeCommandList, ZeQueue};
 pub use context::ZeContext;
 pub use device::ZeDevice;

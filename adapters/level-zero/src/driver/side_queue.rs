@@ -42,12 +42,13 @@ impl SideQueue {
 
     /// # Safety
     /// As for [`Append::run_list`]. `list` must be that of [`Self::with_list`], and `self` must live
-    /// until the command ends.
+    /// until the command ends. `append` must not be of a command that is still held back.
     pub unsafe fn run(&self, mut list: ze_command_list_handle_t, append: Append) -> Result<()> {
         let (start, end) = (self.start.raw(), self.end.raw());
         self.wait()?;
         let opening = Append { signal: start, ..append };
-        let closing = Append { list: append.list, signal: append.signal, after: &mut [end] };
+        let closing =
+            Append { list: append.list, signal: append.signal, after: &mut [end], held: None };
         // The caller knows only of the last command here, so a failure must wait for those before.
         // SAFETY: the caller's promise; no queued command names the events.
         unsafe {

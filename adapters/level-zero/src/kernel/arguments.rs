@@ -6,6 +6,7 @@ use crate::driver::ZeKernel;
 use crate::mem::Access;
 use crate::{LevelZero, Mem, Sampler};
 use rur_adapter_common::arguments::{Given, Value};
+use std::sync::{Arc, Mutex};
 use ur_api::adapter::{Arg, Args};
 use ur_api::object::WeakRef;
 use ur_api::sys::MemFlags;
@@ -29,6 +30,8 @@ pub struct Target {
     pub raw: ZeKernel,
     pub given: Given,
     pub settings: Settings,
+    /// It takes the launches that are held back.
+    pub stand_in: Option<Arc<Mutex<ZeKernel>>>,
 }
 
 pub enum Argument {
@@ -57,8 +60,12 @@ impl Argument {
 impl Bound {
     /// `kernels` has one for each instance, each with `count` parameters.
     pub fn new(kernels: Vec<ZeKernel>, count: usize) -> Self {
-        let target =
-            |raw| Target { raw, given: Given::new(count), settings: Settings::of_new_kernel() };
+        let target = |raw| Target {
+            raw,
+            given: Given::new(count),
+            settings: Settings::of_new_kernel(),
+            stand_in: None,
+        };
         Self {
             arguments: (0..count).map(|_| Argument::Unset).collect(),
             open: count,

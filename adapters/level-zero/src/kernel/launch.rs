@@ -2,8 +2,9 @@
 
 use super::Kernel;
 use super::arguments::{Argument, Bound, Target};
+use super::held::HeldLaunch;
 use super::instance::{Instance, Settings};
-use crate::driver::ZeKernel;
+use crate::driver::{Append, ZeKernel};
 use crate::mem::Access;
 use crate::queue::Chain;
 use crate::{LevelZero, Mem, Queue, Sampler};
@@ -18,9 +19,10 @@ use ze_sys::*;
 /// A kernel that is ready to run, and that no other thread can change.
 pub struct Armed<'a> {
     kernel: &'a Kernel,
+    instance: &'a Instance,
     target: &'a mut Target,
+    range: &'a NdRange,
     groups: ze_group_count_t,
-    is_cooperative: bool,
     buffers: &'a [(u32, Ref<Mem>, Access)],
 }
 
@@ -62,15 +64,9 @@ impl Kernel {
         if bound.is_shared {
             target.settings = Settings::default();
         }
-        let groups = instance.shape(target, range).map_err(|error| self.refusal(error))?;
+        let groups = instance.shape(target, range).map_err(|error| refusal(&self.name, error))?;
         let _held = if buffers.is_empty() { None } else { queue.context.hold_buffers() };
-        submit(Armed {
-            kernel: self,
-            target,
-            groups,
-            is_cooperative: range.is_cooperative,
-            buffers,
-        })
+        submit(Armed { kernel: self, instance, target, range, groups, buffers })
     }
 
     /// Sees to the arguments that waited for the launch.
@@ -131,10 +127,10 @@ impl Kernel {
             "{:?} needs {local} bytes of local memory, and the device has {most}", self.name
         )
     }
+}
 
-    fn refusal(&self, error: Error) -> Error {
-        error.about(format_args!("cannot launch {:?}", self.name))
-    }
+fn refusal(name: &str, error: Error) -> Error {
+    error.about(format_args!("cannot launch {name:?}"))
 }
 
 impl Armed<'_> {
@@ -150,17 +146,30 @@ impl Armed<'_> {
         for (index, mem, access) in self.buffers {
             self.kernel.set(self.target, *index, Value::Object(mem.locate(chain, *access)?))?;
         }
-        let (raw, groups) = (&self.target.raw, &self.groups);
-        chain.last(|it| {
+        let (groups, is_cooperative) = (self.groups, self.range.is_cooperative);
+        let start = move |it: Append, raw: &ZeKernel, name: &str| {
             // SAFETY: the caller's promise. The buffers are set, and the kernel is retired.
-            unsafe { it.launch(raw, groups, self.is_cooperative) }
-                .map_err(|error| match self.is_cooperative {
+            unsafe { it.launch(raw, &groups, is_cooperative) }
+                .map_err(|error| match is_cooperative {
                     true => {
                         error.about("a cooperative launch has only as many groups as run at once")
                     }
                     false => error,
                 })
-                .map_err(|error| self.kernel.refusal(error))
-        })
+                .map_err(|error| refusal(name, error))
+        };
+        if chain.would_hold() {
+            match HeldLaunch::new((self.kernel, self.instance), self.target, self.range, &groups)? {
+                Some(held) => {
+                    let name = self.kernel.name.clone();
+                    // SAFETY: the call owns all that it needs, but for objects that are retired.
+                    return chain.last(|it| unsafe {
+                        it.issue(move |it| held.with_kernel(|raw| start(it, raw, &name)))
+                    });
+                }
+                None => chain.hurry()?,
+            }
+        }
+        chain.last(|it| start(it, &self.target.raw, &self.kernel.name))
     }
 }

@@ -1,4 +1,5 @@
 mod arguments;
+mod held;
 mod instance;
 mod launch;
 mod recorded;

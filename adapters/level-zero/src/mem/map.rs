@@ -1,4 +1,4 @@
-//! The host cannot reach a buffer, so a mapping is a copy.
+//! A mapping is a copy, unless the buffer is in host memory and the application has given none of its own.
 
 use super::{Access, Mem};
 use crate::driver::ZeMemory;
@@ -12,7 +12,7 @@ pub struct Mapping {
     address: usize,
     /// In the whole buffer.
     bytes: Range<usize>,
-    writes: bool,
+    copies_back: bool,
     _memory: Option<ZeMemory>,
 }
 
@@ -21,17 +21,21 @@ impl Mem {
     pub fn map(&self, chain: &mut Chain, flags: MapFlags, bytes: Range<usize>) -> Result<usize> {
         let storage = &self.storage;
         let (start, size) = (self.offset + bytes.start, bytes.len());
+        let is_copy = !storage.is_on_host || storage.host.is_some();
         let (address, memory) = match storage.host {
+            None if !is_copy => (self.locate(chain, Access::Write)? + bytes.start, None),
             Some(host) => (host + start, None),
             None => storage.context.own_memory(None, size).map(|it| (it.address(), Some(it)))?,
         };
         let mapping = Mapping {
             address,
             bytes: start..start + size,
-            writes: flags != MapFlags::READ,
+            copies_back: is_copy && flags != MapFlags::READ,
             _memory: memory,
         };
-        if flags.contains(MapFlags::READ) || !flags.contains(MapFlags::WRITE_INVALIDATE_REGION) {
+        let reads =
+            flags.contains(MapFlags::READ) || !flags.contains(MapFlags::WRITE_INVALIDATE_REGION);
+        if is_copy && reads {
             let source = self.locate(chain, Access::Read)? + bytes.start;
             // SAFETY: the range is in the buffer, and the mapping's memory is retired or the application's.
             unsafe { chain.copy_bytes(source, address, size) }?;
@@ -47,8 +51,8 @@ impl Mem {
         let index = mappings.iter().position(|mapping| mapping.address == address);
         let index = index
             .ok_or_else(|| error!(INVALID_VALUE, "{address:#x} is no mapping of this buffer"))?;
-        let Mapping { bytes, writes, .. } = &mappings[index];
-        if *writes {
+        let Mapping { bytes, copies_back, .. } = &mappings[index];
+        if *copies_back {
             let whole = self.locate(chain, Access::Write)? - self.offset;
             // SAFETY: as in `map`.
             unsafe { chain.copy_bytes(address, whole + bytes.start, bytes.len()) }?;

@@ -1,4 +1,5 @@
-//! Buffers and images. A buffer is device memory, and a sub-buffer an address in it.
+//! Buffers and images. A buffer is device memory, or host memory on an integrated GPU. A sub-buffer
+//! is an address in it.
 
 mod map;
 mod storage;

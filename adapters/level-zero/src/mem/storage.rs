@@ -58,11 +58,15 @@ pub struct Storage {
     pub image: Option<Image>,
     /// The application's memory, in which a mapping must lie.
     pub host: Option<usize>,
+    /// The content is in host memory, which an integrated GPU reaches as fast as its own.
+    pub is_on_host: bool,
 }
 
 impl Storage {
     pub fn new(context: &Object<Context>, size: usize, image: Option<Image>) -> Self {
+        let is_integrated = matches!(&context.homes[..], [home] if home.properties.is_integrated());
         Self {
+            is_on_host: is_integrated && image.is_none(),
             backings: context.homes.iter().map(|_| OnceLock::new()).collect(),
             replicas: Mutex::new(vec![Replica::Stale; context.homes.len()]),
             mappings: Mutex::default(),
@@ -75,6 +79,7 @@ impl Storage {
 
     /// Takes native memory, which is on `home` or else in the reach of all.
     pub fn around(mut self, backing: Backing, home: Option<usize>) -> Self {
+        self.is_on_host &= home.is_none();
         if home.is_none() {
             self.backings.truncate(1);
         }
@@ -92,6 +97,7 @@ impl Storage {
         let device = &self.context.homes[home];
         let backing = match &self.image {
             Some(image) => Backing::Image(image::create(&self.context, device, image)?),
+            None if self.is_on_host => Backing::Linear(self.context.own_memory(None, self.size)?),
             None => Backing::Linear(self.context.own_memory(Some(device), self.size)?),
         };
         Ok(self.backings[home].get_or_init(|| backing).handle())

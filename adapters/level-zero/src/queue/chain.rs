@@ -61,6 +61,27 @@ impl<'a> Chain<'a> {
         self.after.extend(signals);
     }
 
+    pub fn is_recording(&self) -> bool {
+        self.list.is_recording
+    }
+
+    /// Whether the next command can start at once, as far as its queue goes. It may ask the driver.
+    pub fn has_nothing_to_wait_for(&self) -> bool {
+        self.after.iter().all(|it| it.is_known_set())
+            && !self.list.is_shared()
+            && self.list.is_over()
+    }
+
+    /// Whether the next command may be held back.
+    pub fn would_hold(&self) -> bool {
+        self.list.would_hold(&self.after)
+    }
+
+    /// For a next command that cannot be held back.
+    pub fn hurry(&self) -> Result<()> {
+        self.list.hurry(&self.after)
+    }
+
     /// Appends a command that is likely to be the last.
     pub fn last(&mut self, command: impl FnOnce(Append) -> Result<()>) -> Result<()> {
         self.add(self.needs >= Needs::End, command)

@@ -1,23 +1,26 @@
 //! A host task stands between two barriers. The [watcher] sees the first end, and the second waits
-//! for an event that the host signals when the task has ended.
+//! for an event that the host signals when the task has ended. Until then the list holds it back.
 
 use super::Queue;
 use super::command_lists::Route;
-use crate::driver::{EventKind, is_closing, is_lost};
-use crate::signal::{Signal, SignalPool};
+use crate::command_list::feed_all;
+use crate::driver::{EventKind, ZeEvent, is_closing, is_lost};
+use crate::signal::{Signal, SignalPool, Source};
 use crate::{Context, Event, LevelZero, watcher};
 use rur_adapter_common::host_tasks::{self, Waiting};
 use rur_adapter_common::leaked;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use ur_api::adapter::{HostTask, Order};
 use ur_api::sys::Backend;
 use ur_api::{Object, Ref, Result, lock};
+use ze_sys::ze_event_handle_t;
 
 /// A context's events for the host to signal.
 #[derive(Default)]
 pub struct Gates {
     pool: Mutex<Option<SignalPool>>,
     ended: Arc<Ended>,
+    open: OnceLock<ZeEvent>,
 }
 
 /// The events of tasks that have ended, until they are signalled.
@@ -45,8 +48,18 @@ impl Gates {
         self.ended.signal(|_| true);
     }
 
+    /// An event that is set for as long as the context lasts.
+    pub(super) fn open_one(&self, context: &Context) -> Result<ze_event_handle_t> {
+        if let Some(event) = self.open.get() {
+            return Ok(event.raw());
+        }
+        let event = context.event_pool(EventKind::default()).create_event()?;
+        event.signal()?;
+        Ok(self.open.get_or_init(|| event).raw())
+    }
+
     fn take(&self, context: &Context) -> Result<Arc<Signal>> {
-        let new = || SignalPool::new(context.event_pool(EventKind::default()), None);
+        let new = || SignalPool::new(context.event_pool(EventKind::default()), Source::Gate);
         lock(&self.pool).get_or_insert_with(new).take(0)
     }
 }
@@ -61,7 +74,7 @@ struct Gate {
 impl host_tasks::Gate for Gate {
     fn has_failed(&self) -> bool {
         // The watcher has seen it set, or else its device lost.
-        !self.ready.as_ref().is_some_and(|ready| ready.is_known_set())
+        !self.ready.as_ref().is_some_and(|ready| ready.is_known_set() && !ready.has_failed())
     }
 }
 
@@ -75,6 +88,9 @@ impl Drop for Gate {
         lock(&ended.0).push(done);
         drop(queue);
         ended.signal(|it| it.event.raw() == own);
+        if !is_closing() {
+            feed_all();
+        }
     }
 }
 

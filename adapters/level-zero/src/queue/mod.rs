@@ -1,4 +1,4 @@
-//! A UR queue is a few [command lists](command_lists). Every command starts when it is appended, under the queue's
+//! A UR queue is a few [command lists](command_lists). Every command is appended under the queue's
 //! lock, and is waited for outside it.
 
 mod chain;
@@ -6,6 +6,7 @@ mod command_lists;
 mod commands;
 mod device_wait;
 mod host_task;
+mod linear_copy;
 mod native;
 mod recorded;
 mod timestamp;
@@ -284,7 +285,7 @@ impl adapter::Queue<LevelZero> for Queue {
         let ends = ends.collect::<Result<Signals>>()?;
         drop(locked);
         ends.iter().try_for_each(|end| end.wait())?;
-        lists.iter().try_for_each(|list| list.synchronize())?;
+        lists.iter().map(|list| list.synchronize()).fold(Ok(()), Result::and)?;
         self.context.driver.tracker.collect();
         self.wait_for_imported(u64::MAX).map(drop)
     }

@@ -122,12 +122,13 @@ impl RegularList {
     /// As for [`DriverList::enqueue`].
     #[allow(unsafe_code)]
     unsafe fn run(&self, append: Append) -> Result<()> {
+        let parts = self.parts.clone();
         // SAFETY: the caller's promise; the list is closed, and is retired.
         unsafe {
-            match &self.parts.side {
-                Some(side) => side.run(self.raw(), append),
-                None => append.run_list(self.raw()),
-            }
+            append.issue(move |it| match &parts.side {
+                Some(side) => side.run(parts.list.raw, it),
+                None => it.run_list(parts.list.raw),
+            })
         }
     }
 }

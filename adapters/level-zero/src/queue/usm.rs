@@ -50,8 +50,9 @@ impl Chain<'_> {
     #[inline]
     #[allow(unsafe_code)]
     pub unsafe fn copy_bytes(&mut self, src: usize, dst: usize, size: usize) -> Result<()> {
+        let form = self.copy_form(src, dst, size)?;
         // SAFETY: the caller's promise.
-        self.last(|it| unsafe { it.copy(src, dst, size) })
+        self.last(|it| unsafe { form.append(it, src, dst, size) })
     }
 
     /// # Safety
@@ -70,10 +71,11 @@ impl Chain<'_> {
             let Some(([from_row, from_slice, _], [to_row, to_slice, _])) =
                 src.pitches(region).zip(dst.pitches(region)).filter(|_| is_mapped)
             else {
+                let form = self.copy_form(src.address, dst.address, width)?;
                 let mut rows =
                     (0..depth).flat_map(|slice| (0..height).map(move |row| (row, slice)));
                 return rows.try_for_each(|(row, slice)| {
-                    self.step(|it| it.copy(src.row(row, slice), dst.row(row, slice), width))
+                    self.step(|it| form.append(it, src.row(row, slice), dst.row(row, slice), width))
                 });
             };
             let region = narrow(region, "the region")?;
@@ -183,7 +185,8 @@ impl Chain<'_> {
                         Step::Upload { bytes, to } => (bytes.as_ptr() as usize, to, bytes.len()),
                         Step::Copy { from, to, size } => (dst.address + from, to, size),
                     };
-                    self.step(|it| it.copy(from, dst.address + to, size))
+                    let form = self.copy_form(from, dst.address + to, size)?;
+                    self.step(|it| form.append(it, from, dst.address + to, size))
                 });
                 self.context.retire(plan);
                 recorded?;

@@ -5,7 +5,7 @@
 //! [`Platform::has_quirk`], and never for a driver's version.
 
 use crate::Platform;
-use crate::device::Device;
+use crate::device::{Device, Properties};
 use crate::driver::ZeDevice;
 use ur_api::adapter::Platform as _;
 use ze_sys::*;
@@ -14,6 +14,8 @@ use ze_sys::*;
 const INTEL_22_43: u32 = 0x0103_6013;
 /// The version 1.3.30000, of the middle of 2024.
 const INTEL_WITH_CACHE: u32 = 0x0103_7530;
+/// The build 33276.
+const INTEL_25_13: u32 = 0x0103_81fc;
 /// The build 36711.
 const INTEL_26_01: u32 = 0x0103_8f67;
 
@@ -60,7 +62,8 @@ table! {
     /// event: see `isFlushRequiredForSignal`. A copy engine, and a host that polls, then read stale
     /// memory. The host's wait does flush, but on the first device of the event's pool.
     /// Tests: `a_copy_engine_reads_what_a_kernel_wrote_on_an_a770`,
-    /// `a_chip_that_needs_flushes_gets_events_that_flush`.
+    /// `a_wait_for_an_event_shows_what_the_second_card_wrote`,
+    /// `a_status_of_complete_shows_what_the_kernel_wrote`, `a_chip_that_needs_flushes_gets_events_that_flush`.
     UnflushedCounterEvents: "flushes no cache for a counter-based event; rur uses ordinary events",
         |it| !it.has_quirk(Quirk::NoCounterBasedEvents)
             && it.devices().iter().any(|device| device.properties.needs_flushes);
@@ -118,6 +121,27 @@ table! {
     UnmappedGaps: "maps too little ordinary memory for rows with gaps; rur copies each row",
         |it| it.is_intels() && it.release < INTEL_26_01;
 
+    /// To wait for a counter-based event, Intel's driver maps the counter of the card that signals it,
+    /// and aborts if that fails: see `getDeviceCounterAllocForResidency`. On a chip that needs no
+    /// flush it makes a counter of an ordinary event too: see `handleCounterBasedEventOperations`.
+    /// Tests: `two_b580_take_turns_without_peer_access`, `a_b580_and_an_integrated_gpu_take_turns`.
+    CountersNeedPeers: "may abort if a card waits for one that is no peer; rur waits on the host",
+        |it| it.is_intels() && !it.has_quirk(Quirk::NoInOrderLists);
+
+    /// On Alchemist and Ponte Vecchio cards the CPU makes short copies to and from device memory, and
+    /// first waits inside the call for the list and the events: see `performCpuMemcpy`.
+    /// Test: `a_small_copy_behind_queued_work_does_not_block_on_an_a770`.
+    CpuCopies: "blocks in a short copy until earlier work ends; rur queues it as a region",
+        |it| it.has_intels(|gpu| !gpu.is_integrated() && gpu.generation == Some(12));
+
+    /// From Xe2 on, 26.14 stages a copy of ordinary memory that has no wait list, and 25.13 does not:
+    /// see `isValidForStagingTransfer`. The call reads an upload's source at once, whatever the list
+    /// has yet to write there, and waits for a download.
+    /// Tests: `an_upload_reads_ordinary_memory_only_after_earlier_work_on_a_b580`,
+    /// `a_copy_of_ordinary_memory_behind_queued_work_does_not_block_on_lunar_lake`.
+    StagedCopies: "reads or awaits ordinary memory inside a copy's call; rur gives the copy a wait list",
+        |it| it.release > INTEL_25_13 && it.has_intels(|gpu| gpu.generation >= Some(20));
+
     // The remedies for the rest guard every driver, so a row only tells who is known to need it.
 
     /// Intel's driver prints a kernel's output, reuses fill patterns and flushes some caches only
@@ -125,6 +149,12 @@ table! {
     /// Tests: `a_finish_waits_once_for_a_used_list_even_if_its_work_is_known_to_have_ended`,
     /// `the_driver_sees_one_wait_for_an_event_that_a_later_one_vouches_for`.
     OutputOnlyAfterWaits: "prints a kernel's output only in a wait; rur waits even for work that has ended",
+        |it| it.is_intels();
+
+    /// Before Xe3P, the lists of one engine feed one ring, where a wait holds up all that is behind
+    /// it: see `getCsrForOrdinalAndIndex`.
+    /// Tests: `a_host_task_holds_up_no_other_queue_on_an_a770`, `a_host_task_may_wait_for_another_queue`.
+    SharedRings: "stalls a whole engine at a queued wait; rur keeps work behind a host task on the host",
         |it| it.is_intels();
 
     /// Intel's driver removes the one mapping that starts at the address, whatever the size.
@@ -147,6 +177,10 @@ impl Platform {
     /// A driver has no name, so its devices' vendor stands for it.
     fn is_intels(&self) -> bool {
         self.devices().iter().any(|device| device.is_intels())
+    }
+
+    fn has_intels(&self, is_meant: impl Fn(&Properties) -> bool) -> bool {
+        self.devices().iter().any(|device| device.is_intels() && is_meant(&device.properties))
     }
 }
 

@@ -2,16 +2,22 @@
 //!
 //! Where the driver has no in-order lists, each command waits for the event of the one before.
 
+mod backlog;
+
+pub use backlog::{Feed, feed_all};
+
+use self::backlog::{Backlog, HeldCommand};
 use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_closing, is_lost};
 use crate::quirks::Quirk;
-use crate::signal::{Signal, SignalPool};
+use crate::signal::{Signal, SignalPool, Source};
 use crate::{Context, Device};
 use rur_adapter_common::sync::registry::QueueRegistry;
 use rur_adapter_common::sync::{DriverQueue, Fence, Timeline, Tracker};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
-use ur_api::Result;
+use ur_api::{Ref, Result};
 use ze_sys::*;
 
 pub static LISTS: QueueRegistry<CommandList> = QueueRegistry::new();
@@ -44,7 +50,12 @@ pub struct CommandList {
     pub is_owned: bool,
     pub kind: ListKind,
     is_in_order: bool,
+    pub is_recording: bool,
     pub timeline: Arc<Timeline>,
+    /// The cards whose counters it cannot wait for: see [`Quirk::CountersNeedPeers`].
+    strangers: Vec<ZeDevice>,
+    has_backlog: AtomicBool,
+    this: Weak<Self>,
     /// The driver may block under this lock.
     state: parking_lot::Mutex<State>,
 }
@@ -57,19 +68,13 @@ struct State {
     /// The latest command when the host last waited for the list itself.
     synchronized: u64,
     /// Events that must not be reset until the command of that index has ended.
-    held: VecDeque<(u64, Arc<Signal>)>,
-    /// How many may be held before it pays to ask the driver how far the list has come.
+    in_use: VecDeque<(u64, Arc<Signal>)>,
+    /// How many may be in use before it pays to ask the driver how far the list has come.
     next_look: usize,
     pool: SignalPool,
+    backlog: Backlog,
     /// Native code has the list too, and may be appending whenever the application is not.
     is_shared: bool,
-}
-
-/// The events that a command waits for.
-#[derive(Default)]
-struct Waits {
-    raws: SmallVec<[ze_event_handle_t; 16]>,
-    to_hold: SmallVec<[Arc<Signal>; 16]>,
 }
 
 impl CommandList {
@@ -114,25 +119,50 @@ impl CommandList {
         let counter_based =
             is_in_order && !has(Quirk::NoCounterBasedEvents) && !has(Quirk::UnflushedCounterEvents);
         let events = context.event_pool(EventKind { counter_based, timestamps: kind.timestamps });
-        let (raw, is_owned) = (list.raw(), list.is_owned());
+        let (raw, is_owned, is_recording) = (list.raw(), list.is_owned(), list.is_regular());
+        let device = (context.spans_cards && has(Quirk::CountersNeedPeers))
+            .then(|| context.device(kind.device).ok())
+            .flatten();
+        let has_counters =
+            |device: &&Ref<Device>| counter_based || !device.properties.needs_flushes;
+        let counter_card = device.as_ref().filter(has_counters).map(|device| device.card());
+        let is_stranger = |home: &&Ref<Device>| {
+            device.as_ref().is_some_and(|it| !it.reaches(home).unwrap_or(false))
+        };
+        let strangers = context.homes.iter().filter(is_stranger).map(|home| home.card()).collect();
         Arc::new_cyclic(|this: &Weak<Self>| {
             let timeline = Timeline::new(tracker, this.clone(), true);
+            let source =
+                Source::List { timeline: timeline.clone(), list: this.clone(), counter_card };
             let state = State {
                 list,
                 synchronized: 0,
                 last: None,
-                held: VecDeque::new(),
+                in_use: VecDeque::new(),
                 next_look: 0,
-                pool: SignalPool::new(events, Some(timeline.clone())),
+                pool: SignalPool::new(events, source),
+                backlog: Backlog::default(),
                 is_shared: false,
             };
-            Self { raw, is_owned, kind, is_in_order, timeline, state: state.into() }
+            Self {
+                raw,
+                is_owned,
+                kind,
+                is_in_order,
+                is_recording,
+                timeline,
+                strangers,
+                has_backlog: false.into(),
+                this: this.clone(),
+                state: state.into(),
+            }
         })
     }
 
     /// Gives the list to native code.
     pub fn share(&self) -> Result<usize> {
         self.end()?;
+        self.hurry(&[])?;
         self.state.lock().is_shared = true;
         Ok(self.raw.0 as usize)
     }
@@ -159,6 +189,10 @@ impl CommandList {
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
         let state = &mut *self.state.lock();
+        if state.is_shared {
+            // Native code may append next. With no backlog, this needs only other lists' locks.
+            self.hurry(after)?;
+        }
         if !state.is_shared || self.is_in_order {
             self.submit(state, after, addresses, wants_signal, command)?;
             return Ok(if wants_signal { state.last.clone() } else { None });
@@ -204,57 +238,63 @@ impl CommandList {
         wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<()> {
-        let mut waits = Waits::default();
-        self.gather(after, state.last.as_ref(), &mut waits);
+        let is_held = !state.is_shared && self.would_hold(after);
+        let waits = self.gather(after, state.last.as_ref());
         // Only an event of its own tells when the command lets go of those that it waits for.
-        let must_signal = !self.is_in_order || state.is_shared || !waits.to_hold.is_empty();
+        let must_signal =
+            !self.is_in_order || state.is_shared || waits.iter().any(|it| !it.is_counter_based);
         let signal =
             (wants_signal || must_signal).then(|| self.new_signal(state, index)).transpose()?;
-        // SAFETY: `held` keeps the events until the command has ended, and the context the list.
-        command(unsafe {
-            state.list.append(signal.as_ref().map(|it| &it.event), &mut waits.raws)
-        })?;
-        state.held.extend(waits.to_hold.drain(..).map(|signal| (index, signal)));
-        if let Some(signal) = signal.as_ref().filter(|it| !it.is_counter_based) {
-            state.held.push_back((index, signal.clone()));
+        if is_held {
+            let mut calls = Vec::new();
+            command(Append::holding(&mut calls))?;
+            self.prepare_to_hold(&mut state.backlog)?;
+            let (waits, signal) = (waits.to_vec(), signal.clone());
+            self.hold(&mut state.backlog, HeldCommand { index, calls, waits, signal });
+        } else {
+            let readable = waits.iter().filter(|signal| !self.cannot_read(signal));
+            let mut raws: SmallVec<[_; 16]> = readable.map(|signal| signal.event.raw()).collect();
+            // SAFETY: `in_use` keeps the events until the command has ended, and the context the list.
+            command(unsafe { state.list.append(signal.as_ref().map(|it| &it.event), &mut raws) })?;
         }
+        let ordinary = waits.into_iter().chain(signal.clone()).filter(|it| !it.is_counter_based);
+        state.in_use.extend(ordinary.map(|signal| (index, signal)));
         state.last = signal;
         Ok(())
     }
 
-    /// `previous` is the event of the list's latest command.
-    fn gather(&self, after: &[Arc<Signal>], previous: Option<&Arc<Signal>>, waits: &mut Waits) {
+    /// The events that a command waits for. `previous` is that of the list's latest command.
+    fn gather(
+        &self,
+        after: &[Arc<Signal>],
+        previous: Option<&Arc<Signal>>,
+    ) -> SmallVec<[Arc<Signal>; 16]> {
         let others = after.iter().filter(|signal| !self.has_signalled(signal));
         let all = others.chain(previous.filter(|_| !self.is_in_order));
-        for signal in all.filter(|signal| !signal.is_known_set()) {
-            waits.raws.push(signal.event.raw());
-            if !signal.is_counter_based {
-                waits.to_hold.push(signal.clone());
-            }
-        }
+        all.filter(|signal| !signal.is_known_set()).cloned().collect()
     }
 
     fn new_signal(&self, state: &mut State, index: u64) -> Result<Arc<Signal>> {
         // Other lists' events must not stay here until our own run out, or both pools keep growing.
-        let is_due = state.pool.is_due() || state.held.len() >= state.next_look;
+        let is_due = state.pool.is_due() || state.in_use.len() >= state.next_look;
         if is_due {
-            self.look_ahead(&state.held);
+            self.look_ahead(&state.in_use);
         }
-        while state.held.pop_front_if(|(index, _)| self.timeline.has_passed(*index)).is_some() {}
+        while state.in_use.pop_front_if(|(index, _)| self.timeline.has_passed(*index)).is_some() {}
         if is_due {
-            state.next_look = (2 * state.held.len()).max(32);
+            state.next_look = (2 * state.in_use.len()).max(32);
         }
         state.pool.take(index)
     }
 
-    /// Nobody may ever wait, so this finds how far the list has come. Of its own events in `held`,
+    /// Nobody may ever wait, so this finds how far the list has come. Of its own events in `in_use`,
     /// the ended ones come first.
-    fn look_ahead(&self, held: &VecDeque<(u64, Arc<Signal>)>) {
-        let (mut low, mut high) = (0, held.len());
+    fn look_ahead(&self, in_use: &VecDeque<(u64, Arc<Signal>)>) {
+        let (mut low, mut high) = (0, in_use.len());
         while low < high {
             let middle = low.midpoint(high);
-            match (middle..high).find(|index| self.has_signalled(&held[*index].1)) {
-                Some(own) if held[own].1.is_over() => low = own + 1,
+            match (middle..high).find(|index| self.has_signalled(&in_use[*index].1)) {
+                Some(own) if in_use[own].1.is_over() => low = own + 1,
                 _ => high = middle,
             }
         }
@@ -283,7 +323,10 @@ impl CommandList {
     pub fn synchronize(&self) -> Result<()> {
         let mut state = self.state.lock();
         let latest = self.timeline.submitted();
-        if state.synchronized == latest {
+        if let Some(failure) = state.backlog.unreported.take() {
+            return Err(failure);
+        }
+        if state.synchronized == latest || !state.backlog.is_empty() {
             return Ok(());
         }
         // What another thread has queued since may wait for that thread, which may need the lock.
@@ -296,7 +339,13 @@ impl CommandList {
 
     /// Whether the list has run dry. `None` if the driver cannot tell.
     pub fn is_dry(&self) -> Result<Option<bool>> {
-        self.state.lock().list.synchronize(0)
+        let mut state = self.state.lock();
+        if state.backlog.is_empty() { state.list.synchronize(0) } else { Ok(Some(false)) }
+    }
+
+    /// For a list that passes to another queue, which has no part in an earlier one's failure.
+    pub fn forget_failure(&self) {
+        self.state.lock().backlog.unreported = None;
     }
 
     pub fn is_known_idle(&self) -> bool {
