@@ -1,5 +1,7 @@
 """Intel's own Level Zero adapter computes on ze-soft, so that driver is not shaped to rur's.
 
+That holds for each profile too, so none is more hostile than Intel's adapter can bear.
+
 Run on the ze-soft rig, without rur, and with SYCL_UR_USE_LEVEL_ZERO_V2 set to 0 or 1.
 """
 
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import dpnp
 import numpy
+import pytest
 
 from served_by_rur import UR_LIBRARIES, mapped_files
 
@@ -23,6 +26,18 @@ def count(name: str) -> int:
 def compute(library, values):
     mixed = library.sort((values * 3 + values) ^ (values >> 2))
     return library.cumsum(mixed[::-3])
+
+
+@pytest.mark.parametrize("usm_type", ["device", "host", "shared"])
+@pytest.mark.parametrize("size", [1, 2000, 300_000])
+def test_results_pass_between_the_host_and_the_device(usm_type, size):
+    values = numpy.arange(1, size + 1)
+    for _ in range(3):
+        result = dpnp.asarray(values, device="level_zero:gpu", usm_type=usm_type) * 3
+        values = values * 3
+        assert int(result[0]) == values[0]
+        assert numpy.array_equal(result.asnumpy(), values)
+    assert count("violations") == 0
 
 
 def test_intels_adapter_computes_what_numpy_does():

@@ -64,8 +64,12 @@ cases!(
         t.require(OfDevice::USM_CONTEXT_MEMCPY_SUPPORT_EXP);
         let t = &Rig::new(&[t.device]);
         let (memory, mut seen) = (t.usm(&[7u8]), [0u8]);
-        ordered::behind_gate(t, || {
-            urUSMContextMemcpyExp(t.context, target(&mut seen), memory.start, 1).ok();
+        gate::with_passable_gate(t, |gate, open| {
+            urEnqueueEventsWait(t.queue, 1, &gate, null_mut()).ok();
+            let copied = urUSMContextMemcpyExp(t.context, target(&mut seen), memory.start, 1);
+            open();
+            t.finish();
+            copied.ok();
             assert_eq!(seen, [7]);
         });
     }

@@ -65,13 +65,16 @@ mod svm;
 mod timestamp;
 mod usm;
 mod usm_bounds;
+mod ze_soft_caches;
 mod ze_soft_cards;
+mod ze_soft_copies;
 mod ze_soft_devices;
 mod ze_soft_faults;
 mod ze_soft_lists;
 mod ze_soft_profiles;
 mod ze_soft_queues;
 mod ze_soft_quirks;
+mod ze_soft_rings;
 mod ze_soft_work;
 
 use crate::harness::api::*;
@@ -133,6 +136,9 @@ const FILES: &[&[Case]] = &[
     ze_soft_devices::CASES,
     ze_soft_cards::CASES,
     ze_soft_profiles::CASES,
+    ze_soft_caches::CASES,
+    ze_soft_copies::CASES,
+    ze_soft_rings::CASES,
     ze_soft_queues::CASES,
     ze_soft_lists::CASES,
     ze_soft_quirks::CASES,

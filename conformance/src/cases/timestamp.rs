@@ -47,7 +47,9 @@ cases!(
     #[needs(Results)]
     fn it_is_queued_at_the_call_and_starts_and_ends_when_it_is_reached(t: &Rig) {
         only_if(!expects_no_result(), "the driver's commands wait for events");
-        gate::with_gate(t, |gate, open| {
+        // Native code has no queue of this context.
+        let t = &Rig::new(&[t.device]);
+        gate::with_passable_gate(t, |gate, open| {
             let held = stamp(t, t.queue, &[gate]);
             // SYCL asks for this without waiting.
             let early = optional_info(*held, OfProfile::COMMAND_SUBMIT);

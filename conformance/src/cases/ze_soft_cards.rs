@@ -14,7 +14,82 @@ unsafe fn residents_of_an_allocation(settings: &str) -> i64 {
     soft.growth("calls.zeContextMakeMemoryResident", allocate)
 }
 
+/// Events, USM and a buffer pass between two cards while their work is still queued.
+unsafe fn check_two_cards_take_turns(profile: &str, cards: &str) {
+    let soft = Soft::start(&format!("profile={profile};{cards}"));
+    let t = soft.rig();
+    let (kernel, far) = (t.kernel(c"scale"), queue_on(&t, soft.devices[1]));
+    let (buffer, near, result) = (t.buffer(&[0u32]), t.usm(&[0u32]), t.usm(&[0u32]));
+    let remote = output(|out| {
+        urUSMDeviceAlloc(t.context, soft.devices[1], null(), UsmPoolHandle::NULL, 4, out)
+    });
+    let copy = |queue, to, from, after: EventHandle| {
+        create(|out| urEnqueueUSMMemcpy(queue, Bool::FALSE, to, from, 4, 1, &after, out))
+    };
+    soft.set("hold=on");
+    let first = t.launch(*kernel, &[1], args![&near, 10, 1]).submit();
+    let there = copy(*far, remote, near.start, *first);
+    let second = t.launch(*kernel, &[1], args![remote, 10, 2]).on(*far).after(&[*there]).submit();
+    let mut last = copy(t.queue, result.start, remote, *second);
+    for (queue, digit) in [(t.queue, 3), (*far, 4), (t.queue, 5)] {
+        last =
+            t.launch(*kernel, &[1], args![*buffer, 10, digit]).on(queue).after(&[*last]).submit();
+    }
+    soft.set("hold=off");
+    eventually("the work ends with no wait for it", || is_complete(*last));
+    assert_eq!([result.read::<u32>(), t.read(*buffer)], [[12], [345]]);
+    urUSMFree(t.context, remote).ok();
+    partition::check_2d_copy(soft.devices[0], soft.devices[1], [3 << 20, 3]);
+}
+
 cases!(
+    #[needs(Rur)]
+    fn two_a770_of_25_13_take_turns_as_peers() {
+        check_two_cards_take_turns("a770-25.13", PEERS);
+    }
+
+    #[needs(Rur)]
+    fn two_a770_of_25_13_take_turns_without_peer_access() {
+        check_two_cards_take_turns("a770-25.13", STRANGERS);
+    }
+
+    #[needs(Rur)]
+    fn two_a770_of_26_14_take_turns_as_peers() {
+        check_two_cards_take_turns("a770-26.14", PEERS);
+    }
+
+    #[needs(Rur)]
+    fn two_a770_of_26_14_take_turns_without_peer_access() {
+        check_two_cards_take_turns("a770-26.14", STRANGERS);
+    }
+
+    #[needs(Rur)]
+    fn two_b580_take_turns_as_peers() {
+        check_two_cards_take_turns("b580", PEERS);
+    }
+
+    #[needs(Rur)]
+    fn two_b580_take_turns_without_peer_access() {
+        check_two_cards_take_turns("b580", STRANGERS);
+    }
+
+    #[needs(Rur)]
+    fn two_lunar_lakes_take_turns_as_peers() {
+        check_two_cards_take_turns("lnl", PEERS);
+    }
+
+    #[needs(Rur)]
+    fn two_lunar_lakes_take_turns_without_peer_access() {
+        check_two_cards_take_turns("lnl", STRANGERS);
+    }
+
+    #[needs(Rur)]
+    fn a_b580_and_an_integrated_gpu_take_turns() {
+        // Beside that chip rur uses ordinary events, of which the driver makes counters on the B580.
+        let integrated = "device=B;ip=20.4.4;integrated=on;coherent_host=off";
+        check_two_cards_take_turns("b580", &format!("peer_access=off;device=A;{integrated}"));
+    }
+
     #[needs(Rur)]
     fn a_copy_of_many_megabytes_reaches_a_card_that_is_no_peer() {
         let soft = Soft::start(STRANGERS);

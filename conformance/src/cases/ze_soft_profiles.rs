@@ -45,21 +45,6 @@ unsafe fn has_ordinary_events(settings: &str) -> bool {
 
 cases!(
     #[needs(Rur)]
-    fn a_copy_engine_reads_what_a_kernel_wrote_on_an_a770() {
-        let soft = Soft::start("profile=a770-26.14");
-        let (t, mut numbers) = (soft.rig(), vec![1u32; 1 << 16]);
-        let (memory, kernel) = (t.usm_of(UsmType::DEVICE, &numbers), t.kernel(c"scale"));
-        soft.set("hold=on");
-        t.launch(*kernel, &[numbers.len()], args![&memory, 2, 5]).status().ok();
-        let (to, size) = (numbers.as_mut_ptr().cast(), size_of_val(&numbers[..]));
-        let download = enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to, memory.start, size));
-        soft.set("hold=off");
-        t.finish();
-        download.ok();
-        assert!(numbers.iter().all(|it| *it == 7));
-    }
-
-    #[needs(Rur)]
     fn a_chip_that_needs_flushes_gets_events_that_flush() {
         assert!(has_ordinary_events("profile=lnl"));
     }

@@ -17,6 +17,13 @@ pub enum Hierarchy {
     Combined,
 }
 
+/// When a cache is flushed for a counter-based event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CounterFlush {
+    Signal,
+    Wait,
+}
+
 #[derive(Debug)]
 pub struct Config {
     pub opencl: Option<PathBuf>,
@@ -27,6 +34,8 @@ pub struct Config {
     pub cards: Vec<Card>,
     pub spirv: ze_api_version_t,
     pub maps_gaps: bool,
+    pub counter_flush: CounterFlush,
+    pub counters_need_peers: bool,
     pub sysman: bool,
     pub sysman_beside_variable: bool,
     pub peer_access: bool,
@@ -50,6 +59,10 @@ pub struct Card {
     pub pci: Option<[u32; 4]>,
     pub integrated: bool,
     pub coherent_engines: bool,
+    pub coherent_host: bool,
+    pub shared_rings: bool,
+    pub cpu_copies: bool,
+    pub staged_copies: bool,
     pub fp64: bool,
     pub stateful: bool,
     pub largest_is_all: bool,
@@ -76,6 +89,8 @@ impl Default for Config {
             cards: Vec::new(),
             spirv: ze_api_version_t::new(1, 4),
             maps_gaps: true,
+            counter_flush: CounterFlush::Wait,
+            counters_need_peers: false,
             sysman: true,
             sysman_beside_variable: true,
             peer_access: true,
@@ -102,6 +117,10 @@ impl Default for Card {
             pci: None,
             integrated: false,
             coherent_engines: true,
+            coherent_host: true,
+            shared_rings: false,
+            cpu_copies: false,
+            staged_copies: false,
             fp64: true,
             stateful: false,
             largest_is_all: false,
@@ -183,6 +202,11 @@ impl Config {
             "api" => self.api = version(value, 17)?,
             "spirv" => self.spirv = version(value, 6)?,
             "maps_gaps" => self.maps_gaps = switch(value)?,
+            "counter_flush" => {
+                use CounterFlush::*;
+                self.counter_flush = choice(value, &[("signal", Signal), ("wait", Wait)])?;
+            }
+            "counters_need_peers" => self.counters_need_peers = switch(value)?,
             "driver_version" => self.driver_version = number(value, 1, u32::MAX)?,
             "extensions" => self.extensions = extensions(value)?,
             "without" => {
@@ -233,6 +257,10 @@ impl Card {
             "integrated" => self.integrated = switch(value)?,
             "fp64" => self.fp64 = switch(value)?,
             "coherent_engines" => self.coherent_engines = switch(value)?,
+            "coherent_host" => self.coherent_host = switch(value)?,
+            "shared_rings" => self.shared_rings = switch(value)?,
+            "cpu_copies" => self.cpu_copies = switch(value)?,
+            "staged_copies" => self.staged_copies = switch(value)?,
             "stateful" => self.stateful = switch(value)?,
             "largest_is_all" => self.largest_is_all = switch(value)?,
             "tiles" => self.tiles = number(value, 1, 16)?,

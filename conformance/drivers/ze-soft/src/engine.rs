@@ -3,6 +3,7 @@
 //! Work gathers until the host waits or the latency has passed, and then runs as one round. The commands
 //! of a stream start in order, each once its events are signalled. Of all started commands, on all
 //! streams, the newest runs first. So a dependency that was not stated shows as a wrong result.
+//! Streams that share a ring also start their commands in the order in which they were submitted.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -14,7 +15,7 @@ use ze_sys::ZE_RESULT_NOT_READY;
 use crate::config::config;
 use crate::error::Result;
 use crate::objects::{AnyRef, Hold};
-use crate::{clock, faults, lock};
+use crate::{cache, clock, faults, lock};
 
 /// What an event or a fence is set by.
 #[derive(Default)]
@@ -72,6 +73,8 @@ pub struct Job {
     pub holds: Vec<Hold>,
     /// A kernel that may reach any allocation.
     pub indirect: bool,
+    /// The card whose cache it flushes before it signals.
+    pub flushes: Option<usize>,
 }
 
 /// The unfinished jobs of an immediate list or a queue, each with its number.
@@ -83,8 +86,9 @@ struct Stream {
 }
 
 impl Stream {
-    /// Starts what can start up to job `horizon`, and returns the number of the newest started job.
-    fn advance(&mut self, horizon: u64) -> Option<u64> {
+    /// Starts what can start up to job `horizon`, and returns whether anything did.
+    fn advance(&mut self, horizon: u64) -> bool {
+        let before = self.started;
         while let Some((number, job)) = self.jobs.get(self.started)
             && *number <= horizon
             && (self.started == 0
@@ -94,7 +98,15 @@ impl Stream {
         {
             self.started += 1;
         }
+        self.started > before
+    }
+
+    fn newest_started(&self) -> Option<u64> {
         Some(self.jobs[self.started.checked_sub(1)?].0)
+    }
+
+    fn oldest_waiting(&self) -> Option<u64> {
+        self.jobs.get(self.started).map(|(number, _)| *number)
     }
 }
 
@@ -103,6 +115,15 @@ pub struct StreamId {
     /// The handle of its device.
     pub device: usize,
     pub number: usize,
+    pub ring: Option<Ring>,
+}
+
+/// One of a device's ways into an engine.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ring {
+    pub ordinal: u32,
+    pub index: u32,
+    pub is_low_priority: bool,
 }
 
 struct State {
@@ -112,6 +133,32 @@ struct State {
     next_round: Option<Instant>,
     held: bool,
     running: bool,
+}
+
+impl State {
+    /// Starts what can start up to job `horizon`, and returns the stream of the newest started job.
+    fn advance(&mut self, horizon: u64) -> Option<StreamId> {
+        self.streams.iter_mut().filter(|(id, _)| id.ring.is_none()).for_each(|(_, stream)| {
+            stream.advance(horizon);
+        });
+        while self.advance_rings(horizon) {}
+        let started = |(id, stream): (&StreamId, &Stream)| Some((stream.newest_started()?, *id));
+        self.streams.iter().filter_map(started).max().map(|(_, id)| id)
+    }
+
+    /// Tries to start the oldest waiting job of each ring, and returns whether any did.
+    fn advance_rings(&mut self, horizon: u64) -> bool {
+        let mut fronts = BTreeMap::new();
+        for (id, stream) in self.streams.iter().filter(|(id, _)| id.ring.is_some()) {
+            let Some(waiting) = stream.oldest_waiting() else { continue };
+            let front = fronts.entry((id.device, id.ring)).or_insert((waiting, *id));
+            *front = (waiting, *id).min(*front);
+        }
+        fronts.into_values().fold(false, |has_moved, (number, id)| {
+            let stream = self.streams.get_mut(&id).expect("the stream has just been seen");
+            stream.advance(number.min(horizon)) || has_moved
+        })
+    }
 }
 
 type Guard = MutexGuard<'static, State>;
@@ -195,11 +242,7 @@ fn serve() {
 fn run_round(mut state: Guard) -> Guard {
     let horizon = state.submitted;
     while !state.held
-        && let Some((_, id)) = state
-            .streams
-            .iter_mut()
-            .filter_map(|(id, stream)| Some((stream.advance(horizon)?, *id)))
-            .max()
+        && let Some(id) = state.advance(horizon)
     {
         let stream = &state.streams[&id];
         let action = stream.jobs[stream.started - 1].1.action.clone();
@@ -234,6 +277,7 @@ fn end_job(state: &mut State, id: StreamId, start: u64) {
     }
     // Whoever sees the signal may destroy what the job used.
     drop(job.holds);
+    job.flushes.inspect(|card| cache::flush(*card));
     job.reset.inspect(|signal| signal.reset());
     job.signal.inspect(|signal| signal.set(start));
 }

@@ -14,6 +14,7 @@ mod objects;
 mod old_race;
 
 mod api;
+mod cache;
 mod clock;
 mod config;
 mod control;

@@ -14,7 +14,7 @@ pub const MAX_IMAGE_LAYERS: u32 = 2048;
 
 /// A whole card, or one tile of a card that has several.
 pub struct Device {
-    card_index: usize,
+    pub card_index: usize,
     pub tile: Option<u32>,
     pub tiles: Vec<Ref<Device>>,
     /// The bytes in use on each tile that the device spans.
@@ -365,6 +365,7 @@ pub fn zeDeviceGetGlobalTimestamps(_: Ref<Device>, host: &mut u64, device: &mut 
 /// As in Intel's driver, a card's handle does not cover its tiles' queues, nor the reverse.
 pub fn zeDeviceSynchronize(device: Ref<Device>) -> Result {
     engine::wait_for(|stream| stream.device == device.address().addr(), u64::MAX)
+        .map(|()| crate::cache::flush(device.card_index))
 }
 
 pub fn zeDevicePciGetPropertiesExt(

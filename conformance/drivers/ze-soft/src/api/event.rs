@@ -1,9 +1,10 @@
 //! Event pools, and events of the two kinds.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::prelude::*;
+use crate::cache;
+use crate::config::CounterFlush;
 use crate::engine::Signal;
 
 pub struct EventPool {
@@ -40,14 +41,22 @@ impl Lists {
     }
 }
 
+struct Scopes {
+    signal: ze_event_scope_flags_t,
+    wait: ze_event_scope_flags_t,
+}
+
 pub struct Event {
     context: Parent<Context>,
     slot: Option<(Parent<EventPool>, u32)>,
     traits: Traits,
     /// A counter-based event gets a new one from each command that signals it.
     signal: Mutex<Arc<Signal>>,
-    /// Its latest command's writes may still be in a cache that copy engines do not see.
-    is_unflushed: AtomicBool,
+    scopes: Scopes,
+    /// The card that a host's wait flushes, whichever has signalled it.
+    card: usize,
+    /// The device of its latest command, if a wait reads a counter in that device's memory.
+    counter_owner: Mutex<Option<Ref<Device>>>,
 }
 
 object!(Event, ze_event_handle_t, "event");
@@ -57,10 +66,14 @@ impl Event {
         context: Ref<Context>,
         slot: Option<(Parent<EventPool>, u32)>,
         traits: Traits,
+        scopes: Scopes,
+        device: Option<&Ref<Device>>,
     ) -> ze_event_handle_t {
         let signal = Signal::new(traits.counter.is_some()).into();
-        let (context, is_unflushed) = (Parent::new(context), false.into());
-        objects::create(Self { context, slot, traits, signal, is_unflushed }).handle()
+        let (context, counter_owner) = (Parent::new(context), Mutex::default());
+        let card = device.map_or(0, |device| device.card_index);
+        objects::create(Self { context, slot, traits, signal, scopes, card, counter_owner })
+            .handle()
     }
 
     pub fn is_counter_based(&self) -> bool {
@@ -77,17 +90,41 @@ impl Event {
         let mut signal = lock(&self.signal);
         if self.is_counter_based() {
             *signal = Signal::new(false);
-            let is_cached = list.engines.computes && !list.device.facts().coherent_engines;
-            self.is_unflushed.store(is_cached, SeqCst);
         }
+        // On a chip that needs no flush, Intel's driver makes a counter of an ordinary event too.
+        let is_converted =
+            list.in_order && list.is_immediate() && list.device.facts().coherent_host;
+        *lock(&self.counter_owner) =
+            (self.is_counter_based() || is_converted).then(|| list.device.clone());
         signal.clone()
     }
 
+    /// Whether the command that signals it flushes its card's cache. A barrier is no work.
+    pub fn signal_flushes(&self, is_work: bool) -> bool {
+        let counter_flushes = is_work && config().counter_flush == CounterFlush::Signal;
+        self.scopes.signal != 0 && (!self.is_counter_based() || counter_flushes)
+    }
+
+    pub fn wait_flushes(&self) -> bool {
+        self.scopes.wait != 0
+    }
+
+    /// A wait of the host's.
+    pub fn synchronize(&self, timeout: u64) -> Result {
+        let signal = self.current();
+        engine::wait(timeout, || signal.is_set())?;
+        if self.is_counter_based() && config().counter_flush == CounterFlush::Wait {
+            cache::flush(self.card);
+        }
+        Ok(())
+    }
+
     pub fn check_may_be_awaited_by(&self, list: &CommandList) -> Result {
+        let owner = lock(&self.counter_owner).clone().filter(|_| config().counters_need_peers);
         demand!(
-            list.engines.computes || !self.is_unflushed.load(SeqCst),
+            owner.is_none_or(|owner| list.device.can_access(&owner)),
             ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
-            "a copy engine waits for a counter-based event, which flushes no cache"
+            "a command waits for the counter of a card that is no peer"
         );
         Ok(())
     }
@@ -227,9 +264,11 @@ pub fn zeEventCreate(
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "another event has index {index} of the pool"
     );
+    let slot = Some((Parent::new(pool.clone()), index));
+    let scopes = Scopes { signal: desc.signal, wait: desc.wait };
     give(
         event,
-        Event::create(pool.context.clone(), Some((Parent::new(pool.clone()), index)), pool.traits),
+        Event::create(pool.context.clone(), slot, pool.traits, scopes, pool.devices.first()),
     )
 }
 
@@ -250,7 +289,8 @@ pub fn zeEventCounterBasedCreate(
             != 0,
         counter: Some(Lists::from_flags(desc.flags)),
     };
-    give(event, Event::create(context, None, traits))
+    let scopes = Scopes { signal: desc.signal, wait: desc.wait };
+    give(event, Event::create(context, None, traits, scopes, Some(&device)))
 }
 
 pub fn zeEventDestroy(event: Ref<Event>) -> Result {
@@ -284,12 +324,13 @@ pub fn zeEventHostReset(event: Ref<Event>) -> Result {
 
 pub fn zeEventHostSynchronize(event: Ref<Event>, timeout: u64) -> Result {
     event.check_host_visible()?;
-    let signal = event.current();
-    engine::wait(timeout, || signal.is_set())
+    event.synchronize(timeout)
 }
 
 pub fn zeEventQueryStatus(event: Ref<Event>) -> Result {
-    zeEventHostSynchronize(event, 0)
+    event.check_host_visible()?;
+    let signal = event.current();
+    engine::wait(0, || signal.is_set())
 }
 
 pub fn zeEventQueryKernelTimestamp(

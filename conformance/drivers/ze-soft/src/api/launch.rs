@@ -4,7 +4,8 @@ use std::ptr::{from_ref, null, null_mut};
 
 use super::prelude::*;
 use super::{Access, Argument, Kernel, Settings, Signalled, Waits, append, check_same_context};
-use super::{LARGEST_STATEFUL, MAX_LOCAL_MEMORY, size_of_allocation};
+use super::{LARGEST_STATEFUL, MAX_LOCAL_MEMORY, memory_type, size_of_allocation};
+use crate::cache;
 use crate::convert::{FromC, find_in_chain, null_pointer};
 use crate::interface::Parameter;
 use crate::opencl::{self, OpenCl, check};
@@ -51,6 +52,26 @@ impl Launch {
         );
         uses.iter().try_for_each(|object| object.check_alive())?;
         Ok(uses)
+    }
+
+    /// The bytes whose new values the host or a copy engine does not see before a flush.
+    fn cached(&self, list: &CommandList) -> Result<Vec<cache::Byte>> {
+        let (facts, mut bytes) = (list.device.facts(), Vec::new());
+        for argument in &self.arguments {
+            let Argument::Pointer(address) = *argument else { continue };
+            let is_cached = match memory_type(Address(address)) {
+                ZE_MEMORY_TYPE_HOST => !facts.coherent_host,
+                // The host's access to a card's shared memory brings it over.
+                ZE_MEMORY_TYPE_SHARED => !facts.coherent_host && facts.integrated,
+                ZE_MEMORY_TYPE_DEVICE => !facts.coherent_engines,
+                _ => false,
+            };
+            if is_cached {
+                let allocations = list.memory(Address(address), 0, Access::Point)?;
+                bytes.extend(allocations.into_iter().map(|allocation| (address, allocation)));
+            }
+        }
+        Ok(bytes)
     }
 
     fn run(&self, cl: &OpenCl) -> Result {
@@ -131,11 +152,11 @@ fn launch(
         global: std::array::from_fn(|axis| groups[axis] as usize * local[axis] as usize),
         local: local.map(|size| size as usize),
     };
-    let uses = launch.uses(list)?;
+    let (uses, cached) = (launch.uses(list)?, launch.cached(list)?);
     let command = Command::work(events, uses, move || {
         opencl::unless_exiting(|cl| launch.run(cl)).unwrap_or(Ok(()))
     });
-    append(list, Command { indirect: settings.indirect_access != 0, ..command })
+    append(list, Command { indirect: settings.indirect_access != 0, cached, ..command })
 }
 
 fn check_cooperative(kernel: &Kernel, groups: &ze_group_count_t) -> Result {

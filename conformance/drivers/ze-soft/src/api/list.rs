@@ -4,6 +4,7 @@ use std::sync::{MutexGuard, TryLockError};
 
 use super::prelude::*;
 use super::{Access, EngineGroup, Submission, memory_at};
+use crate::cache;
 use crate::engine::{Action, Job};
 use crate::objects::Hold;
 
@@ -15,14 +16,16 @@ pub struct Command {
     /// What must stay alive until it has run.
     pub uses: Vec<AnyRef>,
     pub indirect: bool,
+    /// The bytes whose new values stay in the card's cache.
+    pub cached: Vec<cache::Byte>,
     pub events: Events,
     pub reset: Option<Ref<Event>>,
 }
 
 #[derive(Default)]
 pub struct Events {
-    signal: Option<Ref<Event>>,
-    waits: Vec<Ref<Event>>,
+    pub signal: Option<Ref<Event>>,
+    pub waits: Vec<Ref<Event>>,
 }
 
 pub type Signalled = Option<Ref<Event>>;
@@ -60,6 +63,22 @@ impl Command {
         self.uses.iter().try_for_each(|object| object.check_alive())
     }
 
+    fn action_on(&self, list: &CommandList) -> Option<Action> {
+        let (action, facts) = (self.action.clone()?, list.device.facts());
+        let has_cache = !facts.coherent_host || !facts.coherent_engines;
+        if !has_cache || !list.engines.computes && !facts.coherent_engines {
+            return Some(action);
+        }
+        let (card, cached) = (list.device.card_index, self.cached.clone());
+        Some(Arc::new(move || cache::through(card, &cached, || action())))
+    }
+
+    fn flushes(&self, list: &CommandList) -> bool {
+        let Events { signal, waits } = &self.events;
+        let by_signal = signal.as_ref().is_some_and(|it| it.signal_flushes(self.action.is_some()));
+        list.engines.computes && (by_signal || waits.iter().any(|it| it.wait_flushes()))
+    }
+
     fn job(&self, list: &Ref<CommandList>, in_order: bool) -> Job {
         // A counter-based event may be destroyed or used again at any time.
         let events = self
@@ -67,7 +86,7 @@ impl Command {
             .filter(|event| !event.is_counter_based())
             .map(|event| event.clone() as AnyRef);
         Job {
-            action: self.action.clone(),
+            action: self.action_on(list),
             order: if in_order { Order::Barrier } else { self.order },
             waits: self.events.waits.iter().map(|event| event.current()).collect(),
             signal: self.events.signal.as_ref().map(|event| event.arm(list)),
@@ -81,6 +100,7 @@ impl Command {
                 .map(Hold::new)
                 .collect(),
             indirect: self.indirect,
+            flushes: self.flushes(list).then_some(list.device.card_index),
         }
     }
 }
@@ -98,7 +118,7 @@ pub struct CommandList {
 object!(CommandList, ze_command_list_handle_t, "command_list");
 
 #[derive(Default)]
-struct Recording {
+pub(super) struct Recording {
     commands: Vec<Command>,
     closed: bool,
 }
@@ -108,13 +128,13 @@ impl CommandList {
         self.immediate.is_some()
     }
 
-    fn submission(&self) -> Result<&Submission> {
+    pub(super) fn submission(&self) -> Result<&Submission> {
         self.immediate.as_ref().ok_or_else(|| {
             violation!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is not immediate")
         })
     }
 
-    fn exclusive(&self) -> Result<MutexGuard<'_, Recording>> {
+    pub(super) fn exclusive(&self) -> Result<MutexGuard<'_, Recording>> {
         match self.recording.try_lock() {
             Ok(recording) => Ok(recording),
             Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
@@ -125,7 +145,7 @@ impl CommandList {
         }
     }
 
-    fn check_events(&self, command: &Command) -> Result {
+    pub(super) fn check_events(&self, command: &Command) -> Result {
         command.all_events().try_for_each(|event| event.check_visible_to(self))?;
         command.events.waits.iter().try_for_each(|event| event.check_may_be_awaited_by(self))?;
         let Some(signal) = &command.events.signal else { return Ok(()) };

@@ -52,6 +52,11 @@ pub fn size_of_allocation(address: Address) -> u64 {
     containing(address).map_or(0, |allocation| allocation.size as u64)
 }
 
+/// Of the allocation that `address` lies in.
+pub fn memory_type(address: Address) -> ze_memory_type_t {
+    containing(address).map_or(ZE_MEMORY_TYPE_UNKNOWN, |allocation| allocation.kind)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     /// The address is only passed on.

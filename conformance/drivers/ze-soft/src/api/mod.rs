@@ -4,6 +4,7 @@ mod context;
 mod device;
 mod driver;
 mod event;
+mod host_copy;
 mod image;
 mod image_copy;
 mod kernel;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::EngineGroup;
 use super::prelude::*;
-use crate::engine::{Job, Signal, StreamId};
+use crate::cache;
+use crate::engine::{Job, Ring, Signal, StreamId};
 use crate::objects::Hold;
 
 /// The way into the engine that a queue or an immediate list has.
@@ -37,8 +38,13 @@ impl Submission {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "a group of {queues} queues has no index {index}"
         );
-        let stream =
-            StreamId { device: device.address().addr(), number: NEXT.fetch_add(1, SeqCst) };
+        // High priority has no ring of its own on Intel's chips.
+        let is_low_priority = desc.priority == ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW;
+        let stream = StreamId {
+            device: device.address().addr(),
+            number: NEXT.fetch_add(1, SeqCst),
+            ring: device.facts().shared_rings.then_some(Ring { ordinal, index, is_low_priority }),
+        };
         Ok(Self {
             device: device.clone(),
             ordinal,
@@ -55,6 +61,7 @@ impl Submission {
 
     pub fn wait(&self, timeout: u64) -> Result {
         engine::wait_for(|stream| stream == self.stream, timeout)
+            .map(|()| cache::flush(self.device.card_index))
     }
 }
 
@@ -103,7 +110,8 @@ pub fn zeCommandQueueExecuteCommandLists(
     lists: Array<ze_command_list_handle_t>,
     fence: Option<Ref<Fence>>,
 ) -> Result {
-    let mut end = Job { order: Order::Barrier, ..Job::default() };
+    let flushes = Some(queue.submission.device.card_index);
+    let mut end = Job { order: Order::Barrier, flushes, ..Job::default() };
     if let Some(fence) = fence {
         demand!(
             fence.queue.is(&queue),

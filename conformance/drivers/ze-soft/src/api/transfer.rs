@@ -1,5 +1,6 @@
 //! Commands that copy, fill and advise on linear memory.
 
+use super::host_copy::append_copy;
 use super::prelude::*;
 use super::{Access, Signalled, Waits, append};
 
@@ -22,8 +23,9 @@ pub fn zeCommandListAppendMemoryCopy(
     let uses =
         [list.memory(target, size, Access::Write)?, list.memory(source, size, Access::Read)?]
             .concat();
-    append(
+    append_copy(
         &list,
+        (target, source, size),
         Command::work(Events::new(signal, count, waits)?, uses, move || {
             // SAFETY: the caller keeps both ranges valid until the command has run.
             unsafe { copy(target.0, source.0, size) };

@@ -1,0 +1,128 @@
+//! Work behind a host task, on ze-soft's profiles, where all queues of an engine share one ring.
+
+use super::host_task::{A_WHILE, blocked, host_task};
+use super::level_zero::append_fill;
+use super::*;
+use crate::harness::ze::{Soft, ze};
+use ze_sys::*;
+
+const A770: &str = "profile=a770-25.13";
+const B580: &str = "profile=b580";
+
+/// Appends a decimal digit to the number in `cell`.
+unsafe fn append<'a>(t: &Rig, kernel: KernelHandle, cell: &Usm, digit: u32) -> Launch<'a> {
+    t.launch(kernel, &[1], args![cell, 10, digit])
+}
+
+unsafe fn check_other_queues_pass_a_task(settings: &str) {
+    let soft = Soft::start(settings);
+    let t = soft.rig();
+    let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+    let [follower, other] = [(); 2].map(|()| t.new_queue(QueueFlags::empty()));
+    let (_, holder) = blocked(&t, t.queue);
+    append(&t, *kernel, &cell, 2).status().ok();
+    let behind = append(&t, *kernel, &cell, 3).submit();
+    let last = append(&t, *kernel, &cell, 4).on(*follower).after(&[*behind]).submit();
+    let passing = append(&t, *kernel, &cell, 1).on(*other).submit();
+    let has_passed = comes_true(|| is_complete(*passing));
+    assert!(!is_complete(*behind) && !is_complete(*last));
+    drop(holder);
+    assert!(has_passed, "the task has held up another queue");
+    eventually("the work goes on with no wait for it", || is_complete(*last));
+    assert_eq!(cell.read::<u32>(), [1234]);
+}
+
+cases!(
+    #[needs(Rur)]
+    fn a_host_task_holds_up_no_other_queue_on_an_a770() {
+        check_other_queues_pass_a_task(A770);
+    }
+
+    #[needs(Rur)]
+    fn a_host_task_holds_up_no_other_queue_on_a_b580() {
+        check_other_queues_pass_a_task(B580);
+    }
+
+    #[needs(Rur)]
+    fn a_host_task_may_wait_for_another_queue() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm(&[0u32]), t.kernel(c"scale"));
+        let other = t.new_queue(QueueFlags::empty());
+        host_task(&t, t.queue, &[], || append(&t, *kernel, &cell, 1).on(*other).run());
+        append(&t, *kernel, &cell, 2).run();
+        assert_eq!(cell.read::<u32>(), [12]);
+    }
+
+    #[needs(Rur)]
+    fn launches_behind_a_task_keep_their_own_arguments_and_ranges() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (numbers, kernel) = (t.buffer(&[0u32; 4]), t.kernel(c"scale"));
+        let (_, holder) = blocked(&t, t.queue);
+        t.launch(*kernel, &[2], args![*numbers, 10, 1]).offset(&[2]).status().ok();
+        t.launch(*kernel, &[3], args![*numbers, 10, 2]).local(&[3]).status().ok();
+        t.launch(*kernel, &[1], args![]).status().ok();
+        let mirror = t.kernel(c"mirror_groups");
+        let local = || Arg::Local(8);
+        t.launch(*mirror, &[4], args![*numbers, local(), local()]).local(&[2]).status().ok();
+        drop((kernel, mirror, holder));
+        assert_eq!(t.read::<u32>(*numbers), [6, 66, 3, 36]);
+    }
+
+    #[needs(Rur)]
+    fn native_code_finds_the_work_behind_a_task_in_its_place() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (_, holder) = blocked(&t, t.queue);
+        append(&t, *kernel, &cell, 1).status().ok();
+        let list = output(|out| urQueueGetNativeHandle(t.queue, null_mut(), out));
+        append_fill(ze_command_list_handle_t(list as _), &cell, &2);
+        append(&t, *kernel, &cell, 3).status().ok();
+        drop(holder);
+        assert_eq!(cell.read::<u32>(), [23]);
+    }
+
+    #[needs(Rur)]
+    fn the_native_event_and_the_native_kernel_of_work_behind_a_task_wait_for_it() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        for is_native_kernel in [false, true] {
+            let (_, holder) = blocked(&t, t.queue);
+            if is_native_kernel {
+                output(|out| urKernelGetNativeHandle(*kernel, out));
+            }
+            let event = append(&t, *kernel, &cell, 1).submit();
+            let native = ze_event_handle_t(output(|out| urEventGetNativeHandle(*event, out)) as _);
+            std::thread::sleep(A_WHILE);
+            let status = crate::harness::ze::functions().zeEventQueryStatus.unwrap()(native);
+            drop(holder);
+            assert_eq!(status, ZE_RESULT_NOT_READY);
+            ze!(zeEventHostSynchronize(native, u64::MAX));
+        }
+        assert_eq!(cell.read::<u32>(), [11]);
+    }
+
+    #[needs(Rur)]
+    fn a_command_that_the_driver_refuses_after_a_task_fails_its_event_and_the_finish() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (task, holder) = blocked(&t, t.queue);
+        let [refused, later] = [1, 2].map(|digit| append(&t, *kernel, &cell, digit).submit());
+        soft.set(
+            "fail_in=zeCommandListAppendLaunchKernel;fail_with=ZE_RESULT_ERROR_UNKNOWN;fail=1",
+        );
+        drop(holder);
+        wait(&[*task]);
+        for event in [*refused, *later] {
+            urEventWait(1, &event).is(Code::UNKNOWN).naming("cannot launch \"scale\"");
+            assert_eq!(info(event, OfEvent::COMMAND_EXECUTION_STATUS), EventStatus::ERROR);
+        }
+        urQueueFinish(t.queue).is(Code::UNKNOWN);
+        append(&t, *kernel, &cell, 3).run();
+        assert_eq!(cell.read::<u32>(), [3]);
+    }
+);
