@@ -80,6 +80,9 @@ impl DriverContext {
     }
 
     fn expose_as(&self, native_use: NativeUse) {
+        if self.devices.iter().any(|it| it.has(Quirk::LostWaiters)) {
+            quirks::note_native_waiters();
+        }
         self.tracker.expose(native_use, Arc::<NativeQueues>::downgrade(&self.native_queues));
     }
 

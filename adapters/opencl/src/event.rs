@@ -1,6 +1,6 @@
 use crate::driver::{ClEvent, Version, from_driver};
 use crate::queue::Submitted;
-use crate::quirks::Completion;
+use crate::quirks::{Company, Completion};
 use crate::{Context, OpenCl, Queue};
 use opencl_sys::*;
 use rur_adapter_common::callbacks::Deferred;
@@ -124,7 +124,8 @@ impl Event {
         if self.is_known_complete() {
             return Ok(());
         }
-        if self.fence.may_lose_waiter {
+        // Only the driver's own wait flushes.
+        if self.fence.company != Company::Anybody {
             self.start()?;
         }
         self.fence.wait().map(|()| self.note_complete())
@@ -172,7 +173,9 @@ impl adapter::Event<OpenCl> for Event {
             matches!(self.origin, Origin::Queue { command: Command::TIMESTAMP_RECORDING_EXP, .. });
         let (event, name) = match moment {
             ProfilingInfo::COMMAND_QUEUED | ProfilingInfo::COMMAND_SUBMIT if is_timestamp => {
-                first.wait().map(|()| (first, CL_PROFILING_COMMAND_QUEUED))?
+                let waited = self.fence.company.wait_inside(|| first.wait());
+                waited.unwrap_or_else(|| Completion::wait_by_polling(first))?;
+                (first, CL_PROFILING_COMMAND_QUEUED)
             }
             _ if is_timestamp => (last, CL_PROFILING_COMMAND_END),
             ProfilingInfo::COMMAND_QUEUED => (first, CL_PROFILING_COMMAND_QUEUED),
@@ -223,7 +226,7 @@ impl adapter::Event<OpenCl> for Event {
         // SAFETY: the caller's promise.
         let event = unsafe { ClEvent::import(native) }?;
         Ok(Ref::new(Self {
-            fence: Arc::new(Completion { event, may_lose_waiter: false }),
+            fence: Arc::new(Completion { event, company: Company::Anybody }),
             stamp: None,
             first: None,
             origin: Origin::Native(context.share()),

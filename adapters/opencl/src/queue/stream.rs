@@ -9,7 +9,7 @@
 use super::chain::Chain;
 use crate::driver::{ClCommand, ClEvent, ClMem, ClQueue, Enqueued, QueueProperties, WaitList};
 use crate::driver_context::DriverContext;
-use crate::quirks::{self, Completion, Quirk};
+use crate::quirks::{self, Company, Completion, Quirk};
 use crate::{Context, Device};
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -122,8 +122,12 @@ impl Stream {
         self.is_shared.load(Relaxed)
     }
 
-    fn may_lose_waiter(&self) -> bool {
-        !self.in_order() && self.device.has(Quirk::LostWaiters)
+    fn company(&self) -> Company {
+        match self.device.has(Quirk::LostWaiters) {
+            false => Company::Anybody,
+            true if self.in_order() => Company::InOrderWaiters,
+            true => Company::Nobody,
+        }
     }
 
     /// Lets `record` enqueue the commands of one piece of work, and puts that on the timeline.
@@ -151,8 +155,7 @@ impl Stream {
             return recorded.map(|()| Submitted { index: 0, first: None, last: None });
         };
         drop(after);
-        let last = last
-            .map(|event| Arc::new(Completion { event, may_lose_waiter: self.may_lose_waiter() }));
+        let last = last.map(|event| Arc::new(Completion { event, company: self.company() }));
         self.unflushed.store(true, Release);
         let index = self.timeline.record(work.addresses, last.clone().map(|it| it as _));
         recorded?;
@@ -253,9 +256,9 @@ impl Stream {
 
     pub fn finish(&self) -> Result<()> {
         let last = self.timeline.submitted();
-        match self.may_lose_waiter().then(quirks::enter_driver) {
-            Some(None) => self.note_native_work().and_then(|()| self.timeline.wait()),
-            _leave => self.handle.finish().map(|()| self.timeline.reach(last)),
+        match self.company().wait_inside(|| self.handle.finish()) {
+            Some(finished) => finished.map(|()| self.timeline.reach(last)),
+            None => self.note_native_work().and_then(|()| self.timeline.wait()),
         }
     }
 
@@ -291,8 +294,7 @@ impl DriverQueue for Stream {
     }
 
     fn marker(&self) -> Result<Arc<dyn Fence>> {
-        let (event, may_lose_waiter) = (self.handle.marker()?, self.may_lose_waiter());
-        Ok(Arc::new(Completion { event, may_lose_waiter }))
+        Ok(Arc::new(Completion { event: self.handle.marker()?, company: self.company() }))
     }
 }
 

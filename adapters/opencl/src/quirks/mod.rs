@@ -26,7 +26,9 @@ pub use compile_method::prepare_compiler;
 pub use spares::{SpareQueues, keep_spare_context, take_spare_context, take_spare_queues};
 pub use sub_buffers::SubBufferGuard;
 pub use sub_group_size::required_sub_group_size;
-pub use waits::{Completion, enter_driver, note_another_submitter, note_submitter, status_of};
+pub use waits::{
+    Company, Completion, note_another_submitter, note_native_waiters, note_submitter, status_of,
+};
 
 macro_rules! table {
     ($($(#[$evidence:meta])* $name:ident: $summary:literal, |$device:ident| $applies:expr;)*) => {
@@ -68,9 +70,10 @@ table! {
         |it| it.platform.maker == Maker::Pocl && it.extensions.has("cl_intel_required_subgroup_size");
 
     /// A thread that waits on an out-of-order queue of Intel's CPU driver helps with its work, and
-    /// may sleep for ever if other threads add work to the device meanwhile. A plain OpenCL program of eight
-    /// threads hangs within a million commands, and did not when it waited for callbacks.
-    LostWaiters: "may lose a thread that waits on an out-of-order queue beside another thread; rur waits outside it",
+    /// may sleep for ever if another thread waits in the driver too, on any queue. On a busy machine a
+    /// plain OpenCL program of two threads hangs within 20,000 waits. It did not in a million with
+    /// one waiter at a time, or with in-order queues alone.
+    LostWaiters: "may lose a thread that waits on an out-of-order queue beside another; rur lets one wait in it",
         |it| it.is_cpu_of(Maker::Intel);
 
     /// If an out-of-order queue of Intel's CPU driver is released just after its last command, the

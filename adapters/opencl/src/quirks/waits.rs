@@ -1,24 +1,23 @@
-//! How a command is polled and waited for, with the remedy for [`Quirk::LostWaiters`]: a thread
-//! waits inside such a driver only while no other thread of the process has given it work.
+//! How a command is polled and waited for, with the remedy for [`Quirk::LostWaiters`]: while a
+//! thread waits inside such a driver for an out-of-order queue, no other waits inside it.
+//!
+//! [`Quirk::LostWaiters`]: super::Quirk::LostWaiters
 
 use crate::driver::ClEvent;
 use opencl_sys::CL_COMPLETE;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::RwLock;
 use rur_adapter_common::sync::{Fence, Status, timeout};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use ur_api::Result;
 
 const NOBODY: usize = 0;
 const SEVERAL: usize = 1;
-/// A second thread has come, and lets the first leave the driver.
-const JOINING: usize = 2;
-/// The first may be waiting for what the second is about to submit.
-const LONGEST_JOIN: Duration = Duration::from_millis(50);
 
 /// One of the above, or the only thread that has submitted work.
 static SUBMITTER: AtomicUsize = AtomicUsize::new(NOBODY);
-static IN_DRIVER: Mutex<()> = Mutex::new(());
+static HAS_NATIVE_WAITERS: AtomicBool = AtomicBool::new(false);
+static IN_DRIVER: RwLock<()> = RwLock::new(());
 
 fn this_thread() -> usize {
     thread_local!(static ANCHOR: u8 = const { 0 });
@@ -34,17 +33,37 @@ pub fn note_submitter() {
     }
 }
 
-/// Another thread will give the driver work, or let some go.
+/// Another thread will run the application's code.
 pub fn note_another_submitter() {
-    if SUBMITTER.fetch_update(SeqCst, SeqCst, |it| (it != SEVERAL).then_some(JOINING)).is_ok() {
-        drop(IN_DRIVER.try_lock_for(LONGEST_JOIN));
-        SUBMITTER.store(SEVERAL, SeqCst);
-    }
+    SUBMITTER.store(SEVERAL, SeqCst);
 }
 
-/// Leave to wait inside such a driver, for as long as it is held.
-pub fn enter_driver() -> Option<MutexGuard<'static, ()>> {
-    IN_DRIVER.try_lock().filter(|_| SUBMITTER.load(SeqCst) == this_thread())
+/// Native code has such a driver's handles, so any thread of the application's may wait unseen.
+pub fn note_native_waiters() {
+    HAS_NATIVE_WAITERS.store(true, SeqCst);
+}
+
+/// Whom a thread may meet while it waits inside the driver.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Company {
+    Anybody,
+    InOrderWaiters,
+    Nobody,
+}
+
+impl Company {
+    /// Runs the driver's `wait`, unless that is unsafe right now. This driver has its waiters run
+    /// kernels, so a core stays idle while none is inside.
+    pub fn wait_inside<T>(self, wait: impl FnOnce() -> T) -> Option<T> {
+        let may_meet_native =
+            || HAS_NATIVE_WAITERS.load(SeqCst) && SUBMITTER.load(SeqCst) != this_thread();
+        match self {
+            Self::Anybody => Some(wait()),
+            Self::InOrderWaiters => IN_DRIVER.try_read().map(|_inside| wait()),
+            Self::Nobody if may_meet_native() => None,
+            Self::Nobody => IN_DRIVER.try_write().map(|_inside| wait()),
+        }
+    }
 }
 
 /// A driver that cannot answer has not said that the command has ended.
@@ -59,8 +78,7 @@ pub fn status_of(event: &ClEvent) -> Status {
 /// The fence of a command. Its queue must have been flushed before a wait.
 pub struct Completion {
     pub event: ClEvent,
-    /// It is on an out-of-order queue of such a driver.
-    pub may_lose_waiter: bool,
+    pub company: Company,
 }
 
 impl Completion {
@@ -94,9 +112,6 @@ impl Fence for Completion {
     }
 
     fn wait(&self) -> Result<()> {
-        match self.may_lose_waiter.then(enter_driver) {
-            Some(None) => self.wait_outside_driver(),
-            _leave => self.event.wait(),
-        }
+        self.company.wait_inside(|| self.event.wait()).unwrap_or_else(|| self.wait_outside_driver())
     }
 }

@@ -213,7 +213,10 @@ fn early_uploads() {
 fn only_an_upload_from_a_pending_downloads_bytes_waits() {
     Bare::new().held_marker(|gate, marker| {
         let (pending, event) = (Downloads::default(), marker.try_clone().unwrap());
-        pending.note(100..200, Arc::new(Completion { event, may_lose_waiter: false }));
+        pending.note(
+            100..200,
+            Arc::new(Completion { event, company: crate::quirks::Company::Anybody }),
+        );
         let waits = [0..100, 200..300, 199..201].map(|source| pending.may_write(&source));
         // SAFETY: it is a live user event.
         unsafe { call!(api(), clSetUserEventStatus(gate.raw(), CL_COMPLETE)) }.unwrap();

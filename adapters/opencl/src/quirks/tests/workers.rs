@@ -1,7 +1,7 @@
 //! The rows about the threads of Intel's CPU driver.
 
 use super::*;
-use crate::quirks::{Completion, enter_driver, note_submitter, spares};
+use crate::quirks::{Company, Completion, spares};
 use rur_adapter_common::sync::Fence;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
@@ -18,7 +18,7 @@ fn fill(queue: &Object<Queue>, buffer: &Object<Mem>) -> Ref<crate::Event> {
     unsafe { Queue::enqueue(queue, work, &order) }.unwrap().unwrap()
 }
 
-/// The hang takes too long to provoke. It needs a waiting thread that works, so that is watched.
+/// The hang comes only by chance. It needs a waiting thread that works, so that is watched.
 #[test]
 fn lost_waiters() {
     use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -38,24 +38,32 @@ fn lost_waiters() {
         let use_own_queue = || {
             fill(&Queue::create(buffer.context(), device(), OUT_OF_ORDER, None).unwrap(), &buffer)
         };
+        let enters = |company: Company| company.wait_inside(|| ()).is_some();
+        let beside = |first: Company, second| first.wait_inside(|| enters(second)).unwrap();
+        assert!(beside(Company::InOrderWaiters, Company::InOrderWaiters));
+        assert!(!beside(Company::InOrderWaiters, Company::Nobody));
+        assert!(!beside(Company::Nobody, Company::InOrderWaiters));
         use_own_queue();
-        assert!(enter_driver().is_some());
+        crate::quirks::note_native_waiters();
+        assert!(enters(Company::Nobody));
         std::thread::scope(|scope| _ = scope.spawn(use_own_queue));
-        assert!(enter_driver().is_none());
+        assert!(!enters(Company::Nobody));
     }));
-    note_submitter();
-    std::thread::scope(|scope| _ = scope.spawn(note_submitter));
-    let queue = Bare::new().queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).unwrap();
-    for _ in 0..200 {
-        // SAFETY: the function has no arguments.
-        let event = command(&queue, |next| unsafe {
-            let (run, none) = (Some(note_thread as unsafe extern "C" fn(_)), null_mut());
-            enqueue!(api(), next, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
-        });
-        queue.flush().and_then(|()| Completion { event, may_lose_waiter: true }.wait()).unwrap();
-        assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
-    }
-    std::mem::forget(queue);
+    assert!(survives("beside another", &[], || {
+        let queue = Bare::new().queue(device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).unwrap();
+        for _ in 0..200 {
+            // SAFETY: the function has no arguments.
+            let event = command(&queue, |next| unsafe {
+                let (run, none) = (Some(note_thread as unsafe extern "C" fn(_)), null_mut());
+                enqueue!(api(), next, clEnqueueNativeKernel(run, none, 0, 0, null(), null_mut()))
+            });
+            let second = Completion { event, company: Company::Nobody };
+            let wait = || queue.flush().and_then(|()| second.wait()).unwrap();
+            Company::InOrderWaiters.wait_inside(wait).unwrap();
+            assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
+        }
+        std::mem::forget(queue);
+    }));
 }
 
 #[test]
