@@ -62,10 +62,9 @@ impl Event {
 }
 
 fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
-    signal
-        .event
-        .timestamps()?
-        .ok_or(Error::new(Code::PROFILING_INFO_NOT_AVAILABLE, "the work has not ended"))
+    // Until the driver has the command, a counter-based event tells of its previous use.
+    let times = if signal.is_held() { None } else { signal.event.timestamps()? };
+    times.ok_or(Error::new(Code::PROFILING_INFO_NOT_AVAILABLE, "the work has not ended"))
 }
 
 impl adapter::Event<LevelZero> for Event {

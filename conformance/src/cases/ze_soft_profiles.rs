@@ -99,6 +99,15 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn spirv_1_4_runs_on_a_driver_that_reports_1_3() {
+        let (soft, mut il) = (Soft::start("profile=a770-25.13"), spirv!("small").to_vec());
+        // The header's byte for the minor version.
+        il[5] = 4;
+        let t = soft.rig();
+        assert_eq!(t.results(*t.built(&il), c"odds", 3), [1, 3, 5]);
+    }
+
+    #[needs(Rur)]
     fn rows_of_ordinary_memory_reach_an_older_driver_one_by_one() {
         assert_eq!(region_copies_of_an_upload_with_gaps("a770-25.13"), 0);
     }

@@ -71,6 +71,21 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn work_behind_a_task_has_no_times_until_it_has_run() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let queue = t.new_queue(QueueFlags::PROFILING_ENABLE);
+        let (_, holder) = blocked(&t, *queue);
+        let marker = t.marker(*queue);
+        let (end, size) = (ProfilingInfo::COMMAND_END, size_of::<u64>());
+        let early = urEventGetProfilingInfo(*marker, end, size, target(&mut [0u64]), null_mut());
+        drop(holder);
+        wait(&[*marker]);
+        early.is(Code::PROFILING_INFO_NOT_AVAILABLE);
+        assert!(info(*marker, OfProfile::COMMAND_END) > info(*marker, OfProfile::COMMAND_QUEUED));
+    }
+
+    #[needs(Rur)]
     fn native_code_finds_the_work_behind_a_task_in_its_place() {
         let soft = Soft::start(B580);
         let t = soft.rig();

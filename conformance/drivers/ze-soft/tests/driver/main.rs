@@ -11,4 +11,5 @@ mod images;
 mod kernels;
 mod memory;
 mod ordering;
+mod profiles;
 mod violations;
