@@ -154,6 +154,8 @@ impl Drop for Context {
             feed_all();
             self.driver.tracker.collect();
         }
+        self.unpin_all();
+        self.retire(std::mem::take(&mut lock(&self.mapped).opened));
         deleters.into_iter().for_each(|deleter| deleter());
         // SAFETY: they are the pool's allocations, which nothing else frees.
         let own = |handle| unsafe { ZeMemory::import(self.raw(), Native { handle, owned: true }) };

@@ -35,6 +35,10 @@ impl DriverContext {
         (context, true)
     }
 
+    pub fn all() -> Vec<Arc<Self>> {
+        ALL.iter().filter_map(|known| known.upgrade()).collect()
+    }
+
     pub fn expose_as(&self, native_use: NativeUse) {
         if native_use == NativeUse::Unseen {
             self.native_work.stop_watching();

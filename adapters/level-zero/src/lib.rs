@@ -35,7 +35,7 @@ mod watcher;
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, Discovery, MemoryControl};
+use ur_api::adapter::{Adapter, Discovery, DynamicLinker, MemoryControl};
 use ur_api::sys::Backend;
 
 pub use quirks::quirks_of;
@@ -48,6 +48,7 @@ impl Adapter for LevelZero {
     const BACKEND: Backend = Backend::LEVEL_ZERO;
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = Some(&Self);
     const COOPERATES_ACROSS_GROUPS: bool = true;
+    const LINKER: Option<&'static dyn DynamicLinker<Self>> = Some(&Self);
 
     type Platform = Platform;
     type Device = Device;

@@ -1,8 +1,10 @@
-//! Virtual and physical memory, peer access, and imported memory.
+//! Virtual and physical memory, and imported memory. The rest of [`MemoryControl`] is in `usm/`.
 
-use crate::driver::{Outcome, ZeContext, ZeMemory, ZePhysicalMemory, is_lost};
-use crate::{Context, Device, LevelZero};
+use crate::driver::{Outcome, ZeContext, ZeIpcMemory, ZeMemory, ZePhysicalMemory, is_lost};
+use crate::driver_context::DriverContext;
+use crate::{Context, Device, LevelZero, usm};
 use rur_adapter_common::lock;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
@@ -23,6 +25,11 @@ pub struct Mapped {
     physical: Vec<(Range<usize>, Arc<ZePhysicalMemory>)>,
     external: Vec<(usize, Arc<ZeMemory>)>,
     imported: Vec<Weak<ZeMemory>>,
+    pub registered: Vec<ZeMemory>,
+    /// Other processes' memory, by the address that the application has got.
+    pub opened: Vec<(usize, ZeIpcMemory)>,
+    /// The bytes for other processes that the application has got, by their address.
+    pub handles: HashMap<usize, Box<[u8]>>,
 }
 
 struct External(Arc<ZeMemory>);
@@ -35,6 +42,14 @@ impl Mapped {
         let mut imported = self.imported.iter().filter_map(Weak::upgrade);
         let is_imported = imported.any(|it| it.address() == address);
         ensure!(!is_imported, INVALID_MEM_OBJECT, "{address:#x} is imported memory, and no USM");
+        let is_registered = self.registered.iter().any(|it| it.address() == address);
+        ensure!(
+            !is_registered,
+            INVALID_MEM_OBJECT,
+            "{address:#x} is registered, and not allocated"
+        );
+        let is_opened = self.opened.iter().any(|it| it.1.memory().address() == address);
+        ensure!(!is_opened, INVALID_MEM_OBJECT, "{address:#x} is the memory of another process");
         Ok(())
     }
 
@@ -82,8 +97,8 @@ fn import_flag(kind: ExpExternalMemType) -> ze_external_memory_type_flags_t {
 }
 
 /// Queued work must not lose its memory. That of a lost device has ended.
-fn drain(context: &Context) -> Result<()> {
-    context.driver.tracker.wait().or_else(|error| if is_lost(&error) { Ok(()) } else { Err(error) })
+pub fn drain(context: &DriverContext) -> Result<()> {
+    context.tracker.wait().or_else(|error| if is_lost(&error) { Ok(()) } else { Err(error) })
 }
 
 impl Device {
@@ -171,7 +186,7 @@ impl MemoryControl<LevelZero> for LevelZero {
 
     #[allow(unsafe_code)]
     unsafe fn unmap(&self, context: &Context, range: Range<usize>) -> Result<()> {
-        drain(context)?;
+        drain(&context.driver)?;
         let mut mapped = lock(&context.mapped);
         mapped.check_mapped(&range)?;
         // One call for each mapping, because of `Quirk::UnmapsOneMapping`.
@@ -195,7 +210,7 @@ impl MemoryControl<LevelZero> for LevelZero {
         range: Range<usize>,
         access: Access,
     ) -> Result<()> {
-        drain(context)?;
+        drain(&context.driver)?;
         lock(&context.mapped).check_mapped(&range)?;
         // SAFETY: as in `unmap`.
         unsafe { context.raw().set_access(&range, attribute(access)) }
@@ -216,6 +231,57 @@ impl MemoryControl<LevelZero> for LevelZero {
             return Ok(true);
         }
         Ok(device.raw.link_to(peer.raw)?.flags & ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS != 0)
+    }
+
+    fn switch_peer_access(&self, device: &Device, peer: &Device, on: bool) -> Result<()> {
+        if on {
+            usm::enable_peer_access(device, peer)
+        } else {
+            usm::disable_peer_access(device, peer)
+        }
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn pin(&self, context: &Context, range: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { context.pin(range) }
+    }
+
+    fn unpin(&self, context: &Context, start: usize) {
+        context.unpin(start);
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn register(
+        &self,
+        context: &Context,
+        range: Range<usize>,
+        is_read_only: bool,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { context.register(range, is_read_only) }
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn unregister(&self, context: &Context, start: usize) -> Result<()> {
+        context.unregister(start)
+    }
+
+    fn share(&self, context: &Context, address: usize) -> Result<Range<usize>> {
+        context.export(address)
+    }
+
+    fn put_handle(&self, context: &Context, start: usize) -> Result<()> {
+        context.put_handle(start)
+    }
+
+    fn open_shared(&self, context: &Context, device: &Device, handle: &[u8]) -> Result<usize> {
+        context.open_shared(device, handle)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn close_shared(&self, context: &Context, address: usize) -> Result<()> {
+        context.close_shared(address)
     }
 
     fn imports(&self, device: &Device, kind: ExpExternalMemType) -> Result<bool> {

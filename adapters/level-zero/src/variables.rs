@@ -1,5 +1,7 @@
 //! The variables of Intel's adapter that applications tell their users to set.
 
+use std::sync::LazyLock;
+
 /// The variable's number, under its name of today or its older one.
 fn number(name: &str) -> Option<u64> {
     let value = |prefix| std::env::var(format!("{prefix}{name}")).ok();
@@ -30,4 +32,12 @@ pub fn relaxes_allocation_limits() -> bool {
 /// Whether the driver starts Sysman itself, with the core's handles.
 pub fn enables_sysman() -> bool {
     std::env::var("ZES_ENABLE_SYSMAN").is_ok_and(|value| value.trim() == "1")
+}
+
+/// Whether device memory is resident on all peers, without their access being enabled.
+pub fn is_always_resident_on_peers() -> bool {
+    static IS_SET: LazyLock<bool> = LazyLock::new(|| {
+        std::env::var("SYCL_UR_L0_RESTRICT_USM_RESIDENCY_TO_P2P").is_ok_and(|it| it.trim() == "0")
+    });
+    *IS_SET
 }

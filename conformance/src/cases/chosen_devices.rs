@@ -146,9 +146,11 @@ cases!(
         if partition::is_apart(near, far) {
             build(*program, &[near, far]).is(Code::INVALID_DEVICE);
         }
-        urProgramBuildExp(*program, 1, &mut t.device, flags, null())
-            .is(Code::UNSUPPORTED_FEATURE)
-            .naming("dynamic linking");
+        if !info(near, OfDevice::DYNAMIC_LINK_SUPPORT_EXP).get() {
+            urProgramBuildExp(*program, 1, &mut t.device, flags, null())
+                .is(Code::UNSUPPORTED_FEATURE)
+                .naming("dynamic linking");
+        }
         assert!(!is_built(*program, near));
     }
 

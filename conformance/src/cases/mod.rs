@@ -32,14 +32,17 @@ mod context_copy;
 mod cooperative;
 mod device;
 mod device_wait;
+mod dynamic_link;
 pub mod errors;
 mod event;
 mod free;
 mod gate;
 mod growth;
 mod hints;
+mod host_memory;
 mod host_task;
 mod image;
+mod ipc_memory;
 mod kernel;
 mod lacking;
 mod layers;
@@ -57,6 +60,7 @@ mod program;
 mod query;
 mod queue;
 mod relaunch;
+mod residency;
 mod reuse;
 mod routes;
 mod shortage;
@@ -104,10 +108,14 @@ const FILES: &[&[Case]] = &[
     ordered_pools::CASES,
     context_copy::CASES,
     memory::CASES,
+    host_memory::CASES,
+    residency::CASES,
+    ipc_memory::CASES,
     buffer::CASES,
     image::CASES,
     program::CASES,
     chosen_devices::CASES,
+    dynamic_link::CASES,
     spirv_versions::CASES,
     kernel::CASES,
     cooperative::CASES,

@@ -97,8 +97,8 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn device_memory_is_made_resident_on_its_card_and_its_peers() {
-        assert_eq!(residents_of_an_allocation(PEERS), 2);
+    fn device_memory_is_made_resident_on_its_card_and_not_on_its_peers() {
+        assert_eq!(residents_of_an_allocation(PEERS), 1);
     }
 
     #[needs(Rur)]
@@ -110,6 +110,7 @@ cases!(
     fn memory_that_cannot_be_made_resident_is_freed_and_refused() {
         let soft = Soft::start(PEERS);
         let t = soft.rig();
+        urUsmP2PEnablePeerAccessExp(soft.devices[1], t.device).ok();
         soft.set("fail_in=zeContextMakeMemoryResident;fail_with=ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;fail=2");
         let allocate =
             || _ = t.try_alloc(UsmType::DEVICE, null(), 4, unused()).is(Code::OUT_OF_DEVICE_MEMORY);

@@ -47,6 +47,11 @@ pub fn has_layers() -> bool {
     SETTING.get().is_some_and(|it| it.has_layers)
 }
 
+/// The driver changes no memory.
+pub fn is_simulated() -> bool {
+    SETTING.get().is_some_and(|it| it.is_idle)
+}
+
 /// Begins a case, or with `false` ends it. Returns [`expects_no_result`].
 pub fn need_results(are_needed: bool) -> bool {
     NO_RESULT.store(are_needed && SETTING.get().is_some_and(|it| it.is_idle), Relaxed);

@@ -116,6 +116,10 @@ impl Soft {
 
     pub unsafe fn start(settings: &str) -> Self {
         Self::configure(settings);
+        Self::start_as_configured()
+    }
+
+    pub unsafe fn start_as_configured() -> Self {
         std::env::set_var("ONEAPI_DEVICE_SELECTOR", "level_zero:*");
         let runtime = Runtime::start();
         let platform = platforms_of(*runtime.adapters[0])[0];

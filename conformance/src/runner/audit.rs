@@ -17,7 +17,8 @@ type Count = unsafe extern "C" fn(*const c_char) -> i64;
 
 const OPENCL_KINDS: &str = "sub-device context queue mem sampler program kernel event usm svm";
 const LEVEL_ZERO_KINDS: &str = "allocation build_log command_list command_queue context event \
-    event_pool fence image kernel mapped_page module physical_memory reservation sampler";
+    event_pool fence image imported_pointer kernel mapped_page module physical_memory \
+    reservation sampler";
 
 unsafe fn live_kinds(count: Count, prefix: &str, kinds: &str) -> String {
     let describe = |kind| {

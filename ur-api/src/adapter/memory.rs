@@ -58,8 +58,45 @@ pub trait MemoryControl<A: Adapter>: Sync {
     /// The access at the start of the range.
     fn access(&self, context: &A::Context, range: Range<usize>) -> Result<VirtualMemAccessFlags>;
 
-    /// What `device` can do with the memory of `peer`. Access needs no switching on.
+    /// What `device` can do with the memory of `peer`.
     fn peer(&self, device: &A::Device, peer: &A::Device, ability: ExpPeerInfo) -> Result<bool>;
+    /// `device` can reach the memory of `peer`. Either state may be set again.
+    fn switch_peer_access(&self, device: &A::Device, peer: &A::Device, on: bool) -> Result<()>;
+
+    /// Makes copies of the application's memory faster, if it can.
+    ///
+    /// # Safety
+    /// The memory must stay mapped until it is unpinned.
+    unsafe fn pin(&self, context: &A::Context, range: Range<usize>);
+    /// Queued copies may still use the memory. An address that is not pinned is ignored.
+    fn unpin(&self, context: &A::Context, start: usize);
+    /// Makes the application's memory host USM.
+    ///
+    /// # Safety
+    /// The memory must stay mapped until it is unregistered.
+    unsafe fn register(
+        &self,
+        context: &A::Context,
+        range: Range<usize>,
+        is_read_only: bool,
+    ) -> Result<()>;
+    /// Queued work may still use the memory.
+    ///
+    /// # Safety
+    /// No new work may take the memory for USM.
+    unsafe fn unregister(&self, context: &A::Context, start: usize) -> Result<()>;
+
+    /// The bytes with which another process opens `address`. They last until they are put back.
+    fn share(&self, context: &A::Context, address: usize) -> Result<Range<usize>>;
+    fn put_handle(&self, context: &A::Context, start: usize) -> Result<()>;
+    /// `handle` may hold anything.
+    fn open_shared(&self, context: &A::Context, device: &A::Device, handle: &[u8])
+    -> Result<usize>;
+    /// Queued work may still use the memory.
+    ///
+    /// # Safety
+    /// Nothing new may use the memory.
+    unsafe fn close_shared(&self, context: &A::Context, address: usize) -> Result<()>;
 
     fn imports(&self, device: &A::Device, kind: ExpExternalMemType) -> Result<bool>;
     /// The device [imports](Self::imports) that kind. The descriptor stays the caller's.

@@ -8,6 +8,7 @@
 mod capture;
 mod commands;
 mod describe;
+mod linking;
 mod memory;
 mod tasks;
 mod usm;
@@ -16,6 +17,7 @@ mod work;
 pub use capture::*;
 pub use commands::*;
 pub use describe::*;
+pub use linking::*;
 pub use memory::*;
 pub use tasks::*;
 pub use usm::*;
@@ -34,8 +36,9 @@ use std::ops::Range;
 
 pub trait Adapter: Sized + Send + Sync + 'static {
     const BACKEND: Backend;
-    /// Without it, the entry points that need it answer `UNSUPPORTED_FEATURE`.
+    /// Without one of these, the entry points that need it answer `UNSUPPORTED_FEATURE`.
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = None;
+    const LINKER: Option<&'static dyn DynamicLinker<Self>> = None;
 
     /// Whether a cooperative launch may have more than one work-group.
     const COOPERATES_ACROSS_GROUPS: bool = false;

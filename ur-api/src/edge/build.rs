@@ -3,17 +3,22 @@
 #![deny(unsafe_code)]
 
 use super::outputs::Out;
-use crate::adapter::{Adapter, LinkFailure, Program};
+use crate::adapter::{Adapter, DynamicLinker, LinkFailure, Program};
 use crate::sys::{ExpProgramFlags, ProgramHandle};
 use crate::{Error, Object, Result, ensure};
 use std::ffi::CStr;
 
-fn check_choice<D>(devices: &[D], flags: ExpProgramFlags) -> Result<()> {
+fn linker<A: Adapter>() -> Result<&'static dyn DynamicLinker<A>> {
+    A::LINKER.ok_or(Error::unsupported("without dynamic linking, no symbol can stay unresolved"))
+}
+
+/// Returns the linker if symbols may stay unresolved.
+fn check_choice<A: Adapter>(
+    devices: &[&Object<A::Device>],
+    flags: ExpProgramFlags,
+) -> Result<Option<&'static dyn DynamicLinker<A>>> {
     ensure!(!devices.is_empty(), INVALID_SIZE, "numDevices is zero");
-    match flags.contains(ExpProgramFlags::ALLOW_UNRESOLVED_SYMBOLS) {
-        true => Err(Error::unsupported("without dynamic linking, no symbol can stay unresolved")),
-        false => Ok(()),
-    }
+    flags.contains(ExpProgramFlags::ALLOW_UNRESOLVED_SYMBOLS).then(linker).transpose()
 }
 
 pub fn program_build<A: Adapter>(
@@ -30,8 +35,10 @@ pub fn program_build_exp<A: Adapter>(
     flags: ExpProgramFlags,
     options: Option<&CStr>,
 ) -> Result<()> {
-    check_choice(devices, flags)?;
-    program.build(devices, options.unwrap_or_default())
+    match check_choice::<A>(devices, flags)? {
+        Some(linker) => linker.build(program, devices, options.unwrap_or_default()),
+        None => program.build(devices, options.unwrap_or_default()),
+    }
 }
 
 pub fn program_compile<A: Adapter>(
@@ -49,7 +56,7 @@ pub fn program_compile_exp<A: Adapter>(
     _: ExpProgramFlags,
     options: Option<&CStr>,
 ) -> Result<()> {
-    check_choice(devices, ExpProgramFlags::empty())?;
+    check_choice::<A>(devices, ExpProgramFlags::empty())?;
     program.compile(devices, options.unwrap_or_default())
 }
 
@@ -59,7 +66,7 @@ pub fn program_link<A: Adapter>(
     options: Option<&CStr>,
     out: Out<ProgramHandle>,
 ) -> Result<()> {
-    link::<A>(context, &[], programs, options, out)
+    link::<A>(None, context, &[], programs, options, out)
 }
 
 pub fn program_link_exp<A: Adapter>(
@@ -70,13 +77,22 @@ pub fn program_link_exp<A: Adapter>(
     options: Option<&CStr>,
     out: Out<ProgramHandle>,
 ) -> Result<()> {
-    match check_choice(devices, flags) {
-        Ok(()) => link::<A>(context, devices, programs, options, out),
+    match check_choice::<A>(devices, flags) {
+        Ok(linker) => link::<A>(linker, context, devices, programs, options, out),
         Err(error) => out.set(ProgramHandle::NULL).and(Err(error)),
     }
 }
 
+pub fn program_dynamic_link_exp<A: Adapter>(
+    context: &Object<A::Context>,
+    programs: &[&Object<A::Program>],
+) -> Result<()> {
+    ensure!(!programs.is_empty(), INVALID_SIZE, "there is nothing to link: count is zero");
+    linker::<A>()?.resolve(context, programs)
+}
+
 fn link<A: Adapter>(
+    linker: Option<&dyn DynamicLinker<A>>,
     context: &Object<A::Context>,
     devices: &[&Object<A::Device>],
     programs: &[&Object<A::Program>],
@@ -84,7 +100,12 @@ fn link<A: Adapter>(
     out: Out<ProgramHandle>,
 ) -> Result<()> {
     ensure!(!programs.is_empty(), INVALID_SIZE, "there is nothing to link: count is zero");
-    match A::Program::link(context, devices, programs, options.unwrap_or_default()) {
+    let options = options.unwrap_or_default();
+    let linked = match linker {
+        Some(linker) => linker.link(context, devices, programs, options),
+        None => A::Program::link(context, devices, programs, options),
+    };
+    match linked {
         Ok(program) => out.give(program),
         Err(LinkFailure { error, program: Some(program) }) => out.give(program).and(Err(error)),
         Err(LinkFailure { error, program: None }) => out.set(ProgramHandle::NULL).and(Err(error)),

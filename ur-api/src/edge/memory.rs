@@ -14,15 +14,17 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-/// Takes this module's functions out of the table of an adapter that has no [`MemoryControl`].
-pub(super) const fn withdraw<A: Adapter>(table: Table) -> Table {
+/// Takes out of an adapter's table the functions of the optional traits that it lacks.
+pub(super) const fn withdraw<A: Adapter>(mut table: Table) -> Table {
     macro_rules! without {
-        ($($name:ident)*) => { Table { $($name: Table::UNSUPPORTED.$name,)* ..table } };
+        ($part:ident: $($name:ident)*) => {
+            if A::$part.is_none() {
+                table = Table { $($name: Table::UNSUPPORTED.$name,)* ..table };
+            }
+        };
     }
-    if A::MEMORY.is_some() {
-        return table;
-    }
-    without! {
+    without! { LINKER: urProgramDynamicLinkExp }
+    without! { MEMORY:
         urVirtualMemGranularityGetInfo urVirtualMemReserve urVirtualMemFree urVirtualMemMap
         urVirtualMemUnmap urVirtualMemSetAccess urVirtualMemGetInfo
         urPhysicalMemCreate urPhysicalMemRetain urPhysicalMemRelease urPhysicalMemGetInfo
@@ -30,10 +32,13 @@ pub(super) const fn withdraw<A: Adapter>(table: Table) -> Table {
         urBindlessImagesSupportsImportingHandleTypeExp urBindlessImagesImportExternalMemoryExp
         urBindlessImagesMapExternalLinearMemoryExp urBindlessImagesFreeMappedLinearMemoryExp
         urBindlessImagesReleaseExternalMemoryExp
+        urUSMHostAllocRegisterExp urUSMHostAllocUnregisterExp
+        urIPCGetMemHandleExp urIPCPutMemHandleExp urIPCOpenMemHandleExp urIPCCloseMemHandleExp
     }
+    table
 }
 
-fn control<A: Adapter>() -> Result<&'static dyn MemoryControl<A>> {
+pub(super) fn control<A: Adapter>() -> Result<&'static dyn MemoryControl<A>> {
     A::MEMORY.ok_or(Error::unsupported("the backend has no memory beyond USM"))
 }
 
@@ -209,21 +214,24 @@ pub fn physical_mem_get_info<A: Adapter>(
     reply.send(query, &answer)
 }
 
+fn switch_peer_access<A: Adapter>(device: &A::Device, peer: &A::Device, on: bool) -> Result<()> {
+    let is_peer = control::<A>()?.peer(device, peer, ExpPeerInfo::UR_PEER_ACCESS_SUPPORT)?;
+    ensure!(is_peer, INVALID_OPERATION, "commandDevice cannot reach the memory of peerDevice");
+    control::<A>()?.switch_peer_access(device, peer, on)
+}
+
 pub fn usm_p2p_enable_peer_access_exp<A: Adapter>(
     device: &Object<A::Device>,
     peer: &Object<A::Device>,
 ) -> Result<()> {
-    let is_peer = control::<A>()?.peer(device, peer, ExpPeerInfo::UR_PEER_ACCESS_SUPPORT)?;
-    ensure!(is_peer, INVALID_OPERATION, "commandDevice cannot reach the memory of peerDevice");
-    Ok(())
+    switch_peer_access::<A>(device, peer, true)
 }
 
-/// To use the memory afterwards is undefined, so the access may as well stay.
 pub fn usm_p2p_disable_peer_access_exp<A: Adapter>(
     device: &Object<A::Device>,
     peer: &Object<A::Device>,
 ) -> Result<()> {
-    usm_p2p_enable_peer_access_exp::<A>(device, peer)
+    switch_peer_access::<A>(device, peer, false)
 }
 
 pub fn usm_p2p_peer_access_get_info_exp<A: Adapter>(

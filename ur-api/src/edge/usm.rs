@@ -238,19 +238,3 @@ pub unsafe fn enqueue_usm_advise<A: Adapter>(
     // SAFETY: the ABI keeps the memory valid until the work ends.
     unsafe { Events::<A>::unordered(out).enqueue(queue, Command::USM_ADVISE, false, work) }
 }
-
-/// A hint that `memory` will be copied often. Copies work on any host memory, so nothing is done.
-pub fn usm_import_exp<A: Adapter>(
-    _: &Object<A::Context>,
-    memory: *mut c_void,
-    size: usize,
-) -> Result<()> {
-    if size > 0 {
-        span(args::non_null(memory, "pMem")?, size)?;
-    }
-    Ok(())
-}
-
-pub fn usm_release_exp<A: Adapter>(_: &Object<A::Context>, _: *mut c_void) -> Result<()> {
-    Ok(())
-}

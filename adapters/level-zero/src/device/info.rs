@@ -130,6 +130,8 @@ impl Device {
             Info::USM_SYSTEM_SHARED_SUPPORT => usm(|it| it.sharedSystemAllocCapabilities)?,
             Info::VIRTUAL_MEMORY_SUPPORT => self.has_virtual_memory()?.into(),
             Info::USM_P2P_SUPPORT_EXP => true.into(),
+            Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP => self.platform.has(ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME).into(),
+            Info::IPC_MEMORY_SUPPORT_EXP => self.platform.raw.shares_memory()?.into(),
             Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP => (self.imports(ExpExternalMemType::DMA_BUF)? || self.imports(ExpExternalMemType::OPAQUE_FD)?).into(),
             Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP => match self.architecture()? {
                 Some(architecture) if architecture == PVC || architecture >= XE2 => Blocks::all().into(),
@@ -154,7 +156,7 @@ impl Device {
             Info::EXECUTION_CAPABILITIES => DeviceExecCapabilityFlags::KERNEL.into(),
             Info::MAX_PARAMETER_SIZE => size(module()?.maxArgumentsSize),
             Info::PRINTF_BUFFER_SIZE => size(module()?.printfBufferSize),
-            Info::GLOBAL_VARIABLE_SUPPORT => true.into(),
+            Info::GLOBAL_VARIABLE_SUPPORT | Info::DYNAMIC_LINK_SUPPORT_EXP => true.into(),
             // A card's module runs on its tiles.
             Info::BUILD_ON_SUBDEVICE => false.into(),
             Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => true.into(),

@@ -2,9 +2,11 @@
 
 use super::ZeDriver;
 use super::owned::{Handle, release};
-use std::sync::Arc;
+use super::residency::Offer;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use ur_api::Result;
 use ur_api::adapter::Native;
 use ze_sys::*;
@@ -16,20 +18,25 @@ struct Shared {
     raw: ze_context_handle_t,
     is_owned: AtomicBool,
     frees_wait: AtomicBool,
+    offers: Mutex<BTreeMap<usize, Offer>>,
 }
 
 impl ZeContext {
     pub fn new(driver: ZeDriver) -> Result<Self> {
         // SAFETY: the driver is live.
         let raw = unsafe { get!(zeContextCreate(driver.0, &ze_context_desc_t::default())) }?;
-        Ok(Self(Arc::new(Shared { raw, is_owned: true.into(), frees_wait: false.into() })))
+        Ok(Self::of(raw, true))
+    }
+
+    fn of(raw: ze_context_handle_t, is_owned: bool) -> Self {
+        let (frees_wait, offers) = Default::default();
+        Self(Arc::new(Shared { raw, is_owned: is_owned.into(), frees_wait, offers }))
     }
 
     /// # Safety
     /// `native` must be a live context, and stay so if it is not owned.
     pub unsafe fn import(native: Native) -> Self {
-        let raw = ze_context_handle_t::from_address(native.handle);
-        Self(Arc::new(Shared { raw, is_owned: native.owned.into(), frees_wait: false.into() }))
+        Self::of(ze_context_handle_t::from_address(native.handle), native.owned)
     }
 
     /// Takes over the ownership of a second import of this context, so that it is destroyed once.
@@ -47,6 +54,10 @@ impl ZeContext {
 
     pub(super) fn frees_wait(&self) -> bool {
         self.0.frees_wait.load(Relaxed)
+    }
+
+    pub(super) fn offers(&self) -> &Mutex<BTreeMap<usize, Offer>> {
+        &self.0.offers
     }
 
     pub fn raw(&self) -> ze_context_handle_t {

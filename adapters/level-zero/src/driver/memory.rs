@@ -2,11 +2,12 @@
 
 use super::owned::release;
 use super::{ZeContext, ZeDevice};
+use rur_adapter_common::lock;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use ur_api::adapter::Native;
-use ur_api::{Result, addresses};
+use ur_api::{Result, addresses, ensure};
 use ze_sys::*;
 
 pub struct ZeMemory {
@@ -26,9 +27,15 @@ pub struct Size {
 impl Size {
     /// Calls `allocate` with the chain that a descriptor needs for this size.
     fn with_chain<T>(self, allocate: impl FnOnce(*const c_void) -> T) -> T {
+        self.before(std::ptr::null(), allocate)
+    }
+
+    /// Intel's driver finds the relaxed limit of host memory only at the head of a chain.
+    fn before<T>(self, rest: *const c_void, allocate: impl FnOnce(*const c_void) -> T) -> T {
         let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
-        let relaxed = ze_relaxed_allocation_limits_exp_desc_t { flags, ..Default::default() };
-        allocate(if self.is_over_limit { (&raw const relaxed).cast() } else { std::ptr::null() })
+        let relaxed =
+            ze_relaxed_allocation_limits_exp_desc_t { pNext: rest, flags, ..Default::default() };
+        allocate(if self.is_over_limit { (&raw const relaxed).cast() } else { rest })
     }
 }
 
@@ -44,6 +51,36 @@ impl ZeContext {
             // SAFETY: the context is live and the chain is whole; the result is ours.
             unsafe { Ok(self.adopt(get!(zeMemAllocHost(self.raw(), &desc, size.bytes, align))?)) }
         })
+    }
+
+    /// Host memory that is the pages at `start`. The driver must have the extension for that.
+    ///
+    /// # Safety
+    /// The pages must stay mapped until the result is freed.
+    pub unsafe fn map_host(
+        &self,
+        start: usize,
+        size: Size,
+        flags: ze_host_mem_alloc_flags_t,
+    ) -> Result<ZeMemory> {
+        let pages = ze_external_memmap_sysmem_ext_desc_t {
+            pSystemMemory: start as *mut c_void,
+            size: size.bytes as u64,
+            ..Default::default()
+        };
+        let memory = size.before((&raw const pages).cast(), |chain| {
+            let desc = ze_host_mem_alloc_desc_t { pNext: chain, flags, ..Default::default() };
+            // SAFETY: the caller's promise, and the chain is whole; the result is ours.
+            unsafe {
+                get!(zeMemAllocHost(self.raw(), &desc, size.bytes, 1)).map(|it| self.adopt(it))
+            }
+        })?;
+        ensure!(
+            memory.address == start,
+            UNSUPPORTED_FEATURE,
+            "the driver maps the pages elsewhere"
+        );
+        Ok(memory)
     }
 
     pub fn allocate_device(&self, device: ZeDevice, size: Size, align: usize) -> Result<ZeMemory> {
@@ -141,10 +178,14 @@ impl ZeMemory {
         self.address
     }
 
-    pub fn make_resident(&self, device: ZeDevice, size: usize) -> Result<()> {
-        let (context, memory) = (self.context.raw(), self.address as *mut c_void);
-        // SAFETY: the handles are live, and the driver only looks the range up.
-        unsafe { call!(zeContextMakeMemoryResident(context, device.0, memory, size)) }
+    pub(super) fn context(&self) -> &ZeContext {
+        &self.context
+    }
+
+    /// Call it before the driver lets go of the address.
+    pub(super) fn announce_end(&self) {
+        lock(self.context.offers()).remove(&self.address);
+        addresses::changed();
     }
 
     /// Like a drop, but the caller learns of a failure.
@@ -161,7 +202,7 @@ impl ZeMemory {
             freePolicy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
             ..Default::default()
         };
-        addresses::changed();
+        self.announce_end();
         // SAFETY: the memory is ours. Whoever queues a command keeps its memory from being freed.
         unsafe {
             match self.context.frees_wait() {

@@ -2,10 +2,11 @@
 
 use super::owned::Owned;
 use super::{ZeContext, ZeDevice, text};
+use rur_adapter_common::lock;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use ur_api::Result;
 use ur_api::adapter::Native;
 use ze_sys::*;
@@ -18,6 +19,8 @@ pub struct Unit {
     /// Drivers read as much of a value as the constant has, or all eight bytes.
     pub constants: BTreeMap<u32, u64>,
     pub options: CString,
+    /// A module of this unit that nothing has used yet, and its options.
+    pub loaded: Arc<Mutex<Option<(ZeModule, CString)>>>,
 }
 
 impl Unit {
@@ -27,6 +30,7 @@ impl Unit {
             bytes: bytes.into(),
             constants: BTreeMap::new(),
             options: CString::default(),
+            loaded: Arc::default(),
         }
     }
 }
@@ -98,11 +102,17 @@ impl ZeModule {
         self.raw.raw()
     }
 
+    pub fn is_of(&self, context: &ZeContext) -> bool {
+        self.context == *context
+    }
+
     /// Resolves the imports of each among all.
-    pub fn link(modules: &mut [Self], log: &mut String) -> Result<()> {
-        let mut raws: Vec<_> = modules.iter().map(Self::raw).collect();
+    pub fn link(modules: &[Arc<Self>], log: &mut String) -> Result<()> {
+        static LINKING: Mutex<()> = Mutex::new(());
+        let _alone = lock(&LINKING);
+        let mut raws: Vec<_> = modules.iter().map(|it| it.raw()).collect();
         let mut words = Default::default();
-        // SAFETY: the modules are live, and no other thread uses them; the log is ours.
+        // SAFETY: the modules are live, and no other thread links them; the log is ours.
         unsafe {
             let linked =
                 call!(zeModuleDynamicLink(raws.len() as u32, raws.as_mut_ptr(), &mut words));

@@ -1,8 +1,8 @@
 //! The drivers that the loader has found.
 
 use super::{Outcome, ZeDevice, text};
-use std::ffi::{c_char, c_void};
-use ur_api::Result;
+use std::ffi::{CStr, c_char, c_void};
+use ur_api::{Result, ensure};
 use ze_sys::*;
 
 /// A driver lives as long as the process.
@@ -43,21 +43,56 @@ impl ZeDriver {
         Ok(unsafe { list!(zeDeviceGet(self.0)) }?.into_iter().map(ZeDevice).collect())
     }
 
+    pub fn shares_memory(self) -> Result<bool> {
+        // SAFETY: the driver is live.
+        let about: Option<ze_driver_ipc_properties_t> =
+            unsafe { get!(zeDriverGetIpcProperties(self.0)) }.if_offered()?;
+        Ok(about.is_some_and(|it| it.flags & ZE_IPC_PROPERTY_FLAG_MEMORY != 0))
+    }
+
+    /// A function that is called around the loader, and so takes [the driver's own](unwrapped) handles.
+    ///
+    /// # Safety
+    /// `F` must be the type of a pointer to it.
+    pub(super) unsafe fn private_function<F>(self, name: &CStr) -> Result<F> {
+        // SAFETY: the driver is live, and the caller vouches for the type.
+        unsafe {
+            let address: *mut c_void =
+                get!(zeDriverGetExtensionFunctionAddress(self.0, name.as_ptr()))?;
+            ensure!(!address.is_null(), UNSUPPORTED_FEATURE, "the driver has no {name:?}");
+            Ok(std::mem::transmute_copy(&address))
+        }
+    }
+
+    pub(super) fn own_handle(self) -> Result<*mut c_void> {
+        // SAFETY: the driver is live.
+        unsafe { unwrapped(ZEL_HANDLE_DRIVER, self.0.0) }
+    }
+
     /// The answer of `ZE_intel_get_driver_version_string`.
     pub fn intel_version(self) -> Option<String> {
         type Ask = unsafe extern "C" fn(*mut c_void, *mut c_char, *mut usize) -> ze_result_t;
         // SAFETY: the extension's function has that type, takes the driver's own handle, and
         // writes as many characters as it has announced.
         unsafe {
-            let name = c"zeIntelGetDriverVersionString".as_ptr();
-            let address = get!(zeDriverGetExtensionFunctionAddress(self.0, name)).ok()?;
-            let ask = std::mem::transmute::<*mut c_void, Option<Ask>>(address)?;
-            let own = get!(zelLoaderTranslateHandle(ZEL_HANDLE_DRIVER, self.0.0));
-            let (own, mut size) = (own.if_offered().ok()?.unwrap_or(self.0.0), 0);
+            let ask: Ask = self.private_function(c"zeIntelGetDriverVersionString").ok()?;
+            let (own, mut size) = (self.own_handle().ok()?, 0);
             (ask(own, std::ptr::null_mut(), &mut size) == ZE_RESULT_SUCCESS).then_some(())?;
             let mut characters = vec![0; size + 1];
             (ask(own, characters.as_mut_ptr(), &mut size) == ZE_RESULT_SUCCESS)
                 .then(|| text(&characters))
         }
     }
+}
+
+/// The driver's handle behind one of the loader's.
+///
+/// # Safety
+/// `handle` must be a live object of that kind.
+pub(super) unsafe fn unwrapped(
+    kind: zel_handle_type_t,
+    handle: *mut c_void,
+) -> Result<*mut c_void> {
+    // SAFETY: the caller's promise.
+    Ok(unsafe { get!(zelLoaderTranslateHandle(kind, handle)) }.if_offered()?.unwrap_or(handle))
 }

@@ -1,10 +1,13 @@
 //! A program keeps its inputs until it is built or linked, and then has modules for each home.
 
+mod binary;
+mod build;
 mod cached;
+mod linking;
 mod module;
 mod state;
 
-use self::module::Modules;
+use self::module::{Imports, Modules};
 use self::state::{State, Target};
 use crate::driver::{Unit, ZeModule};
 use crate::quirks::Quirk;
@@ -47,7 +50,7 @@ impl Program {
         devices: Vec<Ref<Device>>,
         targets: Vec<Target>,
     ) -> Ref<Self> {
-        let state = Mutex::new(State { targets });
+        let state = Mutex::new(State { targets, ..State::default() });
         Ref::new(Self { state, context: context.share(), devices })
     }
 
@@ -132,27 +135,14 @@ impl adapter::Program<LevelZero> for Program {
                     .push(Target::new(device, vec![Unit::new(ZE_MODULE_FORMAT_IL_SPIRV, binary)]));
                 continue;
             }
-            // Loading is the only way to learn whether the driver takes it.
-            let units = vec![Unit::new(ZE_MODULE_FORMAT_NATIVE, binary)];
-            ZeModule::new(context.raw(), device.raw, &units, c"", &mut String::new()).map_err(
-                |error| match error.code() {
-                    Code::PROGRAM_BUILD_FAILURE | Code::INVALID_ARGUMENT => error
-                        .explain(Code::INVALID_NATIVE_BINARY, "the binary is not for this device"),
-                    _ => error,
-                },
-            )?;
-            targets.push(Target::new(device, units));
+            let unit = binary::load(context, device, binary, module::own_options(device))?;
+            targets.push(Target::new(device, vec![unit]));
         }
         Ok(Self::new(context, binaries.iter().map(|(device, _)| device.share()).collect(), targets))
     }
 
     fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
-        let mut state = lock(&self.state);
-        // A native module is built already, and has no input to build again.
-        if state.targets[0].units.is_empty() {
-            return state.chosen(devices).map(drop);
-        }
-        state.finish(&self.context, devices, options, Code::PROGRAM_BUILD_FAILURE)
+        self.build_with(devices, options, Imports::Refused)
     }
 
     /// The driver compiles when the program is linked, with these options.
@@ -172,52 +162,13 @@ impl adapter::Program<LevelZero> for Program {
         Ok(())
     }
 
-    /// The result keeps the inputs of every device that has them all, and can be built for it later.
     fn link(
         context: &Object<Context>,
         devices: &[&Object<Device>],
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
-        let inputs = |device: &Device| {
-            let of = |program: &&Object<Self>| {
-                let state = lock(&program.state);
-                state.target(device).ok().filter(|it| it.is_input()).map(|it| it.units.clone())
-            };
-            programs.iter().map(of).collect::<Option<Vec<_>>>().map(|units| units.concat())
-        };
-        let mut state = State { targets: Vec::new() };
-        for program in programs {
-            let own: Vec<_> =
-                lock(&program.state).targets.iter().map(|it| it.device.clone()).collect();
-            for device in own {
-                if state.targets.iter().all(|it| it.device.raw != device.raw) {
-                    state.targets.extend(inputs(&device).map(|units| Target::new(&device, units)));
-                }
-            }
-        }
-        for device in devices {
-            context.home_of(device)?;
-            ensure!(
-                state.target(device).is_ok(),
-                INVALID_PROGRAM,
-                "only programs that are compiled for {} can be linked for it",
-                device.name()
-            );
-        }
-        ensure!(!state.targets.is_empty(), INVALID_PROGRAM, "only compiled programs can be linked");
-        let mut served = Vec::<Ref<Device>>::new();
-        for device in programs.iter().flat_map(|program| &program.devices) {
-            if state.target(device).is_ok() && !served.iter().any(|it| it.is(device)) {
-                served.push(device.clone());
-            }
-        }
-        let outcome = state.finish(context, devices, options, Code::PROGRAM_LINK_FAILURE);
-        let linked = Self::new(context, served, state.targets);
-        match outcome {
-            Ok(()) => Ok(linked),
-            Err(error) => Err(LinkFailure { error, program: Some(linked) }),
-        }
+        Self::link_with(context, devices, programs, options, Imports::Refused)
     }
 
     fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! How far a program has come on each of its devices.
 
-use super::module::{self, Modules};
+use super::module::{self, Imports, Modules};
 use crate::driver::Unit;
 use crate::{Context, Device};
 use std::ffi::{CStr, CString};
@@ -9,9 +9,12 @@ use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildStatus};
 use ur_api::{Error, Object, Ref, Result, error};
 use ze_sys::{ZE_MODULE_FORMAT_IL_SPIRV, ZE_MODULE_FORMAT_NATIVE};
 
+#[derive(Default)]
 pub struct State {
     /// None contains another, unless each was given a binary of its own.
     pub targets: Vec<Target>,
+    /// The modules of other programs, whose code a dynamic link may have made these call.
+    pub linked: Modules,
 }
 
 pub struct Target {
@@ -50,12 +53,19 @@ impl Target {
     }
 
     /// Makes the executable. If the device rejects the program, the error has the code `failure`.
-    fn finish(&mut self, context: &Context, options: &CStr, failure: Code) -> Result<()> {
+    fn finish(
+        &mut self,
+        context: &Context,
+        options: &CStr,
+        imports: Imports,
+        failure: Code,
+    ) -> Result<()> {
         context.retire(std::mem::take(&mut self.modules));
         (self.status, self.kind, self.options) =
             (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
         self.log.clear();
-        let built = module::build(context, &self.device, &self.units, options, &mut self.log);
+        let built =
+            module::build(context, &self.device, &self.units, options, imports, &mut self.log);
         self.modules = built.map_err(|error| {
             let is_rejected = matches!(
                 error.code(),
@@ -118,11 +128,12 @@ impl State {
         context: &Context,
         devices: &[&Object<Device>],
         options: &CStr,
+        imports: Imports,
         failure: Code,
     ) -> Result<()> {
         let (mut is_accepted, mut rejection) = (false, None);
         for target in self.chosen(devices)? {
-            match target.finish(context, options, failure) {
+            match target.finish(context, options, imports, failure) {
                 Ok(()) => is_accepted = true,
                 Err(error) if error.code() == failure => _ = rejection.get_or_insert(error),
                 Err(error) => return Err(error),
@@ -132,7 +143,8 @@ impl State {
     }
 
     pub fn take_modules(&mut self) -> Modules {
-        self.targets.iter_mut().flat_map(|it| std::mem::take(&mut it.modules)).collect()
+        let own = self.targets.iter_mut().flat_map(|it| std::mem::take(&mut it.modules));
+        own.chain(std::mem::take(&mut self.linked)).collect()
     }
 
     pub fn il(&self) -> Option<&Arc<[u8]>> {
@@ -148,7 +160,7 @@ impl State {
     }
 }
 
-fn quoted(log: &str) -> String {
+pub fn quoted(log: &str) -> String {
     match log.trim() {
         "" => String::new(),
         words => format!(", with this log:\n{words}"),

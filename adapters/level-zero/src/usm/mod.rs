@@ -1,6 +1,11 @@
 //! Allocations.
 
+mod host_memory;
+mod ipc;
+mod peers;
 mod source;
+
+pub use peers::{disable_peer_access, enable_peer_access};
 
 use crate::driver::{Size, ZeDevice, ZeMemory};
 use crate::driver_context::DriverContext;
@@ -10,12 +15,8 @@ use std::ffi::c_void;
 use std::ops::Range;
 use ur_api::adapter::UsmRequest;
 use ur_api::sys::{Code, UsmAllocInfo, UsmDeviceMemFlags, UsmHostMemFlags, UsmType};
-use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
+use ur_api::{Answer, Object, Ref, Result, ensure, error};
 use ze_sys::*;
-
-fn is_full(error: &Error) -> bool {
-    matches!(error.code(), Code::OUT_OF_DEVICE_MEMORY | Code::OUT_OF_HOST_MEMORY)
-}
 
 impl DriverContext {
     fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
@@ -38,17 +39,25 @@ impl DriverContext {
 }
 
 impl Context {
+    /// Of an allocation on `device`, or else for all devices.
+    fn checked_size(&self, device: Option<&Object<Device>>, bytes: usize) -> Result<Size> {
+        let least = |of: fn(&Device) -> u64| {
+            let of_all = || self.homes.iter().map(|home| of(home)).min().unwrap_or(0);
+            device.map_or_else(of_all, |device| of(device))
+        };
+        let limit = least(|it| it.properties.largest_allocation);
+        ensure!(
+            bytes as u64 <= limit,
+            INVALID_USM_SIZE,
+            "{bytes} bytes are over the device's limit of {limit} for one allocation"
+        );
+        let is_over_limit = bytes as u64 > least(|it| it.properties.core.maxMemAllocSize);
+        Ok(Size { bytes, is_over_limit })
+    }
+
     fn allocate(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
         let UsmRequest { device, size, align, .. } = *request;
         device.map(|device| self.home_of(device)).transpose()?;
-        let largest = |device: &Object<Device>| device.properties.largest_allocation;
-        let smallest = || self.homes.iter().map(|home| largest(home)).min().unwrap_or(0);
-        let limit = device.map_or_else(smallest, largest);
-        ensure!(
-            size as u64 <= limit,
-            INVALID_USM_SIZE,
-            "{size} bytes are over the device's limit of {limit} for one allocation"
-        );
         self.driver.tracker.collect();
         self.provide(request).map_err(|error| match error.code() {
             Code::UNSUPPORTED_SIZE => {
@@ -73,22 +82,9 @@ impl Context {
     /// A kernel may reach device memory through a pointer that the driver never sees. And a driver
     /// that backs memory late tells only here that the device is full.
     fn make_resident(&self, owner: &Device, memory: &ZeMemory, size: usize) -> Result<()> {
-        let others = self.homes.iter().map(|home| &***home).filter(|home| home.raw != owner.raw);
-        for device in std::iter::once(owner).chain(others) {
-            if !device.reaches(owner)? {
-                continue;
-            }
-            let made = memory.make_resident(device.raw, size);
-            // A driver that refuses for another cause still does it for a command that names it.
-            made.or_else(|error| if is_full(&error) { Err(error) } else { Ok(()) })?;
-        }
-        Ok(())
-    }
-
-    fn is_over_drivers_limit(&self, request: &UsmRequest<LevelZero>) -> bool {
-        let is_over =
-            |device: &Object<Device>| request.size as u64 > device.properties.core.maxMemAllocSize;
-        request.device.map_or_else(|| self.homes.iter().any(|home| is_over(home)), is_over)
+        let is_sibling = |home: &&Ref<Device>| home.card() == owner.card() && home.raw != owner.raw;
+        memory.make_resident(owner.raw, size)?;
+        self.homes.iter().filter(is_sibling).try_for_each(|it| memory.make_resident(it.raw, size))
     }
 
     fn ask_for(&self, request: &UsmRequest<LevelZero>) -> Result<ZeMemory> {
@@ -104,7 +100,7 @@ impl Context {
         let host_flags = flag(on_host, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)
             | flag(is_combined, ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED);
         let (context, size, align) = (self.raw(), request.size, request.align as usize);
-        let size = Size { bytes: size, is_over_limit: self.is_over_drivers_limit(request) };
+        let size = self.checked_size(request.device, size)?;
         match (request.kind, request.device.map(|device| device.raw)) {
             (UsmType::HOST, _) => context.allocate_host(host_flags, size, align),
             (UsmType::DEVICE, Some(device)) => context.allocate_device(device, size, align),

@@ -22,7 +22,11 @@ impl Source for Context {
     }
 
     fn obtain(&self, request: &UsmRequest<LevelZero>, size: usize) -> Result<usize> {
-        self.allocate(&UsmRequest { size, ..*request }).map(ZeMemory::into_address)
+        let memory = self.allocate(&UsmRequest { size, ..*request })?;
+        if let Some(owner) = request.device.filter(|_| request.kind == UsmType::DEVICE) {
+            self.offer_to_peers(owner, &memory, size)?;
+        }
+        Ok(memory.into_address())
     }
 
     #[allow(unsafe_code)]

@@ -24,6 +24,14 @@ pub enum CounterFlush {
     Wait,
 }
 
+/// Who brings the descriptor in an IPC handle to another process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ipc {
+    Off,
+    Descriptor,
+    Opaque,
+}
+
 #[derive(Debug)]
 pub struct Config {
     pub opencl: Option<PathBuf>,
@@ -39,6 +47,7 @@ pub struct Config {
     pub sysman: bool,
     pub sysman_beside_variable: bool,
     pub peer_access: bool,
+    pub ipc: Ipc,
     pub timestamp_bits: u32,
     pub kernel_timestamp_bits: u32,
     pub timestamp_start: u64,
@@ -94,6 +103,7 @@ impl Default for Config {
             sysman: true,
             sysman_beside_variable: true,
             peer_access: true,
+            ipc: Ipc::Descriptor,
             timestamp_bits: 36,
             kernel_timestamp_bits: 32,
             timestamp_start: 0,
@@ -223,6 +233,11 @@ impl Config {
             "sysman" => self.sysman = switch(value)?,
             "sysman_beside_variable" => self.sysman_beside_variable = switch(value)?,
             "peer_access" => self.peer_access = switch(value)?,
+            "ipc" => {
+                let ways =
+                    [("off", Ipc::Off), ("descriptor", Ipc::Descriptor), ("opaque", Ipc::Opaque)];
+                self.ipc = choice(value, &ways)?;
+            }
             "timestamp_bits" => self.timestamp_bits = number(value, 8, 64)?,
             "kernel_timestamp_bits" => self.kernel_timestamp_bits = number(value, 8, 64)?,
             "timestamp_start" => self.timestamp_start = number(value, 0, u64::MAX)?,

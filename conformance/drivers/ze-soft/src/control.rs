@@ -33,6 +33,7 @@ const KINDS: &[&str] = &[
     "event_pool",
     "fence",
     "image",
+    "imported_pointer",
     "kernel",
     "mapped_page",
     "module",
@@ -43,7 +44,10 @@ const KINDS: &[&str] = &[
 
 fn counters() -> BTreeMap<String, u64> {
     let live = objects::live();
-    let calls = entry::CALLS.iter().map(|(name, count)| (name, count.load(Relaxed)));
+    let calls = entry::CALLS
+        .iter()
+        .chain(entry::private::CALLS)
+        .map(|(name, count)| (name, count.load(Relaxed)));
     let mut counters = BTreeMap::from([
         ("calls".into(), calls.clone().map(|(_, count)| count).sum()),
         ("live".into(), live.values().sum()),

@@ -37,7 +37,10 @@ impl Faults {
             "fail_with" => self.code = result_code(value)?,
             "fail_in" if value.is_empty() => self.function = None,
             "fail_in" => {
-                let known = entry::CALLS.iter().find(|(name, _)| name.eq_ignore_ascii_case(value));
+                let known = entry::CALLS
+                    .iter()
+                    .chain(crate::entry::private::CALLS)
+                    .find(|(name, _)| name.eq_ignore_ascii_case(value));
                 self.function = Some(known.ok_or("the driver has no such function")?.0);
             }
             _ => return Err("no such setting".into()),

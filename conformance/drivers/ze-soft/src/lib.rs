@@ -28,6 +28,7 @@ mod kept_builds;
 mod opencl;
 mod profiles;
 mod program;
+mod storage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

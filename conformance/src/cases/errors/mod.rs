@@ -4,6 +4,7 @@ mod call;
 mod captured;
 mod ordered;
 mod recorded;
+mod shared;
 mod spec;
 mod valid;
 
@@ -20,7 +21,7 @@ const OBJECTS: [(&str, &[&str]); 17] = [
     ("partition", &["urDevicePartition"]),
     ("device", &["urDevice", "urPlatform"]),
     ("context", &["urContext"]),
-    ("memory", &["VirtualMem", "PhysicalMem", "P2P", "Bindless"]),
+    ("memory", &["VirtualMem", "PhysicalMem", "P2P", "Bindless", "MemHandleExp"]),
     ("pool", &["USMPool"]),
     ("usm", &["USM"]),
     ("kernel", &["Kernel"]),
@@ -119,6 +120,7 @@ unsafe fn undo(call: &Call) {
             "phSignalEvent" => EventHandle(made).release(),
             "phPhysicalMem" => PhysicalMemHandle(made).release(),
             "ppPool" | "pPool" if function.contains("Create") => UsmPoolHandle(made).release(),
+            "ppMem" if function.contains("IPC") => urIPCCloseMemHandleExp(t.context, made),
             "ppMem" => urUSMFree(t.context, made),
             "phGraph" if function == "urGraphCreateExp" => urGraphDestroyExp(ExpGraphHandle(made)),
             "phExecGraph" => urGraphExecutableGraphDestroyExp(ExpExecutableGraphHandle(made)),

@@ -26,6 +26,7 @@ impl Call<'_, '_> {
             }
         }
         self.set_ordered();
+        self.set_shared();
         self.set_mapping();
         self.set_query();
     }
@@ -46,6 +47,8 @@ impl Call<'_, '_> {
             ("ContextMemcpy", OfDevice::USM_CONTEXT_MEMCPY_SUPPORT_EXP),
             ("P2P", OfDevice::USM_P2P_SUPPORT_EXP),
             ("Bindless", OfDevice::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP),
+            ("MemHandleExp", OfDevice::IPC_MEMORY_SUPPORT_EXP),
+            ("DynamicLink", OfDevice::DYNAMIC_LINK_SUPPORT_EXP),
             ("MemImage", OfDevice::IMAGE_SUPPORT),
             ("Sampler", OfDevice::IMAGE_SUPPORT),
             ("GlobalVariable", OfDevice::GLOBAL_VARIABLE_SUPPORT),
@@ -257,6 +260,7 @@ impl Call<'_, '_> {
                 self.point(name, binary.as_ptr());
                 self.at_end(move || drop(binary));
             }
+            "phPrograms" if self.is("Dynamic") => self.point(name, t.program(spirv!("small"))),
             "phPrograms" => self.point(name, self.keep(program::compiled(t, spirv!("small")))),
             "phDevices" if !self.is("urDeviceGet") => self.point(name, t.device),
             "phEventWaitList" if self.is("urEvent") => {

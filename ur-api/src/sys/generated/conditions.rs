@@ -427,11 +427,11 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         uses [hQueue] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [blocking] needs [hQueue NULL_HANDLE, phEvent NULL_POINTER] judged [] {
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));}
     urIPCGetMemHandleExp(hContext: ContextHandle, pMem: *mut c_void, ppIPCMemHandleData: *mut *mut c_void, pIPCMemHandleDataSizeRet: *mut usize)
-        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, ppIPCMemHandleData NULL_POINTER, pIPCMemHandleDataSizeRet NULL_POINTER] judged [] {}
+        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE] judged [] {}
     urIPCPutMemHandleExp(hContext: ContextHandle, pIPCMemHandleData: *mut c_void)
         uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pIPCMemHandleData NULL_POINTER] judged [] {}
     urIPCOpenMemHandleExp(hContext: ContextHandle, hDevice: DeviceHandle, pIPCMemHandleData: *mut c_void, ipcMemHandleDataSize: usize, ppMem: *mut *mut c_void)
-        uses [hContext hDevice] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hDevice NULL_HANDLE, pIPCMemHandleData NULL_POINTER, ppMem NULL_POINTER] judged [] {}
+        uses [hContext hDevice] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, hDevice NULL_HANDLE, pIPCMemHandleData NULL_POINTER, ppMem NULL_POINTER] judged [INVALID_VALUE] {}
     urIPCCloseMemHandleExp(hContext: ContextHandle, pMem: *mut c_void)
         uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pMem NULL_POINTER] judged [] {}
     urIPCGetPhysMemHandleExp(hContext: ContextHandle, hPhysMem: PhysicalMemHandle, ppIPCPhysMemHandleData: *mut *mut c_void, pIPCPhysMemHandleDataSizeRet: *mut usize)
@@ -477,7 +477,7 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         INVALID_ENUMERATION false "NULL != pProperties && UR_EXP_USM_HOST_ALLOC_REGISTER_FLAGS_MASK & pProperties->flags" ((N(0) != read.number("pProperties", pProperties)) && read.is_unknown("pProperties->flags", (*pProperties).flags));
         INVALID_VALUE false "size == 0" (read.number("size", size) == N(0));}
     urUSMHostAllocUnregisterExp(hContext: ContextHandle, pHostMem: *mut c_void)
-        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pHostMem NULL_POINTER] judged [] {}
+        uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE, pHostMem NULL_POINTER] judged [INVALID_VALUE] {}
     urUSMImportExp(hContext: ContextHandle, pMem: *mut c_void, size: usize)
         uses [hContext] lists [] gives [] answers [] command [] blocks [] needs [hContext NULL_HANDLE] judged [] {
         INVALID_NULL_POINTER false "NULL == pMem && size > 0" ((N(0) == read.number("pMem", pMem)) && (read.number("size", size) > N(0)));}

@@ -190,8 +190,18 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => usm_pool_trim_to_exp(hContext = hContext, hDevice = hDevice, hPool = hPool, minBytesToKeep = minBytesToKeep);
     urDeviceWaitExp(hDevice: DeviceHandle)
         => device_wait_exp(hDevice = hDevice);
+    urProgramDynamicLinkExp(hContext: ContextHandle, count: u32, phPrograms: *const ProgramHandle)
+        => program_dynamic_link_exp(hContext = hContext, phPrograms = (count, phPrograms));
     urEnqueueTimestampRecordingExp(hQueue: QueueHandle, blocking: Bool, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         => enqueue_timestamp_recording_exp(hQueue = hQueue, blocking = blocking, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urIPCGetMemHandleExp(hContext: ContextHandle, pMem: *mut c_void, ppIPCMemHandleData: *mut *mut c_void, pIPCMemHandleDataSizeRet: *mut usize)
+        => ipc_get_mem_handle_exp(hContext = hContext, pMem = pMem, ppIPCMemHandleData = ppIPCMemHandleData, pIPCMemHandleDataSizeRet = pIPCMemHandleDataSizeRet);
+    urIPCPutMemHandleExp(hContext: ContextHandle, pIPCMemHandleData: *mut c_void)
+        => ipc_put_mem_handle_exp(hContext = hContext, pIPCMemHandleData = pIPCMemHandleData);
+    urIPCOpenMemHandleExp(hContext: ContextHandle, hDevice: DeviceHandle, pIPCMemHandleData: *mut c_void, ipcMemHandleDataSize: usize, ppMem: *mut *mut c_void)
+        => ipc_open_mem_handle_exp(hContext = hContext, hDevice = hDevice, pIPCMemHandleData = pIPCMemHandleData, ipcMemHandleDataSize = ipcMemHandleDataSize, ppMem = ppMem);
+    urIPCCloseMemHandleExp(hContext: ContextHandle, pMem: *mut c_void)
+        => ipc_close_mem_handle_exp(hContext = hContext, pMem = pMem);
     urIPCGetEventHandleExp(hEvent: EventHandle, ppIPCEventHandleData: *mut *mut c_void, pIPCEventHandleDataSizeRet: *mut usize)
         => ipc_get_event_handle_exp(hEvent = hEvent, ppIPCEventHandleData = ppIPCEventHandleData, pIPCEventHandleDataSizeRet = pIPCEventHandleDataSizeRet);
     urIPCPutEventHandleExp(hContext: ContextHandle, pIPCEventHandleData: *mut c_void)
@@ -206,6 +216,10 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => program_link_exp(hContext = hContext, phDevices = (numDevices, phDevices), flags = flags, phPrograms = (count, phPrograms), pOptions = pOptions, phProgram = phProgram);
     urUSMContextMemcpyExp(hContext: ContextHandle, pDst: *mut c_void, pSrc: *const c_void, size: usize)
         => usm_context_memcpy_exp(hContext = hContext, pDst = pDst, pSrc = pSrc, size = size);
+    urUSMHostAllocRegisterExp(hContext: ContextHandle, pHostMem: *mut c_void, size: usize, pProperties: *const ExpUsmHostAllocRegisterProperties)
+        => usm_host_alloc_register_exp(hContext = hContext, pHostMem = pHostMem, size = size, pProperties = pProperties);
+    urUSMHostAllocUnregisterExp(hContext: ContextHandle, pHostMem: *mut c_void)
+        => usm_host_alloc_unregister_exp(hContext = hContext, pHostMem = pHostMem);
     urUSMImportExp(hContext: ContextHandle, pMem: *mut c_void, size: usize)
         => usm_import_exp(hContext = hContext, pMem = pMem, size = size);
     urUSMReleaseExp(hContext: ContextHandle, pMem: *mut c_void)

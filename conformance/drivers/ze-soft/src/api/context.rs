@@ -1,7 +1,7 @@
 //! Contexts. Everything made in one must be destroyed before it.
 
+use super::Driver;
 use super::prelude::*;
-use super::{Driver, Image};
 
 #[derive(Default)]
 pub struct Context {
@@ -63,31 +63,3 @@ pub fn zeContextDestroy(context: Ref<Context>) -> Result {
 pub fn zeContextGetStatus(_: Ref<Context>) -> Result {
     Ok(())
 }
-
-/// All memory is always resident, so only the arguments are checked.
-pub fn zeContextMakeMemoryResident(
-    context: Ref<Context>,
-    device: Ref<Device>,
-    address: Address,
-    size: usize,
-) -> Result {
-    context.check_has(&device)?;
-    let known =
-        !super::memory_at(&context, &device, address, size, super::Access::Point)?.is_empty();
-    ensure!(known, ZE_RESULT_ERROR_INVALID_ARGUMENT, "{:#x} is not the driver's memory", address.0);
-    Ok(())
-}
-
-pub fn zeContextMakeImageResident(
-    context: Ref<Context>,
-    device: Ref<Device>,
-    image: Ref<Image>,
-) -> Result {
-    context.check_has(&device)?;
-    check_same_context(&context, &image.context, "image")
-}
-
-pub use {
-    zeContextMakeImageResident as zeContextEvictImage,
-    zeContextMakeMemoryResident as zeContextEvictMemory,
-};

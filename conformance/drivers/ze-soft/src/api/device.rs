@@ -59,8 +59,12 @@ impl Device {
         self.card_index == other.card_index && (self.tile.is_none() || self.tile == other.tile)
     }
 
+    pub fn shares_card_with(&self, other: &Self) -> bool {
+        self.card_index == other.card_index
+    }
+
     pub fn can_access(&self, other: &Self) -> bool {
-        self.card_index == other.card_index || config().peer_access
+        self.shares_card_with(other) || config().peer_access
     }
 
     pub fn max_allocation(&self) -> u64 {

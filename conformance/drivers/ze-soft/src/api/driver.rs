@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::prelude::*;
-use crate::config::Hierarchy;
+use crate::config::{Hierarchy, Ipc};
 use crate::error::Error;
 
 pub struct Driver {
@@ -81,7 +81,8 @@ pub fn zeDriverGetIpcProperties(
     _: Ref<Driver>,
     mut properties: Properties<ze_driver_ipc_properties_t>,
 ) -> Result {
-    give(&mut properties.flags, 0)
+    let shares = config().ipc != Ipc::Off;
+    give(&mut properties.flags, if shares { ZE_IPC_PROPERTY_FLAG_MEMORY } else { 0 })
 }
 
 pub fn zeDriverGetExtensionProperties(
@@ -101,8 +102,9 @@ pub fn zeDriverGetExtensionFunctionAddress(
     name: &CStr,
     function: &mut *mut c_void,
 ) -> Result {
-    *function = std::ptr::null_mut();
-    Err(refusal!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the driver has no private function {name:?}"))
+    *function = crate::entry::private::find(name).unwrap_or_default();
+    ensure!(!function.is_null(), ZE_RESULT_ERROR_INVALID_ARGUMENT, "there is no function {name:?}");
+    Ok(())
 }
 
 pub fn zeDriverGetLastErrorDescription(_: Ref<Driver>, text: &mut *const c_char) -> Result {

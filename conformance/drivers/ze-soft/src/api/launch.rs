@@ -153,7 +153,9 @@ fn launch(
         local: local.map(|size| size as usize),
     };
     let (uses, cached) = (launch.uses(list)?, launch.cached(list)?);
+    let reach = super::Reach::new(list, settings.indirect_access);
     let command = Command::work(events, uses, move || {
+        reach.check(&launch.arguments);
         opencl::unless_exiting(|cl| launch.run(cl)).unwrap_or(Ok(()))
     });
     append(list, Command { indirect: settings.indirect_access != 0, cached, ..command })

@@ -47,6 +47,7 @@ impl Command {
         uses: Vec<AnyRef>,
         action: impl Fn() -> Result + Send + Sync + 'static,
     ) -> Self {
+        let action = move || crate::storage::while_in_place(&action);
         Self { action: Some(Arc::new(action)), uses, events, ..Self::default() }
     }
 

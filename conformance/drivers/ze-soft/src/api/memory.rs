@@ -1,55 +1,63 @@
 //! Unified shared memory. All of it is the host's, but each kind keeps its rules.
 
-use std::alloc::Layout;
 use std::collections::BTreeMap;
 
 use super::Charge;
 use super::prelude::*;
 use crate::objects::Kind;
-
-/// Enough for the widest type and no more, so that nothing can rely on whole pages.
-const DEFAULT_ALIGNMENT: usize = 128;
-/// How much of a new allocation is filled with junk, so that nothing can rely on zeros.
-const JUNK_BYTES: usize = 64 << 10;
+use crate::storage::{HOST_PAGE, Storage};
 
 pub struct Allocation {
-    context: Parent<Context>,
-    device: Option<Ref<Device>>,
-    kind: ze_memory_type_t,
-    base: usize,
-    size: usize,
-    /// `None` for a mapped file.
-    layout: Option<Layout>,
-    _charge: Option<Charge>,
+    pub(super) context: Parent<Context>,
+    pub device: Option<Ref<Device>>,
+    pub kind: ze_memory_type_t,
+    pub storage: Storage,
+    /// From the handle of another process.
+    pub is_opened: bool,
+    /// For devices.
+    pub is_read_only: bool,
+    pub resident_on: Mutex<Vec<Ref<Device>>>,
+    pub(super) _charge: Option<Charge>,
 }
 
 impl Kind for Allocation {
     const NAME: &str = "allocation";
 }
 
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: the memory came from the matching call in `allocate`, and no command uses it any more.
-        unsafe {
-            match self.layout {
-                Some(layout) => std::alloc::dealloc(self.base as *mut u8, layout),
-                None => drop(libc::munmap(self.base as *mut c_void, self.size)),
-            }
-        }
+impl Allocation {
+    pub fn new(
+        context: Ref<Context>,
+        device: Option<Ref<Device>>,
+        kind: ze_memory_type_t,
+        storage: Storage,
+    ) -> Self {
+        let (is_opened, is_read_only, resident_on, _charge) = Default::default();
+        let context = Parent::new(context);
+        Self { context, device, kind, storage, is_opened, is_read_only, resident_on, _charge }
+    }
+
+    pub fn register(self) -> *mut c_void {
+        let base = self.storage.base;
+        lock(&ALLOCATIONS).insert(base, objects::without_handle(self));
+        base as *mut c_void
+    }
+
+    pub fn end(&self) -> usize {
+        self.storage.base + self.storage.size
     }
 }
 
 static ALLOCATIONS: Mutex<BTreeMap<usize, Ref<Allocation>>> = Mutex::new(BTreeMap::new());
 
-fn containing(address: Address) -> Option<Ref<Allocation>> {
+pub fn containing(address: Address) -> Option<Ref<Allocation>> {
     let allocations = lock(&ALLOCATIONS);
-    let (base, allocation) = allocations.range(..=address.0).next_back()?;
-    (address.0 - base < allocation.size).then(|| allocation.clone())
+    let (_, allocation) = allocations.range(..=address.0).next_back()?;
+    (address.0 < allocation.end()).then(|| allocation.clone())
 }
 
 /// Of the allocation that `address` lies in, or zero.
 pub fn size_of_allocation(address: Address) -> u64 {
-    containing(address).map_or(0, |allocation| allocation.size as u64)
+    containing(address).map_or(0, |allocation| allocation.storage.size as u64)
 }
 
 /// Of the allocation that `address` lies in.
@@ -79,9 +87,16 @@ pub fn memory_at(
         "{size} bytes pass the end of memory"
     );
     let Some(allocation) = containing(address) else {
-        return super::pages_at(context, address, size, access);
+        let import = super::import_around(address, size);
+        return import
+            .map_or_else(|| super::pages_at(context, address, size, access), |it| Ok(vec![it]));
     };
-    let room = allocation.base + allocation.size - address.0;
+    let room = allocation.end() - address.0;
+    demand!(
+        access != Access::Write || !allocation.is_read_only,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "devices may only read the memory"
+    );
     demand!(
         size <= room,
         ZE_RESULT_ERROR_INVALID_SIZE,
@@ -103,6 +118,8 @@ pub fn memory_at(
 /// What the chain of an allocation's descriptor asks for.
 struct Extras {
     import: Option<ze_external_memory_import_fd_t>,
+    system_memory: Option<ze_external_memmap_sysmem_ext_desc_t>,
+    is_read_only: bool,
     exported: bool,
     beyond_limit: bool,
 }
@@ -112,6 +129,8 @@ impl Extras {
         let relaxed = desc.next::<ze_relaxed_allocation_limits_exp_desc_t>();
         Self {
             import: desc.next().copied(),
+            system_memory: desc.next().copied(),
+            is_read_only: false,
             exported: desc.next::<ze_external_memory_export_desc_t>().is_some(),
             beyond_limit: has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
                 && relaxed.is_some_and(|relaxed| relaxed.flags != 0),
@@ -143,65 +162,45 @@ fn allocate(
     let on_device =
         device.as_ref().filter(|_| kind == ZE_MEMORY_TYPE_DEVICE && extras.import.is_none());
     let _charge = on_device.map(|device| Charge::new(device, size)).transpose()?;
-    let (base, layout) = match extras.import {
-        Some(import) => (map_file(&import, size)?, None),
-        None => from_heap(size, alignment).map(|(base, layout)| (base, Some(layout)))?,
+    let storage = match (extras.import, extras.system_memory) {
+        (Some(import), _) => map_file(&import, size)?,
+        (None, Some(memory)) => map_system_memory(&memory, kind, size)?,
+        (None, None) => Storage::from_heap(size, alignment, kind == ZE_MEMORY_TYPE_DEVICE)?,
     };
-    let allocation =
-        Allocation { context: Parent::new(context), device, kind, base, size, layout, _charge };
-    lock(&ALLOCATIONS).insert(base, objects::without_handle(allocation));
-    Ok(base as *mut c_void)
+    let (new, is_read_only) =
+        (Allocation::new(context, device, kind, storage), extras.is_read_only);
+    Ok(Allocation { _charge, is_read_only, ..new }.register())
 }
 
-fn from_heap(size: usize, alignment: usize) -> Result<(usize, Layout)> {
-    let exhausted =
-        || refusal!(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, "the host has no room for {size} bytes");
-    let layout =
-        Layout::from_size_align(size, alignment.max(DEFAULT_ALIGNMENT)).map_err(|_| exhausted())?;
-    // SAFETY: the size is not zero.
-    let base =
-        std::ptr::NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or_else(exhausted)?;
-    if config().work {
-        // SAFETY: the allocation has at least this many bytes.
-        unsafe { base.write_bytes(0xcd, size.min(JUNK_BYTES)) };
-    }
-    Ok((base.as_ptr() as usize, layout))
-}
-
-fn map_file(import: &ze_external_memory_import_fd_t, size: usize) -> Result<usize> {
+fn map_file(import: &ze_external_memory_import_fd_t, size: usize) -> Result<Storage> {
     ensure!(
         import.flags == ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF,
         ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION,
         "only a DMA-BUF can be imported"
     );
-    // SAFETY: these calls refuse a bad descriptor, and the mapping goes where nothing is.
-    let (length, base) = unsafe {
-        let length = libc::lseek(import.fd, 0, libc::SEEK_END);
-        ensure!(
-            length >= size as i64,
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "descriptor {} is no buffer of {size} bytes",
-            import.fd
-        );
-        (
-            length,
-            libc::mmap(
-                std::ptr::null_mut(),
-                size,
-                libc::PROT_READ | libc::PROT_WRITE,
-                libc::MAP_SHARED,
-                import.fd,
-                0,
-            ),
-        )
-    };
-    ensure!(
-        base != libc::MAP_FAILED,
+    Storage::from_file(import.fd, 0, Some(size))
+}
+
+fn map_system_memory(
+    memory: &ze_external_memmap_sysmem_ext_desc_t,
+    kind: ze_memory_type_t,
+    size: usize,
+) -> Result<Storage> {
+    need_extension(ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME)?;
+    let start = memory.pSystemMemory as usize;
+    let are_pages = start != 0 && (start | size).is_multiple_of(HOST_PAGE);
+    demand!(
+        kind == ZE_MEMORY_TYPE_HOST && are_pages && memory.size == size as u64,
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        "a buffer of {length} bytes cannot be mapped: {}",
-        std::io::Error::last_os_error()
+        "system memory becomes a host allocation of the same whole pages"
     );
-    Ok(base as usize)
+    let before = lock(&ALLOCATIONS).range(..start + size).next_back().map(|(_, it)| it.end());
+    demand!(
+        before.is_none_or(|end| end <= start),
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "a part of the system memory is the driver's already"
+    );
+    Ok(Storage::borrowed(start, size))
 }
 
 fn check_device_desc(desc: &ze_device_mem_alloc_desc_t) -> Result {
@@ -237,7 +236,9 @@ pub fn zeMemAllocHost(
     pointer: &mut *mut c_void,
 ) -> Result {
     check_range("host allocation flags", desc.flags, 0x1f)?;
-    give(pointer, allocate(context, None, ZE_MEMORY_TYPE_HOST, Extras::of(&desc), size, alignment)?)
+    let is_read_only = desc.flags & ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY != 0;
+    let extras = Extras { is_read_only, ..Extras::of(&desc) };
+    give(pointer, allocate(context, None, ZE_MEMORY_TYPE_HOST, extras, size, alignment)?)
 }
 
 pub fn zeMemAllocShared(
@@ -280,11 +281,12 @@ fn free(
     address: Address,
     policy: ze_driver_memory_free_policy_ext_flags_t,
 ) -> Result {
-    let allocation = containing(address).filter(|allocation| allocation.base == address.0);
-    let allocation = allocation.ok_or_else(|| {
-        violation!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "no allocation starts at {:#x}", address.0)
-    })?;
-    super::check_same_context(context, &allocation.context, "allocation")?;
+    let allocation = allocation_starting_at(context, address)?;
+    demand!(
+        !allocation.is_opened,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "an IPC handle gave the memory"
+    );
     if policy == 0 {
         allocation.check_idle()?;
     } else {
@@ -294,9 +296,21 @@ fn free(
         // A lost device has let go of it too.
         let _ = engine::wait(u64::MAX, || !allocation.is_held());
     }
+    unregister(&allocation)
+}
+
+pub fn allocation_starting_at(context: &Ref<Context>, address: Address) -> Result<Ref<Allocation>> {
+    let allocation = containing(address).filter(|it| it.storage.base == address.0);
+    let allocation = allocation.ok_or_else(|| {
+        violation!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "no allocation starts at {:#x}", address.0)
+    })?;
+    super::check_same_context(context, &allocation.context, "allocation").map(|()| allocation)
+}
+
+pub fn unregister(allocation: &Ref<Allocation>) -> Result {
     allocation.destroy_when_idle()?;
     allocation.context.release();
-    lock(&ALLOCATIONS).remove(&address.0);
+    lock(&ALLOCATIONS).remove(&allocation.storage.base);
     Ok(())
 }
 
@@ -316,8 +330,8 @@ fn extent_at(context: &Ref<Context>, address: Address) -> Option<Extent> {
         kind: found.kind,
         device,
         id,
-        base: found.base,
-        size: found.size,
+        base: found.storage.base,
+        size: found.storage.size,
     })
 }
 
@@ -352,30 +366,4 @@ pub fn zeMemGetAddressRange(
     base.into_iter().for_each(|base| *base = extent.base as *mut c_void);
     size.into_iter().for_each(|size| *size = extent.size);
     Ok(())
-}
-
-fn no_ipc() -> Result {
-    Err(refusal!(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "memory cannot be shared between processes"))
-}
-
-pub fn zeMemGetIpcHandle(_: Ref<Context>, _: Address, _: &mut ze_ipc_mem_handle_t) -> Result {
-    no_ipc()
-}
-
-pub fn zeMemPutIpcHandle(_: Ref<Context>, _: ze_ipc_mem_handle_t) -> Result {
-    no_ipc()
-}
-
-pub fn zeMemOpenIpcHandle(
-    _: Ref<Context>,
-    _: Ref<Device>,
-    _: ze_ipc_mem_handle_t,
-    _: u32,
-    _: &mut *mut c_void,
-) -> Result {
-    no_ipc()
-}
-
-pub fn zeMemCloseIpcHandle(_: Ref<Context>, _: Address) -> Result {
-    no_ipc()
 }

@@ -5,8 +5,10 @@ mod device;
 mod driver;
 mod event;
 mod host_copy;
+mod host_pointer;
 mod image;
 mod image_copy;
+mod ipc;
 mod kernel;
 mod launch;
 mod list;
@@ -14,6 +16,7 @@ mod memory;
 mod module;
 mod ordering;
 mod queue;
+mod residency;
 mod sysman;
 mod transfer;
 mod virtual_memory;
@@ -22,6 +25,7 @@ pub use {
     context::*, device::*, driver::*, event::*, image::*, image_copy::*, kernel::*, launch::*,
     list::*,
 };
+pub use {host_pointer::*, ipc::*, residency::*};
 pub use {memory::*, module::*, ordering::*, queue::*, sysman::*, transfer::*, virtual_memory::*};
 
 mod prelude {

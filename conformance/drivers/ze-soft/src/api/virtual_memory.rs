@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 
 use libc::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP_SHARED, PROT_NONE,
@@ -216,12 +216,7 @@ pub fn zePhysicalMemCreate(
     check_size(desc.size)?;
     context.check_has(&device)?;
     let _charge = Charge::new(&device, desc.size)?;
-    // SAFETY: the name is a C string, and the new descriptor is ours.
-    let file = unsafe {
-        let descriptor = libc::memfd_create(c"ze-soft".as_ptr(), libc::MFD_CLOEXEC);
-        check_system(descriptor >= 0)?;
-        File::from_raw_fd(descriptor)
-    };
+    let file = crate::storage::anonymous_file(c"ze-soft")?;
     check_system(file.set_len(desc.size as u64).is_ok())?;
     give(
         physical,

@@ -76,6 +76,8 @@ macro_rules! entries {
 
 for_each_function!(entries);
 
+pub mod private;
+
 /// Fills the slots that both the loader's version and the driver's have: an older table is shorter.
 ///
 /// # Safety

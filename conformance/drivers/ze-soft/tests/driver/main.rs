@@ -12,4 +12,5 @@ mod kernels;
 mod memory;
 mod ordering;
 mod profiles;
+mod sharing;
 mod violations;
