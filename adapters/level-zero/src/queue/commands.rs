@@ -42,9 +42,6 @@ impl Route {
 impl Queue {
     #[inline]
     pub(super) fn route(&self, work: &Work<LevelZero>, order: &Order<LevelZero>) -> Result<Route> {
-        let is_on_host = |address| {
-            Result::Ok(matches!(self.context.owner(address)?.0, UsmType::HOST | UsmType::UNKNOWN))
-        };
         Ok(match *work {
             // Advice has no wait list, so it can follow what it should only by following all.
             Work::Marker | Work::Barrier | Work::Timestamp | Work::UsmAdvise { .. }
@@ -55,16 +52,23 @@ impl Queue {
             Work::BufferRead { size, .. } | Work::BufferWrite { size, .. } => {
                 Route::for_transfer(size)
             }
-            // Within a device's memory the compute engines are the faster.
             Work::UsmCopy { src, dst, size }
                 if size >= COPY_ENGINE_BYTES
                     && self.device.properties.copy_engines_for(false).is_some()
-                    && (is_on_host(src as usize)? || is_on_host(dst as usize)?) =>
+                    && self.suits_copy_engine(src as usize, dst as usize)? =>
             {
                 Route::Copy
             }
             _ => Route::Compute,
         })
+    }
+
+    /// Within a device's memory the compute engines are the faster.
+    fn suits_copy_engine(&self, src: usize, dst: usize) -> Result<bool> {
+        let sides = [self.context.owner(src)?.0, self.context.owner(dst)?.0];
+        let is_slow = sides.contains(&UsmType::SHARED)
+            && self.device.platform.has_quirk(Quirk::SlowSharedCopies);
+        Ok(!is_slow && sides.iter().any(|side| matches!(*side, UsmType::HOST | UsmType::UNKNOWN)))
     }
 }
 

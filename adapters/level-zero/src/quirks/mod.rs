@@ -103,6 +103,12 @@ table! {
     NoGlobalOffset: "has no global offset; rur refuses a launch with one",
         |it| !it.has(ZE_GLOBAL_OFFSET_EXP_NAME);
 
+    /// Intel's adapter keeps shared memory from the copy engines of the Arc A-series, whose device
+    /// ids start so, and gives speed as the reason.
+    /// Test: the step `ze-calls`.
+    SlowSharedCopies: "copies shared memory slowly on a copy engine; rur uses a compute engine",
+        |it| it.devices().iter().any(|gpu| gpu.is_intels() && gpu.properties.core.deviceId >> 8 == 0x56);
+
     /// Intel's 22.43, whose version is 1.3.24595, reports SPIR-V 1.2 and takes up to 1.4. Given 1.5,
     /// it ends the process with the status 1. Later releases have not been tried.
     /// Test: `spirv_that_would_end_the_process_is_kept_from_an_old_driver`.
