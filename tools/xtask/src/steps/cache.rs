@@ -1,12 +1,11 @@
 //! The step that runs the suites with rur's cache of built programs cold, warm, damaged and off.
 
-use super::{Run, conformance, level_zero_adapter, test};
+use super::level_zero_clients::PLAIN;
+use super::{Run, Suite, conformance, level_zero_adapter, test};
 use crate::rigs::Rig;
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
-
-type Suite = fn(&mut Run) -> Result<()>;
 
 /// In this order, each finds the cache as the one before has left it.
 const STATES: [State; 4] = [State::Cold, State::Warm, State::Damaged, State::Off];
@@ -42,8 +41,8 @@ pub fn suites(run: &mut Run) -> Result<()> {
         ("ze-sim", level_zero_adapter::simulated_conformance, &STATES),
         ("dpctl", test::dpctl, with_cache),
         ("dpnp", test::dpnp, with_cache),
-        ("ze-dpctl", level_zero_adapter::dpctl, with_cache),
-        ("ze-dpnp", level_zero_adapter::dpnp, with_cache),
+        ("ze-dpctl", |run| PLAIN.dpctl(run), with_cache),
+        ("ze-dpnp", |run| PLAIN.dpnp(run), with_cache),
     ];
     let mut outcome = Ok(());
     for (name, suite, states) in suites {

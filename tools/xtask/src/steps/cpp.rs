@@ -1,6 +1,6 @@
-//! The step that runs SYCL programs in C++ on both adapters.
+//! The steps that run SYCL programs in C++.
 
-use super::{LeftOut, Run};
+use super::{LeftOut, Run, level_zero_clients};
 use crate::clients;
 use crate::prerequisite::MICROMAMBA;
 use crate::rigs::{Rig, icpx, intel_cpu};
@@ -10,12 +10,6 @@ use std::process::Command;
 const PASSES: u64 = 127;
 
 pub fn clients(run: &mut Run) -> Result<()> {
-    let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
-        Ok(()) => error,
-        Err(why) => LeftOut(format!("the C++ clients and sycl-ls, since {why}")).into(),
-    })?;
-    let folder = clients::folder(run.workspace);
-    let program = icpx::program(&folder.join("cpp"))?;
     let mut outcome = Ok(());
     for (file, rig, passes) in [
         ("test_cpp.py", Rig::ZeSoft, PASSES),
@@ -23,12 +17,29 @@ pub fn clients(run: &mut Run) -> Result<()> {
         ("test_lifetimes.py", Rig::ZeSoft, 16),
         ("test_lifetimes.py", Rig::Pocl, 8),
     ] {
-        let mut pytest = Command::new(intel_cpu::python()?);
-        pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", file]);
-        pytest.env("RUR_TEST_PROGRAM", &program);
-        pytest.env("RUR_TEST_ICPX", &prefix).env("RUR_TEST_BUILD", run.workspace.release());
-        pytest.current_dir(&folder).env_remove("LD_PRELOAD");
-        outcome = outcome.and(run.tests(pytest.envs(rig.fetch()?), passes));
+        let mut pytest = pytest(run, file, rig)?;
+        outcome = outcome.and(run.tests(&mut pytest, passes));
     }
     outcome
+}
+
+/// Compares rur's driver calls with those of Intel's adapter, on each profile of ze-soft.
+pub fn driver_calls(run: &mut Run) -> Result<()> {
+    let mut pytest = pytest(run, "driver_calls", Rig::ZeSoft)?;
+    pytest.env("RUR_TEST_KEPT_BUILDS", level_zero_clients::kept_builds(run.workspace)?);
+    run.tests(pytest.env("RUR_TEST_LISTINGS", run.workspace.scratch()?), 1)
+}
+
+fn pytest(run: &Run, tests: &str, rig: Rig) -> Result<Command> {
+    let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
+        Ok(()) => error,
+        Err(why) => LeftOut(format!("the C++ clients and sycl-ls, since {why}")).into(),
+    })?;
+    let folder = clients::folder(run.workspace);
+    let mut pytest = Command::new(intel_cpu::python()?);
+    pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", tests]);
+    pytest.env("RUR_TEST_PROGRAM", icpx::program(&folder.join("cpp"))?);
+    pytest.env("RUR_TEST_ICPX", &prefix).env("RUR_TEST_BUILD", run.workspace.release());
+    pytest.current_dir(&folder).env_remove("LD_PRELOAD").envs(rig.fetch()?);
+    Ok(pytest)
 }

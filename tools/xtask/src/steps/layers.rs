@@ -1,7 +1,8 @@
 //! The step that runs the clients on both adapters under the layers, which must raise no false
 //! alarm.
 
-use super::{Run, level_zero_adapter, test};
+use super::level_zero_clients::B580;
+use super::{Run, Suite, test};
 use crate::clients;
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
@@ -21,7 +22,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
         ("RUR_VALIDATION", format!("log={}", log.display()).into()),
     ];
     run.variables.extend(clients::kept_programs(run.workspace)?);
-    let suites = [test::dpctl, test::dpnp, level_zero_adapter::dpctl, level_zero_adapter::dpnp];
+    let suites: [Suite; 4] = [test::dpctl, test::dpnp, |run| B580.dpctl(run), |run| B580.dpnp(run)];
     let passed = suites.map(|suite| suite(run));
     let (found, known) =
         (fs::read_to_string(&log)?, clients::folder(run.workspace).join(TRUE_FINDINGS));

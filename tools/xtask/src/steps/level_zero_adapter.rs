@@ -25,16 +25,6 @@ const SIMULATED_PASSES: u64 = 300;
 /// rur's cache serves only a driver that is too old to have its own.
 const KEEPS_NO_PROGRAMS: &str = ";driver_version=0x01037000";
 
-const DPCTL_PASSES: u64 = 1541;
-const DPNP_PASSES: [(&str, u64); 4] =
-    [("test_copy", 14), ("test_fill", 12), ("test_memory", 12), ("test_sycl_queue", 742)];
-
-/// oneMKL runs these on an OpenCL GPU of its own finding, and not through UR.
-const NOT_THROUGH_UR: &str = "not (TestFft and (test_fft[ or test_fftn[ or test_rfftn[))";
-
-/// For ze-soft's default chip, oneMKL picks kernels that the CPU driver behind it cannot run.
-const PLAIN_CHIP: &str = "ip=12.55.8;";
-
 /// Puts `command` on ze-soft alone, and returns the file where each process leaves its counters.
 pub(super) fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Result<PathBuf> {
     let report = run.workspace.scratch()?.join("ze-soft-report");
@@ -52,7 +42,7 @@ pub(super) fn on_ze_soft(run: &Run, command: &mut Command, settings: &str) -> Re
 }
 
 /// Some process must have used the driver, and each must have left `counters` at zero.
-fn check_report(report: &str, counters: &[&str]) -> Result<()> {
+pub(super) fn check_report(report: &str, counters: &[&str]) -> Result<()> {
     ensure!(!report.is_empty(), "no process has used ze-soft");
     for line in report.lines() {
         let is_zero =
@@ -100,40 +90,6 @@ pub fn simulated(run: &mut Run) -> Result<()> {
     pytest.current_dir(clients::folder(run.workspace)).env_remove("LD_PRELOAD");
     pytest.envs(Rig::ZeSim.fetch()?).env("RUR_FOLDER", run.workspace.release());
     passed.and(run.tests(&mut pytest, 2))
-}
-
-fn client(run: &mut Run, module: &str, chosen: &str, passes: u64) -> Result<()> {
-    let mut pytest = clients::pytest(run.workspace, module)?;
-    let chip = if module.starts_with("dpnp") { PLAIN_CHIP } else { "" };
-    suite_on_ze_soft(run, pytest.args(["-k", chosen]), chip, passes)
-}
-
-pub fn suite_on_ze_soft(
-    run: &mut Run,
-    pytest: &mut Command,
-    chip: &str,
-    passes: u64,
-) -> Result<()> {
-    // What is compiled behind the driver is none of rur's work, and would take minutes.
-    let builds = run.workspace.in_corner("ze-soft-builds").scratch()?;
-    let report =
-        on_ze_soft(run, pytest, &format!("{chip}tiles=1;keep_builds={}", builds.display()))?;
-    // The clients keep their default context until exit, so only violations count.
-    run.tests(pytest.env_remove("ZEL_ENABLE_BASIC_LEAK_CHECKER"), passes)?;
-    check_report(&std::fs::read_to_string(report)?, &["violations"])
-}
-
-pub fn dpctl(run: &mut Run) -> Result<()> {
-    client(run, "dpctl", "not test_cython_api", DPCTL_PASSES)
-}
-
-pub fn dpnp(run: &mut Run) -> Result<()> {
-    let mut outcome = Ok(());
-    for (file, passes) in DPNP_PASSES {
-        let passed = client(run, &format!("dpnp.tests.{file}"), NOT_THROUGH_UR, passes);
-        outcome = outcome.and(passed.context(file));
-    }
-    outcome
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod faults;
 mod layers;
 mod level_zero;
 mod level_zero_adapter;
+mod level_zero_clients;
 pub mod lint;
 pub mod opencl_compat;
 mod packages;
@@ -29,11 +30,13 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tally::Tally;
 
+type Suite = fn(&mut Run) -> Result<()>;
+
 struct Step {
     name: &'static str,
     /// For all of the step's commands together. Fetching does not count.
     minutes: u64,
-    run: fn(&mut Run) -> Result<()>,
+    run: Suite,
 }
 
 /// A step in progress.

@@ -1,6 +1,6 @@
 //! The steps for the oneAPI releases other than the core's.
 
-use super::{Run, level_zero_adapter};
+use super::{Run, level_zero_clients};
 use crate::clients;
 use crate::rigs::releases::{self, Release};
 use crate::rigs::{Rig, intel_cpu};
@@ -39,7 +39,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
         };
         let passed = run.tests(&mut suite()?, on_opencl);
         outcome = outcome.and(passed.with_context(|| format!("{} on OpenCL", release.name)));
-        let passed = level_zero_adapter::suite_on_ze_soft(run, &mut suite()?, "", on_level_zero);
+        let passed = level_zero_clients::suite(run, &mut suite()?, "", on_level_zero);
         outcome = outcome.and(passed.with_context(|| format!("{} on Level Zero", release.name)));
     }
     outcome

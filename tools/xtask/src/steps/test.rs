@@ -1,7 +1,8 @@
 //! `cargo xtask test`
 
 use super::{
-    Report, Run, Step, conformance, cpp, faults, layers, level_zero, level_zero_adapter, packages,
+    Report, Run, Step, conformance, cpp, faults, layers, level_zero, level_zero_adapter,
+    level_zero_clients, packages,
 };
 use crate::clients;
 use crate::rigs::{Rig, intel_cpu};
@@ -30,6 +31,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "cpp", minutes: 15, run: cpp::clients },
+    Step { name: "ze-calls", minutes: 15, run: cpp::driver_calls },
     Step { name: "packages", minutes: 10, run: packages::install },
     Step { name: "trace", minutes: 10, run: trace },
     Step { name: "faults", minutes: 25, run: faults::abi },
@@ -41,12 +43,16 @@ const STEPS: &[Step] = &[
     Step { name: "pocl", minutes: 20, run: super::pocl::clients },
     Step { name: "opencl-compat", minutes: 10, run: super::opencl_compat::kernels },
     Step { name: "translated", minutes: 30, run: super::opencl_compat::forced_on_clients },
-    Step { name: "ze-dpctl", minutes: 20, run: level_zero_adapter::dpctl },
-    Step { name: "ze-dpnp", minutes: 30, run: level_zero_adapter::dpnp },
+    Step { name: "ze-dpctl", minutes: 20, run: level_zero_clients::dpctl },
+    Step { name: "ze-dpnp", minutes: 30, run: level_zero_clients::dpnp },
     Step { name: "releases", minutes: 45, run: super::releases::clients },
     Step { name: "layers", minutes: 60, run: layers::clients },
     Step { name: "pool-off", minutes: 60, run: super::pool::switched_off },
 ];
+
+/// They run only when they are named, since other steps cover the same ground.
+const ON_REQUEST: &[Step] =
+    &[Step { name: "ze-profiles", minutes: 60, run: level_zero_clients::on_each_profile }];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
 const BUILDING: &[&str] = &["cargo", "translator", "faces", "ze-soft", "ze-commands", "packages"];
@@ -57,7 +63,7 @@ const DPNP_PASSES: [(&str, u64); 4] =
     [("test_copy", 14), ("test_fill", 12), ("test_memory", 12), ("test_sycl_queue", 750)];
 
 pub fn names() -> Vec<&'static str> {
-    [&BUILD].into_iter().chain(STEPS).map(|step| step.name).collect()
+    [&BUILD].into_iter().chain(STEPS).chain(ON_REQUEST).map(|step| step.name).collect()
 }
 
 /// Runs the `chosen` steps, or all if there are none, and returns whether they passed.
@@ -67,7 +73,8 @@ pub fn run(workspace: &Workspace, chosen: &[String]) -> bool {
     };
     let mut report = Report::default();
     if report.run(workspace, &BUILD) {
-        let steps = STEPS.iter().filter(is_chosen);
+        let on_request = if chosen.is_empty() { &[] } else { ON_REQUEST };
+        let steps = STEPS.iter().chain(on_request).filter(is_chosen);
         let (alone, mut rest): (Vec<_>, Vec<_>) =
             steps.partition(|step| BUILDING.contains(&step.name));
         for step in alone {
