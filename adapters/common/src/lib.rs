@@ -12,6 +12,7 @@ pub mod host_rows;
 pub mod host_tasks;
 pub mod huge_pages;
 pub mod kernel_instances;
+pub mod large;
 pub mod library;
 pub mod local_size;
 mod primitives;

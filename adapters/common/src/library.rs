@@ -74,6 +74,12 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// The number in a variable of Intel's Level Zero adapter, under its name of today or its older one.
+pub fn level_zero_variable(name: &str) -> Option<u64> {
+    let value = |prefix| std::env::var(format!("{prefix}{name}")).ok();
+    value("UR_L0_").or_else(|| value("SYCL_PI_LEVEL_ZERO_"))?.trim().parse().ok()
+}
+
 /// The library folders of the active Python and conda environments.
 pub fn environment_folders() -> impl Iterator<Item = PathBuf> {
     ["VIRTUAL_ENV", "CONDA_PREFIX"]

@@ -1,12 +1,7 @@
 //! The variables of Intel's adapter that applications tell their users to set.
 
+use rur_adapter_common::library::level_zero_variable;
 use std::sync::LazyLock;
-
-/// The variable's number, under its name of today or its older one.
-fn number(name: &str) -> Option<u64> {
-    let value = |prefix| std::env::var(format!("{prefix}{name}")).ok();
-    value("UR_L0_").or_else(|| value("SYCL_PI_LEVEL_ZERO_"))?.trim().parse().ok()
-}
 
 /// Which queues may use a copy engine.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,15 +13,11 @@ pub enum CopyEngineUse {
 
 /// A range of engines, as in `0:1`, leaves them on.
 pub fn copy_engine_use() -> CopyEngineUse {
-    match ["USE_COPY_ENGINE", "USE_COPY_ENGINE_FOR_IN_ORDER_QUEUE"].map(number) {
+    match ["USE_COPY_ENGINE", "USE_COPY_ENGINE_FOR_IN_ORDER_QUEUE"].map(level_zero_variable) {
         [Some(0), _] => CopyEngineUse::None,
         [_, Some(0)] => CopyEngineUse::OutOfOrder,
         _ => CopyEngineUse::All,
     }
-}
-
-pub fn relaxes_allocation_limits() -> bool {
-    number("ENABLE_RELAXED_ALLOCATION_LIMITS").is_some_and(|value| value != 0)
 }
 
 /// Whether the driver starts Sysman itself, with the core's handles.

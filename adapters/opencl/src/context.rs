@@ -157,7 +157,7 @@ impl Drop for Context {
 
 fn limits_for(devices: &[Ref<Device>]) -> Result<Limits> {
     let bytes = |device: &Ref<Device>| {
-        device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0u64).max(device.max_allocation)
+        device.ask(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0u64).max(device.allocation.of_driver)
     };
     let is_hosts = |device: &Ref<Device>| {
         device.kind == DeviceType::CPU || device.ask(CL_DEVICE_HOST_UNIFIED_MEMORY).unwrap_or(false)

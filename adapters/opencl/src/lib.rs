@@ -17,6 +17,7 @@ mod driver_context;
 mod event;
 mod image;
 mod kernel;
+mod large;
 mod mem;
 mod native_queues;
 mod platform;

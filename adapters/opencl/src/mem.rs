@@ -41,6 +41,10 @@ impl Mem {
         self.whole.as_ref().map_or((&self.handle, 0), |(whole, start)| (&whole.handle, *start))
     }
 
+    pub fn whole_size(&self) -> usize {
+        self.whole.as_ref().map_or(self.size, |(whole, _)| whole.size)
+    }
+
     pub fn raw(&self) -> cl_mem {
         self.handle.raw()
     }
@@ -62,14 +66,16 @@ impl adapter::Mem<OpenCl> for Mem {
         size: usize,
         host: *mut c_void,
     ) -> Result<Ref<Self>> {
-        let limit = context.devices.iter().map(|device| device.max_allocation).max().unwrap_or(0);
+        let limit =
+            context.devices.iter().map(|device| device.allocation.largest).max().unwrap_or(0);
         ensure!(
             size as u64 <= limit,
             INVALID_BUFFER_SIZE,
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
+        let flags = u64::from(flags.bits()) | context.flags_for_size(size);
         // SAFETY: the caller vouches for `host`.
-        let handle = unsafe { ClMem::buffer(context.handle(), flags.bits().into(), size, host) }?;
+        let handle = unsafe { ClMem::buffer(context.handle(), flags, size, host) }?;
         Ok(Self::new(handle, None, context, size, None))
     }
 

@@ -9,7 +9,14 @@ unsafe fn still_runs(t: &Rig, program: ProgramHandle) {
 }
 
 unsafe fn largest_allocation(t: &Rig) -> usize {
-    info(t.device, OfDevice::MAX_MEM_ALLOC_SIZE) as usize
+    let [reported, all] =
+        [OfDevice::MAX_MEM_ALLOC_SIZE, OfDevice::GLOBAL_MEM_SIZE].map(|it| info(t.device, it));
+    // On Intel's chips that stop at 4 GB, rur goes beyond what it reports.
+    let is_intels_gpu = info(t.platform, OfPlatform::EXTENSIONS)
+        .contains("relaxed_allocation_limits")
+        || info(t.device, OfDevice::EXTENSIONS).contains("cl_intel_driver_diagnostics");
+    let is_relaxed = is_rur() && is_intels_gpu && reported <= 4 << 30 && all > 4 << 30;
+    (if is_relaxed { all } else { reported }) as usize
 }
 
 cases!(

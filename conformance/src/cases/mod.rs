@@ -45,6 +45,7 @@ mod image;
 mod ipc_memory;
 mod kernel;
 mod lacking;
+mod large;
 mod layers;
 mod level_zero;
 mod lifetime;
@@ -111,6 +112,7 @@ const FILES: &[&[Case]] = &[
     host_memory::CASES,
     residency::CASES,
     ipc_memory::CASES,
+    large::CASES,
     buffer::CASES,
     image::CASES,
     program::CASES,

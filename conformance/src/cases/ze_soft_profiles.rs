@@ -60,14 +60,6 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn an_allocation_over_4_gb_is_refused_where_kernels_would_not_reach_it() {
-        let soft = Soft::start("profile=a770-26.14");
-        soft.rig()
-            .alloc_unasked(UsmType::DEVICE, null(), LARGE, unused())
-            .is(Code::INVALID_USM_SIZE);
-    }
-
-    #[needs(Rur)]
     fn with_relaxed_limits_a_kernel_computes_at_the_end_of_one() {
         std::env::set_var("UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS", "1");
         let soft = Soft::start("profile=a770-26.14");

@@ -4,6 +4,7 @@
 mod discovery;
 #[path = "../../examples/launch.rs"]
 mod example;
+mod large;
 mod launches;
 mod logs;
 mod queries;

@@ -2,8 +2,8 @@
 //! Each function gives `None` if the module is damaged or lacks what is asked for.
 
 use super::{Module, string};
-use spirv::{Decoration, ExecutionMode, Op};
-use std::collections::HashMap;
+use spirv::{Decoration, ExecutionMode, Op, StorageClass};
+use std::collections::{HashMap, HashSet};
 
 /// The sub-group size that a kernel requires, or 0.
 pub fn required_sub_group_size(module: &[u8], kernel: &str) -> Option<u32> {
@@ -42,6 +42,25 @@ pub fn scalar_parameters(module: &[u8], kernel: &[u8]) -> Option<Vec<Option<usiz
     let header = rest.take_while(|it| !matches!(it.op, Some(Op::Label | Op::FunctionEnd)));
     let parameters = header.filter(|it| it.op == Some(Op::FunctionParameter));
     Some(parameters.map(|it| sizes.get(it.operands.first()?).copied()).collect())
+}
+
+/// Whether kernels can keep values in the module from one launch to the next.
+pub fn has_global_variables(module: &[u8]) -> Option<bool> {
+    const FIXED: [u32; 2] = [Decoration::Constant as u32, Decoration::BuiltIn as u32];
+    let module = Module::parse(module).ok()?;
+    let fixed = HashSet::<&u32>::from_iter(module.declarations().filter_map(|it| {
+        match (it.op?, it.operands) {
+            (Op::Decorate, [id, decoration, ..]) if FIXED.contains(decoration) => Some(id),
+            _ => None,
+        }
+    }));
+    let is_variable = |it: super::Instruction| match (it.op, it.operands) {
+        (Some(Op::Variable), [_, id, class, ..]) => {
+            *class == StorageClass::CrossWorkgroup as u32 && !fixed.contains(id)
+        }
+        _ => false,
+    };
+    Some(module.declarations().any(is_variable))
 }
 
 /// The id of a kernel's function.

@@ -13,7 +13,9 @@ mod module;
 mod tests;
 
 pub use check::{MAX_BYTES, check};
-pub use interface::{constant_size, required_sub_group_size, scalar_parameters};
+pub use interface::{
+    constant_size, has_global_variables, required_sub_group_size, scalar_parameters,
+};
 pub use module::{Instruction, Module, is_module, string};
 
 use std::fmt;

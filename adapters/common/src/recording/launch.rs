@@ -34,7 +34,7 @@ impl<A: Adapter> Kept<A> {
         }
     }
 
-    fn arg(&self) -> Arg<'_, A> {
+    pub fn arg(&self) -> Arg<'_, A> {
         match self {
             Self::Value(bytes) => Arg::Value(bytes),
             Self::Pointer(address) => Arg::Pointer(*address as *const c_void),

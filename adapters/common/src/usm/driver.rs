@@ -5,11 +5,12 @@ use super::index::Key;
 use super::request::{ONCE, ORDERED};
 use super::slabs::{PAGE, slab_size};
 use super::{Pool, Source, Want};
+use crate::large::is_large;
 use crate::sync::{Epoch, timeout};
 use crate::{heap, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::sys::Code;
-use ur_api::{Error, Result, error};
+use ur_api::{Error, Result, ensure, error};
 
 /// Drivers differ in their code for memory that has run out.
 fn is_full(error: &Error) -> bool {
@@ -20,6 +21,17 @@ fn is_full(error: &Error) -> bool {
             | Code::OUT_OF_RESOURCES
             | Code::MEM_OBJECT_ALLOCATION_FAILURE
     )
+}
+
+/// Padding must not make an allocation [large](crate::large), which some kernels cannot reach.
+fn obtain_padded<S: Source>(
+    source: &S,
+    request: &S::Request<'_>,
+    want: &Want,
+    size: usize,
+) -> Result<usize> {
+    ensure!(is_large(size) == is_large(want.size), INVALID_USM_SIZE, "{size} bytes are too many");
+    source.obtain(request, size)
 }
 
 impl Pool {
@@ -67,7 +79,7 @@ impl Pool {
         want: &Want,
         size: usize,
     ) -> Result<usize> {
-        let (base, align) = (source.obtain(request, size)?, want.align);
+        let (base, align) = (obtain_padded(source, request, want, size)?, want.align);
         // Intel's Level Zero driver 22.43 ignores an alignment that it cannot give.
         if !base.is_multiple_of(align.max(1)) {
             // SAFETY: it is new, and nobody else learns of it.
@@ -92,7 +104,7 @@ impl Pool {
             return self.enter_new(base, key, slab);
         }
         let size = slab_size(key.capacity.max(if shares { smallest_slab } else { 0 }), want.align);
-        let (slab, size) = match source.obtain(request, size) {
+        let (slab, size) = match obtain_padded(source, request, want, size) {
             // With the page that aligns it, it is over the device's limit. Drivers give memory of
             // such a size pages of its own.
             Err(error) if error.code() == Code::INVALID_USM_SIZE && !shares => {

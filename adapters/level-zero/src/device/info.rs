@@ -100,7 +100,7 @@ impl Device {
             Info::ATOMIC_MEMORY_SCOPE_CAPABILITIES | Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => Scope::all().into(),
 
             // Memory.
-            Info::MAX_MEM_ALLOC_SIZE => self.properties.largest_allocation.into(),
+            Info::MAX_MEM_ALLOC_SIZE => self.properties.allocation.reported().into(),
             // In bits. A sub-buffer is an address, and may start at any byte.
             Info::MEM_BASE_ADDR_ALIGN => 8u32.into(),
             Info::GLOBAL_MEM_SIZE => self.raw.memories()?.iter().map(|it| it.totalSize).sum::<u64>().into(),

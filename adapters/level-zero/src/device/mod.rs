@@ -13,7 +13,7 @@ use crate::variables::{self, CopyEngineUse};
 use crate::{LevelZero, Platform, platform};
 use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
-use rur_adapter_common::usm;
+use rur_adapter_common::{large, usm};
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
@@ -55,8 +55,7 @@ pub struct Properties {
     pub compute_engines: Engines,
     copy_engines: Option<Engines>,
     copy_engine_use: CopyEngineUse,
-    /// Beyond the driver's own limit if the user has relaxed that.
-    pub largest_allocation: u64,
+    pub allocation: large::Limits,
     /// The host, or another engine, sees its kernels' writes only after a cache flush.
     pub needs_flushes: bool,
     /// The first number of its IP version, if the driver tells.
@@ -91,18 +90,18 @@ impl Properties {
         };
         // An integrated GPU's copy engine is no faster, and Intel's driver avoids it too.
         let is_integrated = core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
-        let mut largest_allocation = core.maxMemAllocSize;
-        if variables::relaxes_allocation_limits()
-            && platform.has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
-        {
-            largest_allocation =
-                largest_allocation.max(raw.memories()?.iter().map(|it| it.totalSize).sum());
-        }
+        let allocation = match platform.has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME) {
+            true => {
+                let memory = raw.memories()?.iter().map(|it| it.totalSize).sum();
+                large::Limits::relaxed(core.maxMemAllocSize, memory)
+            }
+            false => large::Limits::fixed(core.maxMemAllocSize),
+        };
         let ip = platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(|| raw.ip_version());
         let architecture = ip.transpose()?.map(|it| info::architecture_of(it.ipVersion));
         let is_coherent = architecture.is_some_and(|it| COHERENT_ARCHITECTURES.contains(&it));
         Ok(Arc::new(Self {
-            largest_allocation,
+            allocation,
             needs_flushes: core.vendorId == INTEL_VENDOR_ID && !is_coherent,
             generation: architecture.map(|(generation, _)| generation),
             copy_engine_use: if is_integrated {
@@ -130,11 +129,6 @@ impl Properties {
             CopyEngineUse::OutOfOrder => !in_order,
             CopyEngineUse::All => true,
         })
-    }
-
-    /// Its kernels must then be built to reach large allocations.
-    pub fn has_relaxed_limit(&self) -> bool {
-        self.largest_allocation > self.core.maxMemAllocSize
     }
 }
 

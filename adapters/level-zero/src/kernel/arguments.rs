@@ -191,7 +191,7 @@ fn pass_on(raw: &mut ZeKernel, index: u32, value: Value) -> Result<()> {
     }
 }
 
-fn as_word(value: Value) -> Option<usize> {
+pub(super) fn as_word(value: Value) -> Option<usize> {
     match value {
         Value::Pointer(address) => Some(address),
         Value::Bytes(bytes) => bytes.try_into().ok().map(usize::from_ne_bytes),

@@ -50,6 +50,9 @@ impl Kernel {
         let mut locked = self.bindings.for_launch(args.cover(count), || self.copy_for_launch());
         let bound = &mut *locked;
         self.bind_all(bound, args)?;
+        if self.is_out_of_reach(bound, queue) {
+            return self.arm_rebuilt(bound, queue, range, args, submit);
+        }
         let mut objects = None;
         let buffers = match bound.open {
             0 => &[][..],

@@ -1,6 +1,7 @@
 mod arguments;
 mod held;
 mod instance;
+mod large;
 mod launch;
 mod recorded;
 
@@ -28,6 +29,9 @@ pub struct Kernel {
     bindings: KernelInstances<Bound>,
     /// `None` if no copy would behave as the kernel does.
     recipe: Mutex<Option<Recipe>>,
+    /// It is known to reach allocations of over 4 GB. If not, `rebuilt` is launched with them.
+    reaches_large: bool,
+    rebuilt: Mutex<Option<Ref<Kernel>>>,
     name: String,
     scalar_sizes: OnceLock<Vec<Option<usize>>>,
     /// A native kernel may come without one.
@@ -100,6 +104,8 @@ impl Kernel {
             is_native,
             bindings,
             recipe: Mutex::new((!is_native).then(Recipe::default)),
+            reaches_large: !is_native && program.is_some_and(|it| it.reaches_large()),
+            rebuilt: Mutex::default(),
             name,
             scalar_sizes: OnceLock::new(),
             program: program.map(Object::share),

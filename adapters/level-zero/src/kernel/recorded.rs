@@ -1,6 +1,6 @@
 //! What a recorded launch takes from its kernel.
 
-use super::arguments::Argument;
+use super::arguments::{Argument, Bound};
 use super::{Kernel, Recipe};
 use crate::LevelZero;
 use crate::mem::Access;
@@ -11,12 +11,12 @@ use ur_api::adapter::{ExecInfo, Kernel as _};
 use ur_api::sys::MemFlags;
 use ur_api::{Ref, Result};
 
-impl Kernel {
-    pub fn snapshot(&self) -> Snapshot<'_, LevelZero> {
-        let bound = self.bindings.main();
+impl Bound {
+    /// By index, each argument that is set and alive.
+    pub(super) fn kept(&self) -> impl Iterator<Item = Option<Kept<LevelZero>>> {
         let kept = |(index, argument): (u32, &Argument)| match argument {
             Argument::Unset => None,
-            Argument::Plain | Argument::Local(_) => bound.targets[0].given.kept(index),
+            Argument::Plain | Argument::Local(_) => self.targets[0].given.kept(index),
             Argument::Word(word) => Some(Kept::Pointer(*word)),
             Argument::Mem(mem, Access::Read) => {
                 Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_ONLY))
@@ -24,18 +24,35 @@ impl Kernel {
             Argument::Mem(mem, _) => Some(Kept::Mem(mem.upgrade()?, MemFlags::READ_WRITE)),
             Argument::Sampler(sampler) => sampler.upgrade().map(Kept::Sampler),
         };
-        let args = (0..).zip(&bound.arguments).map(kept).collect();
-        Snapshot { context: &self.context, args, is_shared: bound.is_shared }
+        (0..).zip(&self.arguments).map(kept)
+    }
+}
+
+impl Kernel {
+    pub fn snapshot(&self) -> Snapshot<'_, LevelZero> {
+        let bound = self.bindings.main();
+        Snapshot {
+            context: &self.context,
+            args: bound.kept().collect(),
+            is_shared: bound.is_shared,
+        }
     }
 
     /// A native kernel that came without its program has none.
     pub fn copy(&self) -> Result<Option<Ref<Self>>> {
         let Some(program) = &self.program else { return Ok(None) };
         let copy = Self::create(program, &CString::new(&*self.name).unwrap_or_default())?;
+        copy.follow(self).map(|()| Some(copy))
+    }
+
+    /// Takes over what `model` has been told besides its arguments.
+    pub(super) fn follow(&self, model: &Self) -> Result<()> {
         // Without a recipe, it may have been told of any memory.
-        let recipe = lock(&self.recipe).unwrap_or(Recipe::of(ExecInfo::IndirectAccess(true)));
-        recipe.apply_to_all(&mut copy.bindings.main())?;
-        copy.change_recipe(Some(recipe));
-        Ok(Some(copy))
+        let recipe = lock(&model.recipe).unwrap_or(Recipe::of(ExecInfo::IndirectAccess(true)));
+        if *lock(&self.recipe) != Some(recipe) {
+            recipe.apply_to_all(&mut self.bindings.main())?;
+            self.change_recipe(Some(recipe));
+        }
+        Ok(())
     }
 }

@@ -57,7 +57,7 @@ impl adapter::Mem<LevelZero> for Mem {
         host: *mut c_void,
     ) -> Result<Ref<Self>> {
         let limit =
-            context.homes.iter().map(|it| it.properties.largest_allocation).min().unwrap_or(0);
+            context.homes.iter().map(|it| it.properties.allocation.largest).min().unwrap_or(0);
         ensure!(
             size as u64 <= limit,
             INVALID_BUFFER_SIZE,

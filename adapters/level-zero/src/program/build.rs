@@ -7,9 +7,43 @@ use rur_adapter_common::lock;
 use std::ffi::CStr;
 use ur_api::adapter::LinkFailure;
 use ur_api::sys::Code;
-use ur_api::{Object, Ref, Result, ensure};
+use ur_api::{Error, Object, Ref, Result, ensure, spirv};
 
 impl Program {
+    /// Whether each of its executables reaches allocations of over 4 GB, where that takes an option.
+    pub fn reaches_large(&self) -> bool {
+        let is_fine = |it: &Target| {
+            let limits = it.device.properties.allocation;
+            it.reaches_large || it.modules.is_empty() || limits.largest == limits.of_driver
+        };
+        lock(&self.state).targets.iter().all(is_fine)
+    }
+
+    /// A program that behaves as this one does, and is built now that there are such allocations.
+    pub fn for_large_allocations(&self, refusal: impl Fn(&str) -> Error) -> Result<Ref<Self>> {
+        let mut state = lock(&self.state);
+        if let Some(rebuilt) = &state.rebuilt {
+            return Ok(rebuilt.clone());
+        }
+        let mut targets = Vec::new();
+        for old in state.targets.iter().filter(|it| !it.modules.is_empty()) {
+            let has_globals = |bytes| spirv::has_global_variables(bytes) != Some(false);
+            if !old.is_spirv() {
+                return Err(refusal("it is from a native binary"));
+            } else if !state.linked.is_empty() {
+                return Err(refusal("its program is older, and linked dynamically"));
+            } else if old.units.iter().any(|unit| has_globals(&unit.bytes)) {
+                return Err(refusal("its program is older, and has global variables"));
+            }
+            let new = targets.push_mut(Target::new(&old.device, old.units.clone()));
+            new.finish(&self.context, &old.options, Imports::Refused, Code::PROGRAM_BUILD_FAILURE)?;
+        }
+        if targets.is_empty() {
+            return Err(refusal("its program is older, and no longer built"));
+        }
+        Ok(state.rebuilt.insert(Self::new(&self.context, self.devices.clone(), targets)).clone())
+    }
+
     pub(super) fn build_with(
         &self,
         devices: &[&Object<Device>],

@@ -24,7 +24,7 @@ pub enum Imports {
 
 /// What rur adds to the options of each module.
 pub fn own_options(device: &Device) -> &'static CStr {
-    if device.properties.has_relaxed_limit() { FOR_LARGE_ALLOCATIONS } else { c"" }
+    if device.properties.allocation.needs_option() { FOR_LARGE_ALLOCATIONS } else { c"" }
 }
 
 /// Makes the executable of `units` for one device, and adds the driver's words to `log`.

@@ -2,7 +2,7 @@
 
 use super::module::{self, Imports, Modules};
 use crate::driver::Unit;
-use crate::{Context, Device};
+use crate::{Context, Device, Program};
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildStatus};
@@ -15,6 +15,8 @@ pub struct State {
     pub targets: Vec<Target>,
     /// The modules of other programs, whose code a dynamic link may have made these call.
     pub linked: Modules,
+    /// The same program, built for allocations of over 4 GB.
+    pub rebuilt: Option<Ref<Program>>,
 }
 
 pub struct Target {
@@ -26,6 +28,8 @@ pub struct Target {
     pub kind: ProgramBinaryType,
     pub options: CString,
     pub log: String,
+    /// Its kernels are known to reach allocations of over 4 GB.
+    pub reaches_large: bool,
 }
 
 impl Target {
@@ -38,12 +42,17 @@ impl Target {
             kind: ProgramBinaryType::NONE,
             options: CString::default(),
             log: String::new(),
+            reaches_large: false,
         }
     }
 
     pub fn with_modules(self, modules: Modules) -> Self {
         let (status, kind) = (ProgramBuildStatus::SUCCESS, ProgramBinaryType::EXECUTABLE);
         Self { modules, status, kind, ..self }
+    }
+
+    pub fn is_spirv(&self) -> bool {
+        !self.units.is_empty() && self.units.iter().all(|it| it.format == ZE_MODULE_FORMAT_IL_SPIRV)
     }
 
     /// Whether a link can take it.
@@ -53,7 +62,7 @@ impl Target {
     }
 
     /// Makes the executable. If the device rejects the program, the error has the code `failure`.
-    fn finish(
+    pub fn finish(
         &mut self,
         context: &Context,
         options: &CStr,
@@ -64,6 +73,7 @@ impl Target {
         (self.status, self.kind, self.options) =
             (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
         self.log.clear();
+        self.reaches_large = self.device.properties.allocation.needs_option() && self.is_spirv();
         let built =
             module::build(context, &self.device, &self.units, options, imports, &mut self.log);
         self.modules = built.map_err(|error| {
@@ -131,6 +141,7 @@ impl State {
         imports: Imports,
         failure: Code,
     ) -> Result<()> {
+        self.rebuilt = None;
         let (mut is_accepted, mut rejection) = (false, None);
         for target in self.chosen(devices)? {
             match target.finish(context, options, imports, failure) {

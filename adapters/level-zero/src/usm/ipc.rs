@@ -107,6 +107,7 @@ impl Context {
         let size =
             self.driver.ask_extent(memory.address())?.map_or(0, |it| it.end - memory.address());
         ensure!(offset < size, INVALID_VALUE, "the handle points past its {size} bytes of memory");
+        self.note_size(size);
         self.make_resident(device, memory, size)?;
         self.offer_to_peers(device, memory, size)?;
         let address = memory.address() + offset;

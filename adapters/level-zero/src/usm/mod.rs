@@ -19,7 +19,7 @@ use ur_api::{Answer, Object, Ref, Result, ensure, error};
 use ze_sys::*;
 
 impl DriverContext {
-    fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
+    pub fn ask_extent(&self, address: usize) -> Result<Option<Range<usize>>> {
         match self.raw.address_range(address) {
             Ok(range) => Ok(range),
             // Drivers differ in their code for an address that they do not know.
@@ -39,19 +39,25 @@ impl DriverContext {
 }
 
 impl Context {
+    /// Any device may be handed the memory.
+    fn note_size(&self, bytes: usize) {
+        self.homes.iter().for_each(|home| home.properties.allocation.note_allocation(bytes));
+    }
+
     /// Of an allocation on `device`, or else for all devices.
     fn checked_size(&self, device: Option<&Object<Device>>, bytes: usize) -> Result<Size> {
         let least = |of: fn(&Device) -> u64| {
             let of_all = || self.homes.iter().map(|home| of(home)).min().unwrap_or(0);
             device.map_or_else(of_all, |device| of(device))
         };
-        let limit = least(|it| it.properties.largest_allocation);
+        let limit = least(|it| it.properties.allocation.largest);
         ensure!(
             bytes as u64 <= limit,
             INVALID_USM_SIZE,
             "{bytes} bytes are over the device's limit of {limit} for one allocation"
         );
-        let is_over_limit = bytes as u64 > least(|it| it.properties.core.maxMemAllocSize);
+        self.note_size(bytes);
+        let is_over_limit = bytes as u64 > least(|it| it.properties.allocation.of_driver);
         Ok(Size { bytes, is_over_limit })
     }
 

@@ -123,7 +123,7 @@ impl Device {
             Info::ATOMIC_FENCE_SCOPE_CAPABILITIES => Ok(scopes(self.atomics(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)?).into()),
 
             // Memory. UR's cache and local memory types have OpenCL's numbers.
-            Info::MAX_MEM_ALLOC_SIZE => Ok(self.max_allocation.into()),
+            Info::MAX_MEM_ALLOC_SIZE => Ok(self.allocation.reported().into()),
             Info::MEM_BASE_ADDR_ALIGN => uint(CL_DEVICE_MEM_BASE_ADDR_ALIGN),
             Info::GLOBAL_MEM_SIZE => long(CL_DEVICE_GLOBAL_MEM_SIZE),
             // rur's layer answers as AMD's driver does, but only for some of its devices.

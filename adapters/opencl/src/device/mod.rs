@@ -9,6 +9,7 @@ use crate::{OpenCl, Platform, platform};
 use opencl_sys::*;
 use rur_adapter_common::cache::Cache;
 use rur_adapter_common::facts::Facts;
+use rur_adapter_common::large::Limits;
 use rur_adapter_common::lock;
 use rur_adapter_common::usm;
 use std::borrow::Cow;
@@ -30,7 +31,7 @@ pub struct Device {
     pub has_intels_usm: bool,
     /// Its kinds of SVM, which serve as USM without Intel's extension.
     pub svm: cl_device_svm_capabilities,
-    pub max_allocation: u64,
+    pub allocation: Limits,
     pub quirks: Quirks,
     /// Of a root device. It is opened for the first program.
     pub cache: OnceLock<Option<Cache>>,
@@ -69,13 +70,18 @@ impl Device {
             true => or_refused(handle.info(CL_DEVICE_SVM_CAPABILITIES))?,
             false => 0,
         };
+        let limit = handle.info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?;
+        let allocation = match extensions.has(crate::large::MARK) {
+            true => Limits::relaxed(limit, handle.info(CL_DEVICE_GLOBAL_MEM_SIZE)?),
+            false => Limits::fixed(limit),
+        };
         let device = Ref::new(Self {
             kind,
             version,
             svm,
             has_intels_usm: extensions.has("cl_intel_unified_shared_memory")
                 && platform.functions.clDeviceMemAllocINTEL.is_some(),
-            max_allocation: handle.info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
+            allocation,
             extensions,
             handle,
             parent,

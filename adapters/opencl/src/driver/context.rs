@@ -31,11 +31,15 @@ impl ClContext {
         &self,
         usm: &Extensions,
         (kind, device): (UsmType, Option<&ClDevice>),
-        flags: cl_mem_alloc_flags_intel,
+        (hints, flags): (cl_mem_alloc_flags_intel, cl_mem_flags),
         (size, align): (usize, u32),
     ) -> Result<usize> {
-        let list = [CL_MEM_ALLOC_FLAGS_INTEL, flags, 0];
-        let list = if flags == 0 { null() } else { list.as_ptr() };
+        const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
+        let list = match (hints, flags) {
+            (_, 0) => [CL_MEM_ALLOC_FLAGS_INTEL, hints, 0, 0, 0],
+            _ => [CL_MEM_FLAGS_INTEL, flags, CL_MEM_ALLOC_FLAGS_INTEL, hints, 0],
+        };
+        let list = if hints | flags == 0 { null() } else { list.as_ptr() };
         let (this, device) = (self.raw(), device.map_or(null_mut(), ClDevice::raw));
         // SAFETY: the context and the device are live, and the properties terminated.
         let made = unsafe {

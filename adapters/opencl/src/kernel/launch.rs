@@ -1,13 +1,15 @@
 //! Arguments and launches.
 
 use super::Kernel;
-use super::instance::{Instance, exclusive};
+use super::instance::{Instance, ObjectArg, exclusive};
 use crate::driver::ExclusiveKernel;
 use crate::driver::{ClCommand, Enqueued};
 use crate::{Device, OpenCl};
 use opencl_sys::*;
 use rur_adapter_common::arguments::Given;
+use rur_adapter_common::large::{is_large, out_of_reach};
 use rur_adapter_common::lock;
+use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{Arg, Args, NdRange};
 use ur_api::sys::Code;
 use ur_api::{Error, Result, ensure, error};
@@ -50,6 +52,9 @@ impl Kernel {
                 "argument {index} of {name:?} has been released"
             ));
         }
+        if context.devices.iter().any(|it| it.allocation.needs_check()) {
+            self.check_reach(instance)?;
+        }
         let Instance { kernel, given, sticky_svm, .. } = instance;
         let substitute = match sticky_svm {
             Some(sticky) => {
@@ -58,6 +63,23 @@ impl Kernel {
             None => None,
         };
         submit(Armed { kernel: self, handle: substitute.unwrap_or(kernel), given })
+    }
+
+    #[cold]
+    fn check_reach(&self, instance: &Instance) -> Result<()> {
+        let is_in_large =
+            |address| self.program.context.pool.find(address).is_some_and(|it| is_large(it.size));
+        let is_large_buffer = |(_, object): &(u32, ObjectArg)| match object {
+            ObjectArg::Mem(mem) => mem.upgrade().is_some_and(|it| is_large(it.whole_size())),
+            ObjectArg::Sampler(_) => false,
+        };
+        let is_fine = self.program.reaches_large.load(Relaxed)
+            || !(instance.given.pointers().any(is_in_large)
+                || instance.objects.iter().any(is_large_buffer));
+        match is_fine {
+            true => Ok(()),
+            false => Err(out_of_reach(&self.name(), "its program is older, or is a native one")),
+        }
     }
 
     /// Without one, as after a failure, the launch waits for the main instance.

@@ -9,6 +9,8 @@ use crate::driver::{ClProgram, FromInfo, Version, from_driver};
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
 use std::ffi::{CStr, CString, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{self, LinkFailure, Native};
 use ur_api::spirv;
 use ur_api::sys::{Code, ProgramBinaryType, ProgramBuildInfo, ProgramBuildStatus, ProgramInfo};
@@ -33,12 +35,31 @@ pub struct Program {
     /// The one that has the input. Code runs from [`Self::handle`].
     handle: ClProgram,
     cached: CacheState,
+    /// The driver has made no code of it before a build.
+    is_portable: AtomicBool,
+    was_built: AtomicBool,
+    /// Its kernels are known to reach allocations of over 4 GB.
+    pub reaches_large: AtomicBool,
     pub context: Ref<Context>,
 }
 
 impl Program {
     fn new(handle: ClProgram, context: &Object<Context>) -> Ref<Self> {
-        Ref::new(Self { handle, cached: CacheState::default(), context: context.share() })
+        let (cached, is_portable, was_built, reaches_large) = Default::default();
+        Ref::new(Self {
+            handle,
+            cached,
+            is_portable,
+            was_built,
+            reaches_large,
+            context: context.share(),
+        })
+    }
+
+    fn portable(handle: ClProgram, context: &Object<Context>) -> Ref<Self> {
+        let program = Self::new(handle, context);
+        program.is_portable.store(true, Relaxed);
+        program
     }
 
     /// For kernels and variables.
@@ -91,7 +112,7 @@ impl adapter::Program<OpenCl> for Program {
     #[allow(unsafe_code)]
     fn from_il(context: &Object<Context>, il: &[u8]) -> Result<Ref<Self>> {
         if let Some(text) = source::text_of(il) {
-            return Ok(Self::new(ClProgram::from_source(context.handle(), text)?, context));
+            return Ok(Self::portable(ClProgram::from_source(context.handle(), text)?, context));
         }
         for device in &context.devices {
             let newest = device.spirv()?;
@@ -103,7 +124,7 @@ impl adapter::Program<OpenCl> for Program {
         let is_core = context.devices.iter().all(|device| device.version >= Version(2, 1));
         // SAFETY: UR's caller vouches for the module.
         let made = unsafe { ClProgram::from_il(context.handle(), il, is_core) };
-        let made = made.map(|it| Self::new(it, context)).inspect(|it| it.start_history(il));
+        let made = made.map(|it| Self::portable(it, context)).inspect(|it| it.start_history(il));
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_VALUE => {
                 error.explain(Code::INVALID_BINARY, "the driver refuses the SPIR-V")
@@ -134,7 +155,15 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
-        self.build_or_load(devices, options)
+        let widened = self.context.widened(options);
+        self.build_or_load(devices, widened.as_deref().unwrap_or(options))?;
+        // A build for chosen devices leaves the others' code as it was.
+        let is_whole = devices.is_empty() || devices.len() >= self.context.devices.len();
+        let is_first = !self.was_built.swap(true, Relaxed);
+        let is_new = self.is_portable.load(Relaxed) && widened.is_some();
+        let was_fine = is_whole || is_first || self.reaches_large.load(Relaxed);
+        self.reaches_large.store(is_new && was_fine, Relaxed);
+        Ok(())
     }
 
     fn compile(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
@@ -149,7 +178,10 @@ impl adapter::Program<OpenCl> for Program {
         programs: &[&Object<Self>],
         options: &CStr,
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
-        Self::link_or_load(context, devices, programs, options)
+        // Intel's driver makes code in the link.
+        let widened = context.widened(options);
+        Self::link_or_load(context, devices, programs, widened.as_deref().unwrap_or(options))
+            .inspect(|linked| linked.reaches_large.store(widened.is_some(), Relaxed))
     }
 
     fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {

@@ -17,8 +17,8 @@ impl Context {
         let UsmRequest { kind, device, align, .. } = *request;
         self.check_has_usm()?;
         let smallest =
-            || self.devices.iter().map(|device| device.max_allocation).min().unwrap_or(0);
-        let limit = device.map_or_else(smallest, |device| device.max_allocation);
+            || self.devices.iter().map(|device| device.allocation.largest).min().unwrap_or(0);
+        let limit = device.map_or_else(smallest, |device| device.allocation.largest);
         ensure!(
             size as u64 <= limit,
             INVALID_USM_SIZE,
@@ -29,9 +29,11 @@ impl Context {
             return svm.allocate(self, request, size);
         }
         let (context, usm, hints) = (self.handle(), self.functions(), allocation_flags(request));
+        let needed = self.flags_for_size(size);
         // The flags are only hints, and Intel's CPU driver refuses those about placement.
         let on = |id: Option<&_>| {
-            let allocate = |flags| context.allocate_usm(usm, (kind, id), flags, (size, align));
+            let allocate =
+                |hints| context.allocate_usm(usm, (kind, id), (hints, needed), (size, align));
             (hints != 0).then(|| allocate(hints).ok()).flatten().map_or_else(|| allocate(0), Ok)
         };
         let made = device.map_or_else(|| on(None), |it| self.on_device(it, |id| on(Some(id))));

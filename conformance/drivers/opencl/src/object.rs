@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Deref;
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock, RwLock};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -93,6 +93,10 @@ pub struct IdleState {
     /// A buffer's memory, for mapping, and whether to free it.
     pub memory: Raw,
     pub owns_memory: bool,
+    /// A bit for each of a kernel's arguments that is over the limit for one allocation.
+    pub large_arguments: AtomicU64,
+    /// A program was built for such arguments.
+    pub reaches_large: AtomicBool,
     /// They run when a user event gets its status, or when the object ends.
     pub callbacks: Mutex<Vec<Box<dyn FnOnce()>>>,
 }

@@ -142,6 +142,7 @@ calls! {
         global: Sizes, local: Sizes, count: cl_uint, waits: *const Raw, event: *mut Raw)
     {
         check_svm_list(&kernel)?;
+        super::large::check_reach(&kernel)?;
         submit(queue, CL_COMMAND_NDRANGE_KERNEL, (count, waits, event), |waits, event| {
             check(forward!(queue, clEnqueueNDRangeKernel(
                 queue, kernel, dimensions, offset, global, local, count, waits, event

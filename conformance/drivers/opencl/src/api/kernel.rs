@@ -1,5 +1,6 @@
 //! Kernels and their arguments.
 
+use super::large;
 use super::prelude::*;
 use super::program::CODE;
 use crate::idle::{SUB_GROUP_SIZE, code};
@@ -32,10 +33,14 @@ creators! {
 
 forwarded! {
     clSetKernelArgSVMPointer(kernel: Kernel, index: cl_uint, pointer: In);
-    clSetKernelArgMemPointerINTEL(kernel: Kernel, index: cl_uint, pointer: In);
 }
 
 calls! {
+    fn clSetKernelArgMemPointerINTEL(kernel: Kernel, index: cl_uint, pointer: In) {
+        large::note_argument(&kernel, index, pointer.addr());
+        check(forward!(kernel, clSetKernelArgMemPointerINTEL(kernel, index, pointer)))
+    }
+
     fn clSetKernelExecInfo(kernel: Kernel, name: cl_uint, size: usize, value: In) {
         let is_list = name == CL_KERNEL_EXEC_INFO_SVM_PTRS;
         require(!is_list || size > 0, CL_INVALID_VALUE)?;
@@ -69,7 +74,10 @@ calls! {
     }
 
     fn clSetKernelArg(kernel: Kernel, index: cl_uint, size: usize, value: In) {
-        let may_be_handle = !kernel.is_idle() && size == size_of::<Raw>() && !value.is_null();
+        let is_word = size == size_of::<Raw>() && !value.is_null();
+        let word = if is_word { value.cast::<usize>().read_unaligned() } else { 0 };
+        large::note_argument(&kernel, index, word);
+        let may_be_handle = !kernel.is_idle() && is_word;
         let real = match may_be_handle {
             true => Object::real_argument(value.cast::<Raw>().read_unaligned())?,
             false => None,

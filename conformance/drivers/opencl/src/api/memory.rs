@@ -1,5 +1,6 @@
 //! Buffers, images, pipes and samplers.
 
+use super::large;
 use super::prelude::*;
 use crate::idle;
 
@@ -13,9 +14,15 @@ fn new_buffer(context: Context, real: Raw, flags: u64, size: usize, host: Raw) -
     });
     if buffer.is_idle() {
         buffer.idle.owns_memory = borrowed.is_null();
-        buffer.idle.memory = if borrowed.is_null() { idle::allocate(size, 0)? } else { borrowed };
+        buffer.idle.memory = if borrowed.is_null() {
+            idle::allocate(size, 0, large::flags_lift_limit(flags))?
+        } else {
+            borrowed
+        };
     }
-    Ok(buffer.publish())
+    let (is_idle, handle) = (buffer.is_idle(), buffer.publish());
+    large::note_memory(handle.addr()..handle.addr() + 1, if is_idle { size } else { 0 });
+    Ok(handle)
 }
 
 /// An image may be made over a buffer or another image, whose handle is inside its description.

@@ -5,6 +5,7 @@ mod device;
 mod enqueue;
 mod event;
 mod kernel;
+mod large;
 mod memory;
 mod pointers;
 mod program;

@@ -1,6 +1,7 @@
 //! Allocations that are plain pointers: Intel's USM, and SVM.
 
 use super::context::require_member;
+use super::large::{self, properties_lift_limit};
 use super::prelude::*;
 use crate::{counters, idle};
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,11 +28,15 @@ fn allocate(
     context: Context,
     device: Option<Device>,
     (memory_type, size, alignment): (cl_uint, usize, cl_uint),
+    lifts_limit: bool,
     real: impl FnOnce() -> Result<Raw>,
 ) -> Result<Raw> {
     device.map_or(Ok(()), |device| require_member(&context, &device))?;
-    let pointer = if context.is_idle() { idle::allocate(size, alignment) } else { real() }?;
+    let pointer =
+        if context.is_idle() { idle::allocate(size, alignment, lifts_limit) } else { real() }?;
     if !pointer.is_null() {
+        let idle_size = if context.is_idle() { size } else { 0 };
+        large::note_memory(pointer.addr()..pointer.addr() + size, idle_size);
         let device = device.map(|device| device.share());
         Allocation { size, memory_type, device }.record(&context, pointer);
     }
@@ -104,7 +109,7 @@ fn describe(context: &Object, address: usize, name: cl_uint) -> Option<Bytes> {
 
 creators! {
     fn clHostMemAllocINTEL(context: Context, properties: *const u64, size: usize, align: cl_uint) {
-        allocate(context, None, (CL_MEM_TYPE_HOST_INTEL, size, align), || {
+        allocate(context, None, (CL_MEM_TYPE_HOST_INTEL, size, align), properties_lift_limit(properties), || {
             Ok(create!(context, clHostMemAllocINTEL(context, properties, size, align)))
         })
     }
@@ -112,7 +117,7 @@ creators! {
     fn clDeviceMemAllocINTEL(context: Context, device: Device, properties: *const u64, size: usize,
         align: cl_uint)
     {
-        allocate(context, Some(device), (CL_MEM_TYPE_DEVICE_INTEL, size, align), || {
+        allocate(context, Some(device), (CL_MEM_TYPE_DEVICE_INTEL, size, align), properties_lift_limit(properties), || {
             Ok(create!(context, clDeviceMemAllocINTEL(context, device, properties, size, align)))
         })
     }
@@ -120,7 +125,7 @@ creators! {
     fn clSharedMemAllocINTEL(context: Context, device: Nullable<Device>, properties: *const u64,
         size: usize, align: cl_uint)
     {
-        allocate(context, device.0, (CL_MEM_TYPE_SHARED_INTEL, size, align), || {
+        allocate(context, device.0, (CL_MEM_TYPE_SHARED_INTEL, size, align), properties_lift_limit(properties), || {
             Ok(create!(context, clSharedMemAllocINTEL(context, device, properties, size, align)))
         })
     }
@@ -129,7 +134,7 @@ creators! {
 entry!(
     clSVMAlloc(context: Context, flags: u64, size: usize, align: cl_uint) -> Raw,
     Result::unwrap_or_default,
-    allocate(context, None, (CL_MEM_TYPE_UNKNOWN_INTEL, size, align), || {
+    allocate(context, None, (CL_MEM_TYPE_UNKNOWN_INTEL, size, align), false, || {
         Ok(forward!(context, clSVMAlloc(context, flags, size, align)))
     })
 );

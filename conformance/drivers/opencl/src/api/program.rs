@@ -143,6 +143,7 @@ creators! {
             let code_of = |&input| Program::read(input).ok()?.fact(CODE).cloned();
             slice(inputs, input_count as usize).iter().filter_map(code_of).flatten().collect()
         });
+        super::large::note_build(&*Program::read(object)?, options);
         let result = report(code, CL_LINK_PROGRAM_FAILURE, object, notify, data);
         result.map(|()| object).map_err(|error| Error { object, ..error })
     }
@@ -160,6 +161,7 @@ calls! {
         let code = forward!(program, clBuildProgram(
             program, reals.count(), reals, options, Notify::None, NO_DATA
         ));
+        super::large::note_build(&program, options);
         report(code, CL_BUILD_PROGRAM_FAILURE, program.handle(), notify, data)
     }
 

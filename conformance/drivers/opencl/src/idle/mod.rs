@@ -14,7 +14,7 @@ use crate::query::{Bytes, array, scalar, string};
 
 pub const SUB_GROUP_SIZE: usize = 16;
 const WORK_GROUP_SIZE: usize = 1024;
-const MAX_ALLOCATION: usize = 4 << 30;
+pub const MAX_ALLOCATION: usize = 4 << 30;
 const ALIGNMENT: usize = 128;
 const EXTENSIONS: &str = "cl_khr_icd cl_khr_fp64 cl_khr_il_program cl_khr_subgroups \
     cl_khr_create_command_queue cl_khr_suggested_local_work_size cl_khr_int64_base_atomics \
@@ -29,8 +29,8 @@ pub fn now() -> u64 {
 }
 
 /// True memory, since the host may touch it. `libc::free` frees it.
-pub fn allocate(size: usize, alignment: cl_uint) -> Result<Raw> {
-    require((1..=MAX_ALLOCATION).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+pub fn allocate(size: usize, alignment: cl_uint, lifts_limit: bool) -> Result<Raw> {
+    require(size > 0 && (lifts_limit || size <= MAX_ALLOCATION), CL_INVALID_BUFFER_SIZE)?;
     require(alignment == 0 || alignment.is_power_of_two(), CL_INVALID_VALUE)?;
     let mut memory = null_mut();
     // SAFETY: `memory` is writable.
