@@ -307,9 +307,9 @@ pub fn zeEventGetEventPool(event: Ref<Event>, pool: &mut ze_event_pool_handle_t)
     give(pool, event.slot.as_ref().map(|(pool, _)| pool.handle()).unwrap_or_default())
 }
 
+/// Intel's driver takes an event that is not host-visible too, and Intel's adapter relies on that.
 pub fn zeEventHostSignal(event: Ref<Event>) -> Result {
     event.check_settable()?;
-    event.check_host_visible()?;
     engine::signal_from_host(&event.current());
     Ok(())
 }

@@ -15,8 +15,6 @@ use crate::error::Error;
 use crate::interface::{Parameter, Signature};
 use crate::opencl::{self, Owned, check, created};
 
-/// Plain OpenCL does not promise that two groups run at the same time.
-
 pub struct Kernel {
     pub module: Parent<Module>,
     pub compiled: Owned,
