@@ -8,3 +8,8 @@ kernel void sample(read_only image2d_t image, sampler_t sampler, global float *n
     size_t i = get_global_id(0);
     numbers[i] = read_imagef(image, sampler, (float2)(numbers[i], 0.5f)).x;
 }
+
+kernel void sample_line(read_only image1d_t image, sampler_t sampler, global float *numbers) {
+    size_t i = get_global_id(0);
+    numbers[i] = read_imagef(image, sampler, numbers[i]).x;
+}

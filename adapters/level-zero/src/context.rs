@@ -1,3 +1,4 @@
+use crate::bindless::Bindless;
 use crate::command_list::{CommandList, ListKind, feed_all};
 use crate::driver::{EventKind, ZeContext, ZeDevice, ZeEventPool, ZeMemory, is_closing};
 use crate::driver_context::DriverContext;
@@ -22,6 +23,7 @@ pub struct Context {
     /// Every list that may have work, also after its queue is gone.
     pub lists: Mutex<Vec<Arc<CommandList>>>,
     pub mapped: Mutex<Mapped>,
+    pub bindless: Mutex<Bindless>,
     pub gates: Gates,
     pub driver: Arc<DriverContext>,
     /// Never empty.
@@ -47,6 +49,7 @@ impl Context {
         Ref::new(Self {
             lists: Mutex::default(),
             mapped: Mutex::default(),
+            bindless: Mutex::default(),
             gates: Gates::default(),
             pool: Pool::new(
                 Arc::<DriverContext>::downgrade(&driver),
@@ -155,6 +158,8 @@ impl Drop for Context {
             self.driver.tracker.collect();
         }
         self.unpin_all();
+        // Image memory keeps its context, so only views are left.
+        drop(std::mem::take(&mut *lock(&self.bindless)));
         self.retire(std::mem::take(&mut lock(&self.mapped).opened));
         deleters.into_iter().for_each(|deleter| deleter());
         // SAFETY: they are the pool's allocations, which nothing else frees.

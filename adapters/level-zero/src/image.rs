@@ -51,6 +51,24 @@ fn format(ImageFormat { channelOrder: order, channelType: channel }: ImageFormat
     Some(ze_image_format_t { layout: layouts[channels], r#type: kind, x, y, z, w })
 }
 
+pub fn check_size(limits: &ze_device_image_properties_t, image: &Image) -> Result<()> {
+    let side = match image.kind {
+        MemType::IMAGE1D | MemType::IMAGE1D_ARRAY => limits.maxImageDims1D,
+        MemType::IMAGE3D => limits.maxImageDims3D,
+        _ => limits.maxImageDims2D,
+    };
+    let layers = limits.maxImageArraySlices;
+    let fits = image.width.max(image.height).max(image.depth) <= side as usize
+        && image.layers <= layers as usize;
+    ensure!(
+        fits,
+        INVALID_IMAGE_SIZE,
+        "{:?} is over the device's limit of {side} pixels and {layers} layers",
+        image.extent()
+    );
+    Ok(())
+}
+
 /// The first home that can have `image`.
 pub fn check(context: &Context, image: &Image) -> Result<usize> {
     for (home, device) in context.homes.iter().enumerate() {
@@ -58,20 +76,7 @@ pub fn check(context: &Context, image: &Image) -> Result<usize> {
         if limits.maxImageDims2D == 0 {
             continue;
         }
-        let side = match image.kind {
-            MemType::IMAGE1D | MemType::IMAGE1D_ARRAY => limits.maxImageDims1D,
-            MemType::IMAGE3D => limits.maxImageDims3D,
-            _ => limits.maxImageDims2D,
-        };
-        let layers = limits.maxImageArraySlices;
-        let fits = image.width.max(image.height).max(image.depth) <= side as usize
-            && image.layers <= layers as usize;
-        ensure!(
-            fits,
-            INVALID_IMAGE_SIZE,
-            "{:?} is over the device's limit of {side} pixels and {layers} layers",
-            image.extent()
-        );
+        check_size(&limits, image)?;
         return Ok(home);
     }
     Err(Error::unsupported("no device of the context has images"))
@@ -100,13 +105,13 @@ pub fn laid_out(mut image: Image) -> Result<(Image, usize)> {
     Ok((image, image.element_size() * image.extent().iter().product::<usize>()))
 }
 
-pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeImage> {
+pub fn describe(device: &Device, image: &Image) -> Result<ze_image_desc_t> {
     let ImageFormat { channelOrder: order, channelType: channel } = image.format;
     let is_srgb = order == Order::SRGBA;
     let format = format(image.format).filter(|_| !is_srgb || device.platform.has(ZE_SRGB_EXT_NAME));
     let [height, depth, arraylevels] =
         narrow([image.height.max(1), image.depth.max(1), image.layers], "the image")?;
-    let desc = ze_image_desc_t {
+    Ok(ze_image_desc_t {
         flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
         r#type: match image.kind {
             MemType::IMAGE1D => ZE_IMAGE_TYPE_1D,
@@ -123,7 +128,12 @@ pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeIma
         depth,
         arraylevels,
         ..Default::default()
-    };
+    })
+}
+
+pub fn create(context: &Context, device: &Device, image: &Image) -> Result<ZeImage> {
+    let ImageFormat { channelOrder: order, channelType: channel } = image.format;
+    let (desc, is_srgb) = (describe(device, image)?, order == Order::SRGBA);
     ZeImage::new(context.raw(), device.raw, desc, is_srgb).map_err(|error| {
         error.about(format_args!(
             "no image of {:?} pixels, {order:?} of {channel:?}",

@@ -12,6 +12,7 @@
 #[allow(unsafe_code)]
 mod driver;
 
+mod bindless;
 mod command_list;
 mod context;
 mod device;
@@ -35,7 +36,7 @@ mod watcher;
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, Discovery, DynamicLinker, MemoryControl};
+use ur_api::adapter::{Adapter, BindlessImages, Discovery, DynamicLinker, MemoryControl};
 use ur_api::sys::Backend;
 
 pub use quirks::quirks_of;
@@ -49,6 +50,7 @@ impl Adapter for LevelZero {
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = Some(&Self);
     const COOPERATES_ACROSS_GROUPS: bool = true;
     const LINKER: Option<&'static dyn DynamicLinker<Self>> = Some(&Self);
+    const BINDLESS: Option<&'static dyn BindlessImages<Self>> = Some(&Self);
 
     type Platform = Platform;
     type Device = Device;

@@ -13,6 +13,24 @@ pub struct Sampler {
     sampling: Option<Sampling>,
 }
 
+pub fn describe(sampling: Sampling) -> ze_sampler_desc_t {
+    ze_sampler_desc_t {
+        addressMode: match sampling.addressing {
+            Addressing::CLAMP_TO_EDGE => ZE_SAMPLER_ADDRESS_MODE_CLAMP,
+            Addressing::CLAMP => ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
+            Addressing::REPEAT => ZE_SAMPLER_ADDRESS_MODE_REPEAT,
+            Addressing::MIRRORED_REPEAT => ZE_SAMPLER_ADDRESS_MODE_MIRROR,
+            _ => ZE_SAMPLER_ADDRESS_MODE_NONE,
+        },
+        filterMode: match sampling.filter {
+            Filter::LINEAR => ZE_SAMPLER_FILTER_MODE_LINEAR,
+            _ => ZE_SAMPLER_FILTER_MODE_NEAREST,
+        },
+        isNormalized: sampling.normalized.into(),
+        ..Default::default()
+    }
+}
+
 impl Sampler {
     pub fn handle(&self, home: usize) -> Result<usize> {
         let raw = self.raws.get(home).and_then(Option::as_ref);
@@ -29,21 +47,7 @@ impl Drop for Sampler {
 
 impl adapter::Sampler<LevelZero> for Sampler {
     fn create(context: &Object<Context>, sampling: Sampling) -> Result<Ref<Self>> {
-        let desc = ze_sampler_desc_t {
-            addressMode: match sampling.addressing {
-                Addressing::CLAMP_TO_EDGE => ZE_SAMPLER_ADDRESS_MODE_CLAMP,
-                Addressing::CLAMP => ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
-                Addressing::REPEAT => ZE_SAMPLER_ADDRESS_MODE_REPEAT,
-                Addressing::MIRRORED_REPEAT => ZE_SAMPLER_ADDRESS_MODE_MIRROR,
-                _ => ZE_SAMPLER_ADDRESS_MODE_NONE,
-            },
-            filterMode: match sampling.filter {
-                Filter::LINEAR => ZE_SAMPLER_FILTER_MODE_LINEAR,
-                _ => ZE_SAMPLER_FILTER_MODE_NEAREST,
-            },
-            isNormalized: sampling.normalized.into(),
-            ..Default::default()
-        };
+        let desc = describe(sampling);
         let mut raws = Vec::new();
         for device in &context.homes {
             let create = || ZeSampler::new(context.raw(), device.raw, desc);

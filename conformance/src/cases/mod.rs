@@ -18,6 +18,7 @@ macro_rules! cases {
 mod abi;
 mod bad_input;
 mod barrier;
+mod bindless;
 mod buffer;
 mod capture;
 mod capture_refusals;
@@ -115,6 +116,7 @@ const FILES: &[&[Case]] = &[
     large::CASES,
     buffer::CASES,
     image::CASES,
+    bindless::CASES,
     program::CASES,
     chosen_devices::CASES,
     dynamic_link::CASES,

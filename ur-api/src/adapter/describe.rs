@@ -71,16 +71,22 @@ impl Image {
         }
     }
 
-    /// The bytes of one pixel.
     pub fn element_size(&self) -> usize {
+        self.format.pixel_size()
+    }
+}
+
+impl ImageFormat {
+    /// The bytes of one pixel.
+    pub fn pixel_size(self) -> usize {
         use {ImageChannelOrder as Order, ImageChannelType as Channel};
-        let channels = match self.format.channelOrder {
+        let channels = match self.channelOrder {
             Order::A | Order::R | Order::INTENSITY | Order::LUMINANCE => 1,
             Order::RG | Order::RA | Order::RX => 2,
             Order::RGB | Order::RGX => 3,
             _ => 4,
         };
-        match self.format.channelType {
+        match self.channelType {
             Channel::UNORM_SHORT_565 | Channel::UNORM_SHORT_555 => 2,
             Channel::INT_101010 => 4,
             Channel::SNORM_INT8 | Channel::UNORM_INT8 => channels,

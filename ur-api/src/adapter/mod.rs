@@ -5,6 +5,7 @@
 //! ranges lie inside their buffers and images. It also keeps the reference counts and answers the
 //! queries for them. Every method may be called from many threads at once.
 
+mod bindless;
 mod capture;
 mod commands;
 mod describe;
@@ -14,6 +15,7 @@ mod tasks;
 mod usm;
 mod work;
 
+pub use bindless::*;
 pub use capture::*;
 pub use commands::*;
 pub use describe::*;
@@ -39,6 +41,7 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     /// Without one of these, the entry points that need it answer `UNSUPPORTED_FEATURE`.
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = None;
     const LINKER: Option<&'static dyn DynamicLinker<Self>> = None;
+    const BINDLESS: Option<&'static dyn BindlessImages<Self>> = None;
 
     /// Whether a cooperative launch may have more than one work-group.
     const COOPERATES_ACROSS_GROUPS: bool = false;

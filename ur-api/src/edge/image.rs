@@ -10,7 +10,7 @@ use crate::{Answer, Error, Object, Result, ensure, error};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-fn describe(format: &ImageFormat, desc: &ImageDesc) -> Result<Image> {
+pub(super) fn describe(format: &ImageFormat, desc: &ImageDesc) -> Result<Image> {
     let (kind, order, channel) = (desc.r#type, format.channelOrder, format.channelType);
     ensure!(
         kind <= MemType::IMAGE1D_ARRAY,
@@ -37,12 +37,12 @@ fn describe(format: &ImageFormat, desc: &ImageDesc) -> Result<Image> {
     })
 }
 
-fn image_of<A: Adapter>(mem: &Object<A::Mem>) -> Result<&Image> {
+pub(super) fn image_of<A: Adapter>(mem: &Object<A::Mem>) -> Result<&Image> {
     mem.as_image().ok_or_else(|| error!(INVALID_MEM_OBJECT, "a buffer is given for an image"))
 }
 
 /// Checks that `region` at `origin` is in the image.
-fn pixel<A: Adapter>(
+pub(super) fn pixel<A: Adapter>(
     image: &Object<A::Mem>,
     origin: [usize; 3],
     region: [usize; 3],

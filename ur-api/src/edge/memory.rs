@@ -24,6 +24,14 @@ pub(super) const fn withdraw<A: Adapter>(mut table: Table) -> Table {
         };
     }
     without! { LINKER: urProgramDynamicLinkExp }
+    without! { BINDLESS:
+        urBindlessImagesGetImageMemoryHandleTypeSupportExp
+        urBindlessImagesGetImageSampledHandleSupportExp
+        urBindlessImagesGetImageUnsampledHandleSupportExp urBindlessImagesImageAllocateExp
+        urBindlessImagesImageCopyExp urBindlessImagesImageFreeExp urBindlessImagesImageGetInfoExp
+        urBindlessImagesSampledImageCreateExp urBindlessImagesSampledImageHandleDestroyExp
+        urBindlessImagesUnsampledImageCreateExp urBindlessImagesUnsampledImageHandleDestroyExp
+    }
     without! { MEMORY:
         urVirtualMemGranularityGetInfo urVirtualMemReserve urVirtualMemFree urVirtualMemMap
         urVirtualMemUnmap urVirtualMemSetAccess urVirtualMemGetInfo

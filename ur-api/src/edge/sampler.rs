@@ -7,17 +7,20 @@ use crate::{Answer, Error, Object, Result};
 
 counted!(sampler_retain, sampler_release, A::Sampler);
 
+pub(super) fn sampling_of(desc: &SamplerDesc, name: &str) -> Result<Sampling> {
+    Ok(Sampling {
+        normalized: desc.normalizedCoords.get(),
+        addressing: args::known(desc.addressingMode, &format!("{name}->addressingMode"))?,
+        filter: args::known(desc.filterMode, &format!("{name}->filterMode"))?,
+    })
+}
+
 pub fn sampler_create<A: Adapter>(
     context: &Object<A::Context>,
     desc: &SamplerDesc,
     out: Out<SamplerHandle>,
 ) -> Result<()> {
-    let sampling = Sampling {
-        normalized: desc.normalizedCoords.get(),
-        addressing: args::known(desc.addressingMode, "pDesc->addressingMode")?,
-        filter: args::known(desc.filterMode, "pDesc->filterMode")?,
-    };
-    out.give(A::Sampler::create(context, sampling)?)
+    out.give(A::Sampler::create(context, sampling_of(desc, "pDesc")?)?)
 }
 
 pub fn sampler_get_info<A: Adapter>(

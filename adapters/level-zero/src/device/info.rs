@@ -140,6 +140,7 @@ impl Device {
 
             // Images.
             Info::IMAGE_SUPPORT => self.has_images()?.into(),
+            Info::BINDLESS_IMAGES_SUPPORT_EXP | Info::BINDLESS_IMAGES_1D_USM_SUPPORT_EXP | Info::BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP => self.has_bindless_images()?.into(),
             Info::IMAGE_SRGB => (self.has_images()? && self.platform.has(ZE_SRGB_EXT_NAME)).into(),
             Info::MAX_READ_IMAGE_ARGS => images()?.maxReadImageArgs.into(),
             Info::MAX_WRITE_IMAGE_ARGS | Info::MAX_READ_WRITE_IMAGE_ARGS => images()?.maxWriteImageArgs.into(),

@@ -72,7 +72,7 @@ pub use engines::ENGINES;
 pub use error::{Outcome, is_lost};
 pub use event::{EventKind, ZeEvent, ZeEventPool};
 pub use host_pointer::ZeHostPointer;
-pub use image::{ZeImage, ZeSampler};
+pub use image::{Pixels, ZeImage, ZeSampler};
 pub use ipc_memory::{IpcBytes, ZeIpcMemory};
 pub use kernel::ZeKernel;
 pub use memory::{Size, ZeMemory};

@@ -29,6 +29,16 @@ impl Mem {
         Ref::new(Self { size: storage.size, offset: 0, storage: Arc::new(storage) })
     }
 
+    /// An image that stays on its device.
+    pub fn around_image(
+        context: &Object<Context>,
+        raw: ZeImage,
+        image: Image,
+    ) -> Result<Ref<Self>> {
+        let (image, size) = image::laid_out(image)?;
+        Ok(Self::whole(Storage::new(context, size, Some(image)).around(Backing::Image(raw), None)))
+    }
+
     /// A buffer's address, if its context has one home and it therefore never moves.
     pub fn fixed_address(&self) -> Option<usize> {
         let is_fixed = self.storage.context.homes.len() == 1;

@@ -58,6 +58,7 @@ functions! {
     clCreateImage(Raw, u64, *const cl_image_format, *const cl_image_desc, Raw, *mut i32) -> Raw;
     clEnqueueReadImage(Raw, Raw, u32, Size, Size, usize, usize, Raw, u32, Raw, Raw) -> i32;
     clEnqueueWriteImage(Raw, Raw, u32, Size, Size, usize, usize, Raw, u32, Raw, Raw) -> i32;
+    clRetainMemObject(Raw) -> i32;
     clReleaseMemObject(Raw) -> i32;
     clCreateSampler(Raw, u32, u32, u32, *mut i32) -> Raw;
     clReleaseSampler(Raw) -> i32;

@@ -1,5 +1,6 @@
 //! One case for each entry point, which provokes every error that the spec gives it.
 
+mod bindless;
 mod call;
 mod captured;
 mod ordered;
@@ -127,6 +128,10 @@ unsafe fn undo(call: &Call) {
             "ppStart" => urVirtualMemFree(t.context, made, call.get("size")),
             "ppRetMap" => enqueue!(urEnqueueMemUnmap(t.queue, call.get("hBuffer"), made)),
             "ppRetMem" => urBindlessImagesFreeMappedLinearMemoryExp(t.context, t.device, made),
+            "phImageMem" => urBindlessImagesImageFreeExp(t.context, t.device, made as usize),
+            "phImage" => {
+                urBindlessImagesSampledImageHandleDestroyExp(t.context, t.device, made as usize)
+            }
             "phExternalMem" => {
                 let external = ExpExternalMemHandle(made);
                 urBindlessImagesReleaseExternalMemoryExp(t.context, t.device, external)

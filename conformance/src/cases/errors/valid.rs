@@ -13,6 +13,9 @@ extern "C" fn ignore() {}
 impl Call<'_, '_> {
     /// Ends the case as unsupported if the device lacks what the function needs.
     pub unsafe fn make_valid(&mut self) {
+        if self.make_valid_bindless() {
+            return;
+        }
         self.require_capability();
         for param in self.params {
             let (name, usage) = (param.c_name(), param.usage);

@@ -10,6 +10,28 @@ macro_rules! for_each_edge_function { ($expand:ident) => { $expand! {
         => adapter_get_last_error(hAdapter = hAdapter, ppMessage = ppMessage, pError = pError);
     urAdapterGetInfo(hAdapter: AdapterHandle, propName: AdapterInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         => adapter_get_info(hAdapter = hAdapter, propName = propName, pPropValue = (propSize, pPropValue, pPropSizeRet));
+    urBindlessImagesUnsampledImageHandleDestroyExp(hContext: ContextHandle, hDevice: DeviceHandle, hImage: ExpImageNativeHandle)
+        => bindless_images_unsampled_image_handle_destroy_exp(hContext = hContext, hDevice = hDevice, hImage = hImage);
+    urBindlessImagesSampledImageHandleDestroyExp(hContext: ContextHandle, hDevice: DeviceHandle, hImage: ExpImageNativeHandle)
+        => bindless_images_sampled_image_handle_destroy_exp(hContext = hContext, hDevice = hDevice, hImage = hImage);
+    urBindlessImagesImageAllocateExp(hContext: ContextHandle, hDevice: DeviceHandle, pImageFormat: *const ImageFormat, pImageDesc: *const ImageDesc, phImageMem: *mut ExpImageMemNativeHandle)
+        => bindless_images_image_allocate_exp(hContext = hContext, hDevice = hDevice, pImageFormat = pImageFormat, pImageDesc = pImageDesc, phImageMem = phImageMem);
+    urBindlessImagesImageFreeExp(hContext: ContextHandle, hDevice: DeviceHandle, hImageMem: ExpImageMemNativeHandle)
+        => bindless_images_image_free_exp(hContext = hContext, hDevice = hDevice, hImageMem = hImageMem);
+    urBindlessImagesUnsampledImageCreateExp(hContext: ContextHandle, hDevice: DeviceHandle, hImageMem: ExpImageMemNativeHandle, pImageFormat: *const ImageFormat, pImageDesc: *const ImageDesc, phImage: *mut ExpImageNativeHandle)
+        => bindless_images_unsampled_image_create_exp(hContext = hContext, hDevice = hDevice, hImageMem = hImageMem, pImageFormat = pImageFormat, pImageDesc = pImageDesc, phImage = phImage);
+    urBindlessImagesSampledImageCreateExp(hContext: ContextHandle, hDevice: DeviceHandle, hImageMem: ExpImageMemNativeHandle, pImageFormat: *const ImageFormat, pImageDesc: *const ImageDesc, pSamplerDesc: *const SamplerDesc, phImage: *mut ExpImageNativeHandle)
+        => bindless_images_sampled_image_create_exp(hContext = hContext, hDevice = hDevice, hImageMem = hImageMem, pImageFormat = pImageFormat, pImageDesc = pImageDesc, pSamplerDesc = pSamplerDesc, phImage = phImage);
+    urBindlessImagesImageCopyExp(hQueue: QueueHandle, pSrc: *const c_void, pDst: *mut c_void, pSrcImageDesc: *const ImageDesc, pDstImageDesc: *const ImageDesc, pSrcImageFormat: *const ImageFormat, pDstImageFormat: *const ImageFormat, pCopyRegion: *mut ExpImageCopyRegion, imageCopyFlags: ExpImageCopyFlags, imageCopyInputTypes: ExpImageCopyInputTypes, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
+        => bindless_images_image_copy_exp(hQueue = hQueue, pSrc = pSrc, pDst = pDst, pSrcImageDesc = pSrcImageDesc, pDstImageDesc = pDstImageDesc, pSrcImageFormat = pSrcImageFormat, pDstImageFormat = pDstImageFormat, pCopyRegion = pCopyRegion, imageCopyFlags = imageCopyFlags, imageCopyInputTypes = imageCopyInputTypes, phEventWaitList = (numEventsInWaitList, phEventWaitList, phEvent));
+    urBindlessImagesImageGetInfoExp(hContext: ContextHandle, hImageMem: ExpImageMemNativeHandle, propName: ImageInfo, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
+        => bindless_images_image_get_info_exp(hContext = hContext, hImageMem = hImageMem, propName = propName, pPropValue = pPropValue, pPropSizeRet = pPropSizeRet);
+    urBindlessImagesGetImageMemoryHandleTypeSupportExp(hContext: ContextHandle, hDevice: DeviceHandle, pImageDesc: *const ImageDesc, pImageFormat: *const ImageFormat, imageMemHandleType: ExpImageMemType, pSupportedRet: *mut Bool)
+        => bindless_images_get_image_memory_handle_type_support_exp(hContext = hContext, hDevice = hDevice, pImageDesc = pImageDesc, pImageFormat = pImageFormat, imageMemHandleType = imageMemHandleType, pSupportedRet = pSupportedRet);
+    urBindlessImagesGetImageUnsampledHandleSupportExp(hContext: ContextHandle, hDevice: DeviceHandle, pImageDesc: *const ImageDesc, pImageFormat: *const ImageFormat, imageMemHandleType: ExpImageMemType, pSupportedRet: *mut Bool)
+        => bindless_images_get_image_unsampled_handle_support_exp(hContext = hContext, hDevice = hDevice, pImageDesc = pImageDesc, pImageFormat = pImageFormat, imageMemHandleType = imageMemHandleType, pSupportedRet = pSupportedRet);
+    urBindlessImagesGetImageSampledHandleSupportExp(hContext: ContextHandle, hDevice: DeviceHandle, pImageDesc: *const ImageDesc, pImageFormat: *const ImageFormat, imageMemHandleType: ExpImageMemType, pSupportedRet: *mut Bool)
+        => bindless_images_get_image_sampled_handle_support_exp(hContext = hContext, hDevice = hDevice, pImageDesc = pImageDesc, pImageFormat = pImageFormat, imageMemHandleType = imageMemHandleType, pSupportedRet = pSupportedRet);
     urBindlessImagesImportExternalMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, size: usize, memHandleType: ExpExternalMemType, pExternalMemDesc: *mut ExpExternalMemDesc, phExternalMem: *mut ExpExternalMemHandle)
         => bindless_images_import_external_memory_exp(hContext = hContext, hDevice = hDevice, size = size, memHandleType = memHandleType, pExternalMemDesc = pExternalMemDesc, phExternalMem = phExternalMem);
     urBindlessImagesMapExternalLinearMemoryExp(hContext: ContextHandle, hDevice: DeviceHandle, offset: u64, size: u64, hExternalMem: ExpExternalMemHandle, ppRetMem: *mut *mut c_void)

@@ -90,6 +90,7 @@ macro_rules! for_each_function {
             fn zePhysicalMemDestroy(hContext: ze_context_handle_t, hPhysicalMemory: ze_physical_mem_handle_t) -> ze_result_t;
             fn zeImageGetProperties(hDevice: ze_device_handle_t, desc: *const ze_image_desc_t, pImageProperties: *mut ze_image_properties_t) -> ze_result_t;
             fn zeImageCreate(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: *const ze_image_desc_t, phImage: *mut ze_image_handle_t) -> ze_result_t;
+            fn zeImageViewCreateExt(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: *const ze_image_desc_t, hImage: ze_image_handle_t, phImageView: *mut ze_image_handle_t) -> ze_result_t;
             fn zeImageDestroy(hImage: ze_image_handle_t) -> ze_result_t;
             fn zeSamplerCreate(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: *const ze_sampler_desc_t, phSampler: *mut ze_sampler_handle_t) -> ze_result_t;
             fn zeSamplerDestroy(hSampler: ze_sampler_handle_t) -> ze_result_t;

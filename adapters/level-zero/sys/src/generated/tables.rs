@@ -134,6 +134,7 @@ macro_rules! for_each_table {
                 0 since 0: zeImageGetProperties,
                 1 since 0: zeImageCreate,
                 2 since 0: zeImageDestroy,
+                4 since 5: zeImageViewCreateExt,
             }
             zeGetKernelExpProcAddrTable {
                 0 since 1: zeKernelSetGlobalOffsetExp,

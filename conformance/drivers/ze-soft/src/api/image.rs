@@ -5,16 +5,20 @@ use std::ptr::null_mut;
 use opencl_sys as cl;
 
 use super::prelude::*;
-use super::{Charge, MAX_IMAGE_EXTENT, MAX_IMAGE_LAYERS};
+use super::{Bindless, Charge, MAX_IMAGE_EXTENT, MAX_IMAGE_LAYERS};
 use crate::opencl::{self, Owned, created};
 
 pub struct Image {
     pub context: Parent<Context>,
-    device: Ref<Device>,
+    pub device: Ref<Device>,
     pub memory: Owned,
     pub kernel_writes: bool,
     pub shape: Shape,
-    _charge: Charge,
+    pub bindless: Option<Bindless>,
+    /// The image of a view, or the USM, that has the pixels. Either must outlive this image.
+    pub base: Option<Parent<Image>>,
+    pub usm: Option<AnyRef>,
+    pub(super) _charge: Option<Charge>,
 }
 
 object!(Image, ze_image_handle_t, "image");
@@ -35,7 +39,13 @@ pub struct Shape {
 }
 
 impl Shape {
-    fn of(desc: &ze_image_desc_t) -> Result<Self> {
+    pub fn has_format_of(&self, other: &Self) -> bool {
+        let numbers =
+            |it: &Self| (it.format.image_channel_order, it.format.image_channel_data_type);
+        numbers(self) == numbers(other)
+    }
+
+    pub fn of(desc: &ze_image_desc_t) -> Result<Self> {
         check_range("image flags", desc.flags, 0x3)?;
         check_range("an image type", desc.r#type.0, ZE_IMAGE_TYPE_BUFFER.0)?;
         ensure!(desc.miplevels == 0, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "images have no mipmaps");
@@ -144,7 +154,10 @@ pub fn zeImageCreate(
 ) -> Result {
     context.check_has(&device)?;
     let shape = Shape::of(&desc)?;
-    let _charge = Charge::new(&device, shape.extent.iter().product::<usize>() * shape.pixel_size)?;
+    let bindless = Bindless::of(&context, &desc)?;
+    let (usm, pixels) = super::usm_of(&context, &device, &desc, &shape)?.unzip();
+    let size = shape.extent.iter().product::<usize>() * shape.pixel_size;
+    let _charge = usm.is_none().then(|| Charge::new(&device, size)).transpose()?;
     let [image_width, image_height, image_depth] = shape.extent;
     let opencl_desc = cl::cl_image_desc {
         image_type: shape.kind,
@@ -158,37 +171,63 @@ pub fn zeImageCreate(
         num_samples: 0,
         buffer: null_mut(),
     };
-    // SAFETY: both structures are valid, and the image is ours to release.
+    // SAFETY: both structures and the pixels are valid, and the image is ours to release.
     let memory = opencl::with(|cl| unsafe {
         let raw = created(|status| {
             (cl.api.clCreateImage)(
                 cl.context,
-                cl::CL_MEM_READ_WRITE,
+                cl::CL_MEM_READ_WRITE | pixels.map_or(0, |_| cl::CL_MEM_USE_HOST_PTR),
                 &shape.format,
                 &opencl_desc,
-                null_mut(),
+                pixels.unwrap_or_default(),
                 status,
             )
         });
         Ok(Owned::new(raw.map_err(|_| unsupported(&desc.format))?, cl.api.clReleaseMemObject))
     })?;
-    let kernel_writes = desc.flags & ZE_IMAGE_FLAG_KERNEL_WRITE != 0;
-    give(
-        image,
-        objects::create(Image {
-            context: Parent::new(context),
-            device,
-            memory,
-            kernel_writes,
-            shape,
-            _charge,
-        })
-        .handle(),
-    )
+    let new = Image::new(context, device, &desc, memory, shape);
+    give(image, objects::create(Image { bindless, usm, _charge, ..new }).handle())
 }
 
 pub fn zeImageDestroy(image: Ref<Image>) -> Result {
-    image.destroy().map(|()| image.context.release())
+    image.usm.iter().try_for_each(|usm| usm.check_alive())?;
+    image.destroy()?;
+    image.base.iter().for_each(Parent::release);
+    image.context.release();
+    Ok(())
+}
+
+impl Sampler {
+    pub fn new(context: Ref<Context>, desc: &ze_sampler_desc_t) -> Result<Self> {
+        check_range("an address mode", desc.addressMode.0, ZE_SAMPLER_ADDRESS_MODE_MIRROR.0)?;
+        check_range("a filter mode", desc.filterMode.0, ZE_SAMPLER_FILTER_MODE_LINEAR.0)?;
+        let addressing = match desc.addressMode {
+            ZE_SAMPLER_ADDRESS_MODE_REPEAT => cl::CL_ADDRESS_REPEAT,
+            ZE_SAMPLER_ADDRESS_MODE_CLAMP => cl::CL_ADDRESS_CLAMP_TO_EDGE,
+            ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER => cl::CL_ADDRESS_CLAMP,
+            ZE_SAMPLER_ADDRESS_MODE_MIRROR => cl::CL_ADDRESS_MIRRORED_REPEAT,
+            _ => cl::CL_ADDRESS_NONE,
+        };
+        let filter = if desc.filterMode == ZE_SAMPLER_FILTER_MODE_LINEAR {
+            cl::CL_FILTER_LINEAR
+        } else {
+            cl::CL_FILTER_NEAREST
+        };
+        // SAFETY: the sampler is ours to release.
+        let made = opencl::with(|cl| unsafe {
+            let raw = created(|status| {
+                (cl.api.clCreateSampler)(
+                    cl.context,
+                    u32::from(desc.isNormalized != 0),
+                    addressing,
+                    filter,
+                    status,
+                )
+            })?;
+            Ok(Owned::new(raw, cl.api.clReleaseSampler))
+        })?;
+        Ok(Self { context: Parent::new(context), sampler: made })
+    }
 }
 
 pub fn zeSamplerCreate(
@@ -198,37 +237,7 @@ pub fn zeSamplerCreate(
     sampler: &mut ze_sampler_handle_t,
 ) -> Result {
     context.check_has(&device)?;
-    check_range("an address mode", desc.addressMode.0, ZE_SAMPLER_ADDRESS_MODE_MIRROR.0)?;
-    check_range("a filter mode", desc.filterMode.0, ZE_SAMPLER_FILTER_MODE_LINEAR.0)?;
-    let addressing = match desc.addressMode {
-        ZE_SAMPLER_ADDRESS_MODE_REPEAT => cl::CL_ADDRESS_REPEAT,
-        ZE_SAMPLER_ADDRESS_MODE_CLAMP => cl::CL_ADDRESS_CLAMP_TO_EDGE,
-        ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER => cl::CL_ADDRESS_CLAMP,
-        ZE_SAMPLER_ADDRESS_MODE_MIRROR => cl::CL_ADDRESS_MIRRORED_REPEAT,
-        _ => cl::CL_ADDRESS_NONE,
-    };
-    let filter = if desc.filterMode == ZE_SAMPLER_FILTER_MODE_LINEAR {
-        cl::CL_FILTER_LINEAR
-    } else {
-        cl::CL_FILTER_NEAREST
-    };
-    // SAFETY: the sampler is ours to release.
-    let made = opencl::with(|cl| unsafe {
-        let raw = created(|status| {
-            (cl.api.clCreateSampler)(
-                cl.context,
-                u32::from(desc.isNormalized != 0),
-                addressing,
-                filter,
-                status,
-            )
-        })?;
-        Ok(Owned::new(raw, cl.api.clReleaseSampler))
-    })?;
-    give(
-        sampler,
-        objects::create(Sampler { context: Parent::new(context), sampler: made }).handle(),
-    )
+    give(sampler, objects::create(Sampler::new(context, &desc)?).handle())
 }
 
 pub fn zeSamplerDestroy(sampler: Ref<Sampler>) -> Result {
@@ -236,6 +245,18 @@ pub fn zeSamplerDestroy(sampler: Ref<Sampler>) -> Result {
 }
 
 impl Image {
+    pub fn new(
+        context: Ref<Context>,
+        device: Ref<Device>,
+        desc: &ze_image_desc_t,
+        memory: Owned,
+        shape: Shape,
+    ) -> Self {
+        let kernel_writes = desc.flags & ZE_IMAGE_FLAG_KERNEL_WRITE != 0;
+        let (context, (bindless, base, usm, _charge)) = (Parent::new(context), Default::default());
+        Self { context, device, memory, kernel_writes, shape, bindless, base, usm, _charge }
+    }
+
     pub fn check_usable_by(&self, list: &CommandList) -> Result {
         demand!(
             list.device.can_access(&self.device),

@@ -77,7 +77,7 @@ impl Argument {
                 Self::Local(size)
             }
             Parameter::Image { written } => {
-                let image = objects::find::<Image>(word()? as *mut c_void)?;
+                let image = super::image_for(word()?)?;
                 demand!(
                     image.kernel_writes || !written,
                     ZE_RESULT_ERROR_INVALID_ARGUMENT,
@@ -85,7 +85,7 @@ impl Argument {
                 );
                 Self::Image(image)
             }
-            Parameter::Sampler => Self::Sampler(objects::find(word()? as *mut c_void)?),
+            Parameter::Sampler => Self::Sampler(super::sampler_for(word()?)?),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The Level Zero functions, by object. `convert` makes their arguments out of those of C.
 
+mod bindless;
 mod context;
 mod device;
 mod driver;
@@ -21,11 +22,11 @@ mod sysman;
 mod transfer;
 mod virtual_memory;
 
+pub use {bindless::*, host_pointer::*, ipc::*, residency::*};
 pub use {
     context::*, device::*, driver::*, event::*, image::*, image_copy::*, kernel::*, launch::*,
     list::*,
 };
-pub use {host_pointer::*, ipc::*, residency::*};
 pub use {memory::*, module::*, ordering::*, queue::*, sysman::*, transfer::*, virtual_memory::*};
 
 mod prelude {

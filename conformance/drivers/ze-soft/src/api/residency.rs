@@ -3,6 +3,8 @@
 //! As in Intel's driver, a command gets the memory that it names. Indirect access adds the host's
 //! and that of the kernel's own card. All else, such as a peer's memory, must have been made resident.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use super::prelude::*;
 use super::{Access, Allocation, Argument, Image, check_same_context, containing, memory_at};
 use crate::control::note_violation;
@@ -109,13 +111,30 @@ pub fn zeContextEvictMemory(
     Ok(())
 }
 
+fn set_residency(
+    context: &Ref<Context>,
+    device: &Device,
+    image: &Image,
+    is_resident: bool,
+) -> Result {
+    context.check_has(device)?;
+    check_same_context(context, &image.context, "image")?;
+    image.bindless.iter().for_each(|it| it.is_resident.store(is_resident, SeqCst));
+    Ok(())
+}
+
 pub fn zeContextMakeImageResident(
     context: Ref<Context>,
     device: Ref<Device>,
     image: Ref<Image>,
 ) -> Result {
-    context.check_has(&device)?;
-    check_same_context(&context, &image.context, "image")
+    set_residency(&context, &device, &image, true)
 }
 
-pub use zeContextMakeImageResident as zeContextEvictImage;
+pub fn zeContextEvictImage(
+    context: Ref<Context>,
+    device: Ref<Device>,
+    image: Ref<Image>,
+) -> Result {
+    set_residency(&context, &device, &image, false)
+}

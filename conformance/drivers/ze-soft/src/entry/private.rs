@@ -15,6 +15,7 @@ macro_rules! private_functions {
 }
 
 private_functions! {
+    fn zeImageGetDeviceOffsetExp(hImage: ze_image_handle_t, pDeviceOffset: *mut u64);
     fn zexDriverImportExternalPointer(hDriver: ze_driver_handle_t, ptr: *mut c_void, size: usize);
     fn zexDriverReleaseImportedPointer(hDriver: ze_driver_handle_t, ptr: *mut c_void);
 }

@@ -138,7 +138,8 @@ pub unsafe extern "C" fn urProgramLinkExp(
     }
 }
 
-/// The direction says which side is an image: the device's.
+/// The direction says which side is an image: the device's, unless that has a pitch. The region's x
+/// axis counts pixels, and in later releases bytes.
 pub unsafe extern "C" fn urBindlessImagesImageCopyExp(
     queue: QueueHandle,
     from: *const c_void,
@@ -153,9 +154,26 @@ pub unsafe extern "C" fn urBindlessImagesImageCopyExp(
     waits: *const EventHandle,
     event: *mut EventHandle,
 ) -> Code {
+    // SAFETY: the caller's promise. The core refuses a null pointer.
+    let ([from_has_pitch, to_has_pitch], [from_size, to_size], mut in_bytes) = unsafe {
+        (
+            [from_desc, to_desc].map(|desc| desc.as_ref().is_some_and(|it| it.rowPitch != 0)),
+            [from_format, to_format]
+                .map(|format| format.as_ref().map_or(1, |it| it.pixel_size() as u64)),
+            region.as_ref().copied(),
+        )
+    };
+    if let Some(region) = &mut in_bytes {
+        region.srcOffset.x = region.srcOffset.x.saturating_mul(from_size);
+        region.dstOffset.x = region.dstOffset.x.saturating_mul(to_size);
+        region.copyExtent.width = region.copyExtent.width.saturating_mul(from_size);
+    }
+    let region = in_bytes.as_mut().map_or(region, std::ptr::from_mut);
     let sides = match direction {
-        ExpImageCopyFlags::HOST_TO_DEVICE => ExpImageCopyInputTypes::MEM_TO_IMAGE,
-        ExpImageCopyFlags::DEVICE_TO_HOST => ExpImageCopyInputTypes::IMAGE_TO_MEM,
+        ExpImageCopyFlags::HOST_TO_DEVICE if !to_has_pitch => ExpImageCopyInputTypes::MEM_TO_IMAGE,
+        ExpImageCopyFlags::DEVICE_TO_HOST if !from_has_pitch => {
+            ExpImageCopyInputTypes::IMAGE_TO_MEM
+        }
         ExpImageCopyFlags::DEVICE_TO_DEVICE => ExpImageCopyInputTypes::IMAGE_TO_IMAGE,
         _ => ExpImageCopyInputTypes::MEM_TO_MEM,
     };
