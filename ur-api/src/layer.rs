@@ -36,6 +36,10 @@ impl Locator {
         Some(Self { callback: callback.0?, data: data.expose_provenance() })
     }
 
+    pub fn parts(self) -> (CodeLocationCallback, *mut c_void) {
+        (CodeLocationCallback(Some(self.callback)), self.data as *mut c_void)
+    }
+
     /// Its strings are null, or valid until the current call returns.
     #[inline]
     pub fn locate(self) -> CodeLocation {

@@ -98,10 +98,10 @@ def test_a_folder_that_rur_run_has_put_on_the_library_path_does_not_count(built,
     assert printed(done)["tables"] == TABLES["2025.3"]
 
 
-def test_init_fails_for_a_loader_of_an_unknown_release_unless_one_is_named(built, tmp_path):
+def test_checks_are_refused_for_a_loader_of_an_unknown_release_unless_one_is_named(built, tmp_path):
     marked_library(tmp_path / "libur_loader.so.0", "2025.2.1")
     program = hidden(built("2025.3", tmp_path))
-    done = rur_run(*program)
+    done = rur_run("--validate", *program)
     assert done.returncode == 1
     assert f"is of oneAPI 2025.2; {SUPPORTED}\nurLoaderInit(0, NULL) fails" in done.stderr
     assert printed(rur_run("--abi", "2025.3", *program))["tables"] == TABLES["2025.3"]

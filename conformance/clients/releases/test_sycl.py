@@ -11,7 +11,6 @@ from setting import (
     KERNELS,
     PREFIXES,
     RELEASES,
-    SUPPORTED,
     client,
     hidden,
     marked_library,
@@ -75,7 +74,7 @@ def test_one_shell_with_rurs_exports_runs_programs_of_every_release():
 
 @pytest.mark.parametrize(
     ("version", "message"),
-    [("2027.0.0", f"is of oneAPI 2027.0; {SUPPORTED}"), ("2025.3.0", "mixes oneAPI 2025.3 (")],
+    [("2027.0.0", "mixes oneAPI 2027.0 ("), ("2025.3.0", "mixes oneAPI 2025.3 (")],
 )
 @pytest.mark.parametrize("release", ["2026.1", "2026.2"])
 def test_a_hidden_program_of_no_one_known_release_gets_a_message_and_no_device(

@@ -16,6 +16,16 @@ unsafe impl Tagged for LoaderConfig {
     const KIND: Kind = Kind::LoaderConfig;
 }
 
+/// What `config` asks for, which is nothing if it is no config.
+///
+/// # Safety
+/// `config` must be null or live.
+pub unsafe fn setup(config: ur_api::sys::LoaderConfigHandle) -> Setup {
+    // SAFETY: the caller's promise.
+    let config = unsafe { ur_api::edge::args::object::<LoaderConfig>(config, "hLoaderConfig") };
+    config.map(|config| lock(&config.0).clone()).unwrap_or_default()
+}
+
 /// Each needs its arguments to keep the ABI's rules.
 #[allow(non_snake_case)]
 pub mod calls {

@@ -2,9 +2,10 @@
 
 pub mod ask;
 pub mod backends;
-mod config;
+pub mod config;
 mod dispatch;
 pub mod entry;
+mod fingerprint;
 pub mod fork;
 mod lifecycle;
 pub mod log;

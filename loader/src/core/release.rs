@@ -1,11 +1,14 @@
 //! Tells oneAPI's releases apart. Their libraries share names and version labels, and differ in
-//! ABI; only the version that the compiler leaves in each file separates them.
+//! ABI; the version that the compiler leaves in each file separates them, or else the functions
+//! that the file names.
 
 #![deny(unsafe_code)]
 
+use super::fingerprint;
 use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNSYM};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, ReadCache};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -82,7 +85,7 @@ pub fn linked_loader(path: &Path) -> Option<PathBuf> {
         let names = sections.strings(LittleEndian, file, names)?;
         let needed = entries.iter().filter(|entry| entry.d_tag(LittleEndian) == DT_NEEDED);
         let mut needed = needed.filter_map(|entry| entry.string(LittleEndian, names).ok());
-        let loader = needed.find(|name| name.starts_with(b"libur_loader.so"));
+        let loader = needed.find(|name| name.starts_with(b"libur_loader"));
         Ok(loader.map(|name| OsStr::from_bytes(name).into()))
     });
     linked.ok()?
@@ -119,16 +122,44 @@ pub fn from_environment() -> Result<Option<&'static str>> {
     release.transpose().map_err(|error| error.about(format_args!("{ABI} is not valid")))
 }
 
-/// The release of a SYCL runtime or a UR loader. rur's own loader stands for that of its header.
-pub fn of_library(library: &Path) -> Result<&'static str> {
-    match origin(library)? {
-        Origin::Rur => Ok(BASE_RELEASE),
-        Origin::OneApi(release) => supported(&release)
-            .ok_or_else(|| refusal(format_args!("{library:?} is of oneAPI {release}"))),
-        Origin::Unmarked => Err(refusal(format_args!(
-            "{library:?} does not say its release, which `rur run --abi RELEASE` can name"
-        ))),
+/// The UR functions that a library imports or exports. One with the loader built in has neither,
+/// but that loader has each function's name as text.
+fn functions_named_in(library: &Path) -> Result<BTreeSet<String>> {
+    let names_in = |text: &[u8]| {
+        let strings = text.split(|byte| *byte == 0).filter_map(|it| str::from_utf8(it).ok());
+        BTreeSet::from_iter(strings.filter(|it| fingerprint::is_dispatched(it)).map(String::from))
+    };
+    read(library, |sections, file| {
+        for name in [&b".dynstr"[..], b".rodata"] {
+            let Some((_, section)) = sections.section_by_name(LittleEndian, name) else { continue };
+            let names = names_in(section.data(LittleEndian, file)?);
+            if !names.is_empty() {
+                return Ok(names);
+            }
+        }
+        Ok(BTreeSet::new())
+    })
+}
+
+/// The release of a SYCL runtime or a UR loader, supported or not. rur's own loader stands for
+/// that of its header.
+pub fn name_of(library: &Path) -> Option<String> {
+    match origin(library).ok()? {
+        Origin::Rur => Some(BASE_RELEASE.into()),
+        Origin::OneApi(release) => Some(release),
+        Origin::Unmarked => {
+            fingerprint::release_naming(&functions_named_in(library).ok()?).map(String::from)
+        }
     }
+}
+
+/// Like [`name_of`], for a release that rur supports.
+pub fn of_library(library: &Path) -> Result<&'static str> {
+    let Some(release) = name_of(library) else {
+        origin(library)?;
+        return Err(refusal(format_args!("{library:?} has the functions of no known release")));
+    };
+    supported(&release).ok_or_else(|| refusal(format_args!("{library:?} is of oneAPI {release}")))
 }
 
 /// The entries of a variable in the syntax of `UR_ADAPTERS_*`: commas, and optional quotes.
@@ -143,7 +174,7 @@ pub fn listed_paths(variable: &str) -> Vec<PathBuf> {
 
 /// The adapters of other makers that the user has named, each once.
 pub fn forced_adapters() -> Vec<PathBuf> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     let mut paths = [OWN_FORCE_LOAD, FORCE_LOAD].map(listed_paths).concat();
     paths.retain(|path| seen.insert(path.clone()) && origin(path).ok() != Some(Origin::Rur));
     paths

@@ -9,8 +9,11 @@ use ur_api::sys::{DeviceInitFlags, LoaderConfigHandle};
 pub(super) fn prepare(enabled: &mut Vec<&'static str>) {
     let (is_named, has_subscribers) =
         (enabled.contains(&rur_tracing::NAME), subscribers::are_any());
-    // A layer that is asked for and has nowhere else to go logs to standard error.
-    let has_log = log::of_calls::start(is_named && !has_subscribers && !rur_tracing::has_file());
+    // With nowhere else to go, the layer logs to standard error. Not so if it is asked for in UR's
+    // own ways, which PTI and libsycl use for XPTI behind the user's back.
+    let by_user = lifecycle::layers_named(&std::env::var_os("RUR_LAYERS").unwrap_or_default());
+    let by_user = by_user.contains(&Ok(rur_tracing::NAME));
+    let has_log = log::of_calls::start(by_user && !has_subscribers && !rur_tracing::has_file());
     if !is_named && (has_log || has_subscribers) {
         enabled.push(rur_tracing::NAME);
     }

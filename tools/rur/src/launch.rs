@@ -1,7 +1,9 @@
 //! `rur run` and `rur env`: the same variables, given to a program or printed for a shell.
 
+use crate::release::Expected;
 use crate::{drivers, layers, preload, release, selector, signals, terminal, translation, verdict};
-use anyhow::Result;
+use anyhow::{Result, bail};
+use rur::core::release::FORCE_LOAD;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -67,7 +69,17 @@ fn changes(
     program: Option<&OsStr>,
 ) -> Result<Changes> {
     let mut changes = Changes::default();
-    changes.set.extend(preload::variables(abi.expected(program)?)?);
+    let release = match abi.expected(program)? {
+        Expected::Supported(release) => Some(release),
+        Expected::Unsupported { refusal, .. } if layers.are_any() => bail!("{refusal}"),
+        Expected::Unsupported { refusal, is_built_in: true } => {
+            terminal::note(&format!("{refusal}, so the program runs on its own runtime"));
+            changes.unset.extend(preload::names_own_adapters().then_some(FORCE_LOAD));
+            return Ok(changes);
+        }
+        _ => None,
+    };
+    changes.set.extend(preload::variables(release)?);
     changes.set.extend(abi.variable());
     changes.unset.extend(selector::is_blank().then_some(selector::SELECTOR));
     let mut drivers = Vec::from_iter(drivers::variable(program));

@@ -18,6 +18,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether the user expects something of rur's layers.
+    pub fn are_any(&self) -> bool {
+        let is_named = std::env::var("RUR_LAYERS").is_ok_and(|it| !it.trim().is_empty());
+        self.validate
+            || self.trace.is_some()
+            || is_named
+            || !take_from_ur(&mut Changes::default()).is_empty()
+    }
+
     /// Layers that `RUR_LAYERS` names already stay on.
     pub fn apply(&self, changes: &mut Changes) -> anyhow::Result<()> {
         let trace = self.trace.as_deref().map_or(Ok(None), trace::variable)?;
@@ -36,15 +45,17 @@ impl Options {
 }
 
 /// Takes rur's layers out of UR's variable, where they would also start Intel's in a libsycl that
-/// has the loader built in. Other names stay, and the program gets a message about each.
+/// has the loader built in. Other names stay. So does tracing, which is for XPTI's tools, unless
+/// both loaders would log each call.
 fn take_from_ur(changes: &mut Changes) -> Vec<&'static str> {
     let value = std::env::var_os(UR_LAYERS).unwrap_or_default();
     let value = value.to_string_lossy();
+    let has_log = std::env::var_os("UR_LOG_TRACING").is_some_and(|it| !it.is_empty());
     let (mut taken, mut left) = (Vec::new(), Vec::new());
     for name in value.split([',', ';']).filter(|name| !name.trim().is_empty()) {
         match rur_layers::find(name) {
-            Ok(layer) => taken.push(layer),
-            Err(_) => left.push(name),
+            Ok(layer) if layer != "UR_LAYER_TRACING" || has_log => taken.push(layer),
+            _ => left.push(name),
         }
     }
     match (taken.is_empty(), left.is_empty()) {

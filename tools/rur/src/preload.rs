@@ -68,6 +68,12 @@ fn adapters(folder: &Path) -> Result<Vec<Variable>> {
     Ok([(FORCE_LOAD, list(&own))].into_iter().chain(moved).collect())
 }
 
+/// Whether an enclosing `rur run` or `rur env` has named them.
+pub fn names_own_adapters() -> bool {
+    let is_own = |path: &PathBuf| release::origin(path).ok() == Some(Origin::Rur);
+    release::listed_paths(FORCE_LOAD).iter().any(is_own)
+}
+
 pub fn library() -> Result<PathBuf> {
     Ok(library_folder()?.join(LIBRARY))
 }

@@ -1,5 +1,5 @@
-//! The program's oneAPI release, as far as it shows from outside, so that an unknown one is refused
-//! before anything runs. The shim itself is chosen inside each process.
+//! The program's oneAPI release, as far as it shows from outside, so that a check that cannot run is
+//! refused before anything does. The shim itself is chosen inside each process.
 
 use crate::launch::Variable;
 use crate::{python, selector};
@@ -29,16 +29,33 @@ impl Options {
         self.abi.map(|release| (release::ABI, release.into()))
     }
 
-    /// The release of `program`, or else of the shell's environment. `None` if it does not show.
-    pub fn expected(&self, program: Option<&OsStr>) -> Result<Option<&'static str>> {
+    /// The release of `program`, or else of the shell's environment.
+    pub fn expected(&self, program: Option<&OsStr>) -> Result<Expected> {
         let told = self.abi.map(Ok).or_else(|| release::from_environment().transpose());
-        // The program may load any of them, so one that is supported lets it start.
-        let seen = || {
-            let releases = sighted(program).into_iter().map(|it| release::of_library(&it));
-            releases.min_by_key(Result::is_err)
-        };
-        told.or_else(seen).transpose().map_err(|error| anyhow!("{}", error.message()))
+        if let Some(told) = told {
+            return told.map(Expected::Supported).map_err(|error| anyhow!("{}", error.message()));
+        }
+        // The program may load any of them, so one that is supported counts.
+        let seen = sighted(program).into_iter().map(|it| (release::of_library(&it), it));
+        Ok(match seen.min_by_key(|(release, _)| release.is_err()) {
+            None => Expected::Unseen,
+            Some((Ok(release), _)) => Expected::Supported(release),
+            Some((Err(refusal), library)) => Expected::Unsupported {
+                refusal: refusal.message().to_owned(),
+                is_built_in: is_sycl(&library) && release::linked_loader(&library).is_none(),
+            },
+        })
     }
+}
+
+pub enum Expected {
+    Unseen,
+    Supported(&'static str),
+    Unsupported {
+        refusal: String,
+        /// Its loader is inside libsycl, so rur cannot step aside from within the process.
+        is_built_in: bool,
+    },
 }
 
 /// The libraries that could decide the release, the likeliest first.

@@ -4,7 +4,8 @@
 use crate::choice::{self, Caller};
 use crate::shim::Shim;
 use crate::slots::{CORE, FunctionPointer, FunctionTable};
-use crate::{exports, hosted, others};
+use crate::{aside, exports, hosted, others, xpti};
+use rur::core::{entry, fork};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::edge::{args, report};
@@ -17,6 +18,8 @@ const INTEROP: &str = "libur_adapter_opencl.so";
 
 pub struct Active {
     shim: &'static Shim,
+    /// As the exports have them.
+    exported: FunctionTable,
     /// As the dispatch tables have them.
     slots: FunctionTable,
 }
@@ -40,17 +43,28 @@ pub fn get(caller: Caller) -> Result<&'static Active> {
             rur::core::log::start();
             tracing::warn!("SYCL's OpenCL interop will fail: cannot open rur's {INTEROP}");
         }
-        Active { shim, slots }
+        Active { shim, exported, slots }
     }))
 }
 
+/// Every `urLoaderInit` comes here, since a second libsycl may be of another release.
+///
 /// # Safety
 /// As for `urLoaderInit`.
-pub unsafe extern "C" fn first_init(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Code {
-    match report::guard(Backend::UNKNOWN, "urLoaderInit", || get(Caller::Program).map(drop)) {
-        // SAFETY: the caller's promise.
-        Code::SUCCESS => unsafe { rur::core::entry::urLoaderInit(flags, config) },
-        refusal => refusal,
+pub unsafe extern "C" fn init(flags: DeviceInitFlags, config: LoaderConfigHandle) -> Code {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(own) = aside::decide() {
+            return own.init(flags, config);
+        }
+        let start = || get(Caller::Program).map(|it| it.start_xpti(config));
+        match fork::is_child() {
+            true => entry::urLoaderInit(flags, config),
+            false => match report::guard(Backend::UNKNOWN, "urLoaderInit", start) {
+                Code::SUCCESS => entry::urLoaderInit(flags, config),
+                refusal => refusal,
+            },
+        }
     }
 }
 
@@ -63,6 +77,13 @@ pub unsafe fn get_table(
     version: ApiVersion,
     out: *mut FunctionPointer,
 ) -> Code {
+    // The program's own loader calls its getters by their names, and so reaches these.
+    if let Some(own) = aside::current() {
+        type Getter = unsafe extern "C" fn(ApiVersion, *mut FunctionPointer) -> Code;
+        // SAFETY: the caller's promise, and every getter has this signature.
+        let call = |it| unsafe { std::mem::transmute::<FunctionPointer, Getter>(it)(version, out) };
+        return own.find(getter).map_or(Code::UNSUPPORTED_VERSION, call);
+    }
     report::guard(Backend::UNKNOWN, getter, || {
         let active = get(Caller::Program)?;
         // SAFETY: the caller's promise.
@@ -71,6 +92,23 @@ pub unsafe fn get_table(
 }
 
 impl Active {
+    /// Where Intel's loader would: once the tracing layer is asked for by name.
+    ///
+    /// # Safety
+    /// `config` must be null or live.
+    unsafe fn start_xpti(&self, config: LoaderConfigHandle) {
+        let named =
+            rur::core::layers_named(&std::env::var_os("UR_ENABLE_LAYERS").unwrap_or_default());
+        // SAFETY: the caller's promise.
+        let mut layers = unsafe { rur::core::config::setup(config) }.enabled;
+        layers.extend(named.into_iter().flatten());
+        if layers.contains(&"UR_LAYER_TRACING")
+            && let Some(notifying) = xpti::over(self.exported, self.shim)
+        {
+            exports::lead_to(Box::leak(Box::new(notifying)));
+        }
+    }
+
     pub fn slots(&self) -> FunctionTable {
         self.slots
     }

@@ -5,12 +5,12 @@
 
 use crate::linker;
 use crate::shim::Shim;
-use rur::core::{log, release};
+use rur::core::{fork, log, release};
 use rur_adapter_common::library::{all_loaded, is_named, is_sycl};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use ur_api::sys::BASE_RELEASE;
-use ur_api::{Result, ensure};
+use ur_api::{Error, Result, ensure, lock};
 
 pub struct Choice {
     pub shim: &'static Shim,
@@ -27,11 +27,38 @@ pub enum Caller {
     Loader,
 }
 
-/// The first call decides. libsycl would swallow a refusal, so that is printed too.
+/// The first call decides, and later ones only refuse a libsycl of another release. libsycl would
+/// swallow a refusal, so that is printed too.
 pub fn get(caller: Caller) -> Result<&'static Choice> {
     static CHOICE: OnceLock<Result<Choice>> = OnceLock::new();
-    let choose = || choose(caller).inspect_err(|refusal| log::notice(refusal.message()));
-    CHOICE.get_or_init(choose).as_ref().map_err(Clone::clone)
+    /// How many runtimes there were at the last look, and what was wrong with them.
+    static SEEN: Mutex<(usize, Result<()>)> = Mutex::new((0, Ok(())));
+    let tell = |refusal: &Error| log::notice(refusal.message());
+    let choice = CHOICE.get_or_init(|| choose(caller).inspect_err(tell));
+    let choice = choice.as_ref().map_err(Clone::clone)?;
+    let runtimes = runtimes(&all_loaded());
+    if runtimes.len() > 1 && !fork::is_child() && release::from_environment()?.is_none() {
+        let mut seen = lock(&SEEN);
+        if seen.0 != runtimes.len() {
+            *seen = (runtimes.len(), common_release(&runtimes).map(drop).inspect_err(tell));
+        }
+        seen.1.clone()?;
+    }
+    Ok(choice)
+}
+
+/// Why there is no shim for the program's one runtime, unless the user has named one.
+pub fn unknown_release(caller: Caller) -> Option<Error> {
+    match &witnesses(caller)[..] {
+        [library] if matches!(release::from_environment(), Ok(None)) => {
+            release::of_library(library).err()
+        }
+        _ => None,
+    }
+}
+
+fn runtimes(loaded: &[PathBuf]) -> Vec<PathBuf> {
+    loaded.iter().filter(|path| is_sycl(path)).cloned().collect()
 }
 
 fn choose(caller: Caller) -> Result<Choice> {
@@ -52,7 +79,7 @@ fn choose(caller: Caller) -> Result<Choice> {
 /// The libraries whose release the program was built for.
 fn witnesses(caller: Caller) -> Vec<PathBuf> {
     let loaded = all_loaded();
-    let runtimes: Vec<_> = loaded.iter().filter(|path| is_sycl(path)).cloned().collect();
+    let runtimes = runtimes(&loaded);
     if !runtimes.is_empty() {
         return runtimes;
     }
@@ -68,14 +95,14 @@ fn witnesses(caller: Caller) -> Vec<PathBuf> {
 
 fn common_release(libraries: &[PathBuf]) -> Result<&'static str> {
     let [first, others @ ..] = libraries else { return Ok(BASE_RELEASE) };
-    let release = release::of_library(first)?;
+    let name = |library| release::name_of(library).unwrap_or_else(|| "of no known release".into());
     for library in others {
-        let other = release::of_library(library)?;
+        let (release, other) = (name(first), name(library));
         ensure!(
             other == release,
             UNSUPPORTED_VERSION,
             "this process mixes oneAPI {release} ({first:?}) and {other} ({library:?})"
         );
     }
-    Ok(release)
+    release::of_library(first)
 }

@@ -3,14 +3,14 @@
 //! name first.
 
 use crate::slots::{self, ENTRIES, FunctionPointer, FunctionTable};
-use crate::{active, hosted, print};
+use crate::{active, aside, hosted, print};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::sys::*;
 
 static BEFORE_INIT: FunctionTable =
-    slots::of(Table { urLoaderInit: active::first_init, ..ENTRIES });
+    slots::of(Table { urLoaderConfigEnableLayer: aside::enable_layer, ..ENTRIES });
 static SHIM: AtomicPtr<FunctionTable> = AtomicPtr::new((&raw const BEFORE_INIT).cast_mut());
 
 /// Points to the pointer to the table that the exports jump through. For a shim that converts
@@ -23,6 +23,15 @@ pub fn lead_to_core() {
 
 pub fn lead_to(shim: &'static FunctionTable) {
     SHIM.store(std::ptr::from_ref(shim).cast_mut(), Release);
+    CURRENT.store((&raw const SHIM).cast_mut(), Release);
+}
+
+/// Leads every export to the program's own loader. `find` gives its function of a name.
+pub fn step_aside(slots: FunctionTable, find: impl Fn(&str) -> Option<FunctionPointer>) {
+    for (name, target) in &ONLY_IN_OLDER {
+        find(name).inspect(|function| target.store(function.0.cast_mut(), Release));
+    }
+    lead_to(Box::leak(Box::new(slots)));
 }
 
 macro_rules! symbol {
@@ -31,6 +40,21 @@ macro_rules! symbol {
             ".globl ", stringify!($name), "\n.type ", stringify!($name), ", @function\n",
             ".p2align 4\n", stringify!($name), ":\n", $($instruction, "\n",)*
             ".size ", stringify!($name), ", . - ", stringify!($name)
+        )
+    };
+}
+
+/// Gives an export the versions of oneAPI 2025.0 and 2025.1 too. Without them the dynamic linker
+/// would stop such a program before rur could step aside.
+macro_rules! in_older_versions {
+    ($name:ident) => {
+        concat!(in_older_versions!($name "10"), in_older_versions!($name "11"))
+    };
+    ($name:ident $minor:literal) => {
+        concat!(
+            ".globl v", $minor, stringify!($name), "\n",
+            ".set v", $minor, stringify!($name), ", ", stringify!($name), "\n",
+            ".symver v", $minor, stringify!($name), ", ", stringify!($name), "@LIBUR_LOADER_0.", $minor, "\n"
         )
     };
 }
@@ -47,7 +71,7 @@ macro_rules! export {
     };
 }
 
-/// The one export that does more than jump: its caller gets what the command's function throws.
+/// Its caller gets what the command's function throws.
 unsafe extern "C-unwind" fn native_command(
     queue: QueueHandle,
     function: ExpEnqueueNativeCommandFunction,
@@ -79,16 +103,55 @@ macro_rules! functions {
                 concat!(".ifc ", stringify!($name), ",urEnqueueNativeCommandExp"),
                 "jmp {native_command}",
                 ".endif",
+                concat!(".ifc ", stringify!($name), ",urLoaderInit"),
+                "jmp {init}",
+                ".endif",
                 "mov rax, [rip + {current}]",
                 "mov rax, [rax]",
                 concat!("jmp [rax + {", stringify!($name), "}]")
-            ),)*
+            ), in_older_versions!($name),)*
             ".popsection",
             current = sym CURRENT,
+            init = sym active::init,
             native_command = sym native_command,
             $($name = const at!($name) * size_of::<FunctionPointer>(),)*
         );
     };
+}
+
+/// Functions of releases that rur has no shim for. They only lead to the program's own loader.
+macro_rules! only_in_older {
+    ($($index:literal $name:ident)*) => {
+        static ONLY_IN_OLDER: [(&str, AtomicPtr<()>); [$($index),*].len()] =
+            [$((stringify!($name), AtomicPtr::new(refuse as *mut ()))),*];
+
+        std::arch::global_asm!(
+            ".pushsection .text.exports, \"ax\"",
+            $(symbol!($name: concat!("jmp [rip + {all} + {size} * ", $index, " + {target}]")),
+            in_older_versions!($name),)*
+            ".popsection",
+            all = sym ONLY_IN_OLDER,
+            size = const size_of::<(&str, AtomicPtr<()>)>(),
+            target = const std::mem::offset_of!((&str, AtomicPtr<()>), 1),
+        );
+    };
+}
+
+extern "C" fn refuse() -> Code {
+    Code::UNSUPPORTED_VERSION
+}
+
+only_in_older! {
+    0 urCommandBufferCommandGetInfoExp
+    1 urCommandBufferEnqueueExp
+    2 urCommandBufferReleaseCommandExp
+    3 urCommandBufferRetainCommandExp
+    4 urEnqueueCooperativeKernelLaunchExp
+    5 urEnqueueKernelLaunchCustomExp
+    6 urKernelSuggestMaxCooperativeGroupCountExp
+    7 urTensorMapEncodeIm2ColExp
+    8 urTensorMapEncodeTiledExp
+    9 urUSMPoolSetThresholdExp
 }
 
 macro_rules! getters_and_printers {

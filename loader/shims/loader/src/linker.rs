@@ -37,6 +37,15 @@ pub fn displaced_loader(loaded: &[PathBuf]) -> Option<PathBuf> {
     found.into_iter().find(|path| path.is_file()).or_else(|| in_cache(&name))
 }
 
+/// The UR loader that `sycl` came with. One that auditwheel has renamed is loaded beside rur's.
+pub fn own_loader(sycl: &Path, loaded: &[PathBuf]) -> Option<PathBuf> {
+    let name = release::linked_loader(sycl)?;
+    let searched = search_path(sycl).into_iter().map(|folder| folder.join(&name));
+    let loaded = loaded.iter().filter(|path| path.ends_with(&name)).cloned();
+    let is_other = |path: &PathBuf| release::origin(path).is_ok_and(|it| it != Origin::Rur);
+    loaded.chain(searched).chain(in_cache(&name)).find(is_other)
+}
+
 /// `Dl_serinfo` is one of these, followed by one for each folder. The two have the same size.
 #[derive(Clone, Copy)]
 #[repr(C)]

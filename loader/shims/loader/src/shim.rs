@@ -23,6 +23,8 @@ pub struct Changed {
     convert: FunctionPointer,
     /// Sends the call to whoever made its handle.
     pub route: FunctionPointer,
+    /// Tells XPTI of the call.
+    pub notifying: FunctionPointer,
 }
 
 impl Shim {
@@ -103,6 +105,7 @@ macro_rules! shims {
                         slot!(typed)
                     },
                     route: route!($changed $route ($($own_param: $own_ty),*)),
+                    notifying: crate::xpti::notifying!($changed($($own_param: $own_ty),*)),
                 }),*],
             };
         })*

@@ -19,7 +19,8 @@ pub fn examine() -> (Option<Release>, Vec<Finding>) {
         (None, Some(library)) => (library.display().to_string(), release::of_library(library)),
         (None, None) => return (None, Vec::from_iter(mixture())),
     };
-    let fix = "Install a supported release. `rur run --abi RELEASE` names one that is compatible.";
+    let fix = "Its programs run on their own runtime. To have them on rur, install a supported \
+        release. `rur run --abi RELEASE` names one that is compatible.";
     let refusal = release.as_ref().err().map(|it| Cause::UnknownRelease.found(it.message(), fix));
     let name = release.ok().map(str::to_owned).or_else(|| match release::origin(from.as_ref()) {
         Ok(Origin::OneApi(name)) => Some(name),

@@ -18,24 +18,26 @@ fn program_with(prefix: &Path, library: &str, version: &str) -> PathBuf {
 }
 
 #[test]
-fn a_native_program_of_an_unknown_release_does_not_start_unless_one_is_named() {
+fn a_native_program_of_an_unknown_release_is_refused_only_a_check() {
     let installation = Installation::new();
     for library in ["libsycl.so.9", "libur_loader.so.0"] {
         let program = program_with(&installation.path(library), library, "2027.0.1");
         let program = program.to_str().unwrap();
         let refusal = format!("{library}\" is of oneAPI 2027.0; {SUPPORTED}");
-        assert_fails(&mut installation.rur(&["run", program]), 125, &refusal);
-        assert_eq!(stdout(&mut installation.rur(&["run", "--abi", "2026.2", program])), "ran");
+        assert_fails(&mut installation.rur(&["run", "--validate", program]), 125, &refusal);
+        assert_eq!(installation.rur(&["run", program]).output().unwrap().stdout, b"ran");
+        let named = ["run", "--validate", "--abi", "2026.2", program];
+        assert_eq!(stdout(&mut installation.rur(&named)), "ran");
     }
     let known = program_with(&installation.path("known"), "libsycl.so.8", "2025.3.2");
     assert_eq!(stdout(&mut installation.rur(&["run", known.to_str().unwrap()])), "ran");
 }
 
 #[test]
-fn a_python_environment_of_an_unknown_release_stops_its_own_programs_and_env() {
+fn an_unknown_libsycl_with_its_loader_built_in_gets_none_of_rurs_variables() {
     let installation = Installation::new();
-    library_of(&installation.path("venv/lib/libsycl.so.8"), "2025.2.0");
-    install("/bin/true".as_ref(), &installation.path("venv/bin/python3"));
+    library_of(&installation.path("venv/lib/libsycl.so.9"), "2027.0.0");
+    install("/usr/bin/printenv".as_ref(), &installation.path("venv/bin/python3"));
     std::fs::write(installation.path("text"), "#!/usr/bin/env python3\n").unwrap();
     install(&installation.path("text"), &installation.path("script"));
     let active = |arguments: &[&str]| {
@@ -44,7 +46,10 @@ fn a_python_environment_of_an_unknown_release_stops_its_own_programs_and_env() {
         rur
     };
     for arguments in [&["run", "python3"][..], &["run", "./script"], &["env"]] {
-        assert_fails(&mut active(arguments), 125, &format!("is of oneAPI 2025.2; {SUPPORTED}"));
+        let done = active(arguments).output().unwrap();
+        let line = format!("2027.0; {SUPPORTED}, so the program runs on its own runtime\n");
+        assert!(String::from_utf8_lossy(&done.stderr).ends_with(&line), "{done:?}");
+        assert!(!String::from_utf8_lossy(&done.stdout).contains("libur_"), "{done:?}");
     }
     assert_eq!(stdout(&mut active(&["run", "/bin/echo", "ran"])), "ran\n");
 }
@@ -89,6 +94,7 @@ fn rurs_layers_leave_urs_variable_and_other_names_stay() {
     let both = "UR_LAYER_TRACING,UR_LAYER_LEAK_CHECKING\n";
     assert_eq!(shown(" ur_layer_leak_checking;"), format!("unset {both}"));
     assert_eq!(shown("UR_LAYER_ASAN,UR_LAYER_LEAK_CHECKING"), format!("UR_LAYER_ASAN {both}"));
+    assert_eq!(shown("UR_LAYER_TRACING"), "UR_LAYER_TRACING UR_LAYER_TRACING\n");
 }
 
 #[test]

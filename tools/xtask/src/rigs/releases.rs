@@ -29,6 +29,12 @@ pub const V2026_2: Release =
     Release { name: "2026.2", wheels: "2026.2.1", dpctl: "0.22.1", umf: "1.2.0", headers: HEADERS };
 pub const ALL: [Release; 3] = [V2025_3, V2026_0, V2026_2];
 
+/// Releases that rur steps aside for. The first has older symbol versions, and the second ours.
+const OLDER: [Release; 2] = [
+    Release { name: "2025.0", wheels: "2025.0.4", dpctl: "0.18.3", umf: "0.9.1", headers: "" },
+    Release { name: "2025.2", wheels: "2025.2.1", dpctl: "0.20.2", umf: "0.11.0", headers: "" },
+];
+
 /// The release of the intel-cpu rig.
 const BASE: &str = "2026.1";
 
@@ -66,4 +72,15 @@ pub fn prefixes() -> Result<Variables> {
         lines += &format!("\n{}={}", release.name, release.prefix()?.display());
     }
     Ok(Variables::default().set("RUR_TEST_RELEASES", lines))
+}
+
+/// `RUR_TEST_OLDER_RELEASES`, in the same form, and `RUR_TEST_PTI`: the profiler's library that
+/// PyTorch loads.
+pub fn bystanders() -> Result<Variables> {
+    let line = |it: Release| Ok(format!("{}={}", it.name, it.prefix()?.display()));
+    let lines = OLDER.map(line).into_iter().collect::<Result<Vec<_>>>()?;
+    let pti = python::environment("pti", "--no-deps\nintel-pti==0.17.0")?;
+    Ok(Variables::default()
+        .set("RUR_TEST_OLDER_RELEASES", lines.join("\n"))
+        .set("RUR_TEST_PTI", pti.join("lib/libpti_view.so")))
 }

@@ -53,5 +53,6 @@ fn checks(run: &mut Run) -> Result<()> {
     let mut pocl = Rig::PoclSvm.fetch()?.into_iter();
     let (_, driver) = pocl.find(|(name, _)| *name == "OCL_ICD_FILENAMES").context("no driver")?;
     pytest.env("RUR_TEST_POCL_SVM", driver);
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 109)
+    pytest.envs(releases::bystanders()?);
+    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 125)
 }
