@@ -49,6 +49,10 @@ fn system_failure() -> Error {
 }
 
 impl Storage {
+    pub fn is_callers(&self) -> bool {
+        matches!(self.source, Source::Caller)
+    }
+
     /// Only memory with `own_pages` can be shared.
     pub fn from_heap(size: usize, alignment: usize, own_pages: bool) -> Result<Self> {
         let exhausted = || {

@@ -4,7 +4,7 @@ use std::ptr::{from_ref, null, null_mut};
 
 use super::prelude::*;
 use super::{Access, Argument, Kernel, Settings, Signalled, Waits, append, check_same_context};
-use super::{LARGEST_STATEFUL, MAX_LOCAL_MEMORY, memory_type, size_of_allocation};
+use super::{LARGEST_STATEFUL, MAX_LOCAL_MEMORY, containing, size_of_allocation};
 use crate::cache;
 use crate::convert::{FromC, find_in_chain, null_pointer};
 use crate::interface::Parameter;
@@ -55,11 +55,14 @@ impl Launch {
     }
 
     /// The bytes whose new values the host or a copy engine does not see before a flush.
-    fn cached(&self, list: &CommandList) -> Result<Vec<cache::Byte>> {
+    fn cached(&self, list: &CommandList) -> Vec<cache::Byte> {
         let (facts, mut bytes) = (list.device.facts(), Vec::new());
         for argument in &self.arguments {
             let Argument::Pointer(address) = *argument else { continue };
-            let is_cached = match memory_type(Address(address)) {
+            // The caller's own memory may be gone by the time of a flush.
+            let allocation = containing(Address(address)).filter(|it| !it.storage.is_callers());
+            let Some(allocation) = allocation else { continue };
+            let is_cached = match allocation.kind {
                 ZE_MEMORY_TYPE_HOST => !facts.coherent_host,
                 // The host's access to a card's shared memory brings it over.
                 ZE_MEMORY_TYPE_SHARED => !facts.coherent_host && facts.integrated,
@@ -67,11 +70,10 @@ impl Launch {
                 _ => false,
             };
             if is_cached {
-                let allocations = list.memory(Address(address), 0, Access::Point)?;
-                bytes.extend(allocations.into_iter().map(|allocation| (address, allocation)));
+                bytes.push((address, allocation as AnyRef));
             }
         }
-        Ok(bytes)
+        bytes
     }
 
     fn run(&self, cl: &OpenCl) -> Result {
@@ -152,7 +154,7 @@ fn launch(
         global: std::array::from_fn(|axis| groups[axis] as usize * local[axis] as usize),
         local: local.map(|size| size as usize),
     };
-    let (uses, cached) = (launch.uses(list)?, launch.cached(list)?);
+    let (uses, cached) = (launch.uses(list)?, launch.cached(list));
     let reach = super::Reach::new(list, settings.indirect_access);
     let command = Command::work(events, uses, move || {
         reach.check(&launch.arguments);
