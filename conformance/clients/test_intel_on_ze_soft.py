@@ -45,7 +45,8 @@ def test_intels_adapter_computes_what_numpy_does():
     result = compute(dpnp, dpnp.asarray(values, device="level_zero:gpu"))
     assert numpy.array_equal(result.asnumpy(), compute(numpy, values))
 
-    assert count("calls.zeCommandListAppendLaunchKernel") >= 5
+    launches = "calls.zeCommandListAppendLaunchKernel"
+    assert count(launches) + count(f"{launches}WithArguments") >= 5
     assert count("violations") == 0
 
     runtime = {file for file in mapped_files() if file.name.startswith(UR_LIBRARIES)}

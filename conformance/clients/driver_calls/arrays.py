@@ -19,3 +19,4 @@ for properties in ((), "in_order", "enable_profiling"):
     queue.wait()
 
 print(queue.sycl_device.sycl_platform.name)
+print(queue.sycl_device.driver_version)

@@ -22,15 +22,7 @@ RUR = Path(os.environ["RUR_TEST_BUILD"], "rur")
 LISTINGS = Path(os.environ["RUR_TEST_LISTINGS"])
 SOURCES = "".join(file.read_text() for file in HERE.parent.glob("cpp/*.cpp"))
 CASES = set(map("::".join, re.findall(r"^CASE(?:\(|_ON\(ZE, )(\w+), (\w+)\)", SOURCES, re.M)))
-
-# Intel's adapter chooses its ways by the version that `zeIntelGetDriverVersionString` gives, which
-# starts with the API's. ze-soft lacks that function, so the adapter gets it as the packed version.
-PROFILES = {
-    "a770-25.13": (1, 6, 33276),
-    "a770-26.14": (1, 15, 37833),
-    "b580": (1, 15, 37833),
-    "lnl": (1, 15, 37833),
-}
+PROFILES = ["a770-25.13", "a770-26.14", "b580", "lnl"]
 
 
 def entries(file, profile):
@@ -56,9 +48,6 @@ def run(side, program, profile):
     settings = f"profile={profile};keep_builds={os.environ['RUR_TEST_KEPT_BUILDS']}"
     # Some of rur's calls depend on whether earlier work has ended, so it must not end by chance.
     settings += ";latency_us=20000"
-    if side == "intel":
-        major, minor, build = PROFILES[profile]
-        settings += f";driver_version={major << 24 | minor << 16 | build:#x}"
     variables = {
         **os.environ,
         "RUR_ZE_SOFT": f"{os.environ['RUR_ZE_SOFT']};{settings}",
@@ -131,6 +120,9 @@ def test_each_difference_has_a_reason_and_each_reason_a_difference(profile):
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_the_sides_are_rur_and_the_adapter_that_intel_has_for_the_chip(profile):
-    ours, theirs = (run(side, "dpnp", profile)[0].strip() for side in ("rur", "intel"))
+    (ours, our_version), (theirs, their_version) = (
+        run(side, "dpnp", profile)[0].splitlines() for side in ("rur", "intel")
+    )
+    assert our_version == their_version == ("1.6.33276" if "25.13" in profile else "1.15.37833")
     assert theirs.endswith("Level-Zero" if profile.startswith("a770") else "Level-Zero V2")
     assert ours.startswith("Level-Zero driver for")

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ze_sys::*;
 
-use crate::extensions::EXTENSIONS;
+use crate::extensions::{EXTENSIONS, VERSION_TEXT};
 use crate::faults::{self, Faults};
 use crate::profiles::PROFILES;
 
@@ -219,6 +219,10 @@ impl Config {
             "counters_need_peers" => self.counters_need_peers = switch(value)?,
             "driver_version" => self.driver_version = number(value, 1, u32::MAX)?,
             "extensions" => self.extensions = extensions(value)?,
+            "version_text" => {
+                self.extensions.retain(|name| *name != VERSION_TEXT);
+                self.extensions.extend(switch(value)?.then_some(VERSION_TEXT));
+            }
             "without" => {
                 let hidden = extensions(value)?;
                 self.extensions.retain(|name| !hidden.contains(name));

@@ -2,6 +2,9 @@
 
 use ze_sys::*;
 
+/// Only the setting `version_text` adds it.
+pub const VERSION_TEXT: &str = "ZE_intel_get_driver_version_string";
+
 pub const EXTENSIONS: &[&str] = &[
     ZE_BINDLESS_IMAGE_EXP_NAME,
     ZE_DEVICE_IP_VERSION_EXT_NAME,

@@ -1,6 +1,6 @@
 //! Settings that answer as Intel's chips and drivers do. The facts are from the drivers' source.
 
-const INTEL: &str = "shared_rings=on; counters_need_peers=on";
+const INTEL: &str = "shared_rings=on; counters_need_peers=on; version_text=on";
 const A770: &str = "id=0x56a0; ip=12.55.8; eus=512; memory_mib=16384; stateful=on; fp64=off; \
                     sysman_beside_variable=off; timestamp_bits=36; kernel_timestamp_bits=32; \
                     coherent_engines=off; coherent_host=off; cpu_copies=on";

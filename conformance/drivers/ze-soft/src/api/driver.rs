@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use super::prelude::*;
 use crate::config::{Hierarchy, Ipc};
 use crate::error::Error;
+use crate::extensions::VERSION_TEXT;
 
 pub struct Driver {
     /// Every card, whichever devices the hierarchy shows.
@@ -75,6 +76,18 @@ pub fn zeDriverGetProperties(
             | ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
     }
     Ok(())
+}
+
+/// As from Intel's driver, the text has no terminator.
+pub fn zeIntelGetDriverVersionString(
+    _: Ref<Driver>,
+    text: Array<c_char>,
+    size: &mut usize,
+) -> Result {
+    need_extension(VERSION_TEXT)?;
+    let (api, build) = (config().api, config().driver_version & 0xffff);
+    let version = format!("{}.{}.{build}", api.major(), api.minor());
+    text.answer_all(size, &c_text(&version)[..version.len()])
 }
 
 pub fn zeDriverGetIpcProperties(

@@ -16,6 +16,7 @@ macro_rules! private_functions {
 
 private_functions! {
     fn zeImageGetDeviceOffsetExp(hImage: ze_image_handle_t, pDeviceOffset: *mut u64);
+    fn zeIntelGetDriverVersionString(hDriver: ze_driver_handle_t, pDriverVersion: *mut c_char, pVersionSize: *mut usize);
     fn zexDriverImportExternalPointer(hDriver: ze_driver_handle_t, ptr: *mut c_void, size: usize);
     fn zexDriverReleaseImportedPointer(hDriver: ze_driver_handle_t, ptr: *mut c_void);
 }
