@@ -131,7 +131,7 @@ unsafe fn check_sampling(t: &Rig, kernel: &CStr, memory: usize, desc: ImageDesc)
 
 const PIXELS: [f32; 4] = [10.0, 20.0, 30.0, 40.0];
 
-cases! {
+cases!(
     #[needs(Rur, Results)]
     fn a_kernel_samples_image_memory_through_a_handle(t: &Rig) {
         require_handles_as_arguments(t);
@@ -153,7 +153,11 @@ cases! {
         let from = Memory::new(t, RGBA8, desc).with(&[0x0102_0304u32, 0x0506_0708]);
         let to = Memory::new(t, RGBA8, desc);
         let handles = [&from, &to].map(|it| {
-            output(|out| urBindlessImagesUnsampledImageCreateExp(context, device, it.handle, &RGBA8, &desc, out))
+            output(|out| {
+                urBindlessImagesUnsampledImageCreateExp(
+                    context, device, it.handle, &RGBA8, &desc, out,
+                )
+            })
         });
         drop(from);
         let [read, written] = handles.map(usize::to_ne_bytes);
@@ -171,10 +175,30 @@ cases! {
         let [first, second] = [(); 2].map(|()| Memory::new(t, RGBA8, desc).with(&[0u32; 6]));
         let (mut padded, mut last) = ([0u32; 8], [0u32; 8]);
         for (sides, ends, pitch, region) in [
-            (Sides::MEM_TO_IMAGE, [source(&numbers), first.pointer()], 12, part([4, 0, 0], [0; 3], [8, 2, 1])),
-            (Sides::IMAGE_TO_IMAGE, [first.pointer(), second.pointer()], 0, part([0, 1, 0], [4, 0, 0], [8, 1, 1])),
-            (Sides::IMAGE_TO_MEM, [first.pointer(), target(&mut padded)], 16, part([4, 0, 0], [12, 0, 0], [4, 2, 1])),
-            (Sides::MEM_TO_MEM, [target(&mut padded), target(&mut last)], 16, part([12, 0, 0], [0; 3], [4, 2, 1])),
+            (
+                Sides::MEM_TO_IMAGE,
+                [source(&numbers), first.pointer()],
+                12,
+                part([4, 0, 0], [0; 3], [8, 2, 1]),
+            ),
+            (
+                Sides::IMAGE_TO_IMAGE,
+                [first.pointer(), second.pointer()],
+                0,
+                part([0, 1, 0], [4, 0, 0], [8, 1, 1]),
+            ),
+            (
+                Sides::IMAGE_TO_MEM,
+                [first.pointer(), target(&mut padded)],
+                16,
+                part([4, 0, 0], [12, 0, 0], [4, 2, 1]),
+            ),
+            (
+                Sides::MEM_TO_MEM,
+                [target(&mut padded), target(&mut last)],
+                16,
+                part([12, 0, 0], [0; 3], [4, 2, 1]),
+            ),
         ] {
             first.copy(sides, ends, pitch, region).ok();
         }
@@ -189,7 +213,15 @@ cases! {
         let memory = Memory::new(t, RGBA8, desc).with(&pixels);
         assert_eq!(memory.read(), pixels);
         let sizes = [ImageInfo::WIDTH, ImageInfo::HEIGHT, ImageInfo::DEPTH].map(|query| {
-            output(|out: *mut usize| urBindlessImagesImageGetInfoExp(t.context, memory.handle, query, out.cast(), null_mut()))
+            output(|out: *mut usize| {
+                urBindlessImagesImageGetInfoExp(
+                    t.context,
+                    memory.handle,
+                    query,
+                    out.cast(),
+                    null_mut(),
+                )
+            })
         });
         assert_eq!(sizes, [2, 3, 4]);
     }
@@ -205,15 +237,29 @@ cases! {
             (line(8), Kind::USM_POINTER, Code::SUCCESS),
             (memory.desc, Kind::USM_POINTER, Code::UNSUPPORTED_FEATURE),
             (layers, Kind::OPAQUE_HANDLE, Code::UNSUPPORTED_FEATURE),
-            (ImageDesc { numMipLevel: 2, ..memory.desc }, Kind::OPAQUE_HANDLE, Code::UNSUPPORTED_FEATURE),
+            (
+                ImageDesc { numMipLevel: 2, ..memory.desc },
+                Kind::OPAQUE_HANDLE,
+                Code::UNSUPPORTED_FEATURE,
+            ),
             (image_2d(1 << 30, 2), Kind::OPAQUE_HANDLE, Code::INVALID_IMAGE_SIZE),
         ] {
-            let can = output(|out| urBindlessImagesGetImageSampledHandleSupportExp(context, device, &desc, &RED, kind, out));
-            assert_eq!(can.get(), code == Code::SUCCESS);
-            let (place, mut handle) = (if kind == Kind::USM_POINTER { address } else { memory.handle }, 0);
+            let is_made = code == Code::SUCCESS;
+            for ask in [
+                urBindlessImagesGetImageMemoryHandleTypeSupportExp,
+                urBindlessImagesGetImageSampledHandleSupportExp,
+                urBindlessImagesGetImageUnsampledHandleSupportExp,
+            ] {
+                assert_eq!(
+                    output(|out| ask(context, device, &desc, &RED, kind, out)).get(),
+                    is_made
+                );
+            }
+            let (place, mut handle) =
+                (if kind == Kind::USM_POINTER { address } else { memory.handle }, 0);
             sampled(t, place, desc, Addressing::CLAMP, &mut handle).is(code);
             let destroy = || urBindlessImagesSampledImageHandleDestroyExp(context, device, handle);
-            destroy().is(if can.get() { Code::SUCCESS } else { Code::INVALID_VALUE });
+            destroy().is(if is_made { Code::SUCCESS } else { Code::INVALID_VALUE });
         }
     }
 
@@ -225,8 +271,12 @@ cases! {
         create(memory.handle, image_2d(4, 4)).is(Code::INVALID_IMAGE_SIZE).naming("differs");
         create(64, line(1)).is(Code::INVALID_VALUE).naming("neither");
         let upload = |to, region| memory.copy(Sides::MEM_TO_IMAGE, [usm.start, to], 16, region);
-        upload(memory.pointer(), part([0; 3], [0; 3], [6, 1, 1])).is(Code::INVALID_VALUE).naming("whole pixels");
+        upload(memory.pointer(), part([0; 3], [0; 3], [6, 1, 1]))
+            .is(Code::INVALID_VALUE)
+            .naming("whole pixels");
         upload(memory.pointer(), part([0; 3], [0, 1, 0], [4, 2, 1])).is(Code::INVALID_SIZE);
-        upload(usm.start, part([0; 3], [0; 3], [4, 1, 1])).is(Code::INVALID_VALUE).naming("no image memory");
+        upload(usm.start, part([0; 3], [0; 3], [4, 1, 1]))
+            .is(Code::INVALID_VALUE)
+            .naming("no image memory");
     }
-}
+);

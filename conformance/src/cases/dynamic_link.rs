@@ -34,7 +34,7 @@ unsafe fn loads_of_a_binary(options: &CStr) -> i64 {
     })
 }
 
-cases! {
+cases!(
     #[needs(Rur)]
     fn a_native_binary_is_loaded_once() {
         assert_eq!(loads_of_a_binary(c"-ze-opt-level=2 -ze-take-global-address"), 1);
@@ -79,8 +79,12 @@ cases! {
     fn a_link_that_lacks_a_function_or_a_build_fails_and_can_be_repeated(t: &Rig) {
         let [caller, callee] = caller_and_callee(t);
         urKernelCreate(*caller, c"squares".as_ptr(), unused()).is(Code::PROGRAM_UNLINKED);
-        link(t, &[*caller, t.program(spirv!("small"))]).is(Code::PROGRAM_LINK_FAILURE).naming("square");
-        link(t, &[*caller, *t.unbuilt(spirv!("callee"))]).is(Code::INVALID_PROGRAM).naming("not built");
+        link(t, &[*caller, t.program(spirv!("small"))])
+            .is(Code::PROGRAM_LINK_FAILURE)
+            .naming("square");
+        link(t, &[*caller, *t.unbuilt(spirv!("callee"))])
+            .is(Code::INVALID_PROGRAM)
+            .naming("not built");
         link(t, &[*caller, *callee, *caller]).ok();
         assert_eq!(t.results(*caller, c"squares", 3), [0, 1, 4]);
     }
@@ -95,4 +99,4 @@ cases! {
         assert_eq!(t.results(*caller, c"squares", 3), [0, 1, 4]);
         assert_eq!(soft.count("live.module"), 2);
     }
-}
+);

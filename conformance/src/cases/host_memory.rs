@@ -18,7 +18,7 @@ unsafe fn register(t: &Rig, start: *mut c_void, size: usize) -> Status {
     urUSMHostAllocRegisterExp(t.context, start, size, null())
 }
 
-cases! {
+cases!(
     #[needs(Rur)]
     fn an_import_reaches_the_driver_and_its_release_waits_for_the_copy() {
         let soft = Soft::start("profile=a770-25.13;latency_us=1000000");
@@ -37,7 +37,8 @@ cases! {
     #[needs(Rur)]
     fn an_import_lasts_until_each_context_has_released_it_or_has_ended() {
         let soft = Soft::start("device=A;device=B");
-        let ([first, second], host) = ([0, 1].map(|at| Rig::new(&[soft.devices[at]])), noise(PAGE, 1));
+        let ([first, second], host) =
+            ([0, 1].map(|at| Rig::new(&[soft.devices[at]])), noise(PAGE, 1));
         urUSMImportExp(first.context, source(&host), PAGE).ok();
         urUSMImportExp(second.context, source(&host[8..]), 8).ok();
         urUSMReleaseExp(first.context, source(&host)).ok();
@@ -114,4 +115,4 @@ cases! {
         urUSMHostAllocRegisterExp(t.context, source(&pages(1, 0)), PAGE, null())
             .is(Code::UNSUPPORTED_FEATURE);
     }
-}
+);

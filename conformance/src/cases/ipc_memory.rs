@@ -111,7 +111,7 @@ unsafe fn check_two_processes(settings: &str) {
     refusal.is(refusal.code).naming(format!("process {child}"));
 }
 
-cases! {
+cases!(
     #[needs(Rur)]
     fn two_processes_compute_in_the_same_memory_if_the_driver_gives_a_bare_descriptor() {
         check_two_processes("profile=a770-25.13");
@@ -160,4 +160,4 @@ cases! {
         urIPCCloseMemHandleExp(t.context, memory.start).is(Code::INVALID_VALUE);
         urIPCCloseMemHandleExp(t.context, opened).ok();
     }
-}
+);

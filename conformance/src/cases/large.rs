@@ -17,7 +17,7 @@ unsafe fn check_scales_last(t: &Rig, kernel: KernelHandle, memory: &Usm, style: 
     assert_eq!(number, [7]);
 }
 
-cases! {
+cases!(
     #[needs(Rur)]
     fn a_kernel_computes_at_the_end_of_one_without_any_variable() {
         let soft = Soft::start(A770);
@@ -52,7 +52,8 @@ cases! {
         let buffer = create(|out| t.try_buffer(MemFlags::READ_WRITE, LARGE, null_mut(), out));
         buffer::write(&t, *buffer, 0, &3u32.to_ne_bytes()).ok();
         t.launch(*scale, &[1], args![*buffer, 2, 1]).run();
-        enqueue!(urEnqueueMemBufferRead(t.queue, *buffer, Bool::TRUE, 0, 4, target(&mut number))).ok();
+        enqueue!(urEnqueueMemBufferRead(t.queue, *buffer, Bool::TRUE, 0, 4, target(&mut number)))
+            .ok();
         assert_eq!(number, [7]);
     }
 
@@ -79,4 +80,4 @@ cases! {
         urUSMFree(t.context, memory).ok();
         assert_eq!(odds, [1, 3]);
     }
-}
+);

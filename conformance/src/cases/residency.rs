@@ -22,7 +22,7 @@ unsafe fn check_peer_increments(t: &Rig, peer: DeviceHandle, cell: &Usm) {
     assert_eq!(cell.read::<u32>()[0], before + 1);
 }
 
-cases! {
+cases!(
     #[needs(Rur)]
     fn without_peer_access_memory_stays_on_its_card_and_commands_that_name_it_work() {
         let soft = Soft::start(PEERS);
@@ -46,7 +46,9 @@ cases! {
         in_slab.start = output(|out| urUSMDeviceAlloc(t.context, t.device, null(), *pool, 4, out));
         urUsmP2PEnablePeerAccessExp(peer, t.device).ok();
         let (reused, later) = (t.usm(&[2u32; 1024]), t.usm(&[3u32; 4096]));
-        for cell in [&earlier, &in_slab, &reused, &later] { check_peer_increments(&t, peer, cell); }
+        for cell in [&earlier, &in_slab, &reused, &later] {
+            check_peer_increments(&t, peer, cell);
+        }
         assert_eq!(soft.growth(RESIDENT, || urUsmP2PEnablePeerAccessExp(peer, t.device).ok()), 0);
     }
 
@@ -100,4 +102,4 @@ cases! {
         let t = soft.rig();
         check_peer_increments(&t, soft.devices[1], &t.usm(&[1u32]));
     }
-}
+);
