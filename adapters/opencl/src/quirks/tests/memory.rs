@@ -94,7 +94,7 @@ fn racy_blocking_free() {
         let context =
             unsafe { Context::import(Native { handle: bare.raw() as _, owned: false }, &[]) };
         let (driver, memory) = (&context.unwrap().driver.clone(), || {
-            bare.handle().allocate_usm(usm, (UsmType::HOST, None), 0, (4, 0)).unwrap()
+            bare.handle().allocate_usm(usm, (UsmType::HOST, None), (0, 0), (4, 0)).unwrap()
         });
         let submitting = driver.begin_submission();
         // SAFETY: no work uses the memory.
