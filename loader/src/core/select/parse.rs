@@ -144,7 +144,15 @@ fn add_selector(terms: &mut Vec<Term>, text: &str) -> Result<(), Mistake> {
         word => Some(find(&BACKENDS, word).ok_or_else(|| mistake("has an unknown backend", rest))?),
     };
     let start = terms.len();
-    for device in devices.split(',').map(str::trim).filter(|device| !device.is_empty()) {
+    let devices =
+        Vec::from_iter(devices.trim_end().trim_end_matches(',').split(',').map(str::trim));
+    let is_term = |device: &str| device.split_once(':').is_some_and(|it| is_backend(it.0));
+    if devices[1..].iter().any(|device| device.is_empty() || is_term(device))
+        || devices.len() > 1 && devices[0].is_empty()
+    {
+        return Err(misplaced_comma(text, devices.iter().any(|it| is_term(it))));
+    }
+    for device in devices.into_iter().filter(|device| !device.is_empty()) {
         let (kind, path) = match find(&TYPES, device) {
             Some(kind) => (Some(kind), vec![None]),
             None => {
@@ -162,6 +170,37 @@ fn add_selector(terms: &mut Vec<Term>, text: &str) -> Result<(), Mistake> {
         return Err(Mistake { what: "follows a discard, and those come last".into(), nearest });
     }
     Ok(())
+}
+
+fn is_backend(word: &str) -> bool {
+    let word = word.trim().trim_start_matches('!');
+    word == "*" || find(&BACKENDS, word).is_some()
+}
+
+/// `text` has an empty place in its list of devices, or a comma before another term.
+fn misplaced_comma(text: &str, has_terms: bool) -> Mistake {
+    let mut mended = String::new();
+    for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+        let separator = match part.split_once(':') {
+            _ if mended.is_empty() => "",
+            Some((word, _)) if is_backend(word) => ";",
+            _ if mended.ends_with(':') => "",
+            _ => ",",
+        };
+        mended += &format!("{separator}{part}");
+    }
+    // A term with a further mistake gets its own nearest spelling, and discards go last.
+    let mend = |term: &str| {
+        add_selector(&mut Vec::new(), term).map_or_else(|it| it.nearest, |()| term.into())
+    };
+    let mut terms = Vec::from_iter(mended.split(';').map(mend));
+    terms.sort_by_key(|term| term.starts_with('!'));
+    let what = if has_terms {
+        "has a comma where a semicolon must end a term"
+    } else {
+        "has no device beside a comma"
+    };
+    Mistake { what: what.into(), nearest: terms.join(";") }
 }
 
 fn path(device: &str) -> Result<Vec<Option<u32>>, &'static str> {
@@ -237,6 +276,10 @@ mod tests {
             ("opencl:", "opencl:*"),
             (":cpu", "*:cpu"),
             ("gpu", "*:gpu"),
+            ("*:0,,2", "*:0,2"),
+            ("opencl:,0", "opencl:0"),
+            ("opencl:cpu,level_zero:gpu", "opencl:cpu;level_zero:gpu"),
+            ("opencl:0,1, !level_zero:0, *:gpuu", "opencl:0,1;*:gpu;!level_zero:0"),
             ("opencl:gpuu", "opencl:gpu"),
             ("!level-zero:0", "!level_zero:0"),
             ("[opencl:0]", "opencl:0"),
