@@ -54,10 +54,10 @@ pub fn release_naming(names: &BTreeSet<String>) -> Option<&'static str> {
         let mut own = FUNCTIONS.iter().filter(|it| it.0 == release);
         own.any(|(_, functions)| names.iter().all(|name| functions.contains(&name.as_str())))
     };
-    let index =
-        NEWEST_CALLS.iter().rposition(|it| it.1.iter().any(|name| names.contains(*name)))?;
-    let (release, newest) = NEWEST_CALLS[index];
-    (has_all(release) && newest.iter().all(|name| names.contains(*name))).then_some(release)
+    let fits = |(release, newest): &&(&str, &[&str])| {
+        has_all(release) && newest.iter().all(|name| names.contains(*name))
+    };
+    NEWEST_CALLS.iter().rfind(fits).map(|it| it.0)
 }
 
 #[cfg(test)]
