@@ -83,3 +83,25 @@ fn a_file_that_cannot_grow_stays_whole() {
     assert!(message.lines().count() == 1 && message.contains("File too large"), "{message}");
     assert!(Trace::read(&run.path()).count("urQueueFinish") > 1000);
 }
+
+/// The program calls as fast as it can, so the writer is nearly always in a write.
+#[test]
+fn a_program_that_is_killed_at_any_moment_leaves_whole_json() {
+    let mut run = Run::idle(|| {
+        loop {
+            finish_often();
+        }
+    });
+    run.command.stdout(std::process::Stdio::null());
+    for round in 0..20 {
+        let mut program = run.command.spawn().unwrap();
+        while run.path().metadata().map_or(0, |it| it.len()) < 1 << 20 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        std::thread::sleep(Duration::from_micros(round * 700));
+        program.kill().and_then(|()| program.wait()).unwrap();
+        let trace = std::fs::read(run.path()).unwrap();
+        serde_json::from_slice::<Value>(&trace).unwrap();
+        std::fs::remove_file(run.path()).unwrap();
+    }
+}

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use std::borrow::Cow;
 use std::ffi::CStr;
-use std::io::BufRead;
+use std::io::{BufRead, ErrorKind};
 
 const NEWEST_VERSION: u64 = 1;
 const MAX_EVENT_BYTES: usize = 1 << 20;
@@ -79,9 +79,13 @@ impl Nesting {
 
 pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<Ending> {
     let (mut nesting, mut event, mut frame) = (Nesting::default(), Vec::new(), Vec::new());
-    let (mut count, mut is_closed) = (0u64, false);
+    let (mut count, mut is_closed, mut is_bare) = (0u64, false, false);
     'file: loop {
-        let block = input.fill_buf()?;
+        let block = match input.fill_buf() {
+            // A compressed file that is cut short.
+            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => &[],
+            block => block?,
+        };
         // After a power failure a file may end in zeros.
         let text = CStr::from_bytes_until_nul(block).map_or(block, CStr::to_bytes);
         let mut rest = text;
@@ -97,11 +101,17 @@ pub fn events(mut input: impl BufRead, mut take: impl FnMut(&Event)) -> Result<E
                 continue;
             }
             rest = after;
+            // A bare list of events is read as if the outermost object were around it.
+            if (byte, nesting.depth, count) == (b'[', 0, 0) && !nesting.in_string {
+                (nesting.depth, is_bare) = (1, true);
+            }
             let is_of_event = nesting.step(byte);
-            // A running program writes its next events over the closing brackets, so what follows
-            // those may begin anywhere in an event.
+            // A running program moves the closing brackets on, so what follows those may begin
+            // anywhere in an event.
             is_closed |= count > 0 && nesting.depth < 2;
-            if is_closed && (is_of_event || frame.len() > MAX_EVENT_BYTES / 2) {
+            if is_closed && is_bare {
+                return Ok(Ending::Exited);
+            } else if is_closed && (is_of_event || frame.len() > MAX_EVENT_BYTES / 2) {
                 return Ok(Ending::Running);
             } else if is_closed && nesting.depth == 0 {
                 break 'file;

@@ -3,8 +3,11 @@
 use crate::busy::Busy;
 use crate::picture::{Activity, Picture};
 use crate::read::{self, Ending, Event};
+use flate2::bufread::MultiGzDecoder;
 use std::collections::{BTreeMap, HashMap};
-use std::io::BufRead;
+use std::io::{BufRead, BufReader};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 const MAX_NAME_BYTES: usize = 16 << 20;
 const MAX_TRACKS: usize = 1 << 16;
@@ -90,9 +93,15 @@ fn label(name: &str) -> String {
 
 impl Summary {
     /// A file that is cut short is read as far as it goes.
-    pub fn read(input: impl BufRead) -> anyhow::Result<Self> {
+    pub fn read(mut input: impl BufRead) -> anyhow::Result<Self> {
         let mut summary = Self::default();
-        summary.ending = read::events(input, |event| summary.add(event))?;
+        let add = |event: &Event| summary.add(event);
+        summary.ending = match input.fill_buf()?.starts_with(GZIP_MAGIC) {
+            true => {
+                read::events(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(input)), add)
+            }
+            false => read::events(input, add),
+        }?;
         Ok(summary)
     }
 

@@ -31,6 +31,25 @@ fn spacing_line_ends_and_a_byte_order_mark_make_no_difference() {
 }
 
 #[test]
+fn a_gzipped_trace_and_a_bare_list_of_its_events_give_the_same_report() {
+    let gzipped = |text: &str| {
+        let mut encoder = flate2::read::GzEncoder::new(text.as_bytes(), Default::default());
+        let mut bytes = Vec::new();
+        std::io::copy(&mut encoder, &mut bytes).map(|_| bytes).unwrap()
+    };
+    let value: serde_json::Value = serde_json::from_str(SAMPLE).unwrap();
+    let list = format!(" {:#}\n", value["traceEvents"]);
+    let whole = gzipped(SAMPLE);
+    for trace in [&whole, list.as_bytes(), &gzipped(&list)] {
+        assert_eq!(text(trace), text(SAMPLE));
+    }
+    assert!(text(&whole[..whole.len() - 40]).unwrap().contains("cut short"));
+    for foreign in ["[]", "[1, 2]", r#"[{"name": "other"}]"#] {
+        assert!(text(foreign).unwrap_err().contains("no trace of rur's"), "{foreign}");
+    }
+}
+
+#[test]
 fn a_file_cut_anywhere_gives_the_events_before_the_cut() {
     let after = |words: &str| SAMPLE.find(words).unwrap() + words.len();
     for cut in after("1}}")..SAMPLE.trim_end().len() {

@@ -1,5 +1,7 @@
-//! The trace file. Each write ends with the closing brackets, which the next one overwrites, so
-//! the file is whole JSON whenever the program ends.
+//! The trace file, which is whole JSON whenever the program ends.
+//!
+//! A fatal signal cuts a write short between two pages. So the closing brackets stand at the far end
+//! of some spaces, events replace those spaces, and no event crosses the end of a page.
 
 #![deny(unsafe_code)]
 
@@ -13,13 +15,20 @@ use std::path::{Path, PathBuf};
 const RUNNING: &[u8] = b"\n],\"otherData\":{\"exited\":false}}\n";
 const EXITED: &[u8] = b"\n],\"otherData\":{\"exited\":true} }\n";
 
+const PAGE: usize = 4096;
+const BEFORE_EVENT: &[u8] = b",\n";
+
 pub struct TraceFile {
     /// `None` after a failure.
     file: Option<File>,
     path: PathBuf,
     identity: (u64, u64),
-    /// Without the closing brackets.
+    /// Where the events end.
     length: u64,
+    /// Where the closing brackets begin.
+    closing: u64,
+    /// The latest events, as they lie in the file.
+    pages: Vec<u8>,
     pub has_exited: bool,
 }
 
@@ -59,16 +68,23 @@ impl TraceFile {
             if try_take(&file)? {
                 file.write_all_at(&[header.as_bytes(), RUNNING].concat(), 0)?;
                 let (identity, length) = (identity(&file)?, header.len() as u64);
-                return Ok(Self { file: Some(file), path, identity, length, has_exited: false });
+                let (file, closing, pages) = (Some(file), length, Vec::new());
+                return Ok(Self {
+                    file,
+                    path,
+                    identity,
+                    length,
+                    closing,
+                    pages,
+                    has_exited: false,
+                });
             }
             (path, attempt) = (sibling(wanted, attempt), attempt + 1);
         }
     }
 
-    /// The first `length` of `bytes` are whole events, and the rest is room for the brackets.
-    pub fn append(&mut self, bytes: &mut [u8], length: usize) {
-        let events = &mut bytes[..length + RUNNING.len()];
-        events[length..].copy_from_slice(if self.has_exited { EXITED } else { RUNNING });
+    /// Each of `events` begins with a comma and a new line.
+    pub fn append(&mut self, events: &[u8]) {
         if let Some(file) = self.file.take() {
             match self.write(file, events) {
                 Ok(file) => self.file = Some(file),
@@ -84,13 +100,77 @@ impl TraceFile {
             std::mem::forget(file);
             return Err(Error::new(ErrorKind::NotFound, "the program has closed it"));
         }
-        if let Err(cause) = file.write_all_at(events, self.length) {
-            // The brackets fit where they were.
-            let _ = file.write_all_at(RUNNING, self.length);
-            let _ = file.set_len(self.length + RUNNING.len() as u64);
-            return Err(cause);
+        lay_out(events, self.length as usize % PAGE, &mut self.pages);
+        let end = self.length + self.pages.len() as u64;
+        if end > self.closing {
+            // Only this step has a moment without whole JSON, so it comes ever more seldom.
+            let spare = if self.has_exited { 0 } else { end / 8 };
+            self.move_closing(&file, end + spare).or_else(|_| self.move_closing(&file, end))?;
         }
-        self.length += (events.len() - RUNNING.len()) as u64;
+        file.write_all_at(&self.pages, self.length)?;
+        self.length = end;
+        if self.has_exited && file.metadata()?.is_file() {
+            file.write_all_at(EXITED, end)?;
+            file.set_len(end + EXITED.len() as u64)?;
+            self.closing = end;
+        }
         Ok(file)
+    }
+
+    fn move_closing(&mut self, file: &File, at_least: u64) -> Result<()> {
+        static SPACES: [u8; 16 * PAGE] = [b' '; _];
+        let old_end = self.closing + RUNNING.len() as u64;
+        let new = at_least.max(old_end).next_multiple_of(PAGE as u64);
+        let new_end = new + RUNNING.len() as u64;
+        let grown = (old_end..new_end).step_by(SPACES.len()).try_for_each(|start| {
+            file.write_all_at(&SPACES[..SPACES.len().min((new_end - start) as usize)], start)
+        });
+        grown.inspect_err(|_| _ = file.set_len(old_end))?;
+        file.write_all_at(RUNNING, new)?;
+        file.write_all_at(&SPACES[..RUNNING.len()], self.closing)?;
+        self.closing = new;
+        Ok(())
+    }
+}
+
+/// Copies `events` to `pages`, which will begin `offset` bytes into a page. Spaces take the place
+/// of an event that would cross a page's end, unless it is longer than a page.
+fn lay_out(mut events: &[u8], offset: usize, pages: &mut Vec<u8>) {
+    let starts_event = |bytes: &[u8]| bytes == BEFORE_EVENT;
+    pages.clear();
+    loop {
+        let room = PAGE - (offset + pages.len()) % PAGE;
+        if events.len() <= room {
+            return pages.extend_from_slice(events);
+        }
+        let within = &events[..events.len().min(room + BEFORE_EVENT.len())];
+        let mut fitting = within.windows(2).rposition(starts_event).unwrap_or(0);
+        if fitting == 0 && room == PAGE {
+            fitting =
+                events[1..].windows(2).position(starts_event).map_or(events.len(), |it| it + 1);
+        }
+        pages.extend_from_slice(&events[..fitting]);
+        pages.resize(pages.len() + room.saturating_sub(fitting), b' ');
+        events = &events[fitting..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_event_longer_than_a_page_crosses_the_end_of_one() {
+        let event = |size: usize| [BEFORE_EVENT, b"{", &vec![b'x'; size - 4], b"}"].concat();
+        let sizes = [100, 3996, 4096, 7, 4095, 10_000, 300, 4097, 2000, 2000, 2000];
+        let (events, mut pages) = (sizes.map(event).concat(), Vec::new());
+        for offset in [0, 1, 3996, 4095] {
+            lay_out(&events, offset, &mut pages);
+            assert!(pages.iter().filter(|it| **it != b' ').eq(&events));
+            let starts = (0..pages.len()).filter(|at| pages[*at] == b',');
+            for (start, size) in starts.zip(sizes).filter(|(_, size)| *size <= PAGE) {
+                assert!((offset + start) % PAGE + size <= PAGE, "{size} bytes at {start}");
+            }
+        }
     }
 }

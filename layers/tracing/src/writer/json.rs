@@ -15,7 +15,7 @@ use ur_api::sys::{Code, SIGNATURES};
 const FORMAT_VERSION: u32 = 1;
 /// Small enough to stay in the processor's cache until it is written.
 const BATCH_BYTES: usize = 128 << 10;
-/// Room for the longest event, and the closing brackets.
+/// Room for the longest event.
 const EVENT_BYTES: usize = MAX_JSON_BYTES + 1024;
 
 pub fn header(origin: Sample) -> String {
@@ -113,12 +113,12 @@ impl Json {
 
     pub fn flush(&mut self) {
         if self.length > 0 {
-            self.file.append(&mut self.bytes, std::mem::take(&mut self.length));
+            self.file.append(&self.bytes[..std::mem::take(&mut self.length)]);
         }
     }
 
     pub fn exit(&mut self) {
         self.file.has_exited = true;
-        self.file.append(&mut self.bytes, std::mem::take(&mut self.length));
+        self.file.append(&self.bytes[..std::mem::take(&mut self.length)]);
     }
 }
