@@ -35,7 +35,9 @@ CASE_ON(ZE, textures, are_uploaded_and_get_handles) {
     queue.wait_and_throw();
     CHECK_EACH(COUNT, back[i], pixels[i]);
     CHECK_EACH(part.size(), part[i], pixels[4 * (2 * WIDTH + 3) + i]);
-    CHECK(bindless::get_image_range(memory, queue) == sycl::range<3>{WIDTH, HEIGHT, 0});
+    // A plane's depth is 0 on rur, and 1 on Intel's adapter, which runs this case too.
+    const auto range = bindless::get_image_range(memory, queue);
+    CHECK(range[0] == WIDTH && range[1] == HEIGHT && range[2] <= 1);
 
     const bindless::bindless_image_sampler sampler{sycl::addressing_mode::repeat,
                                                    sycl::coordinate_normalization_mode::normalized,

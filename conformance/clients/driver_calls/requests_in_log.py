@@ -19,7 +19,7 @@ UNCOMPARED_CALLS = re.compile(
     r"|Free$|HostReset|ListReset|FenceReset|SetArgumentValue|SetGroupSize"
 )
 # Pointers, sizes and places.
-UNCOMPARED_FIELDS = re.compile(r"stype|p[A-Z].*|count|.*[sS]izes?|fd|width|height|depth")
+UNCOMPARED_FIELDS = re.compile(r"stype|p[A-Z].*|ptr|count|.*[sS]izes?|fd|width|height|depth")
 ENGINES = {"0": "the compute engine", "1": "a copy engine"}
 ALLOCATORS = {
     "zeMemAllocDevice": "device",

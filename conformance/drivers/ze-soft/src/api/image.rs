@@ -48,7 +48,7 @@ impl Shape {
     pub fn of(desc: &ze_image_desc_t) -> Result<Self> {
         check_range("image flags", desc.flags, 0x3)?;
         check_range("an image type", desc.r#type.0, ZE_IMAGE_TYPE_BUFFER.0)?;
-        ensure!(desc.miplevels == 0, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "images have no mipmaps");
+        ensure!(desc.miplevels <= 1, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "images have no mipmaps");
         let [line, plane, volume] = MAX_IMAGE_EXTENT;
         let (kind, rest, limits) = match desc.r#type {
             ZE_IMAGE_TYPE_1D => (cl::CL_MEM_OBJECT_IMAGE1D, [1, 1], [line, 1, 1]),
