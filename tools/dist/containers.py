@@ -29,6 +29,7 @@ def metadata(project: Project) -> File:
         f"Version: {project.version}",
         f"Summary: {project.summary}",
         f"License: {project.licence}",
+        "Requires-Python: >=3.9",
         "Description-Content-Type: text/markdown",
     ]
     return File("\n".join(fields).encode() + b"\n\n" + (ROOT / "README.md").read_bytes())
@@ -37,7 +38,7 @@ def metadata(project: Project) -> File:
 def write_wheel(project: Project, built: Path, folder: Path) -> Path:
     stem = f"rur-{project.version}"
     tag = "py3-none-" + elf.platform_tag([built / name for name in ("rur", *project.libraries)])
-    files = {}
+    files = layout.python_package()
     for path, file in layout.in_environment(project, built).items():
         is_script = path.startswith("bin/")
         place = path.replace("bin/", "scripts/", 1) if is_script else f"data/{path}"

@@ -33,6 +33,12 @@ def in_environment(project: Project, built: Path) -> dict[str, File]:
     return {"bin/rur": program(built / "rur"), **libraries}
 
 
+def python_package() -> dict[str, File]:
+    """Paths are relative to `site-packages`."""
+    folder = ROOT / "tools/python/rur"
+    return {f"rur/{path.name}": copy(path) for path in folder.iterdir() if path.is_file()}
+
+
 def in_archive(project: Project, built: Path, header: Path) -> dict[str, File | Link]:
     files: dict[str, File | Link] = {"bin/rur": program(built / "rur"), **manual(built)}
     for name in project.libraries:

@@ -2,7 +2,7 @@
 
 use crate::link::Link;
 use crate::record::Call;
-use crate::{clock, filter, log, memory, process, recorder, subscribers};
+use crate::{blocks, clock, filter, log, memory, process, recorder, subscribers};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
@@ -18,7 +18,8 @@ const SUBSCRIBERS: u8 = 4;
 
 pub fn wrap(below: &'static Table) -> &'static Table {
     let has_file = process::start() && !process::has_failed();
-    let outputs = if has_file { FILE } else { 0 } | if log::is_on() { LOG } else { 0 };
+    let outputs = if has_file && blocks::is_recording() { FILE } else { 0 }
+        | if log::is_on() { LOG } else { 0 };
     for (wanted, is_shown) in WANTED.iter().zip(filter::shown()) {
         wanted.fetch_and(SUBSCRIBERS, Relaxed);
         wanted.fetch_or(if *is_shown { outputs } else { 0 }, Relaxed);
@@ -54,6 +55,12 @@ pub unsafe fn tell_of_init(began: Instant, flags: DeviceInitFlags, config: Loade
         unsafe { log::around(signature, &params, took, || result) };
     }
     subscribers::around(signature, &params, || result);
+}
+
+pub fn open_file() {
+    for (wanted, is_shown) in WANTED.iter().zip(filter::shown()) {
+        wanted.fetch_or(if *is_shown { FILE } else { 0 }, Relaxed);
+    }
 }
 
 pub fn close_file() {

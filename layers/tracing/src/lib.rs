@@ -7,6 +7,7 @@
 //! does the rest (`writer`): it asks the driver for times, formats and writes.
 #![allow(non_snake_case)]
 
+pub mod blocks;
 mod calls;
 mod clock;
 mod device;

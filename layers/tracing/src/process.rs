@@ -1,7 +1,7 @@
 //! The process's one writer thread: its start, how other threads wait for it, fork and exit.
 
-use crate::calls;
 use crate::writer::{self, Message, Writer};
+use crate::{blocks, calls};
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -44,10 +44,10 @@ pub fn path() -> Option<&'static Path> {
     PATH.get_or_init(read).as_deref()
 }
 
-/// Whether a file is being written.
+/// Whether there is a writer: for the process's file, or for those of [`blocks`].
 pub fn start() -> bool {
     static HOOKED: Once = Once::new();
-    if path().is_none() {
+    if path().is_none() && !blocks::stands_by() {
         return false;
     }
     HOOKED.call_once(|| {
@@ -73,6 +73,7 @@ extern "C" fn in_child() {
     std::mem::forget(FORKING.try_with(Cell::take));
     INBOX.store(std::ptr::null_mut(), Release);
     GENERATION.fetch_add(1, Relaxed);
+    blocks::stop_recording();
     beat();
 }
 
@@ -136,7 +137,7 @@ pub fn inbox() -> Option<&'static Sender<Message>> {
     }
     // SAFETY: it holds null or a leaked box.
     let slot = unsafe { INBOX.load(Acquire).as_ref() }?;
-    slot.get_or_init(|| writer::spawn(path()?).inspect(|_| hook_exit())).as_ref()
+    slot.get_or_init(|| writer::spawn(path()).inspect(|_| hook_exit())).as_ref()
 }
 
 /// Waits for the reply of `job`, which runs late if the writer is stuck.

@@ -86,9 +86,14 @@ impl Rings {
     fn new(inbox: &Sender<Message>, generation: u32) -> Self {
         let (calls, their_calls) = RingBuffer::new(CALLS_IN_A_RING);
         let (notes, their_notes) = RingBuffer::new(NOTES_IN_A_RING);
-        let source = Source { thread: this_thread(), calls: their_calls, notes: their_notes };
         let name = std::fs::read("/proc/thread-self/comm").unwrap_or_default();
-        let _ = inbox.send(Message::Thread(source, name));
+        let (thread, name) = (this_thread(), crate::name::text(name.trim_ascii_end()).into());
+        let _ = inbox.send(Message::Thread(Source {
+            thread,
+            name,
+            calls: their_calls,
+            notes: their_notes,
+        }));
         Self {
             generation,
             calls: Ring { producer: calls, until_wake: CALLS_IN_A_RING / 4 },

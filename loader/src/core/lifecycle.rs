@@ -51,6 +51,13 @@ pub fn layers_named(value: &OsStr) -> Vec<Result<&'static str, String>> {
     value.to_string_lossy().split([',', ';']).filter(|it| !it.trim().is_empty()).map(find).collect()
 }
 
+/// Runs `prepare` if the layers are yet to be stacked.
+pub(super) fn unless_started(prepare: impl FnOnce()) {
+    if !fork::is_child() && lock(&USERS).count == 0 {
+        prepare();
+    }
+}
+
 /// Puts `layer` on top of a runtime that has started without it.
 pub(super) fn add_top_layer(layer: &'static Layer) {
     if fork::is_child() {

@@ -1,8 +1,10 @@
-//! The ways to turn the tracing layer on without its name: a log, or a subscriber.
+//! The ways to turn the tracing layer on without its name: a log, a subscriber, or the Python module.
 
 use super::{entry, lifecycle, log};
+use rur_tracing::blocks;
 use rur_tracing::subscribers::{self, CBegin, CEnd, CSubscriber, Subscriber, Subscription};
-use std::ffi::c_void;
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
 use ur_api::sys::{DeviceInitFlags, LoaderConfigHandle};
 
@@ -14,7 +16,7 @@ pub(super) fn prepare(enabled: &mut Vec<&'static str>) {
     let by_user = lifecycle::layers_named(&std::env::var_os("RUR_LAYERS").unwrap_or_default());
     let by_user = by_user.contains(&Ok(rur_tracing::NAME));
     let has_log = log::of_calls::start(by_user && !has_subscribers && !rur_tracing::has_file());
-    if !is_named && (has_log || has_subscribers) {
+    if !is_named && (has_log || has_subscribers || blocks::stands_by()) {
         enabled.push(rur_tracing::NAME);
     }
 }
@@ -78,4 +80,33 @@ pub extern "C" fn unsubscribe_from_c(subscription: Option<Box<Subscription>>) {
     if let Some(subscription) = subscription {
         subscribers::remove_and_wait(*subscription);
     }
+}
+
+/// `rurTraceStandBy`. This and the three below are for the Python module alone.
+pub extern "C" fn stand_by() {
+    lifecycle::unless_started(blocks::stand_by);
+}
+
+/// `rurTraceBegin`. It returns 0, and a message in `refusal`, if the block is not traced.
+///
+/// # Safety
+/// `path` must be a C string, and `refusal` must be `room` zeros.
+pub unsafe extern "C" fn begin_block(path: *const c_char, refusal: *mut u8, room: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    let (path, refusal) =
+        unsafe { (CStr::from_ptr(path), std::slice::from_raw_parts_mut(refusal, room)) };
+    let Err(error) = blocks::begin(OsStr::from_bytes(path.to_bytes()).as_ref()) else { return 1 };
+    let text = error.message().bytes().take(room.saturating_sub(1));
+    refusal.iter_mut().zip(text).for_each(|(place, byte)| *place = byte);
+    0
+}
+
+/// `rurTraceStopAndCount`
+pub extern "C" fn stop_and_count() -> c_uint {
+    blocks::stop_and_count().try_into().unwrap_or(c_uint::MAX)
+}
+
+/// `rurTraceEnd`
+pub extern "C" fn end_block() {
+    blocks::end();
 }

@@ -27,10 +27,11 @@ pub struct Changes {
 pub fn run(
     layers: &layers::Options,
     abi: &release::Options,
+    device_per_rank: bool,
     program: &OsStr,
     arguments: &[OsString],
 ) -> Result<ExitCode> {
-    let changes = changes(layers, abi, Some(program))?;
+    let changes = changes(layers, abi, device_per_rank, Some(program))?;
     let mut command = Command::new(program);
     for name in changes.unset {
         command.env_remove(name);
@@ -48,7 +49,7 @@ pub fn run(
 }
 
 pub fn print_exports(abi: &release::Options) -> Result<ExitCode> {
-    let changes = changes(&layers::Options::default(), abi, None)?;
+    let changes = changes(&layers::Options::default(), abi, false, None)?;
     let mut script = Vec::new();
     for name in changes.unset {
         writeln!(script, "unset {name}")?;
@@ -66,12 +67,15 @@ pub fn print_exports(abi: &release::Options) -> Result<ExitCode> {
 fn changes(
     layers: &layers::Options,
     abi: &release::Options,
+    device_per_rank: bool,
     program: Option<&OsStr>,
 ) -> Result<Changes> {
     let mut changes = Changes::default();
     let release = match abi.expected(program)? {
         Expected::Supported(release) => Some(release),
-        Expected::Unsupported { refusal, .. } if layers.are_any() => bail!("{refusal}"),
+        Expected::Unsupported { refusal, .. } if layers.are_any() || device_per_rank => {
+            bail!("{refusal}")
+        }
         Expected::Unsupported { refusal, is_built_in: true } => {
             terminal::note(&format!("{refusal}, so the program runs on its own runtime"));
             changes.unset.extend(preload::names_own_adapters().then_some(FORCE_LOAD));
@@ -84,7 +88,8 @@ fn changes(
     changes.unset.extend(selector::is_blank().then_some(selector::SELECTOR));
     let mut drivers = Vec::from_iter(drivers::variable(program));
     drivers.extend(translation::variable(program, &drivers)?);
-    changes.set.extend(selector::variables(program, &drivers)?);
+    let choose = if device_per_rank { selector::variables_of_rank } else { selector::variables };
+    changes.set.extend(choose(program, &drivers)?);
     changes.set.extend(drivers);
     // Last, since it empties the trace.
     layers.apply(&mut changes)?;

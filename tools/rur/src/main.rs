@@ -14,6 +14,7 @@ mod machine;
 mod manual;
 mod preload;
 mod python;
+mod rank;
 mod release;
 mod selector;
 mod self_test;
@@ -43,6 +44,9 @@ enum Action {
         layers: layers::Options,
         #[command(flatten)]
         abi: release::Options,
+        /// Under mpirun or srun, gives each rank of a machine a device of its own
+        #[arg(long)]
+        device_per_rank: bool,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
@@ -75,13 +79,16 @@ enum Action {
     /// Prints ONEAPI_DEVICE_SELECTOR in libsycl's numbers, for `run` and `env`
     #[command(hide = true)]
     RewriteSelector { sycl_folders: Vec<OsString> },
+    /// Prints a local rank's device in libsycl's numbers and in ours, for `run`
+    #[command(hide = true)]
+    DeviceOfRank { rank: usize, sycl_folders: Vec<OsString> },
 }
 
 fn main() -> ExitCode {
     rur_conformance::serve_if_worker();
     let outcome = match Action::parse() {
-        Action::Run { layers, abi, command } => {
-            launch::run(&layers, &abi, &command[0], &command[1..])
+        Action::Run { layers, abi, device_per_rank, command } => {
+            launch::run(&layers, &abi, device_per_rank, &command[0], &command[1..])
         }
         Action::Report(options) => trace::report(options),
         Action::Cache(options) => cache::run(&options),
@@ -95,6 +102,7 @@ fn main() -> ExitCode {
         Action::TimeDevice => self_test::benchmark::run(),
         Action::Env(abi) => launch::print_exports(&abi),
         Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
+        Action::DeviceOfRank { rank, sycl_folders } => selector::print_of_rank(rank, &sycl_folders),
     };
     outcome.unwrap_or_else(|error| {
         format!("{error:#}").lines().for_each(terminal::note);

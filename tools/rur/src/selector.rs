@@ -1,6 +1,7 @@
 //! Hands libsycl a selector that it reads as rur does.
 
 use crate::launch::Variable;
+use crate::rank::Rank;
 use crate::{child, python, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use rur::core::select::sycl::AllowList;
@@ -31,20 +32,33 @@ pub fn variables(program: Option<&OsStr>, drivers: &[Variable]) -> Result<Vec<Va
     if !selection.needs_rewriting(matches!(AllowList::find(&folders), Ok(Some(_)))) {
         return Ok(vec![(SELECTOR, normal.into())]);
     }
-    // In a child, since a driver changes signal handlers and masks that the program would inherit.
+    let handed = list(&["rewrite-selector"], folders, drivers)?;
+    Ok(vec![(SELECTOR, (&handed).into()), (select::REWRITTEN, format!("{handed}={normal}").into())])
+}
+
+/// Like [`variables`], but narrows the selection to the one device of this rank.
+pub fn variables_of_rank(program: Option<&OsStr>, drivers: &[Variable]) -> Result<Vec<Variable>> {
+    Selection::read().map_err(|error| anyhow!("{}", error.message()))?;
+    let rank = Rank::of_this_process().context(
+        "--device-per-rank finds no rank: put `rur run` after mpirun or srun, of Open MPI, MPICH or Slurm",
+    )?;
+    let both = list(&["device-of-rank", &rank.local.to_string()], sycl_folders(program), drivers)?;
+    let (handed, _) =
+        both.split_once('=').context("no device is selected; `rur doctor` says why")?;
+    Ok(vec![(SELECTOR, handed.into()), (select::REWRITTEN, both.into())])
+}
+
+/// In a child, since a driver changes signal handlers and masks that the program would inherit.
+fn list(command: &[&str], sycl_folders: Vec<PathBuf>, drivers: &[Variable]) -> Result<String> {
     let mut lister = child::command()?;
-    lister.arg("rewrite-selector").arg("--").args(folders).envs(drivers.iter().cloned());
+    lister.args(command).arg("--").args(sycl_folders).envs(drivers.iter().cloned());
     let output = child::finish(lister.stdout(Stdio::piped()))?;
-    let handed = String::from_utf8_lossy(&output.stdout);
     ensure!(
-        output.status.success() && !handed.is_empty(),
+        output.status.success() && !output.stdout.is_empty(),
         "cannot list the devices for the selector ({}); `rur doctor` says why",
         output.status
     );
-    Ok(vec![
-        (SELECTOR, handed.as_ref().into()),
-        (select::REWRITTEN, format!("{handed}={normal}").into()),
-    ])
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// Whether the selector is set to nothing, which libsycl refuses and we take as unset.
@@ -55,9 +69,21 @@ pub fn is_blank() -> bool {
 
 pub fn print_rewritten(sycl_folders: &[OsString]) -> Result<ExitCode> {
     terminal::reserve_output()?;
-    let sycl_folders: Vec<_> = sycl_folders.iter().map(PathBuf::from).collect();
     let selection = Selection::read()?.context("no selector is set")?;
-    let allow_list = AllowList::find(&sycl_folders).ok().flatten();
-    terminal::print(selection.rewritten(allow_list.as_ref())?)?;
+    terminal::print(selection.rewritten(allow_list(sycl_folders).as_ref())?)?;
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn print_of_rank(rank: usize, sycl_folders: &[OsString]) -> Result<ExitCode> {
+    terminal::reserve_output()?;
+    let everything = Selection::from_values("*:*".as_ref(), "".as_ref())?;
+    let selection = Selection::read()?.or(everything).context("`*:*` is a selector")?;
+    let devices = selection.devices_for_ranks(allow_list(sycl_folders).as_ref())?;
+    let device = devices.iter().cycle().nth(rank);
+    terminal::print(device.map_or("none".into(), |it| format!("{}={}", it.sycl, it.own)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn allow_list(sycl_folders: &[OsString]) -> Option<AllowList> {
+    AllowList::find(&Vec::from_iter(sycl_folders.iter().map(PathBuf::from))).ok().flatten()
 }

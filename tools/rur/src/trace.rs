@@ -1,6 +1,7 @@
 //! `rur run --trace` and `rur report`.
 
 use crate::launch::Variable;
+use crate::rank::Rank;
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use rur_report::Summary;
@@ -29,6 +30,7 @@ pub struct ReportOptions {
 /// A file that is no trace is a mistake on the command line, and an error. If the file only cannot
 /// be written, the program runs without a trace, and this is the one message about it.
 pub fn variable(file: &Path) -> Result<Option<Variable>> {
+    let file = &Rank::of_this_process().map_or(file.to_owned(), |rank| rank.own_file(file));
     match prepare(file) {
         Ok(path) => Ok(Some(("RUR_TRACE", path.into()))),
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {

@@ -6,7 +6,7 @@ use super::{ask, ask_name, below, spent};
 use crate::calls::Index;
 use crate::name::Name;
 use crate::record::{Command, MemoryLocation, Note, What, Work};
-use crate::{clock, process, recorder};
+use crate::{blocks, clock, process, recorder};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 use ur_api::object::{Kind, Tag};
@@ -26,8 +26,8 @@ unsafe fn submit(
     enqueue: impl FnOnce(*mut EventHandle) -> Code,
     describe: impl FnOnce() -> Work,
 ) -> Code {
-    // After either, the writer would not ask the driver about the command.
-    let is_taken = !process::has_failed() && !process::is_exiting();
+    // After a failure or the exit, the writer would not ask the driver about the command.
+    let is_taken = blocks::is_recording() && !process::has_failed() && !process::is_exiting();
     // An event of ours must not make that call valid.
     let is_wrong = matches!(function, Index::urEnqueueTimestampRecordingExp) && out.is_null();
     let Some(queue) = queues::find(queue).filter(|_| is_taken && !is_wrong) else {

@@ -83,6 +83,19 @@ impl TraceFile {
         }
     }
 
+    /// Takes `path` itself, in place of an earlier trace.
+    pub fn replace(path: &Path, header: &str) -> Result<Self> {
+        ur_api::output::TRACE.check_replaceable(path)?;
+        if path.is_file() {
+            let file = File::options().write(true).open(path)?;
+            if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+                return Err(Error::other("another process is writing it"));
+            }
+            file.set_len(0)?;
+        }
+        Self::claim(path, header)
+    }
+
     /// Each of `events` begins with a comma and a new line.
     pub fn append(&mut self, events: &[u8]) {
         if let Some(file) = self.file.take() {

@@ -32,7 +32,8 @@ pub fn header(origin: Sample) -> String {
 }
 
 pub struct Json {
-    file: TraceFile,
+    /// Without one, events are dropped.
+    pub file: Option<TraceFile>,
     pub scale: Scale,
     /// The first `length` hold events.
     bytes: Vec<u8>,
@@ -46,7 +47,7 @@ pub struct Json {
 }
 
 impl Json {
-    pub fn new(file: TraceFile, scale: Scale) -> Self {
+    pub fn new(file: Option<TraceFile>, scale: Scale) -> Self {
         let ids = Short::new(&format!(r#"","pid":{},"tid":"#, std::process::id()));
         let function = |it: &Signature| Short::new(&format!(r#"{}","ts":"#, it.c_name));
         let functions = SIGNATURES.iter().map(function).collect();
@@ -112,13 +113,16 @@ impl Json {
     }
 
     pub fn flush(&mut self) {
-        if self.length > 0 {
-            self.file.append(&self.bytes[..std::mem::take(&mut self.length)]);
+        let events = &self.bytes[..std::mem::take(&mut self.length)];
+        if let Some(file) = self.file.as_mut().filter(|_| !events.is_empty()) {
+            file.append(events);
         }
     }
 
     pub fn exit(&mut self) {
-        self.file.has_exited = true;
-        self.file.append(&self.bytes[..std::mem::take(&mut self.length)]);
+        if let Some(file) = &mut self.file {
+            file.has_exited = true;
+            file.append(&self.bytes[..std::mem::take(&mut self.length)]);
+        }
     }
 }

@@ -30,8 +30,7 @@ const _: () = assert!(PERIOD.saturating_mul(PERIODS_BETWEEN_SWEEPS).as_millis() 
 const STACK_BYTES: usize = 16 << 20;
 
 pub enum Message {
-    /// A new thread, with its name.
-    Thread(Source, Vec<u8>),
+    Thread(Source),
     /// Records of a thread that has no rings, with its id.
     Call(Call, i32),
     Note(Note, i32),
@@ -43,6 +42,7 @@ type Job = Box<dyn FnOnce(&mut Writer) + Send>;
 
 pub struct Source {
     pub thread: i32,
+    pub name: String,
     pub calls: Consumer<Call>,
     pub notes: Consumer<Note>,
 }
@@ -57,15 +57,19 @@ pub struct Writer {
 }
 
 /// Returns when the file is open, so that a child that starts next takes another.
-pub fn spawn(path: &'static Path) -> Option<Sender<Message>> {
+pub fn spawn(path: Option<&'static Path>) -> Option<Sender<Message>> {
     let ((inbox, messages), (opened, is_open)) = (channel(), channel());
     let origin = Sample::monotonic();
-    let body = move || match TraceFile::claim(path, &json::header(origin)) {
+    let body = move || match path.map(|it| TraceFile::claim(it, &json::header(origin))).transpose()
+    {
         Ok(file) => {
             let _ = opened.send(());
             Writer::new(Json::new(file, Scale::since(origin))).serve(&messages);
         }
-        Err(cause) => process::fail(&format!("cannot write the trace {path:?}: {cause}")),
+        Err(cause) => {
+            let path = path.expect("only a file can fail");
+            process::fail(&format!("cannot write the trace {path:?}: {cause}"))
+        }
     };
     let thread = std::thread::Builder::new().name("rur-trace".into()).stack_size(STACK_BYTES);
     if let Err(cause) = without_signals(|| thread.spawn(body)) {
@@ -118,8 +122,8 @@ impl Writer {
 
     fn accept(&mut self, message: Message) -> Option<Job> {
         match message {
-            Message::Thread(source, name) => {
-                self.json.name_thread(source.thread, &crate::name::text(name.trim_ascii_end()));
+            Message::Thread(source) => {
+                self.json.name_thread(source.thread, &source.name);
                 self.sources.push(source);
             }
             Message::Call(call, thread) => self.json.calls(thread, &[call]),
@@ -133,7 +137,7 @@ impl Writer {
     fn drain(&mut self) {
         // A later note may depend on one that reaches a ring after that ring has been read.
         let cutoff = clock::now();
-        self.sources.retain_mut(|Source { thread, calls, notes }| {
+        self.sources.retain_mut(|Source { thread, calls, notes, .. }| {
             let has_ended = calls.is_abandoned() && notes.is_abandoned();
             if let Ok(chunk) = calls.read_chunk(calls.slots()) {
                 let (first, second) = chunk.as_slices();
@@ -167,6 +171,29 @@ impl Writer {
     pub fn flush(&mut self) {
         self.collect();
         self.json.flush();
+    }
+
+    /// Goes on in a new file, whose time begins now.
+    pub fn begin_block(&mut self, path: &Path) -> std::io::Result<()> {
+        let origin = Sample::monotonic();
+        let file = TraceFile::replace(path, &json::header(origin))?;
+        self.json = Json::new(Some(file), Scale::since(origin));
+        self.timeline.restart(origin.ticks);
+        self.sources.iter().for_each(|it| self.json.name_thread(it.thread, &it.name));
+        self.json.memory(origin.ticks, self.ledger.totals());
+        Ok(())
+    }
+
+    pub fn unfinished(&mut self) -> usize {
+        self.collect();
+        self.timeline.unfinished()
+    }
+
+    pub fn end_block(&mut self) {
+        self.collect();
+        self.timeline.mark_unfinished(&mut self.json, "not ended with the block");
+        self.json.exit();
+        self.json.file = None;
     }
 
     /// Waits for no command, since one may never end. The drivers are not called again.

@@ -56,6 +56,8 @@ pub struct Timeline {
     offers: Offers,
     arrows: u64,
     is_closed: bool,
+    /// Commands from before this are of an earlier file.
+    since: Ticks,
 }
 
 impl Timeline {
@@ -88,7 +90,7 @@ impl Timeline {
             queue.take_ended(effort, ended);
             ended.sort_by_key(|(_, span)| span.map(|span| span.start));
             let offset = clock_offset(ended, json);
-            for (pending, span) in &*ended {
+            for (pending, span) in ended.iter().filter(|it| it.0.submitted >= self.since) {
                 match span.zip(offset) {
                     Some((span, offset)) => {
                         self.arrows += 1;
@@ -114,9 +116,25 @@ impl Timeline {
     /// The events stay held, since a release may wait for the command.
     pub fn close(&mut self, json: &mut Json) {
         self.is_closed = true;
+        self.mark_unfinished(json, "not ended at exit");
+    }
+
+    pub fn mark_unfinished(&mut self, json: &mut Json, cause: &str) {
         for Queue { pending, tracks } in self.queues.values_mut() {
-            pending.iter().for_each(|it| tracks.write_untimed(json, it, "not ended at exit"));
+            let own = pending.iter().filter(|it| it.submitted >= self.since);
+            own.for_each(|it| tracks.write_untimed(json, it, cause));
         }
+    }
+
+    pub fn unfinished(&self) -> usize {
+        let all = self.queues.values().flat_map(|queue| &queue.pending);
+        all.filter(|it| it.submitted >= self.since && !self.is_closed).count()
+    }
+
+    /// For a new file, which has no tracks yet.
+    pub fn restart(&mut self, since: Ticks) {
+        self.since = since;
+        self.queues.values_mut().for_each(|queue| queue.tracks = Tracks::default());
     }
 }
 

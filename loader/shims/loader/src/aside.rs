@@ -149,13 +149,13 @@ impl OwnLoader {
 /// threads. So the variable's entry is exchanged in place, which a reader sees whole or not at all.
 fn with_own_adapters<T>(read: impl FnOnce() -> T) -> T {
     unsafe extern "C" {
-        static environ: *const AtomicPtr<c_char>;
+        static mut environ: *const AtomicPtr<c_char>;
     }
+    // SAFETY: the list is null or ends with a null entry, and is read as `getenv` reads it.
+    let entry_at = |index| unsafe { environ.as_ref().map(|_| &*environ.add(index)) };
     let entry_where = |test: &dyn Fn(*mut c_char) -> bool| {
-        // SAFETY: the list is null or ends with a null entry, and is used as `getenv` uses it.
-        let entries =
-            (0..).map_while(|index| unsafe { environ.as_ref().map(|_| &*environ.add(index)) });
-        entries.take_while(|it| !it.load(SeqCst).is_null()).find(|it| test(it.load(SeqCst)))
+        let mut entries = (0..).map_while(entry_at).take_while(|it| !it.load(SeqCst).is_null());
+        entries.find(|it| test(it.load(SeqCst)))
     };
     let prefix = format!("{FORCE_LOAD}=");
     // SAFETY: an entry is a C string.

@@ -185,5 +185,9 @@ export! {
     urPrintFunctionParams => print::params;
     rurSubscribe => rur::core::trace::subscribe_from_c;
     rurUnsubscribe => rur::core::trace::unsubscribe_from_c;
+    rurTraceStandBy => rur::core::trace::stand_by;
+    rurTraceBegin => rur::core::trace::begin_block;
+    rurTraceStopAndCount => rur::core::trace::stop_and_count;
+    rurTraceEnd => rur::core::trace::end_block;
     rurAdapterTable => hosted::adapter_table;
 }

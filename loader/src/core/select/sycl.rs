@@ -2,7 +2,7 @@
 //! applies `ONEAPI_DEVICE_SELECTOR` with a stricter parser than ours.
 
 use super::matcher::Term;
-use super::{Root, Selection, backend_name, roots, type_name};
+use super::{DevicePosition, Root, Selection, backend_name, roots, type_name};
 use crate::core::{ask, backends};
 use regex_lite::Regex;
 use std::io::Read;
@@ -185,6 +185,13 @@ impl Condition {
     }
 }
 
+/// A device's place by our numbers, and by libsycl's.
+pub struct Numbered {
+    pub own: DevicePosition,
+    pub sycl: DevicePosition,
+    root: Root,
+}
+
 impl Selection {
     /// Whether libsycl would take other devices than we do for [`Self::normal_form`]. It knows
     /// only the types `cpu` and `gpu`, discards a whole device for one of its sub-devices, and
@@ -199,19 +206,38 @@ impl Selection {
 
     /// A selector that names each device that we take, by libsycl's number. It opens the drivers.
     pub fn rewritten(&self, allow_list: Option<&AllowList>) -> Result<String> {
-        let mut labels = Vec::new();
+        let mut labels =
+            Vec::from_iter(self.shown(allow_list)?.iter().map(|it| it.sycl.to_string()));
+        labels.extend(self.of_plug_ins().iter().map(Term::to_string));
+        Ok(if labels.is_empty() { "!*:*".into() } else { labels.join(";") })
+    }
+
+    fn shown(&self, allow_list: Option<&AllowList>) -> Result<Vec<Numbered>> {
+        let mut devices = Vec::new();
         for adapter in backends::ALL.iter().filter(|adapter| self.may_match(adapter.backend)) {
             let mut shown = roots(adapter.backend).unwrap_or_default();
             shown.retain(|root| !allow_list.is_some_and(|list| list.hides(root)));
             for (number, root) in (0..).zip(&shown) {
-                for mut chosen in self.choose(root)? {
-                    chosen.place.path[0] = number;
-                    labels.push(chosen.place.to_string());
+                for chosen in self.choose(root)? {
+                    let mut sycl = chosen.place.clone();
+                    sycl.path[0] = number;
+                    devices.push(Numbered { own: chosen.place, sycl, root: root.clone() });
                 }
             }
         }
-        labels.extend(self.of_plug_ins().iter().map(Term::to_string));
-        Ok(if labels.is_empty() { "!*:*".into() } else { labels.join(";") })
+        Ok(devices)
+    }
+
+    /// The ranks of a machine take these in turn: its GPUs if any is selected, and those of one
+    /// backend only, since each backend may show the same cards.
+    pub fn devices_for_ranks(&self, allow_list: Option<&AllowList>) -> Result<Vec<Numbered>> {
+        let mut devices = self.shown(allow_list)?;
+        devices.retain(|it| it.root.takes_spirv());
+        let order =
+            |it: &Numbered| (it.own.kind != DeviceType::GPU, it.own.backend != Backend::LEVEL_ZERO);
+        let best = devices.iter().map(order).min();
+        devices.retain(|it| Some(order(it)) == best);
+        Ok(devices)
     }
 
     /// The terms for the backends that we lack, whose devices only libsycl numbers. Discards come

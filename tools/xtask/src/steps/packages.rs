@@ -2,11 +2,14 @@
 
 use super::Run;
 use crate::dist;
+use crate::fetch::{conda, python};
 use crate::prerequisite::{CMAKE, GROFF, PKG_CONFIG};
 use crate::rigs::Rig;
 use anyhow::Result;
 
 const PASSES: [(&str, u64); 2] = [("test_archive.py", 10), ("test_wheel.py", 8)];
+const JUPYTER: &str = include_str!("../../../dist/tests/jupyter.txt");
+const MPIS: [(&str, &str); 2] = [("openmpi", "openmpi=5.0.11"), ("mpich", "mpich=5.0.2")];
 
 pub fn install(run: &mut Run) -> Result<()> {
     [CMAKE, GROFF, PKG_CONFIG].iter().try_for_each(|it| it.require())?;
@@ -19,5 +22,10 @@ pub fn install(run: &mut Run) -> Result<()> {
         let mut pytest = dist::pytest(run.workspace, &packages, file)?;
         outcome = outcome.and(run.tests(pytest.envs(Rig::IntelCpu.fetch()?), passes));
     }
+    let mut pytest = dist::pytest(run.workspace, &packages, "test_python.py")?;
+    pytest.env("RUR_TEST_JUPYTER", python::environment("jupyter", JUPYTER)?);
+    let mpi = |(name, pin)| Ok(format!("{name}={}", conda::environment(name, &[pin])?.display()));
+    let mpis = MPIS.map(mpi).into_iter().collect::<Result<Vec<_>>>()?;
     outcome
+        .and(run.tests(pytest.env("RUR_TEST_MPIS", mpis.join("\n")).envs(Rig::ZeSoft.fetch()?), 11))
 }
