@@ -127,7 +127,8 @@ impl Context {
         let idle = lists.iter().find(|list| fits(list) && list.is_over());
         let chosen =
             match idle.or_else(|| lists.iter().find(|list| spare >= SPARE_LISTS && fits(list))) {
-                Some(list) => Ok(list.clone()).inspect(|list| list.forget_failure()),
+                // The next queue has no part in an earlier one's failure.
+                Some(list) => Ok(list.clone()).inspect(|list| _ = list.report_failure()),
                 None => CommandList::create(self, kind).map(|list| lists.push_mut(list).clone()),
             };
         drop(lists);

@@ -1,11 +1,12 @@
 //! The driver's events, and the pools that use them again.
 
-use crate::command_list::{CommandList, Feed};
-use crate::driver::{ZeDevice, ZeEvent, ZeEventPool, is_closing, is_lost};
+use crate::command_list::{CommandList, Feed, is_any_held};
+use crate::driver::{ZeContext, ZeDevice, ZeEvent, ZeEventPool, is_closing, is_lost};
 use rur_adapter_common::sync::{Fence, Status, Timeline};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock, Weak};
+use ur_api::adapter::Native;
 use ur_api::{Error, Result};
 
 /// What sets an event.
@@ -20,6 +21,10 @@ pub enum Source {
     /// The end of a host task.
     Gate,
     Native,
+    /// A native event that the host awaits as it does a gate. This keeps it alive.
+    Awaited {
+        _native: Arc<Signal>,
+    },
 }
 
 /// The end of one command.
@@ -59,6 +64,20 @@ impl Signal {
         Self::new(event, Source::Native, false)
     }
 
+    /// What a new command should wait for in its place. A native event may be set only after work
+    /// that is held now, which a queued wait for it would then keep from running.
+    #[inline]
+    #[allow(unsafe_code)]
+    pub fn for_wait(self: &Arc<Self>, context: &ZeContext) -> Arc<Self> {
+        if !matches!(self.source, Source::Native) || !is_any_held() {
+            return self.clone();
+        }
+        let borrowed = Native { handle: self.event.raw().0 as usize, owned: false };
+        // SAFETY: the source keeps the event as `self` does.
+        let event = unsafe { ZeEvent::import(context, borrowed) };
+        Self::new(event, Source::Awaited { _native: self.clone() }, false)
+    }
+
     fn timeline(&self) -> Option<&Arc<Timeline>> {
         if let Source::List { timeline, .. } = &self.source { Some(timeline) } else { None }
     }
@@ -68,7 +87,7 @@ impl Signal {
     }
 
     pub fn is_gate(&self) -> bool {
-        matches!(self.source, Source::Gate)
+        matches!(self.source, Source::Gate | Source::Awaited { .. })
     }
 
     pub fn counter_card(&self) -> Option<ZeDevice> {
@@ -97,6 +116,10 @@ impl Signal {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.get()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -97,6 +97,26 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn queued_copies_from_a_card_that_is_no_peer_share_one_list_there() {
+        let soft = Soft::start(&format!("profile=b580;{STRANGERS}"));
+        let t = soft.rig();
+        let (far, near) = (soft.devices[1], t.usm(&[0u8; 40]));
+        let remote =
+            output(|out| urUSMDeviceAlloc(t.context, far, null(), UsmPoolHandle::NULL, 1, out));
+        enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::TRUE, remote, [7u8].as_ptr().cast(), 1)).ok();
+        soft.set("hold=on");
+        let lists = soft.growth("calls.zeCommandListCreateImmediate", || {
+            for to in (0..40).map(|index| near.start.byte_add(index)) {
+                enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to, remote, 1)).ok();
+            }
+        });
+        soft.set("hold=off");
+        assert_eq!(near.read::<u8>(), [7; 40]);
+        urUSMFree(t.context, remote).ok();
+        assert_eq!(lists, 0);
+    }
+
+    #[needs(Rur)]
     fn device_memory_is_made_resident_on_its_card_and_not_on_its_peers() {
         assert_eq!(residents_of_an_allocation(PEERS), 1);
     }

@@ -3,11 +3,13 @@
 use super::host_task::{A_WHILE, blocked, host_task};
 use super::level_zero::append_fill;
 use super::*;
-use crate::harness::ze::{Soft, ze};
+use crate::harness::ze::{Gate, Soft, ze};
 use ze_sys::*;
 
 const A770: &str = "profile=a770-25.13";
 const B580: &str = "profile=b580";
+const REFUSE_A_LAUNCH: &str =
+    "fail_in=zeCommandListAppendLaunchKernel;fail_with=ZE_RESULT_ERROR_UNKNOWN;fail=1";
 
 /// Appends a decimal digit to the number in `cell`.
 unsafe fn append<'a>(t: &Rig, kernel: KernelHandle, cell: &Usm, digit: u32) -> Launch<'a> {
@@ -51,6 +53,24 @@ cases!(
         let other = t.new_queue(QueueFlags::empty());
         host_task(&t, t.queue, &[], || append(&t, *kernel, &cell, 1).on(*other).run());
         append(&t, *kernel, &cell, 2).run();
+        assert_eq!(cell.read::<u32>(), [12]);
+    }
+
+    #[needs(Rur)]
+    fn a_later_wait_for_an_imported_event_does_not_hold_up_the_work_behind_a_task() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (gate, other) = (Gate::new(&t), t.new_queue(QueueFlags::empty()));
+        let (_, holder) = blocked(&t, t.queue);
+        let earlier = append(&t, *kernel, &cell, 1).submit();
+        let later = append(&t, *kernel, &cell, 2).on(*other).after(&gate.event()).submit();
+        drop(holder);
+        let has_ended = comes_true(|| is_complete(*earlier));
+        assert!(!is_complete(*later));
+        gate.open();
+        eventually("the later work ends with no wait for it", || is_complete(*later));
+        assert!(has_ended, "the later wait has got into the ring first");
         assert_eq!(cell.read::<u32>(), [12]);
     }
 
@@ -127,9 +147,7 @@ cases!(
         let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
         let (task, holder) = blocked(&t, t.queue);
         let [refused, later] = [1, 2].map(|digit| append(&t, *kernel, &cell, digit).submit());
-        soft.set(
-            "fail_in=zeCommandListAppendLaunchKernel;fail_with=ZE_RESULT_ERROR_UNKNOWN;fail=1",
-        );
+        soft.set(REFUSE_A_LAUNCH);
         drop(holder);
         wait(&[*task]);
         for event in [*refused, *later] {
@@ -139,5 +157,35 @@ cases!(
         urQueueFinish(t.queue).is(Code::UNKNOWN);
         append(&t, *kernel, &cell, 3).run();
         assert_eq!(cell.read::<u32>(), [3]);
+    }
+
+    #[needs(Rur)]
+    fn no_download_succeeds_after_a_launch_that_the_driver_has_refused_late() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        // So many that their copy takes another list than the launch.
+        let mut numbers = vec![0u32; 1 << 16];
+        let (cell, kernel, size) = (t.usm(&numbers), t.kernel(c"scale"), size_of_val(&*numbers));
+        let (from, to) = (cell.start, numbers.as_mut_ptr().cast());
+        for is_queued_early in [true, false] {
+            let (_, holder) = blocked(&t, t.queue);
+            let refused = append(&t, *kernel, &cell, 1).submit();
+            let early = is_queued_early.then(|| {
+                create(|out| {
+                    urEnqueueUSMMemcpy(t.queue, Bool::FALSE, to, from, size, 0, null(), out)
+                })
+            });
+            soft.set(REFUSE_A_LAUNCH);
+            drop(holder);
+            let status = || info(*refused, OfEvent::COMMAND_EXECUTION_STATUS);
+            eventually("the launch fails", || status() == EventStatus::ERROR);
+            if let Some(early) = early {
+                urEventWait(1, &*early).is(Code::UNKNOWN).naming("cannot launch \"scale\"");
+            }
+            let download = || enqueue!(urEnqueueUSMMemcpy(t.queue, Bool::TRUE, to, from, size));
+            download().is(Code::UNKNOWN).naming("cannot launch \"scale\"");
+            download().ok();
+            t.finish();
+        }
     }
 );

@@ -13,13 +13,16 @@ use crate::signal::Signal;
 use crate::watcher;
 use rur_adapter_common::lock;
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 use ur_api::sys::Code;
 use ur_api::{Error, Result};
 
 /// The lists that have a backlog. The reference keeps a context from giving one to another queue.
 static STALLED: Mutex<Vec<Arc<CommandList>>> = Mutex::new(Vec::new());
+/// How many commands are held in all.
+static HELD: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 pub struct Backlog {
@@ -27,8 +30,8 @@ pub struct Backlog {
     is_listed: bool,
     /// The driver has refused a held command, so those behind it fail too.
     failure: Option<Error>,
-    /// The first such refusal that no wait for the list has returned.
-    pub unreported: Option<Error>,
+    /// The first such refusal that the list's queue has not returned.
+    unreported: Option<Error>,
 }
 
 pub struct HeldCommand {
@@ -51,6 +54,11 @@ impl Backlog {
     pub fn is_empty(&self) -> bool {
         self.commands.is_empty()
     }
+}
+
+/// Whether a wait that is queued now may get into a ring before earlier work.
+pub fn is_any_held() -> bool {
+    HELD.load(Acquire) > 0
 }
 
 /// Feeds all that can be fed, and says whether anything is left. When it returns, no other thread is
@@ -106,6 +114,17 @@ impl CommandList {
         Ok(has_fed)
     }
 
+    /// Returns, once, the failure of a held command.
+    #[inline]
+    pub fn report_failure(&self) -> Result<()> {
+        if !self.has_failed.load(Acquire) {
+            return Ok(());
+        }
+        let mut state = self.state.lock();
+        self.has_failed.store(false, Release);
+        state.backlog.unreported.take().map_or(Ok(()), Err)
+    }
+
     fn is_obstacle(&self, signal: &Signal, how: Feed) -> bool {
         !self.has_signalled(signal)
             && (signal.is_held() || self.needs_host(signal, how) && !signal.is_over())
@@ -143,6 +162,7 @@ impl CommandList {
     pub(super) fn hold(&self, backlog: &mut Backlog, command: HeldCommand) {
         command.signal.iter().for_each(|signal| signal.hold());
         backlog.commands.push_back(command);
+        HELD.fetch_add(1, Relaxed);
         self.has_backlog.store(true, Release);
     }
 
@@ -166,8 +186,12 @@ impl CommandList {
                 Err(error) if is_short_of_memory(&error) => call(Some(later)),
                 outcome => outcome,
             };
-            backlog.failure = next.calls.iter().try_for_each(twice).err();
+            // Another card's loss would be taken for that of this one.
+            let inherited = next.waits.iter().find_map(|it| it.failure().filter(|it| !is_lost(it)));
+            backlog.failure =
+                inherited.cloned().or_else(|| next.calls.iter().try_for_each(twice).err());
             backlog.unreported = backlog.unreported.take().or(backlog.failure.clone());
+            self.has_failed.store(backlog.unreported.is_some(), Release);
         }
         // A barrier takes the place of a failed command, so that what waits for that ends.
         match backlog.failure.is_some().then(|| call(None)) {
@@ -177,6 +201,7 @@ impl CommandList {
         }
         next.signal.iter().for_each(|signal| signal.release(backlog.failure.clone()));
         backlog.commands.pop_front();
+        HELD.fetch_sub(1, Release);
         if backlog.is_empty() {
             backlog.failure = None;
             self.has_backlog.store(false, Release);

@@ -4,7 +4,7 @@
 
 mod backlog;
 
-pub use backlog::{Feed, feed_all};
+pub use backlog::{Feed, feed_all, is_any_held};
 
 use self::backlog::{Backlog, HeldCommand};
 use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_closing, is_lost};
@@ -55,6 +55,10 @@ pub struct CommandList {
     /// The cards whose counters it cannot wait for: see [`Quirk::CountersNeedPeers`].
     strangers: Vec<ZeDevice>,
     has_backlog: AtomicBool,
+    /// Set while the backlog has a failure that is unreported.
+    has_failed: AtomicBool,
+    /// See [`Self::detour_list`].
+    detours: parking_lot::Mutex<Vec<Arc<Self>>>,
     this: Weak<Self>,
     /// The driver may block under this lock.
     state: parking_lot::Mutex<State>,
@@ -153,10 +157,22 @@ impl CommandList {
                 timeline,
                 strangers,
                 has_backlog: false.into(),
+                has_failed: false.into(),
+                detours: Default::default(),
                 this: this.clone(),
                 state: state.into(),
             }
         })
+    }
+
+    /// The list on which `device` runs commands in the midst of this one's. They follow each other
+    /// anyway, and the context would make a new list for each while the others have a backlog.
+    pub fn detour_list(&self, context: &Context, device: &Device) -> Result<Arc<Self>> {
+        let (kind, mut detours) = (ListKind::compute(device), self.detours.lock());
+        match detours.iter().find(|list| list.kind == kind) {
+            Some(list) => Ok(list.clone()),
+            None => Ok(detours.push_mut(context.command_list(kind)?).clone()),
+        }
     }
 
     /// Gives the list to native code.
@@ -321,11 +337,9 @@ impl CommandList {
     /// Lets the driver see a wait for the list, after the caller has waited for the list's end.
     /// That is the remedy for [`Quirk::OutputOnlyAfterWaits`].
     pub fn synchronize(&self) -> Result<()> {
+        self.report_failure()?;
         let mut state = self.state.lock();
         let latest = self.timeline.submitted();
-        if let Some(failure) = state.backlog.unreported.take() {
-            return Err(failure);
-        }
         if state.synchronized == latest || !state.backlog.is_empty() {
             return Ok(());
         }
@@ -341,11 +355,6 @@ impl CommandList {
     pub fn is_dry(&self) -> Result<Option<bool>> {
         let mut state = self.state.lock();
         if state.backlog.is_empty() { state.list.synchronize(0) } else { Ok(Some(false)) }
-    }
-
-    /// For a list that passes to another queue, which has no part in an earlier one's failure.
-    pub fn forget_failure(&self) {
-        self.state.lock().backlog.unreported = None;
     }
 
     pub fn is_known_idle(&self) -> bool {

@@ -119,7 +119,7 @@ impl<'a> Chain<'a> {
         device: &Device,
         record: impl FnOnce(&mut Chain) -> Result<()>,
     ) -> Result<()> {
-        let list = self.context.command_list(ListKind::compute(device))?;
+        let list = self.list.detour_list(self.context, device)?;
         self.after.extend(self.list.end()?);
         let mut detour =
             Chain::new(self.context, device, &list, std::mem::take(&mut self.after), Needs::End);

@@ -112,7 +112,7 @@ impl Queue {
             );
             // Two contexts over one native context end apart, so neither may hold the other's event.
             match event.context().is(&self.context) {
-                true => after.push(event.signal.clone()),
+                true => after.push(event.signal.for_wait(self.context.raw())),
                 false => event.signal.wait()?,
             }
         }
@@ -120,6 +120,8 @@ impl Queue {
         let profiles = order.wants_event && self.flags.contains(QueueFlags::PROFILING_ENABLE);
         let queued = profiles.then(|| self.device.properties.clock.read().ok()).flatten();
         let mut lists = self.lists.lock();
+        // Or later work would succeed with what a refused command has not written.
+        lists.all().map(|list| list.report_failure()).fold(Ok(()), Result::and)?;
         let is_gate = order.command == Command::EVENTS_WAIT_WITH_BARRIER && lists.needs_gate();
         let needs = match order.wants_event || order.blocking || is_gate {
             _ if profiles => Needs::StartAndEnd,
