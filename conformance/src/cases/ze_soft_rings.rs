@@ -2,8 +2,9 @@
 
 use super::host_task::{A_WHILE, blocked, host_task};
 use super::level_zero::append_fill;
+use super::ze_soft_devices::STRANGERS;
 use super::*;
-use crate::harness::ze::{Gate, Soft, ze};
+use crate::harness::ze::{Gate, Soft, queue_on, ze};
 use ze_sys::*;
 
 const A770: &str = "profile=a770-25.13";
@@ -117,6 +118,28 @@ cases!(
         append(&t, *kernel, &cell, 3).status().ok();
         drop(holder);
         assert_eq!(cell.read::<u32>(), [23]);
+    }
+
+    #[needs(Rur)]
+    fn a_task_starts_while_a_queue_that_was_just_exported_waits_for_it_on_another_card() {
+        let soft = Soft::start(&format!("{B580};{STRANGERS}"));
+        let t = soft.rig();
+        let far = queue_on(&t, soft.devices[1]);
+        // The call must begin between two polls of the thread that starts tasks.
+        for _ in 0..5 {
+            let queue = t.new_queue(QueueFlags::empty());
+            let (first, holder) = blocked(&t, *queue);
+            let second = host_task(&t, *far, &[*first], || {});
+            std::thread::spawn(move || {
+                std::thread::sleep(3 * A_WHILE);
+                drop(holder);
+            });
+            std::thread::sleep(A_WHILE);
+            output(|out| urQueueGetNativeHandle(*queue, null_mut(), out));
+            urEnqueueEventsWait(*queue, 1, &*second, null_mut()).ok();
+            urQueueFinish(*queue).ok();
+            assert!(is_complete(*second));
+        }
     }
 
     #[needs(Rur)]

@@ -16,6 +16,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use ur_api::sys::Code;
 use ur_api::{Error, Result};
 
@@ -23,6 +24,9 @@ use ur_api::{Error, Result};
 static STALLED: Mutex<Vec<Arc<CommandList>>> = Mutex::new(Vec::new());
 /// How many commands are held in all.
 static HELD: AtomicUsize = AtomicUsize::new(0);
+/// How long the watcher waits for a list's lock. Once the backlog has gone, an append may wait under
+/// that lock for a task which the watcher has yet to start.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Backlog {
@@ -71,9 +75,9 @@ pub fn feed_all() -> bool {
     let feed = |list: &&Arc<CommandList>| list.feed(u64::MAX, Feed::Stop).unwrap_or(false);
     while !is_closing() && lists.iter().filter(feed).count() > 0 {}
     lists.retain(|list| {
-        let backlog = &mut list.state.lock().backlog;
-        backlog.is_listed = !backlog.is_empty();
-        backlog.is_listed
+        let Some(mut state) = list.state.try_lock_for(PATIENCE) else { return true };
+        state.backlog.is_listed = !state.backlog.is_empty();
+        state.backlog.is_listed
     });
     let mut stalled = lock(&STALLED);
     stalled.append(&mut lists);
@@ -98,7 +102,11 @@ impl CommandList {
     pub fn feed(&self, index: u64, how: Feed) -> Result<bool> {
         let mut has_fed = false;
         while self.has_backlog.load(Acquire) {
-            let mut state = self.state.lock();
+            let locked = match how {
+                Feed::Stop => self.state.try_lock_for(PATIENCE),
+                _ => Some(self.state.lock()),
+            };
+            let Some(mut state) = locked else { break };
             let Some(next) = state.backlog.commands.front().filter(|it| it.index <= index) else {
                 break;
             };
