@@ -34,7 +34,7 @@ def entries(file, profile):
 
 def command_of(program, profile):
     if program == "dpnp":
-        return [sys.executable, HERE / "arrays.py"]
+        return [sys.executable, HERE / "dpnp_script.py"]
     left_out = {case for entry in entries(LEFT_OUT, profile) for case in entry["cases"]}
     assert left_out <= CASES, f"{LEFT_OUT} names cases that do not exist"
     return [os.environ["RUR_TEST_PROGRAM"], *sorted(CASES - left_out)]

@@ -279,6 +279,8 @@ static void a_wait_fails_when_the_signalling_process_dies(void) {
     const char *message;
     int32_t driver_code;
     EXPECT(!is_complete(event));
+    // The question has queued nothing that would hold this up.
+    OK(urDeviceWaitExp(device));
     task(second, append_digit, 7, event);
     send_bytes(handle, 1);
     FAILS(urEventWait(1, &event), INVALID_EVENT);

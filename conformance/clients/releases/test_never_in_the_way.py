@@ -1,6 +1,7 @@
 """With `rur env` in force, what rur cannot serve runs on its own runtime, and tools stay quiet."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -75,17 +76,30 @@ def test_a_libsycl_without_a_compiler_version_is_served(release, tmp_path):
     assert (printed(done), done.stderr) == (BOTH, "")
 
 
-def test_a_later_libsycl_of_another_release_gets_a_message():
+def test_two_copies_of_an_older_libsycl_run_on_their_own_runtime(own_opencl, tmp_path):
+    libraries, copy = Path(OLDER["2025.2"], "lib"), tmp_path / "libsycl-0123abcd.so.8"
+    shutil.copy(libraries / "libsycl.so.8", copy)
+    program = "import ctypes, sys, client; ctypes.CDLL(sys.argv[1]); client.main()"
+    variables = own_opencl | {"LD_LIBRARY_PATH": f"{tmp_path}:{libraries}", "PYTHONPATH": HERE}
+    done = in_shell(older_client("2025.2")[0], "-B", "-c", program, copy, **variables)
+    assert printed(done) == ["opencl"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [("2026.1", "2025.3", "libsycl.so.8"), ("2025.2", "2026.1", "libsycl.so.9")],
+)
+def test_a_later_libsycl_of_another_release_gets_a_message(first, second, name, own_opencl):
     program = (
         "import ctypes, dpctl, sys\n"
         "assert dpctl.get_devices()\n"
         "ctypes.CDLL(sys.argv[1])\n"
         "print(ctypes.CDLL(None).urLoaderInit(0, None))"
     )
-    second = PREFIXES["2025.3"] / "lib/libsycl.so.8"
-    done = in_shell(PREFIXES["2026.1"] / "bin/python", "-c", program, second)
+    python, library = Path((PREFIXES | OLDER)[first], "bin/python"), PREFIXES[second] / "lib" / name
+    done = in_shell(python, "-c", program, library, **own_opencl)
     assert printed(done) != 0
-    assert done.stderr.count("mixes oneAPI 2026.1 (") == 1 and "and 2025.3 (" in done.stderr
+    assert done.stderr.count(f"mixes oneAPI {first} (") == 1 and f"and {second} (" in done.stderr
 
 
 def test_dpnp_is_quiet_beside_pti_as_pytorch_loads_it():

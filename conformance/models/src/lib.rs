@@ -8,7 +8,7 @@ mod published;
 mod recording;
 mod sync;
 
-use recording::{calls, notice, record, writer};
+use recording::{blocks, calls, name, notice, record, writer};
 use ur_api::{Result, error, sys};
 
 /// loom's own takes no `const` block.

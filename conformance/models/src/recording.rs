@@ -29,6 +29,20 @@ pub mod calls {
     pub fn close_file() {}
 }
 
+pub mod blocks {
+    pub fn stands_by() -> bool {
+        false
+    }
+
+    pub fn stop_recording() {}
+}
+
+pub mod name {
+    pub fn text(_: &[u8]) -> String {
+        String::new()
+    }
+}
+
 pub fn notice(text: &str) {
     panic!("{text}");
 }
@@ -50,7 +64,7 @@ pub mod writer {
     use rtrb::Consumer;
 
     pub enum Message {
-        Thread(Source, Vec<u8>),
+        Thread(Source),
         Call(Call, i32),
         Note(Note, i32),
         Wake,
@@ -59,6 +73,7 @@ pub mod writer {
 
     pub struct Source {
         pub thread: i32,
+        pub name: String,
         pub calls: Consumer<Call>,
         pub notes: Consumer<Note>,
     }
@@ -77,7 +92,7 @@ pub mod writer {
         fn take(&mut self, message: Message) {
             let write = |call| PROCESS.with(|it| it.written.borrow_mut().push(call));
             match message {
-                Message::Thread(source, _) => self.sources.push(source),
+                Message::Thread(source) => self.sources.push(source),
                 Message::Call(call, _) => write(call),
                 Message::Job(job) => {
                     for source in &mut self.sources {
@@ -90,7 +105,7 @@ pub mod writer {
         }
     }
 
-    pub fn spawn(_: &std::path::Path) -> Option<Sender<Message>> {
+    pub fn spawn(_: Option<&std::path::Path>) -> Option<Sender<Message>> {
         let (inbox, messages) = channel();
         let thread = loom::thread::spawn(move || {
             let mut writer = Writer::default();

@@ -87,7 +87,7 @@ impl Rings {
         let (calls, their_calls) = RingBuffer::new(CALLS_IN_A_RING);
         let (notes, their_notes) = RingBuffer::new(NOTES_IN_A_RING);
         let name = std::fs::read("/proc/thread-self/comm").unwrap_or_default();
-        let (thread, name) = (this_thread(), crate::name::text(name.trim_ascii_end()).into());
+        let (thread, name) = (this_thread(), crate::name::text(name.trim_ascii_end()));
         let _ = inbox.send(Message::Thread(Source {
             thread,
             name,

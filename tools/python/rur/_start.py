@@ -20,12 +20,15 @@ class TooLateWarning(RuntimeWarning):
 
 
 @functools.cache
-def installed(ending: str) -> Path:
-    """The wheel's file whose path ends so."""
-    for file in importlib.metadata.files("rur") or []:
-        if file.match(ending):
-            return Path(file.locate()).resolve()
-    raise ImportError(f"rur's installation has no {ending}: install its wheel again")
+def installed(place: str) -> Path:
+    """One of the wheel's files, by its place in an environment."""
+    # `pip install --target` puts the package into that folder, and records paths that are wrong.
+    beside = Path(__file__).parents[1] / place
+    recorded = (file for file in importlib.metadata.files("rur") or [] if file.name == beside.name)
+    for path in [beside, *(Path(file.locate()) for file in recorded)]:
+        if path.is_file():
+            return path.resolve()
+    raise ImportError(f"rur's installation has no {place}: install its wheel again")
 
 
 def _mapped(name: str) -> set[Path]:
@@ -57,12 +60,13 @@ def library() -> ctypes.CDLL | None:
     # `rur run` sets nothing for a release that it must leave alone, and has said so.
     if "libur_loader.so" not in os.environ.get("LD_PRELOAD", ""):
         return None
-    return ctypes.CDLL(str(installed("libur_loader.so")), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(str(installed("lib/rur/libur_loader.so")), ctypes.RTLD_GLOBAL)
 
 
 def _set_variables() -> None:
     """Child processes get them too, and so run on rur."""
-    command = [installed("bin/rur"), "run", "--", sys.executable, "-I", "-S", "-c", PRINT_VARIABLES]
+    rur = str(installed("bin/rur"))
+    command = [rur, "run", "--", sys.executable, "-I", "-S", "-c", PRINT_VARIABLES]
     # With this variable, `rur run` would name a file of its own for the findings.
     given = {name: value for name, value in os.environb.items() if name != b"RUR_VALIDATION"}
     done = subprocess.run(command, env=given, stdin=subprocess.DEVNULL, capture_output=True)

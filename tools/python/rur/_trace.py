@@ -72,6 +72,8 @@ def trace(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
         raise RuntimeError(refusal.value.decode(errors="replace"))
     try:
         yield traced
+        if not is_active():
+            raise RuntimeError("rur has stepped aside for this program, so nothing was traced")
         # Here and not in the library, so that an interrupt ends the wait.
         while loader.rurTraceStopAndCount():
             time.sleep(0.001)

@@ -83,12 +83,13 @@ fn describe_reusable<A: Adapter>(
     query: EventInfo,
     reply: Reply,
 ) -> Result<()> {
-    let answer = match query {
-        EventInfo::REFERENCE_COUNT => event.reference_count().into(),
-        EventInfo::CONTEXT => (&event.context).into(),
-        EventInfo::COMMAND_TYPE => event.command().into(),
+    let answer = match (query, &event.shared) {
+        (EventInfo::REFERENCE_COUNT, _) => event.reference_count().into(),
+        (EventInfo::CONTEXT, _) => (&event.context).into(),
+        (EventInfo::COMMAND_TYPE, _) => event.command().into(),
+        (EventInfo::COMMAND_EXECUTION_STATUS, Some(shared)) => shared.status()?.into(),
         // The queue of a shared event's signal may be another process's.
-        EventInfo::COMMAND_QUEUE if event.is_shared() => QueueHandle::NULL.into(),
+        (EventInfo::COMMAND_QUEUE, Some(_)) => QueueHandle::NULL.into(),
         _ => {
             return match event.latest()?.0 {
                 Awaited::Event(latest) => {

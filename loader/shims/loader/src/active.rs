@@ -55,7 +55,14 @@ pub unsafe extern "C" fn init(flags: DeviceInitFlags, config: LoaderConfigHandle
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(own) = aside::decide() {
-            return own.init(flags, config);
+            return match report::guard(
+                Backend::UNKNOWN,
+                "urLoaderInit",
+                choice::refuse_later_mixture,
+            ) {
+                Code::SUCCESS => own.init(flags, config),
+                refusal => refusal,
+            };
         }
         let start = || get(Caller::Program).map(|it| it.start_xpti(config));
         match fork::is_child() {

@@ -158,8 +158,8 @@ fn with_own_adapters<T>(read: impl FnOnce() -> T) -> T {
         entries.find(|it| test(it.load(SeqCst)))
     };
     let prefix = format!("{FORCE_LOAD}=");
-    // SAFETY: an entry is a C string.
     let is_it = |text: *mut c_char| {
+        // SAFETY: an entry is a C string.
         unsafe { CStr::from_ptr(text) }.to_bytes().starts_with(prefix.as_bytes())
     };
     let Some(entry) = entry_where(&is_it) else { return read() };

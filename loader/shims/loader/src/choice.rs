@@ -27,34 +27,39 @@ pub enum Caller {
     Loader,
 }
 
-/// The first call decides, and later ones only refuse a libsycl of another release. libsycl would
-/// swallow a refusal, so that is printed too.
+/// The first call decides. libsycl would swallow a refusal, so that is printed too.
 pub fn get(caller: Caller) -> Result<&'static Choice> {
     static CHOICE: OnceLock<Result<Choice>> = OnceLock::new();
-    /// How many runtimes there were at the last look, and what was wrong with them.
-    static SEEN: Mutex<(usize, Result<()>)> = Mutex::new((0, Ok(())));
-    let tell = |refusal: &Error| log::notice(refusal.message());
     let choice = CHOICE.get_or_init(|| choose(caller).inspect_err(tell));
     let choice = choice.as_ref().map_err(Clone::clone)?;
-    let runtimes = runtimes(&all_loaded());
-    if runtimes.len() > 1 && !fork::is_child() && release::from_environment()?.is_none() {
-        let mut seen = lock(&SEEN);
-        if seen.0 != runtimes.len() {
-            *seen = (runtimes.len(), common_release(&runtimes).map(drop).inspect_err(tell));
-        }
-        seen.1.clone()?;
-    }
-    Ok(choice)
+    refuse_later_mixture().map(|()| choice)
 }
 
-/// Why there is no shim for the program's one runtime, unless the user has named one.
-pub fn unknown_release(caller: Caller) -> Option<Error> {
-    match &witnesses(caller)[..] {
-        [library] if matches!(release::from_environment(), Ok(None)) => {
-            release::of_library(library).err()
-        }
-        _ => None,
+/// For a libsycl that has come after the first, and is of another release.
+pub fn refuse_later_mixture() -> Result<()> {
+    /// How many runtimes there were at the last look, and what was wrong with them.
+    static SEEN: Mutex<(usize, Result<()>)> = Mutex::new((0, Ok(())));
+    let runtimes = runtimes(&all_loaded());
+    if runtimes.len() < 2 || fork::is_child() || release::from_environment()?.is_some() {
+        return Ok(());
     }
+    let mut seen = lock(&SEEN);
+    if seen.0 != runtimes.len() {
+        *seen = (runtimes.len(), refuse_mixture(&runtimes).inspect_err(tell));
+    }
+    seen.1.clone()
+}
+
+fn tell(refusal: &Error) {
+    log::notice(refusal.message());
+}
+
+/// Why there is no shim for the program's one release, unless the user has named one.
+pub fn unknown_release(caller: Caller) -> Option<Error> {
+    let libraries = witnesses(caller);
+    let is_open =
+        matches!(release::from_environment(), Ok(None)) && refuse_mixture(&libraries).is_ok();
+    release::of_library(libraries.first().filter(|_| is_open)?).err()
 }
 
 fn runtimes(loaded: &[PathBuf]) -> Vec<PathBuf> {
@@ -94,7 +99,12 @@ fn witnesses(caller: Caller) -> Vec<PathBuf> {
 }
 
 fn common_release(libraries: &[PathBuf]) -> Result<&'static str> {
-    let [first, others @ ..] = libraries else { return Ok(BASE_RELEASE) };
+    refuse_mixture(libraries)?;
+    libraries.first().map_or(Ok(BASE_RELEASE), |first| release::of_library(first))
+}
+
+fn refuse_mixture(libraries: &[PathBuf]) -> Result<()> {
+    let [first, others @ ..] = libraries else { return Ok(()) };
     let name = |library| release::name_of(library).unwrap_or_else(|| "of no known release".into());
     for library in others {
         let (release, other) = (name(first), name(library));
@@ -104,5 +114,5 @@ fn common_release(libraries: &[PathBuf]) -> Result<&'static str> {
             "this process mixes oneAPI {release} ({first:?}) and {other} ({library:?})"
         );
     }
-    release::of_library(first)
+    Ok(())
 }

@@ -145,7 +145,7 @@ fn add_selector(terms: &mut Vec<Term>, text: &str) -> Result<(), Mistake> {
     };
     let start = terms.len();
     let devices =
-        Vec::from_iter(devices.trim_end().trim_end_matches(',').split(',').map(str::trim));
+        Vec::from_iter(devices.strip_suffix(',').unwrap_or(devices).split(',').map(str::trim));
     let is_term = |device: &str| device.split_once(':').is_some_and(|it| is_backend(it.0));
     if devices[1..].iter().any(|device| device.is_empty() || is_term(device))
         || devices.len() > 1 && devices[0].is_empty()
@@ -277,6 +277,7 @@ mod tests {
             (":cpu", "*:cpu"),
             ("gpu", "*:gpu"),
             ("*:0,,2", "*:0,2"),
+            ("*:0,,", "*:0"),
             ("opencl:,0", "opencl:0"),
             ("opencl:cpu,level_zero:gpu", "opencl:cpu;level_zero:gpu"),
             ("opencl:0,1, !level_zero:0, *:gpuu", "opencl:0,1;*:gpu;!level_zero:0"),

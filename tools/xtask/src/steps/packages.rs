@@ -27,5 +27,5 @@ pub fn install(run: &mut Run) -> Result<()> {
     let mpi = |(name, pin)| Ok(format!("{name}={}", conda::environment(name, &[pin])?.display()));
     let mpis = MPIS.map(mpi).into_iter().collect::<Result<Vec<_>>>()?;
     outcome
-        .and(run.tests(pytest.env("RUR_TEST_MPIS", mpis.join("\n")).envs(Rig::ZeSoft.fetch()?), 11))
+        .and(run.tests(pytest.env("RUR_TEST_MPIS", mpis.join("\n")).envs(Rig::ZeSoft.fetch()?), 12))
 }

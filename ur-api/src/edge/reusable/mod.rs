@@ -28,7 +28,7 @@ pub struct ReusableEvent<A: Adapter> {
     /// Each signal has times, on any queue.
     profiles: bool,
     latest: Mutex<Awaited<A>>,
-    shared: Option<Shared<A>>,
+    pub(super) shared: Option<Shared<A>>,
     handle: OnceLock<usize>,
 }
 
@@ -76,10 +76,6 @@ impl<A: Adapter> ReusableEvent<A> {
         lock(&HANDLES).insert(*event.handle.get_or_init(|| event.as_ptr().addr()));
         HAS_HAD_ONE.store(true, Relaxed);
         event
-    }
-
-    pub(super) fn is_shared(&self) -> bool {
-        self.shared.is_some()
     }
 
     pub(super) fn command(&self) -> Command {

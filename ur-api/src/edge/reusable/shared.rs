@@ -10,7 +10,7 @@ use crate::adapter::{Adapter, Awaited, Callback, Event, HostTask, Queue, Work};
 use crate::edge::any_event::AnyEvent;
 use crate::edge::args;
 use crate::edge::outputs::Out;
-use crate::sys::{Command, EventHandle, ExecutionInfo, QueueFlags};
+use crate::sys::{Command, EventHandle, EventStatus, ExecutionInfo, QueueFlags};
 use crate::{Object, Ref, Result, ensure, error, lock};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -48,6 +48,12 @@ impl<A: Adapter> Shared<A> {
         let _earlier = lock(&self.known).replace((ticket.clone(), event));
         ticket.publish();
         Ok(())
+    }
+
+    /// It queues nothing, so a wait for the device does not come to depend on another process.
+    pub(in crate::edge) fn status(&self) -> Result<EventStatus> {
+        let Some(ticket) = self.board.pending() else { return Ok(EventStatus::COMPLETE) };
+        ticket.check().map(|()| EventStatus::SUBMITTED)
     }
 
     pub(super) fn latest(
