@@ -13,6 +13,7 @@ pub mod edge;
 mod error;
 pub mod exception;
 pub mod layer;
+pub mod libsycl;
 pub mod object;
 pub mod output;
 pub mod print;

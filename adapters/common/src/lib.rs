@@ -5,6 +5,7 @@ pub mod cache;
 pub mod callbacks;
 pub mod devices;
 pub mod discovery;
+pub mod exports;
 pub mod facts;
 pub mod fill;
 mod heap;

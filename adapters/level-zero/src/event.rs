@@ -3,13 +3,19 @@ use crate::driver::{ZeEvent, is_lost};
 use crate::signal::Signal;
 use crate::{Context, LevelZero, Queue, watcher};
 use rur_adapter_common::callbacks::Deferred;
-use std::sync::Arc;
+use rur_adapter_common::exports::{Export, Exports};
+use std::sync::{Arc, OnceLock};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
 use ur_api::{Answer, Error, Object, Ref, Result};
 use ze_sys::*;
 
+/// A Level Zero event knows of no queue.
+static EXPORTED: Exports<Ref<Queue>> = Exports::empty();
+
 pub struct Event {
+    /// It goes before the signal, whose event is then used again.
+    export: OnceLock<Box<Export<Ref<Queue>>>>,
     pub signal: Arc<Signal>,
     profile: Option<Profile>,
     origin: Origin,
@@ -24,8 +30,15 @@ pub struct Profile {
 }
 
 enum Origin {
-    Queue { queue: Ref<Queue>, command: Command },
-    Native(Ref<Context>),
+    Queue {
+        queue: Ref<Queue>,
+        command: Command,
+    },
+    /// It has a queue if it is the work of one of the context's.
+    Native {
+        context: Ref<Context>,
+        queue: Option<Ref<Queue>>,
+    },
 }
 
 impl Event {
@@ -36,7 +49,8 @@ impl Event {
         queue: Ref<Queue>,
         command: Command,
     ) -> Ref<Self> {
-        Ref::new(Self { signal, profile, origin: Origin::Queue { queue, command } })
+        let origin = Origin::Queue { queue, command };
+        Ref::new(Self { export: OnceLock::new(), signal, profile, origin })
     }
 
     /// Makes its profile start where that of `earlier` does.
@@ -48,7 +62,7 @@ impl Event {
     fn queue(&self) -> Option<&Object<Queue>> {
         match &self.origin {
             Origin::Queue { queue, .. } => Some(queue),
-            Origin::Native(_) => None,
+            Origin::Native { .. } => None,
         }
     }
 
@@ -56,7 +70,7 @@ impl Event {
     pub fn context(&self) -> &Ref<Context> {
         match &self.origin {
             Origin::Queue { queue, .. } => &queue.context,
-            Origin::Native(context) => context,
+            Origin::Native { context, .. } => context,
         }
     }
 }
@@ -70,10 +84,11 @@ fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
 impl adapter::Event<LevelZero> for Event {
     fn info(&self, query: EventInfo) -> Result<Answer> {
         Ok(match (query, &self.origin) {
+            (EventInfo::COMMAND_QUEUE, Origin::Native { queue, .. }) => queue.as_deref().into(),
             (EventInfo::COMMAND_QUEUE, _) => self.queue().into(),
             (EventInfo::CONTEXT, _) => self.context().into(),
             (EventInfo::COMMAND_TYPE, Origin::Queue { command, .. }) => (*command).into(),
-            (EventInfo::COMMAND_TYPE, Origin::Native(_)) => Command::ENQUEUE_NATIVE_EXP.into(),
+            (EventInfo::COMMAND_TYPE, Origin::Native { .. }) => Command::ENQUEUE_NATIVE_EXP.into(),
             _ => return Err(Error::unanswered()),
         })
     }
@@ -135,13 +150,19 @@ impl adapter::Event<LevelZero> for Event {
 
     fn native(&self) -> Result<usize> {
         self.signal.feed(Feed::Hurry)?;
-        Ok(self.signal.event.raw().0 as usize)
+        let handle = self.signal.event.raw().0 as usize;
+        if let Some(queue) = self.queue() {
+            self.export.get_or_init(|| Box::new(EXPORTED.note(handle, queue.share())));
+        }
+        Ok(handle)
     }
 
     #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
         // SAFETY: the caller's promise.
         let signal = Signal::of_native(unsafe { ZeEvent::import(context.raw(), native) });
-        Ok(Ref::new(Self { signal, profile: None, origin: Origin::Native(context.share()) }))
+        let queue = EXPORTED.find(native.handle).filter(|it| it.context.is(context));
+        let origin = Origin::Native { context: context.share(), queue };
+        Ok(Ref::new(Self { export: OnceLock::new(), signal, profile: None, origin }))
     }
 }

@@ -1,16 +1,22 @@
 use crate::driver::ZeSampler;
 use crate::{Context, LevelZero};
+use rur_adapter_common::exports::{Export, Exports};
+use std::sync::OnceLock;
 use ur_api::adapter::{self, Native, Sampling};
 use ur_api::sys::{SamplerAddressingMode as Addressing, SamplerFilterMode as Filter};
 use ur_api::{Error, Object, Ref, Result};
 use ze_sys::*;
 
+/// Level Zero cannot be asked for a sampler's modes.
+static EXPORTED: Exports<Sampling> = Exports::empty();
+
 pub struct Sampler {
     /// One for each home of the context; none for one without images.
     raws: Vec<Option<ZeSampler>>,
     context: Ref<Context>,
-    /// Level Zero cannot be asked for that of a native sampler.
-    sampling: Option<Sampling>,
+    sampling: Sampling,
+    export: OnceLock<Export<Sampling>>,
+    is_imported: bool,
 }
 
 pub fn describe(sampling: Sampling) -> ze_sampler_desc_t {
@@ -32,6 +38,16 @@ pub fn describe(sampling: Sampling) -> ze_sampler_desc_t {
 }
 
 impl Sampler {
+    fn new(
+        raws: Vec<Option<ZeSampler>>,
+        context: &Object<Context>,
+        sampling: Sampling,
+        is_imported: bool,
+    ) -> Ref<Self> {
+        let (context, export) = (context.share(), OnceLock::new());
+        Ref::new(Self { raws, context, sampling, export, is_imported })
+    }
+
     pub fn handle(&self, home: usize) -> Result<usize> {
         let raw = self.raws.get(home).and_then(Option::as_ref);
         raw.map(ZeSampler::native)
@@ -41,6 +57,7 @@ impl Sampler {
 
 impl Drop for Sampler {
     fn drop(&mut self) {
+        self.export.take();
         self.context.retire(std::mem::take(&mut self.raws));
     }
 }
@@ -56,7 +73,7 @@ impl adapter::Sampler<LevelZero> for Sampler {
         if raws.iter().all(Option::is_none) {
             return Err(Error::unsupported("no device of the context has images"));
         }
-        Ok(Ref::new(Self { raws, context: context.share(), sampling: Some(sampling) }))
+        Ok(Self::new(raws, context, sampling, false))
     }
 
     fn context(&self) -> &Object<Context> {
@@ -64,17 +81,23 @@ impl adapter::Sampler<LevelZero> for Sampler {
     }
 
     fn sampling(&self) -> Result<Sampling> {
-        self.sampling.ok_or_else(Error::unanswered)
+        Ok(self.sampling)
     }
 
     fn native(&self) -> usize {
-        self.raws.iter().flatten().next().map_or(0, ZeSampler::native)
+        let handle = self.raws.iter().flatten().next().map_or(0, ZeSampler::native);
+        if !self.is_imported {
+            self.export.get_or_init(|| EXPORTED.note(handle, self.sampling));
+        }
+        handle
     }
 
     #[allow(unsafe_code)]
     unsafe fn import(native: Native, context: &Object<Context>) -> Result<Ref<Self>> {
+        let unknown = "Level Zero does not tell the modes of a sampler that rur has not made";
+        let sampling = EXPORTED.find(native.handle).ok_or(Error::unsupported(unknown))?;
         // SAFETY: the caller's promise.
         let raws = vec![Some(unsafe { ZeSampler::import(context.raw(), native) })];
-        Ok(Ref::new(Self { raws, context: context.share(), sampling: None }))
+        Ok(Self::new(raws, context, sampling, true))
     }
 }

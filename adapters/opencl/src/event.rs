@@ -5,9 +5,9 @@ use crate::{Context, OpenCl, Queue};
 use opencl_sys::*;
 use rur_adapter_common::callbacks::Deferred;
 use rur_adapter_common::sync::{Fence, Status};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
 use ur_api::adapter::{self, Callback, Native};
 use ur_api::sys::{Code, Command, EventInfo, EventStatus, ExecutionInfo, ProfilingInfo};
 use ur_api::{Answer, Error, Object, Ref, Result};
@@ -49,8 +49,16 @@ pub struct Event {
 }
 
 enum Origin {
-    Queue { queue: Ref<Queue>, index: u64, command: Command },
-    Native(Ref<Context>),
+    Queue {
+        queue: Ref<Queue>,
+        index: u64,
+        command: Command,
+    },
+    /// Its queue is imported when somebody asks for it.
+    Native {
+        context: Ref<Context>,
+        queue: OnceLock<Ref<Queue>>,
+    },
 }
 
 impl Event {
@@ -73,8 +81,21 @@ impl Event {
     pub fn queue(&self) -> Option<&Object<Queue>> {
         match &self.origin {
             Origin::Queue { queue, .. } => Some(queue),
-            Origin::Native(_) => None,
+            Origin::Native { .. } => None,
         }
+    }
+
+    /// `None` for a user event.
+    #[allow(unsafe_code)]
+    fn own_or_native_queue(&self) -> Result<Option<&Object<Queue>>> {
+        let Origin::Native { context, queue } = &self.origin else { return Ok(self.queue()) };
+        let handle = self.handle().info(CL_EVENT_COMMAND_QUEUE)?;
+        if handle != 0 && queue.get().is_none() {
+            let native = Native { handle, owned: false };
+            // SAFETY: the driver has just named it as the queue of a live event.
+            _ = queue.set(unsafe { adapter::Queue::import(native, context, None, None, None) }?);
+        }
+        Ok(queue.get().map(|queue| &**queue))
     }
 
     /// Makes its profile start where that of `earlier` does.
@@ -86,7 +107,7 @@ impl Event {
     fn context(&self) -> &Ref<Context> {
         match &self.origin {
             Origin::Queue { queue, .. } => &queue.context,
-            Origin::Native(context) => context,
+            Origin::Native { context, .. } => context,
         }
     }
 
@@ -142,7 +163,7 @@ impl Event {
     fn command(&self) -> Result<Command> {
         match self.origin {
             Origin::Queue { command, .. } => Ok(command),
-            Origin::Native(_) => {
+            Origin::Native { .. } => {
                 let theirs = self.handle().info::<u64>(CL_EVENT_COMMAND_TYPE)?;
                 Ok(from_driver(&COMMANDS, theirs as u32).unwrap_or(Command::ENQUEUE_NATIVE_EXP))
             }
@@ -153,7 +174,7 @@ impl Event {
 impl adapter::Event<OpenCl> for Event {
     fn info(&self, query: EventInfo) -> Result<Answer> {
         Ok(match query {
-            EventInfo::COMMAND_QUEUE => self.queue().into(),
+            EventInfo::COMMAND_QUEUE => self.own_or_native_queue()?.into(),
             EventInfo::CONTEXT => self.context().into(),
             EventInfo::COMMAND_TYPE => self.command()?.into(),
             _ => return Err(Error::unanswered()),
@@ -229,7 +250,7 @@ impl adapter::Event<OpenCl> for Event {
             fence: Arc::new(Completion { event, company: Company::Anybody }),
             stamp: None,
             first: None,
-            origin: Origin::Native(context.share()),
+            origin: Origin::Native { context: context.share(), queue: OnceLock::new() },
             complete: false.into(),
         }))
     }

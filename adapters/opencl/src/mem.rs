@@ -17,6 +17,7 @@ pub struct Mem {
     parts: SubBufferGuard,
     context: Ref<Context>,
     size: usize,
+    flags: MemFlags,
     image: Option<Image>,
 }
 
@@ -26,10 +27,11 @@ impl Mem {
         whole: Option<(Ref<Mem>, usize)>,
         context: &Object<Context>,
         size: usize,
+        flags: MemFlags,
         image: Option<Image>,
     ) -> Ref<Self> {
         let parts = SubBufferGuard::default();
-        Ref::new(Self { handle, whole, parts, context: context.share(), size, image })
+        Ref::new(Self { handle, whole, parts, context: context.share(), size, flags, image })
     }
 
     pub fn handle(&self) -> &ClMem {
@@ -73,10 +75,10 @@ impl adapter::Mem<OpenCl> for Mem {
             INVALID_BUFFER_SIZE,
             "{size} bytes are over the device's limit of {limit} for one allocation"
         );
-        let flags = u64::from(flags.bits()) | context.flags_for_size(size);
+        let bits = u64::from(flags.bits()) | context.flags_for_size(size);
         // SAFETY: the caller vouches for `host`.
-        let handle = unsafe { ClMem::buffer(context.handle(), flags, size, host) }?;
-        Ok(Self::new(handle, None, context, size, None))
+        let handle = unsafe { ClMem::buffer(context.handle(), bits, size, host) }?;
+        Ok(Self::new(handle, None, context, size, flags, None))
     }
 
     #[allow(unsafe_code)]
@@ -89,13 +91,12 @@ impl adapter::Mem<OpenCl> for Mem {
         // SAFETY: passed on from the caller.
         let handle = unsafe { image::create(context, flags, &image, host) }?;
         let (size, image) = (handle.info(CL_MEM_SIZE)?, Some(image::with_pitches(&handle, image)?));
-        Ok(Self::new(handle, None, context, size, image))
+        Ok(Self::new(handle, None, context, size, flags, image))
     }
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
         // OpenCL has no sub-buffers of sub-buffers, and a sub-buffer inherits its host memory.
         let (whole, start) = this.whole.clone().unwrap_or_else(|| (this.share(), 0));
-        let access = flags & (MemFlags::READ_WRITE | MemFlags::READ_ONLY | MemFlags::WRITE_ONLY);
         let (origin, size) = (start + bytes.start, bytes.len());
         // NVIDIA's driver takes any offset, against the specification.
         let mut align = usize::MAX;
@@ -108,8 +109,12 @@ impl adapter::Mem<OpenCl> for Mem {
             "the offset {origin} is no multiple of {align}"
         );
         whole.parts.prepare(&whole.handle, whole.size, &whole.context.driver)?;
-        let handle = whole.handle.sub_buffer(access.bits().into(), origin, size)?;
-        Ok(Self::new(handle, Some((whole, origin)), &this.context, size, None))
+        let handle = whole.handle.sub_buffer(flags.bits().into(), origin, size)?;
+        Ok(Self::new(handle, Some((whole, origin)), &this.context, size, flags, None))
+    }
+
+    fn flags(&self) -> MemFlags {
+        self.flags
     }
 
     fn context(&self) -> &Object<Context> {
@@ -141,6 +146,6 @@ impl adapter::Mem<OpenCl> for Mem {
         let image = image.map(|_| image::describe(&lent)).transpose()?;
         // SAFETY: the caller's promise.
         let handle = unsafe { ClMem::import(native) }?;
-        Ok(Self::new(handle, None, context, size, image))
+        Ok(Self::new(handle, None, context, size, MemFlags::empty(), image))
     }
 }

@@ -220,6 +220,21 @@ cases!(
         try_part(*parent, step, step + 1, unused()).is(Code::INVALID_BUFFER_SIZE);
     }
 
+    #[needs(Checks)]
+    fn a_sub_buffer_allows_no_more_than_its_parent(t: &Rig) {
+        use MemFlags as F;
+        let region = BufferRegion { origin: 0, size: 8, ..Default::default() };
+        let part = |whole, flags, out| {
+            urMemBufferPartition(whole, flags, BufferCreateType::REGION, &region, out)
+        };
+        for (allowed, other) in [(F::READ_ONLY, F::WRITE_ONLY), (F::WRITE_ONLY, F::READ_ONLY)] {
+            let parent = create(|out| t.try_buffer(allowed, 64, null_mut(), out));
+            part(*parent, F::READ_WRITE, unused()).is(Code::INVALID_VALUE);
+            part(*parent, other, unused()).is(Code::INVALID_VALUE);
+            drop(create(|out| part(*parent, allowed, out)));
+        }
+    }
+
     #[needs(Rur)]
     fn a_sub_buffer_has_its_own_size_and_must_be_aligned(t: &Rig) {
         let step = alignment(t);

@@ -93,6 +93,9 @@ cases!(
         ProfilingInfo::COMMAND_END
             .ask(*event, 8, unused(), null_mut())
             .is(Code::PROFILING_INFO_NOT_AVAILABLE);
+        ProfilingInfo::COMMAND_QUEUED
+            .ask(*event, 8, null_mut(), null_mut())
+            .is(Code::PROFILING_INFO_NOT_AVAILABLE);
     }
 
     #[needs(Results)]

@@ -5,7 +5,7 @@ use super::*;
 const TO_DEVICE: UsmMigrationFlags = UsmMigrationFlags::HOST_TO_DEVICE;
 
 cases! {
-    #[needs(Rur)]
+    #[needs(Rur, NoLayers)]
     fn hints_for_an_empty_array_succeed_and_give_events(t: &Rig) {
         let (queue, advice) = (t.queue, UsmAdviceFlags::DEFAULT);
         let prefetch = create(|out| urEnqueueUSMPrefetch(queue, null(), 0, TO_DEVICE, 0, null(), out));

@@ -210,6 +210,23 @@ cases!(
         assert_eq!(t.read::<u32>(*number), [42]);
     }
 
+    fn an_imported_event_knows_its_queue(t: &Rig) {
+        let queue = t.new_queue(QueueFlags::empty());
+        let event = t.marker(*queue);
+        let twin = event.import(t, false);
+        assert_eq!(info(*twin, OfEvent::COMMAND_QUEUE).export(t), queue.export(t));
+        wait(&[*twin]);
+    }
+
+    fn an_imported_sampler_knows_its_modes(t: &Rig) {
+        let (addressing, filter) = (SamplerAddressingMode::REPEAT, SamplerFilterMode::LINEAR);
+        let sampler = t.sampler(true, addressing, filter);
+        let twin = sampler.import(t, false);
+        assert_eq!(info(*twin, OfSampler::ADDRESSING_MODE), addressing);
+        assert_eq!(info(*twin, OfSampler::FILTER_MODE), filter);
+        assert_eq!(info(*twin, OfSampler::NORMALIZED_COORDS), Bool::TRUE);
+    }
+
     fn opencl_objects_are_released_only_if_owned(t: &Rig) {
         let queue = t.new_queue(QueueFlags::empty());
         check_opencl_ownership(t, *context_of(&[t.device]));
@@ -240,7 +257,10 @@ cases!(
             (t.kernel(c"scale"), ProgramHandle::NULL, KernelHandle::NULL);
         match urKernelCreateWithNativeHandle(kernel.export(t), t.context, none, null(), &mut twin) {
             status if status.code == Code::SUCCESS => {
-                assert_eq!(info(*Owned::new(twin), OfKernel::FUNCTION_NAME), "scale")
+                let twin = Owned::new(twin);
+                assert_eq!(info(*twin, OfKernel::FUNCTION_NAME), "scale");
+                let program = |kernel| info(kernel, OfKernel::PROGRAM).export(t);
+                assert_eq!(program(*twin), program(*kernel));
             }
             status => status.is(Code::INVALID_NULL_HANDLE).naming("rogram"),
         }

@@ -107,6 +107,13 @@ cases!(
         assert_eq!(t.results(*program, c"odds", 3), [1, 3, 5]);
     }
 
+    #[needs(Results, Checks)]
+    fn a_query_for_the_spirv_of_a_binary_needs_an_output(t: &Rig) {
+        let binary = binary_of(*t.built(spirv!("small")));
+        let program = create(|out| from_binary(t.context, t.device, &binary, out));
+        ProgramInfo::IL.ask(*program, 0, null_mut(), null_mut()).is(Code::INVALID_NULL_POINTER);
+    }
+
     #[needs(Rur)]
     fn bytes_that_are_no_binary_are_refused(t: &Rig) {
         t.require_programs();

@@ -208,10 +208,9 @@ cases!(
         });
         let (kernel, queue) = (kernel_of(*program, c"scale"), queue_on(&t, far));
         t.check_scale(*kernel, *queue);
-        let (native, none) =
-            (output(|out| urKernelGetNativeHandle(*kernel, out)), ProgramHandle::NULL);
-        let alone =
-            create(|out| urKernelCreateWithNativeHandle(native, t.context, none, null(), out));
-        t.check_scale(*alone, *queue);
+        let native = output(|out| urKernelGetNativeHandle(*kernel, out));
+        let twin =
+            create(|out| urKernelCreateWithNativeHandle(native, t.context, *program, null(), out));
+        t.check_scale(*twin, *queue);
     }
 );

@@ -263,4 +263,12 @@ cases!(
         assert_eq!(kinds, [UsmType::DEVICE, UsmType::HOST, UsmType::SHARED, UsmType::UNKNOWN]);
         assert_eq!(info((t.context, frame.start), OfPointer::DEVICE), tiles[0]);
     }
+
+    #[needs(Rur)]
+    fn bandwidth_and_registers_are_the_drivers() {
+        let soft = Soft::start("");
+        let t = soft.rig();
+        assert_eq!(info(t.device, OfDevice::MAX_MEMORY_BANDWIDTH), 50_000_000_000);
+        assert_eq!(info(*t.kernel(c"scale"), OfKernel::NUM_REGS), 128);
+    }
 );

@@ -192,7 +192,8 @@ impl Rig {
         out: *mut EventHandle,
     ) -> Code {
         let (count, pattern) = (after.len() as u32, c"x".as_ptr().cast());
-        urEnqueueUSMFill(queue, self.memory, 1, pattern, 64, count, after.as_ptr(), out)
+        let after = after.first().map_or(null(), |it| it);
+        urEnqueueUSMFill(queue, self.memory, 1, pattern, 64, count, after, out)
     }
 
     pub unsafe fn new_kernel(&self, name: &CStr) -> KernelHandle {

@@ -164,7 +164,16 @@ pub struct Corrections {
     pub union_members: BTreeMap<String, String>,
     pub refused_by_validation: Vec<String>,
     pub conditions: BTreeMap<String, String>,
+    pub broken_by_libsycl: Vec<Excuse>,
     pub in_words: Vec<InWords>,
+}
+
+/// A condition that is no finding in these functions, if the process has a libsycl.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Excuse {
+    pub when: String,
+    pub functions: Vec<String>,
 }
 
 /// A condition that the header gives in words alone, and who decides on it.

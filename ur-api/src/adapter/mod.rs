@@ -135,7 +135,10 @@ pub trait Mem<A: Adapter>: Tagged + Sized {
         image: Image,
         host: *mut c_void,
     ) -> Result<Ref<Self>>;
+    /// `flags` has an access at most, and one that the buffer allows.
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>>;
+    /// Those that a buffer was made with. An imported one has none.
+    fn flags(&self) -> MemFlags;
     fn context(&self) -> &Object<A::Context>;
     fn size(&self) -> usize;
     /// `None` for a buffer.

@@ -110,7 +110,15 @@ conversions! {
         // SAFETY: passed on from the caller.
         unsafe { FromRaw::from_raw((count, first.cast_const()), name) }
     }
+    [H, L: FromRaw<(u32, *mut H)>] raw, name = (u32, *mut H) => Required<L> {
+        non_null(raw.1, name)?;
+        // SAFETY: passed on from the caller.
+        unsafe { L::from_raw(raw, name) }.map(Required)
+    }
 }
+
+/// A list that must not be null, even if it is empty.
+pub struct Required<L>(pub L);
 
 /// An array of anything but handles.
 pub struct List<'a, T>(pub &'a [T]);

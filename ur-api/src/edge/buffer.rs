@@ -14,8 +14,11 @@ use std::ptr::NonNull;
 
 counted!(mem_retain, mem_release, A::Mem);
 
+const ACCESS: MemFlags =
+    MemFlags::READ_WRITE.union(MemFlags::READ_ONLY).union(MemFlags::WRITE_ONLY);
+
 pub(super) fn check_mem_flags(flags: MemFlags, host: *mut c_void) -> Result<()> {
-    let access = flags & (MemFlags::READ_WRITE | MemFlags::READ_ONLY | MemFlags::WRITE_ONLY);
+    let access = flags & ACCESS;
     ensure!(access.bits().count_ones() <= 1, INVALID_VALUE, "{access:?} contradict each other");
     let needs_host =
         flags.intersects(MemFlags::USE_HOST_POINTER | MemFlags::ALLOC_COPY_HOST_POINTER);
@@ -117,7 +120,22 @@ pub fn mem_buffer_partition<A: Adapter>(
     check_mem_flags(flags, std::ptr::null_mut())?;
     at::<A>(buffer, origin, size)
         .map_err(|error| error!(INVALID_BUFFER_SIZE, "{}", error.message()))?;
-    out.give(A::Mem::sub_buffer(buffer, flags, origin..origin + size)?)
+    let access = access_of_part(buffer.flags() & ACCESS, flags & ACCESS)?;
+    out.give(A::Mem::sub_buffer(buffer, access, origin..origin + size)?)
+}
+
+/// A part allows kernels no more than its buffer does, and with no flag the same.
+fn access_of_part(whole: MemFlags, wanted: MemFlags) -> Result<MemFlags> {
+    if wanted.is_empty() {
+        return Ok(whole);
+    }
+    if whole.is_empty() || whole == MemFlags::READ_WRITE || whole == wanted {
+        return Ok(wanted);
+    }
+    // libsycl asks this for every part, and makes a buffer over constant data read-only.
+    let is_excused = wanted == MemFlags::READ_WRITE && crate::libsycl::is_loaded();
+    ensure!(is_excused, INVALID_VALUE, "a buffer that is {whole:?} has no part that is {wanted:?}");
+    Ok(whole)
 }
 
 pub fn mem_get_native_handle<A: Adapter>(

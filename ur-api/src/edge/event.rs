@@ -1,6 +1,6 @@
 use super::any_event::{AnyEvent, AnyReleasing, EventList};
 use super::args;
-use super::outputs::{Out, Reply};
+use super::outputs::{LateReply, Out, Reply};
 use super::reusable::{ReusableEvent, Ticket};
 use crate::adapter::{Adapter, Awaited, CommandEvent, Event};
 use crate::sys::{
@@ -105,10 +105,12 @@ fn describe_reusable<A: Adapter>(
 pub fn event_get_profiling_info<A: Adapter>(
     event: AnyEvent<A>,
     moment: ProfilingInfo,
-    reply: Reply,
+    LateReply(reply): LateReply,
 ) -> Result<()> {
-    ensure!(!reply.has_empty_buffer(), INVALID_VALUE, "pPropValue is given, and propSize is zero");
-    reply.send(moment, &event.with(|event| event.profile(moment))?.into())
+    let is_empty = reply.as_ref().is_ok_and(Reply::has_empty_buffer);
+    ensure!(!is_empty, INVALID_VALUE, "pPropValue is given, and propSize is zero");
+    let time = event.with(|event| event.profile(moment))?;
+    reply?.send(moment, &time.into())
 }
 
 #[inline]

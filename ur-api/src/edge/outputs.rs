@@ -23,6 +23,10 @@ conversions! {
         }
         Ok(Reply { room, value, size: NonNull::new(size).map(Out) })
     }
+    [] raw, name = (usize, *mut c_void, *mut usize) => LateReply {
+        // SAFETY: passed on from the caller.
+        Ok(LateReply(unsafe { Reply::from_raw(raw, name) }))
+    }
     [A: Adapter] (count, first, event), name = (u32, *const EventHandle, *mut EventHandle) => Events<'_, A> {
         let mut events = Events::unordered(NonNull::new(event).map(Out));
         if count != 0 {
@@ -114,7 +118,14 @@ pub struct Reply {
     size: Option<Out<usize>>,
 }
 
+/// For a query whose lack of an answer comes before any fault of its buffer.
+pub struct LateReply(pub(super) Result<Reply>);
+
 impl Reply {
+    pub(super) fn has_no_output(&self) -> bool {
+        self.value.is_null() && self.size.is_none()
+    }
+
     pub(super) fn has_empty_buffer(&self) -> bool {
         self.room == 0 && !self.value.is_null()
     }

@@ -1,5 +1,5 @@
 use super::adapter::counted;
-use super::args::{self, List, Releasing};
+use super::args::{self, List, Releasing, Required};
 use super::outputs::{Events, Out, Reply};
 use crate::adapter::{Adapter, Global, Program, Work};
 use crate::sys::{
@@ -28,7 +28,7 @@ pub unsafe fn program_create_with_il<A: Adapter>(
 
 pub unsafe fn program_create_with_binary<A: Adapter>(
     context: &Object<A::Context>,
-    devices: &[&Object<A::Device>],
+    Required(devices): Required<&[&Object<A::Device>]>,
     List(lengths): List<usize>,
     List(starts): List<*const u8>,
     _: Option<&ProgramProperties>,
@@ -72,6 +72,8 @@ pub unsafe fn program_get_info<A: Adapter>(
 ) -> Result<()> {
     let answer = match query {
         ProgramInfo::REFERENCE_COUNT => program.reference_count().into(),
+        // Other empty answers need no output, for libsycl's sake. It never asks for this one.
+        ProgramInfo::IL if reply.has_no_output() => return Err(args::null_pointer("pPropValue")),
         ProgramInfo::BINARY_SIZES => Answer::list(&program.binary_sizes()?),
         // SAFETY: the ABI's rule for this query.
         ProgramInfo::BINARIES => return unsafe { send_binaries(program.binaries()?, reply) },

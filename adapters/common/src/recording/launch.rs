@@ -96,8 +96,8 @@ impl<A: Recorder> Launch<A> {
         ensure!(snapshot.context.is(context), INVALID_CONTEXT, "the kernel is of another context");
         replace(&mut snapshot.args, given)?;
         let is_opaque = snapshot.is_shared && snapshot.args.iter().any(Option::is_none);
-        let copy = if is_opaque { None } else { A::copy(origin)? };
-        Self::checked(device, origin.share(), copy.unwrap_or(origin.share()), range, snapshot.args)
+        let copy = if is_opaque { origin.share() } else { A::copy(origin)? };
+        Self::checked(device, origin.share(), copy, range, snapshot.args)
     }
 
     pub fn updated(&self, home: Home<A>, update: Update<A>) -> Result<Self> {

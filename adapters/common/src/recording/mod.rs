@@ -28,8 +28,8 @@ pub trait Recorder: Adapter {
     fn check_device(context: &Self::Context, device: &Self::Device) -> Result<()>;
     fn target(queue: &Self::Queue) -> Target<'_, Self>;
     fn snapshot(kernel: &Self::Kernel) -> Snapshot<'_, Self>;
-    /// Another kernel that runs as this one does, with no arguments yet, if there can be one.
-    fn copy(kernel: &Self::Kernel) -> Result<Option<Ref<Self::Kernel>>>;
+    /// Another kernel that runs as this one does, with no arguments yet.
+    fn copy(kernel: &Self::Kernel) -> Result<Ref<Self::Kernel>>;
     /// Makes the profile of `last` start where that of `first` does.
     fn start_with(last: &mut Self::Event, first: &Self::Event) -> Result<()>;
 }

@@ -70,6 +70,16 @@ impl ZeKernel {
         Ok(size?.maxGroupSize)
     }
 
+    /// The size of its register file, or zero from a driver that does not tell.
+    pub fn registers(&self) -> Result<u32> {
+        type Size = zex_kernel_register_file_size_exp_t;
+        // SAFETY: the kernel is live, and the structure extends its properties.
+        let size = unsafe {
+            get_chained!(zeKernelGetProperties(self.raw()), ze_kernel_properties_t, Size)
+        };
+        Ok(size?.registerFileSize)
+    }
+
     pub fn suggest_group_size(&self, [x, y, z]: [u32; 3]) -> Result<[u32; 3]> {
         let (mut a, mut b, mut c) = (0, 0, 0);
         // SAFETY: the kernel is live, and the outputs are given.

@@ -118,7 +118,7 @@ impl Kernel {
         if size <= size_of::<usize>() {
             return Ok(());
         }
-        let read = || self.program.as_ref()?.scalar_parameters(&self.name);
+        let read = || self.program.scalar_parameters(&self.name);
         match self.scalar_sizes.get_or_init(|| read().unwrap_or_default()).get(index as usize) {
             Some(Some(own)) => Err(error!(
                 INVALID_KERNEL_ARGUMENT_SIZE,

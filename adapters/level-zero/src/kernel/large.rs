@@ -37,7 +37,7 @@ impl Kernel {
     }
 
     fn rebuild(&self, bound: &Bound) -> Result<Ref<Self>> {
-        let program = self.program.as_ref().filter(|_| !self.is_native && !bound.is_shared);
+        let program = Some(&self.program).filter(|_| !self.is_native && !bound.is_shared);
         let program = program.ok_or_else(|| out_of_reach(&self.name, "native code has it"))?;
         let program = program.for_large_allocations(|cause| out_of_reach(&self.name, cause))?;
         Self::create(&program, &CString::new(&*self.name).unwrap_or_default())

@@ -34,8 +34,7 @@ pub struct Kernel {
     rebuilt: Mutex<Option<Ref<Kernel>>>,
     name: String,
     scalar_sizes: OnceLock<Vec<Option<usize>>>,
-    /// A native kernel may come without one.
-    program: Option<Ref<Program>>,
+    program: Ref<Program>,
     context: Ref<Context>,
 }
 
@@ -94,7 +93,7 @@ impl Kernel {
         kernels: Vec<ZeKernel>,
         is_native: bool,
         name: String,
-        program: Option<&Object<Program>>,
+        program: &Object<Program>,
         context: &Object<Context>,
     ) -> Ref<Self> {
         let count = instances[0].properties.numKernelArgs as usize;
@@ -104,11 +103,11 @@ impl Kernel {
             is_native,
             bindings,
             recipe: Mutex::new((!is_native).then(Recipe::default)),
-            reaches_large: !is_native && program.is_some_and(|it| it.reaches_large()),
+            reaches_large: !is_native && program.reaches_large(),
             rebuilt: Mutex::default(),
             name,
             scalar_sizes: OnceLock::new(),
-            program: program.map(Object::share),
+            program: program.share(),
             context: context.share(),
         })
     }
@@ -151,7 +150,7 @@ impl Kernel {
 
     #[cold]
     fn not_built_for(&self, device: &Device) -> Error {
-        self.program.as_ref().and_then(|program| program.rejection(device)).unwrap_or_else(|| {
+        self.program.rejection(device).unwrap_or_else(|| {
             error!(INVALID_DEVICE, "{:?} is not built for {}", self.name, device.name())
         })
     }
@@ -189,14 +188,7 @@ impl adapter::Kernel<LevelZero> for Kernel {
             kernels.push(raw);
         }
         let name = name.to_string_lossy().into();
-        Ok(Self::new(
-            instances,
-            kernels,
-            program.is_native(),
-            name,
-            Some(program),
-            &program.context,
-        ))
+        Ok(Self::new(instances, kernels, program.is_native(), name, program, &program.context))
     }
 
     fn set_arg(&self, index: u32, arg: Arg<LevelZero>) -> Result<()> {
@@ -222,19 +214,21 @@ impl adapter::Kernel<LevelZero> for Kernel {
         Ok(match query {
             KernelInfo::FUNCTION_NAME => Answer::text(&self.name),
             KernelInfo::NUM_ARGS => self.instances[0].properties.numKernelArgs.into(),
+            KernelInfo::NUM_REGS => match self.bindings.main().targets[0].raw.registers()? {
+                0 => return Err(Error::unanswered()),
+                count => count.into(),
+            },
             KernelInfo::CONTEXT => (&self.context).into(),
-            KernelInfo::PROGRAM => self.program.as_deref().into(),
+            KernelInfo::PROGRAM => (&self.program).into(),
             KernelInfo::ATTRIBUTES => {
                 Answer::text(self.bindings.main().targets[0].raw.attributes()?)
             }
             KernelInfo::SPILL_MEM_SIZE => {
-                let devices =
-                    self.program.as_ref().map_or(&self.context.homes[..1], |it| &it.devices);
                 // A device that has rejected the program spills nothing.
                 let size = |device: &Ref<Device>| {
                     self.instance(device).map_or(0, |(_, it)| it.properties.spillMemSize)
                 };
-                Answer::list(&devices.iter().map(size).collect::<Vec<_>>())
+                Answer::list(&self.program.devices.iter().map(size).collect::<Vec<_>>())
             }
             _ => return Err(Error::unanswered()),
         })
@@ -306,10 +300,10 @@ impl adapter::Kernel<LevelZero> for Kernel {
         context: &Object<Context>,
         program: Option<&Object<Program>>,
     ) -> Result<Ref<Self>> {
-        let (device, module) = match program.map(|program| program.executables()).transpose()? {
-            Some(executables) => (executables[0].0.clone(), Some(executables[0].1[0].clone())),
-            None => (context.homes[0].clone(), None),
-        };
+        let unknown = "hProgram is null, and Level Zero does not tell a kernel's program";
+        let program = program.ok_or_else(|| error!(INVALID_NULL_HANDLE, "{unknown}"))?;
+        let executables = program.executables()?;
+        let (device, module) = (executables[0].0.clone(), Some(executables[0].1[0].clone()));
         // SAFETY: the caller's promise.
         let import = |owned| unsafe {
             ZeKernel::import(context.raw(), module.clone(), Native { owned, ..native })

@@ -38,11 +38,9 @@ impl Kernel {
         }
     }
 
-    /// A native kernel that came without its program has none.
-    pub fn copy(&self) -> Result<Option<Ref<Self>>> {
-        let Some(program) = &self.program else { return Ok(None) };
-        let copy = Self::create(program, &CString::new(&*self.name).unwrap_or_default())?;
-        copy.follow(self).map(|()| Some(copy))
+    pub fn copy(&self) -> Result<Ref<Self>> {
+        let copy = Self::create(&self.program, &CString::new(&*self.name).unwrap_or_default())?;
+        copy.follow(self).map(|()| copy)
     }
 
     /// Takes over what `model` has been told besides its arguments.

@@ -22,11 +22,16 @@ pub struct Mem {
     storage: Arc<Storage>,
     offset: usize,
     size: usize,
+    flags: MemFlags,
 }
 
 impl Mem {
     fn whole(storage: Storage) -> Ref<Self> {
-        Ref::new(Self { size: storage.size, offset: 0, storage: Arc::new(storage) })
+        Self::with_flags(storage, MemFlags::empty())
+    }
+
+    fn with_flags(storage: Storage, flags: MemFlags) -> Ref<Self> {
+        Ref::new(Self { size: storage.size, offset: 0, storage: Arc::new(storage), flags })
     }
 
     /// An image that stays on its device.
@@ -83,7 +88,7 @@ impl adapter::Mem<LevelZero> for Mem {
                 unsafe { chain.copy_bytes(host as usize, address, size) }
             })?;
         }
-        Ok(Self::whole(storage))
+        Ok(Self::with_flags(storage, flags))
     }
 
     #[allow(unsafe_code)]
@@ -112,12 +117,17 @@ impl adapter::Mem<LevelZero> for Mem {
         Ok(Self::whole(storage))
     }
 
-    fn sub_buffer(this: &Object<Self>, _: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
+    fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
         Ok(Ref::new(Self {
             storage: this.storage.clone(),
             offset: this.offset + bytes.start,
             size: bytes.len(),
+            flags,
         }))
+    }
+
+    fn flags(&self) -> MemFlags {
+        self.flags
     }
 
     fn context(&self) -> &Object<Context> {

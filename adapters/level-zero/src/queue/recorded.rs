@@ -50,7 +50,7 @@ impl Recorder for LevelZero {
         kernel.snapshot()
     }
 
-    fn copy(kernel: &Kernel) -> Result<Option<Ref<Kernel>>> {
+    fn copy(kernel: &Kernel) -> Result<Ref<Kernel>> {
         kernel.copy()
     }
 

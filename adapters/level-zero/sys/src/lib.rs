@@ -14,9 +14,11 @@
 mod declare;
 mod functions;
 mod generated;
+mod intel;
 
 pub use functions::Functions;
 pub use generated::*;
+pub use intel::*;
 
 /// A structure that begins with `stype` and `pNext`.
 pub trait Chained: Copy + Default {

@@ -56,8 +56,8 @@ impl Recorder for OpenCl {
         kernel.snapshot()
     }
 
-    fn copy(kernel: &Kernel) -> Result<Option<Ref<Kernel>>> {
-        kernel.copy().map(Some)
+    fn copy(kernel: &Kernel) -> Result<Ref<Kernel>> {
+        kernel.copy()
     }
 
     fn start_with(last: &mut Event, first: &Event) -> Result<()> {

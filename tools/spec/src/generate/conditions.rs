@@ -3,7 +3,7 @@
 use super::core::Core;
 use super::expression::translate;
 use super::names::ident;
-use crate::model::{Condition, Field, Function, Judge, has};
+use crate::model::{Condition, Excuse, Field, Function, Judge, has};
 use anyhow::{Context, Result, ensure};
 
 pub fn list(core: &Core) -> Result<String> {
@@ -40,8 +40,15 @@ fn entry(core: &Core, function: &Function) -> Result<String> {
                 Some(param) => needs.push(format!("{param} {}", &code["INVALID_".len()..])),
                 None => {
                     let test = translate(core, text, code == "INVALID_ENUMERATION");
-                    let test = test.with_context(|| format!("cannot translate `{text}`"))?;
-                    let refuses = core.corrections.refused_by_validation.contains(when);
+                    let mut test = test.with_context(|| format!("cannot translate `{text}`"))?;
+                    let mut excuses = core.corrections.broken_by_libsycl.iter();
+                    let is_excused =
+                        excuses.any(|it| it.when == *when && it.functions.contains(name));
+                    if is_excused {
+                        test += " && !$crate::libsycl::is_loaded()";
+                    }
+                    let refuses =
+                        is_excused || core.corrections.refused_by_validation.contains(when);
                     tests += &format!("\n        {code} {refuses} {text:?} {test};");
                 }
             },
@@ -100,6 +107,16 @@ fn check_corrections(core: &Core) -> Result<()> {
             texts.any(|when| key == when || *key == format!("{}: {when}", function.name))
         };
         ensure!(core.functions().any(is_meant), "no function has the condition `{key}`");
+    }
+    for Excuse { when, functions } in &corrections.broken_by_libsycl {
+        for name in functions {
+            let mut errors =
+                core.functions().filter(|it| it.name == *name).flat_map(|it| &it.errors);
+            ensure!(
+                errors.any(|it| it.when.as_ref() == Some(when)),
+                "{name} has no condition `{when}`"
+            );
+        }
     }
     for name in corrections.in_words.iter().flat_map(|entry| &entry.functions) {
         ensure!(core.functions().any(|it| it.name == *name), "there is no function {name}");

@@ -285,6 +285,13 @@ pub fn zeDeviceGetMemoryProperties(
             name: c_array("DDR"),
             ..Default::default()
         });
+        if has_extension(ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME)
+            && let Some(details) = memory.next::<ze_device_memory_ext_properties_t>()
+        {
+            details.physicalSize = totalSize;
+            (details.readBandwidth, details.writeBandwidth) = (50, 40);
+            details.bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
+        }
     })
 }
 

@@ -277,6 +277,9 @@ pub fn zeKernelGetProperties(
     if let Some(preferred) = properties.next::<ze_kernel_preferred_group_size_properties_t>() {
         preferred.preferredMultiple = kernel.sub_group_size;
     }
+    if let Some(registers) = properties.next::<zex_kernel_register_file_size_exp_t>() {
+        registers.registerFileSize = 128;
+    }
     if has_extension(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME)
         && let Some(limit) = properties.next::<ze_kernel_max_group_size_properties_ext_t>()
     {
