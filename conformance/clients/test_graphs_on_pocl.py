@@ -1,4 +1,7 @@
-"""The graph cases of cpp/graphs.cpp on the pocl rig. test_cpp.py runs them on the other two."""
+"""The cases of cpp/graphs.cpp, and of what rur adds to PoCL, on the pocl rig.
+
+test_cpp.py runs them on the other two.
+"""
 
 import json
 import os
@@ -37,3 +40,20 @@ def test_graphs_compute_the_right_values(has_layers, tmp_path):
     if has_layers:
         events = json.loads(trace.read_text())["traceEvents"]
         assert any(it["name"] == "command buffer" and it.get("dur", 0) > 0 for it in events)
+
+
+def test_what_rur_adds_to_the_driver_computes_the_right_values():
+    cases = [
+        "async_alloc::a_graph_owns_its_allocations",
+        "buffers::a_sub_buffer_at_any_offset_is_filled_and_copied",
+        "buffers::constant_data_has_sub_buffers",
+        "device_globals::the_host_and_a_kernel_share_both_kinds",
+    ]
+    done = subprocess.run(
+        [BUILD / "rur", "run", "--", "timeout", "300", os.environ["RUR_TEST_PROGRAM"], *cases],
+        env={**os.environ, "SYCL_DEVICE_ALLOWLIST": "BackendName:opencl"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert re.findall(r"^case (\S+) \.\.\. ok$", done.stdout, re.M) == cases

@@ -83,8 +83,7 @@ pub fn lacking(query: DeviceInfo) -> Result<Answer> {
         | Info::MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
         | Info::MIPMAP_SUPPORT_EXP
         | Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP
-        | Info::USM_P2P_SUPPORT_EXP
-        | Info::VIRTUAL_MEMORY_SUPPORT => false.into(),
+        | Info::USM_P2P_SUPPORT_EXP => false.into(),
         Info::COMMAND_BUFFER_SUPPORT_EXP | Info::COMMAND_BUFFER_EVENT_SUPPORT_EXP => true.into(),
         Info::COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => {
             DeviceCommandBufferUpdateCapabilityFlags::all().into()

@@ -1,5 +1,6 @@
 //! What every adapter needs. Nothing here calls a driver.
 
+pub mod address_space;
 pub mod arguments;
 pub mod cache;
 pub mod callbacks;

@@ -36,7 +36,9 @@ mod watcher;
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, BindlessImages, Discovery, DynamicLinker, MemoryControl};
+use ur_api::adapter::{
+    Adapter, BindlessImages, Discovery, DynamicLinker, MemoryControl, VirtualMemory,
+};
 use ur_api::sys::Backend;
 
 pub use quirks::quirks_of;
@@ -48,6 +50,7 @@ ur_api::tag_objects!(LEVEL_ZERO: Platform, Device, Context, Mem, Sampler, Progra
 impl Adapter for LevelZero {
     const BACKEND: Backend = Backend::LEVEL_ZERO;
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = Some(&Self);
+    const VIRTUAL_MEMORY: Option<&'static dyn VirtualMemory<Self>> = Some(&Self);
     const COOPERATES_ACROSS_GROUPS: bool = true;
     const LINKER: Option<&'static dyn DynamicLinker<Self>> = Some(&Self);
     const BINDLESS: Option<&'static dyn BindlessImages<Self>> = Some(&Self);

@@ -3,12 +3,13 @@
 use crate::driver::{Outcome, ZeContext, ZeIpcMemory, ZeMemory, ZePhysicalMemory, is_lost};
 use crate::driver_context::DriverContext;
 use crate::{Context, Device, LevelZero, usm};
+use rur_adapter_common::address_space::AddressSpace;
 use rur_adapter_common::lock;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
-use ur_api::adapter::{Backing, MemoryControl};
+use ur_api::adapter::{Backing, MemoryControl, VirtualMemory};
 use ur_api::sys::{ExpExternalMemType, ExpPeerInfo, VirtualMemAccessFlags as Access};
 use ur_api::{Object, Result, ensure, error};
 use ze_sys::*;
@@ -21,8 +22,7 @@ const ACCESSES: [(Access, ze_memory_access_attribute_t); 2] = [
 /// What a context's addresses keep alive.
 #[derive(Default)]
 pub struct Mapped {
-    reserved: Vec<Range<usize>>,
-    physical: Vec<(Range<usize>, Arc<ZePhysicalMemory>)>,
+    space: AddressSpace<Arc<ZePhysicalMemory>>,
     external: Vec<(usize, Arc<ZeMemory>)>,
     imported: Vec<Weak<ZeMemory>>,
     pub registered: Vec<ZeMemory>,
@@ -37,8 +37,7 @@ struct External(Arc<ZeMemory>);
 impl Mapped {
     /// The driver names these allocations too, but they end by calls of their own.
     pub fn check_is_not_ours(&self, address: usize) -> Result<()> {
-        let is_reserved = self.reserved.iter().any(|it| it.contains(&address));
-        ensure!(!is_reserved, INVALID_MEM_OBJECT, "{address:#x} is virtual memory, and no USM");
+        self.space.check_is_not_reserved(address)?;
         let mut imported = self.imported.iter().filter_map(Weak::upgrade);
         let is_imported = imported.any(|it| it.address() == address);
         ensure!(!is_imported, INVALID_MEM_OBJECT, "{address:#x} is imported memory, and no USM");
@@ -52,36 +51,6 @@ impl Mapped {
         ensure!(!is_opened, INVALID_MEM_OBJECT, "{address:#x} is the memory of another process");
         Ok(())
     }
-
-    fn check_reserved(&self, range: &Range<usize>) -> Result<()> {
-        let mut reached = range.start;
-        // A mapping may span reservations that touch.
-        while reached < range.end {
-            let around = self.reserved.iter().find(|it| it.contains(&reached));
-            reached = around
-                .ok_or_else(|| {
-                    error!(INVALID_VALUE, "{reached:#x} is not reserved in this context")
-                })?
-                .end;
-        }
-        Ok(())
-    }
-
-    fn is_any_mapped(&self, range: &Range<usize>) -> bool {
-        self.physical.iter().any(|(it, _)| overlap(it, range))
-    }
-
-    fn check_mapped(&self, range: &Range<usize>) -> Result<()> {
-        let shared =
-            |it: &Range<usize>| it.end.min(range.end).saturating_sub(it.start.max(range.start));
-        let bytes: usize = self.physical.iter().map(|(it, _)| shared(it)).sum();
-        ensure!(bytes == range.len(), INVALID_VALUE, "only {bytes} bytes of {range:x?} are mapped");
-        Ok(())
-    }
-}
-
-fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
-    one.start < other.end && other.start < one.end
 }
 
 fn attribute(access: Access) -> ze_memory_access_attribute_t {
@@ -116,7 +85,7 @@ impl Device {
     }
 }
 
-impl MemoryControl<LevelZero> for LevelZero {
+impl VirtualMemory<LevelZero> for LevelZero {
     fn granularity(
         &self,
         context: &Context,
@@ -132,23 +101,15 @@ impl MemoryControl<LevelZero> for LevelZero {
 
     fn reserve(&self, context: &Context, start: usize, size: usize) -> Result<usize> {
         let address = context.raw().reserve(start, size)?;
-        lock(&context.mapped).reserved.push(address..address + size);
+        lock(&context.mapped).space.note_reserved(address..address + size);
         Ok(address)
     }
 
     #[allow(unsafe_code)]
     unsafe fn unreserve(&self, context: &Context, range: Range<usize>) -> Result<()> {
-        let mut mapped = lock(&context.mapped);
-        ensure!(
-            mapped.reserved.contains(&range),
-            INVALID_VALUE,
-            "{range:x?} is no whole reservation of this context"
-        );
-        ensure!(!mapped.is_any_mapped(&range), INVALID_OPERATION, "{range:x?} is still mapped");
         // SAFETY: it is a reservation with nothing in it.
-        unsafe { context.raw().unreserve(&range) }?;
-        mapped.reserved.retain(|it| *it != range);
-        Ok(())
+        let free = || unsafe { context.raw().unreserve(&range) };
+        lock(&context.mapped).space.unreserve(&range, free)
     }
 
     fn physical(
@@ -171,36 +132,19 @@ impl MemoryControl<LevelZero> for LevelZero {
     ) -> Result<()> {
         let physical: &Arc<ZePhysicalMemory> =
             physical.downcast_ref().expect("`physical` has made it");
-        let mut mapped = lock(&context.mapped);
-        mapped.check_reserved(&range)?;
-        ensure!(
-            !mapped.is_any_mapped(&range),
-            INVALID_OPERATION,
-            "a part of {range:x?} is mapped already"
-        );
-        // SAFETY: the addresses are reserved and vacant, and `mapped` keeps the memory.
-        unsafe { context.raw().map(&range, physical, offset, attribute(access)) }?;
-        mapped.physical.push((range, physical.clone()));
-        Ok(())
+        lock(&context.mapped).space.map(&range, || {
+            // SAFETY: the addresses are reserved and vacant, and `space` keeps the memory.
+            unsafe { context.raw().map(&range, physical, offset, attribute(access)) }?;
+            Ok(physical.clone())
+        })
     }
 
     #[allow(unsafe_code)]
     unsafe fn unmap(&self, context: &Context, range: Range<usize>) -> Result<()> {
         drain(&context.driver)?;
-        let mut mapped = lock(&context.mapped);
-        mapped.check_mapped(&range)?;
         // One call for each mapping, because of `Quirk::UnmapsOneMapping`.
-        let is_inside = |it: &Range<usize>| range.start <= it.start && it.end <= range.end;
-        let is_cut = |it: &Range<usize>| overlap(it, &range) && !is_inside(it);
-        if let Some((cut, _)) = mapped.physical.iter().find(|it| is_cut(&it.0)) {
-            return Err(error!(INVALID_VALUE, "{range:x?} cuts the mapping {cut:x?}"));
-        }
-        while let Some(index) = mapped.physical.iter().position(|it| is_inside(&it.0)) {
-            // SAFETY: no queued work is left, and the caller starts none there.
-            unsafe { context.raw().unmap(&mapped.physical[index].0) }?;
-            mapped.physical.swap_remove(index);
-        }
-        Ok(())
+        // SAFETY: no queued work is left, and the caller starts none there.
+        lock(&context.mapped).space.unmap(&range, |it| unsafe { context.raw().unmap(it) })
     }
 
     #[allow(unsafe_code)]
@@ -211,18 +155,20 @@ impl MemoryControl<LevelZero> for LevelZero {
         access: Access,
     ) -> Result<()> {
         drain(&context.driver)?;
-        lock(&context.mapped).check_mapped(&range)?;
+        lock(&context.mapped).space.check_mapped(&range)?;
         // SAFETY: as in `unmap`.
         unsafe { context.raw().set_access(&range, attribute(access)) }
     }
 
     fn access(&self, context: &Context, range: Range<usize>) -> Result<Access> {
-        lock(&context.mapped).check_mapped(&range)?;
+        lock(&context.mapped).space.check_mapped(&range)?;
         let found = context.raw().access(&range)?;
         // libsycl takes no flag, and not `NONE`, for no access.
         Ok(ACCESSES.iter().find(|it| it.1 == found).map_or(Access::empty(), |it| it.0))
     }
+}
 
+impl MemoryControl<LevelZero> for LevelZero {
     fn peer(&self, device: &Device, peer: &Device, ability: ExpPeerInfo) -> Result<bool> {
         if !device.platform.is(&peer.platform) || !device.reaches(peer)? {
             return Ok(false);

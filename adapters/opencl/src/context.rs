@@ -2,6 +2,7 @@ use crate::driver::{ClContext, ClDevice, Extensions};
 use crate::driver_context::DriverContext;
 use crate::queue::{RowsKernel, Stream, properties_for};
 use crate::svm::Svm;
+use crate::virtual_memory::Pages;
 use crate::{Device, OpenCl, quirks};
 use opencl_sys::*;
 use rur_adapter_common::devices::distinct;
@@ -18,6 +19,7 @@ pub struct Context {
     pub rows_kernel: RowsKernel,
     pub driver: Arc<DriverContext>,
     pub pool: Arc<Pool>,
+    pub pages: Mutex<Pages>,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// Other devices that memory or an answer refers to. The driver does not keep them alive.
@@ -47,6 +49,7 @@ impl Context {
             has_intels_usm: has_usm && driver.svm.is_none(),
             driver,
             devices,
+            pages: Mutex::default(),
             guests: Mutex::default(),
             deleters: Mutex::default(),
         });
@@ -150,7 +153,8 @@ impl Drop for Context {
         unsafe { self.driver.free_later(starts) };
         let streams = std::mem::take(&mut *lock(&self.service_streams));
         let guests = std::mem::take(&mut *lock(&self.guests));
-        self.driver.tracker.defer((streams, guests, self.driver.clone()));
+        let pages = std::mem::take(&mut *lock(&self.pages));
+        self.driver.tracker.defer((streams, guests, pages, self.driver.clone()));
         self.driver.tracker.let_markers_pass();
     }
 }

@@ -27,11 +27,12 @@ mod quirks;
 mod sampler;
 mod svm;
 mod usm;
+mod virtual_memory;
 
 use self::{context::Context, device::Device, event::Event, kernel::Kernel, mem::Mem};
 use self::{platform::Platform, program::Program, queue::Queue, sampler::Sampler};
 use ur_api::Result;
-use ur_api::adapter::{Adapter, Discovery, Platform as _};
+use ur_api::adapter::{Adapter, Discovery, Platform as _, VirtualMemory};
 use ur_api::sys::Backend;
 
 pub use program::module_of_source;
@@ -49,6 +50,7 @@ pub fn quirks_of(native: usize) -> Vec<&'static str> {
 
 impl Adapter for OpenCl {
     const BACKEND: Backend = Backend::OPENCL;
+    const VIRTUAL_MEMORY: Option<&'static dyn VirtualMemory<Self>> = Some(&Self);
 
     type Platform = Platform;
     type Device = Device;

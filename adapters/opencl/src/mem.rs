@@ -1,17 +1,18 @@
 //! Buffers and images. UR's memory flags have OpenCL's bits.
 
 use crate::driver::ClMem;
-use crate::quirks::SubBufferGuard;
+use crate::quirks::{Quirk, SubBufferGuard};
 use crate::{Context, Device, OpenCl, image};
 use opencl_sys::*;
 use std::ffi::c_void;
 use std::ops::Range;
 use ur_api::adapter::{self, Image, Native};
 use ur_api::sys::MemFlags;
-use ur_api::{Object, Ref, Result, ensure};
+use ur_api::{Error, Object, Ref, Result, ensure, error};
 
 pub struct Mem {
-    handle: ClMem,
+    /// A sub-buffer at an offset that OpenCL does not take has none. Commands get the whole buffer.
+    handle: Option<ClMem>,
     /// A sub-buffer's whole buffer, and its offset there.
     whole: Option<(Ref<Mem>, usize)>,
     parts: SubBufferGuard,
@@ -23,7 +24,7 @@ pub struct Mem {
 
 impl Mem {
     fn new(
-        handle: ClMem,
+        handle: Option<ClMem>,
         whole: Option<(Ref<Mem>, usize)>,
         context: &Object<Context>,
         size: usize,
@@ -34,28 +35,50 @@ impl Mem {
         Ref::new(Self { handle, whole, parts, context: context.share(), size, flags, image })
     }
 
-    pub fn handle(&self) -> &ClMem {
-        &self.handle
+    /// The driver's object for commands, and the offset of this one's first byte there.
+    pub fn in_driver(&self) -> (&ClMem, usize) {
+        let is_taken = !self.context.devices[0].has(Quirk::SubBuffersOfHostPointers);
+        self.handle.as_ref().filter(|_| is_taken).map_or_else(|| self.in_whole(), |it| (it, 0))
     }
 
     /// The buffer that has the memory, and the offset there.
     pub fn in_whole(&self) -> (&ClMem, usize) {
-        self.whole.as_ref().map_or((&self.handle, 0), |(whole, start)| (&whole.handle, *start))
+        let (whole, start) = self.whole.as_ref().map_or((self, 0), |(it, start)| (it, *start));
+        (whole.handle.as_ref().expect("only a sub-buffer lacks one"), start)
     }
 
     pub fn whole_size(&self) -> usize {
         self.whole.as_ref().map_or(self.size, |(whole, _)| whole.size)
     }
 
-    pub fn raw(&self) -> cl_mem {
-        self.handle.raw()
+    /// For kernels and native code, which take no offset.
+    #[inline]
+    pub fn raw(&self) -> Result<cl_mem> {
+        self.handle.as_ref().map(ClMem::raw).ok_or_else(|| self.misaligned())
     }
+
+    #[cold]
+    fn misaligned(&self) -> Error {
+        let (offset, align) = (self.in_whole().1, alignment(&self.context).unwrap_or(0));
+        error!(
+            MISALIGNED_SUB_BUFFER_OFFSET,
+            "a sub-buffer's offset of {offset} bytes is no multiple of {align}, \
+             so neither a kernel nor native code can have it"
+        )
+    }
+}
+
+/// Of the sub-buffers that the driver may make. NVIDIA's takes any, against the specification.
+fn alignment(context: &Context) -> Result<usize> {
+    context.devices.iter().try_fold(usize::MAX, |least, device| {
+        Ok(least.min((device.ask::<usize>(CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1)))
+    })
 }
 
 impl Drop for Mem {
     fn drop(&mut self) {
-        if let Some((whole, _)) = &self.whole {
-            whole.parts.keep(&self.handle, &self.context.driver);
+        if let Some(((whole, _), handle)) = self.whole.as_ref().zip(self.handle.as_ref()) {
+            whole.parts.keep(handle, &self.context.driver);
         }
     }
 }
@@ -78,7 +101,7 @@ impl adapter::Mem<OpenCl> for Mem {
         let bits = u64::from(flags.bits()) | context.flags_for_size(size);
         // SAFETY: the caller vouches for `host`.
         let handle = unsafe { ClMem::buffer(context.handle(), bits, size, host) }?;
-        Ok(Self::new(handle, None, context, size, flags, None))
+        Ok(Self::new(Some(handle), None, context, size, flags, None))
     }
 
     #[allow(unsafe_code)]
@@ -91,25 +114,19 @@ impl adapter::Mem<OpenCl> for Mem {
         // SAFETY: passed on from the caller.
         let handle = unsafe { image::create(context, flags, &image, host) }?;
         let (size, image) = (handle.info(CL_MEM_SIZE)?, Some(image::with_pitches(&handle, image)?));
-        Ok(Self::new(handle, None, context, size, flags, image))
+        Ok(Self::new(Some(handle), None, context, size, flags, image))
     }
 
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>> {
         // OpenCL has no sub-buffers of sub-buffers, and a sub-buffer inherits its host memory.
         let (whole, start) = this.whole.clone().unwrap_or_else(|| (this.share(), 0));
         let (origin, size) = (start + bytes.start, bytes.len());
-        // NVIDIA's driver takes any offset, against the specification.
-        let mut align = usize::MAX;
-        for device in &this.context.devices {
-            align = align.min((device.ask::<usize>(CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1));
+        let mut handle = None;
+        if origin.is_multiple_of(alignment(&this.context)?) {
+            let (buffer, _) = whole.in_whole();
+            whole.parts.prepare(buffer, whole.size, &whole.context.driver)?;
+            handle = Some(buffer.sub_buffer(flags.bits().into(), origin, size)?);
         }
-        ensure!(
-            origin.is_multiple_of(align),
-            MISALIGNED_SUB_BUFFER_OFFSET,
-            "the offset {origin} is no multiple of {align}"
-        );
-        whole.parts.prepare(&whole.handle, whole.size, &whole.context.driver)?;
-        let handle = whole.handle.sub_buffer(flags.bits().into(), origin, size)?;
         Ok(Self::new(handle, Some((whole, origin)), &this.context, size, flags, None))
     }
 
@@ -131,7 +148,7 @@ impl adapter::Mem<OpenCl> for Mem {
 
     fn native(&self, _: Option<&Object<Device>>) -> Result<usize> {
         self.context.driver.expose();
-        Ok(self.raw() as usize)
+        Ok(self.raw()? as usize)
     }
 
     #[allow(unsafe_code)]
@@ -146,6 +163,6 @@ impl adapter::Mem<OpenCl> for Mem {
         let image = image.map(|_| image::describe(&lent)).transpose()?;
         // SAFETY: the caller's promise.
         let handle = unsafe { ClMem::import(native) }?;
-        Ok(Self::new(handle, None, context, size, MemFlags::empty(), image))
+        Ok(Self::new(Some(handle), None, context, size, MemFlags::empty(), image))
     }
 }

@@ -52,3 +52,26 @@ CASE(async_alloc, a_pool_zeroes_keeps_and_limits_its_memory) {
     }
     CHECK(pool.get_used_size_current() == 0 && pool.get_reserved_size_current() == BYTES);
 }
+
+// libsycl gives a graph's allocations virtual memory, and maps it when the graph is finalized.
+CASE_ON(CL, async_alloc, a_graph_owns_its_allocations) {
+    sycl::queue queue{device, sycl::property::queue::in_order{}};
+    Usm<int> lasts{queue, 2};
+    ordered::command_graph graph{queue};
+    graph.begin_recording(queue);
+    for (int round = 0; round < 2; round++) {
+        void *memory = ordered::async_malloc(queue, sycl::usm::alloc::device, N * sizeof(int));
+        int *data = static_cast<int *>(memory);
+        queue.fill(data, 1 + round, N);
+        multiply(queue, data, N, 5);
+        queue.copy(data + N - 1, lasts.data + round, 1);
+        ordered::async_free(queue, data);
+    }
+    graph.end_recording();
+    auto runnable = graph.finalize();
+    for (int replay = 0; replay < 2; replay++) {
+        lasts.data[0] = lasts.data[1] = 0;
+        queue.ext_oneapi_graph(runnable).wait();
+        CHECK_EACH(2, lasts.data[i], 5 + 5 * int(i));
+    }
+}

@@ -126,3 +126,46 @@ CASE(buffers, a_refused_launch_throws_and_leaves_the_queue_usable) {
     launch(64, 16);
     CHECK_EACH(64, memory.data[i], int(i / 16));
 }
+
+// Three numbers are no multiple of an OpenCL device's alignment. 256 are, but a vector's own
+// address need not be.
+CASE(buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
+    sycl::queue queue{device};
+    for (size_t start : {3, 256}) {
+        std::vector<int> data = numbers(N), back(8), sevens(4, 7);
+        {
+            sycl::buffer<int> whole{data};
+            sycl::buffer<int> part{whole, start, 8}, next{whole, start + 256, 8};
+            queue.submit([&](sycl::handler &it) { it.fill(sycl::accessor{part, it}, -1); });
+            queue.submit([&](sycl::handler &it) {
+                it.copy(sevens.data(), sycl::accessor{part, it, sycl::range{4}});
+            });
+            queue.submit([&](sycl::handler &it) {
+                it.copy(sycl::accessor{part, it, sycl::read_only}, sycl::accessor{next, it});
+            });
+            queue.submit([&](sycl::handler &it) {
+                it.copy(sycl::accessor{next, it, sycl::read_only}, back.data());
+            });
+            queue.wait_and_throw();
+        }
+        CHECK_EACH(8, back[i], i < 4 ? 7 : -1);
+        std::vector<int> expected = numbers(N);
+        std::copy(back.begin(), back.end(), &expected[start]);
+        std::copy(back.begin(), back.end(), &expected[start + 256]);
+        CHECK_EACH(N, data[i], expected[i]);
+    }
+}
+
+// libsycl makes such a buffer read-only, and asks for a part that can be written.
+CASE(buffers, constant_data_has_sub_buffers) {
+    sycl::queue queue{device};
+    const std::vector<int> data = numbers(N);
+    std::vector<int> back(8);
+    sycl::buffer<int> whole{data.data(), N};
+    sycl::buffer<int> part{whole, 256, 8};
+    queue.submit([&](sycl::handler &it) {
+        it.copy(sycl::accessor{part, it, sycl::read_only}, back.data());
+    });
+    queue.wait_and_throw();
+    CHECK_EACH(8, back[i], 256 + int(i));
+}

@@ -236,12 +236,61 @@ cases!(
     }
 
     #[needs(Rur)]
-    fn a_sub_buffer_has_its_own_size_and_must_be_aligned(t: &Rig) {
+    fn a_sub_buffer_has_its_own_size_and_must_be_aligned_for_a_kernel(t: &Rig) {
         let step = alignment(t);
         let parent = t.buffer(&vec![0u8; 2 * step]);
         assert_eq!(info(*create(|out| try_part(*parent, step, 8, out)), OfMem::SIZE), 8);
         only_if(info(t.device, OfDevice::MEM_BASE_ADDR_ALIGN) > 8, "some offsets are not aligned");
-        try_part(*parent, 1, 8, unused()).is(Code::MISALIGNED_SUB_BUFFER_OFFSET);
+        let (part, misaligned) =
+            (create(|out| try_part(*parent, 4, 8, out)), Code::MISALIGNED_SUB_BUFFER_OFFSET);
+        urMemGetNativeHandle(*part, t.device, unused()).is(misaligned);
+        urKernelSetArgMemObj(*t.kernel(c"scale"), 0, null(), *part).is(misaligned).naming(step);
+    }
+
+    #[needs(Results)]
+    fn a_sub_buffer_over_unaligned_host_memory_takes_fills_copies_and_kernels(t: &Rig) {
+        let step = alignment(t).max(16);
+        let mut memory = vec![1u32; step + 2];
+        // Of two words in a row, one is at no multiple of eight.
+        let skipped = usize::from(memory.as_ptr().addr().is_multiple_of(8));
+        let (host, flags) = (target(&mut memory[skipped..]), MemFlags::USE_HOST_POINTER);
+        let parent = create(|out| t.try_buffer(flags, 3 * step, host, out));
+        let [part, next] = [1, 2].map(|at| create(|out| try_part(*parent, at * step, 16, out)));
+        fill(t, *part, &2u32.to_ne_bytes(), 0, 8).ok();
+        t.launch(*t.kernel(c"scale"), &[4], args![*part, 5, 0]).run();
+        enqueue!(urEnqueueMemBufferCopy(t.queue, *part, *next, 0, 0, 16)).ok();
+        assert_eq!(t.read::<u32>(*next), [10, 10, 5, 5]);
+        assert_eq!(t.read::<u32>(*parent)[step / 4 - 1..][..5], [1, 10, 10, 5, 5]);
+    }
+
+    #[needs(Results, Rur)]
+    fn a_sub_buffer_at_any_offset_takes_every_transfer(t: &Rig) {
+        let mut expected = noise(256, 1);
+        let parent = t.buffer(&expected);
+        let [part, next] = [3, 101].map(|start| create(|out| try_part(*parent, start, 64, out)));
+        let (queue, block) = (t.queue, Bool::TRUE);
+        fill(t, *part, &[1, 2, 3, 4], 8, 16).ok();
+        expected[11..27].copy_from_slice(&[1, 2, 3, 4].repeat(4));
+        write(t, *part, 30, &[9; 5]).ok();
+        expected[33..38].fill(9);
+        enqueue!(urEnqueueMemBufferCopy(queue, *part, *next, 0, 2, 40)).ok();
+        expected.copy_within(3..43, 103);
+
+        let (from, to) = (RectOffset { x: 2, y: 1, z: 0 }, RectOffset { x: 0, y: 6, z: 0 });
+        let rows = RectRegion { width: 6, height: 2, depth: 1 };
+        enqueue!(urEnqueueMemBufferCopyRect(queue, *part, *next, from, to, rows, 8, 0, 8, 0)).ok();
+        expected.copy_within(13..19, 149);
+        expected.copy_within(21..27, 157);
+
+        let flags = MapFlags::READ | MapFlags::WRITE;
+        let mapped = output(|out| {
+            urEnqueueMemBufferMap(queue, *next, block, flags, 1, 2, 0, null(), null_mut(), out)
+        });
+        assert_eq!(mapped.cast::<[u8; 2]>().replace([7, 8]), expected[102..104]);
+        expected[102..104].copy_from_slice(&[7, 8]);
+        enqueue!(urEnqueueMemUnmap(queue, *next, mapped)).ok();
+        assert_same(&t.read(*next), &expected[101..165], "the second part");
+        assert_same(&t.read(*parent), &expected, "the parent");
     }
 
     #[needs(Checks)]

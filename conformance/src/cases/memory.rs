@@ -100,6 +100,20 @@ cases!(
     }
 
     #[needs(Results, Rur)]
+    fn mapped_memory_is_device_memory_that_fills_and_hints_take(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let physical = Owned::new(range.physical(1));
+        range.map(0, *physical, 0).ok();
+        assert_eq!(info((t.context, range.start), OfPointer::TYPE), UsmType::DEVICE);
+        assert_eq!(info((t.context, range.start), OfPointer::DEVICE), t.device);
+        enqueue!(urEnqueueUSMFill(t.queue, range.start, 4, source(&[7u32]), range.page)).ok();
+        let to_device = UsmMigrationFlags::HOST_TO_DEVICE;
+        enqueue!(urEnqueueUSMPrefetch(t.queue, range.start, range.page, to_device)).ok();
+        assert_eq!(range.first_number(0), 7);
+        range.unmap(0).ok();
+    }
+
+    #[needs(Results, Rur)]
     fn a_mapping_keeps_released_physical_memory(t: &Rig) {
         let range = Reservation::new(t, 1);
         let physical = range.physical(1);

@@ -253,6 +253,16 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn a_program_with_globals_shows_only_its_own_kernels_and_spirv(t: &Rig) {
+        let program = with_globals(t);
+        assert_eq!(info(*program, OfProgram::KERNEL_NAMES), "double_table");
+        assert_eq!(info(*program, OfProgram::NUM_KERNELS), 1);
+        let (given, mut size) = (spirv!("globals").len(), 0);
+        ProgramInfo::IL.ask(*program, 0, null_mut(), &mut size).ok();
+        assert_eq!(size, given);
+    }
+
+    #[needs(Rur)]
     fn a_read_beyond_a_globals_end_is_refused(t: &Rig) {
         let (program, name) = (with_globals(t), c"table".as_ptr());
         let (q, block) = (t.queue, Bool::TRUE);

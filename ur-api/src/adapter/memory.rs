@@ -11,7 +11,7 @@ use std::os::fd::RawFd;
 pub type Backing = Box<dyn Any + Send + Sync>;
 
 /// Ranges are addresses, and never empty. An access is one flag.
-pub trait MemoryControl<A: Adapter>: Sync {
+pub trait VirtualMemory<A: Adapter>: Sync {
     /// The page size for `size` bytes on `device`, or else on every device of the context.
     fn granularity(
         &self,
@@ -57,7 +57,10 @@ pub trait MemoryControl<A: Adapter>: Sync {
     ) -> Result<()>;
     /// The access at the start of the range.
     fn access(&self, context: &A::Context, range: Range<usize>) -> Result<VirtualMemAccessFlags>;
+}
 
+/// Memory of peers, of the application and of other processes. Ranges are addresses, and never empty.
+pub trait MemoryControl<A: Adapter>: Sync {
     /// What `device` can do with the memory of `peer`.
     fn peer(&self, device: &A::Device, peer: &A::Device, ability: ExpPeerInfo) -> Result<bool>;
     /// `device` can reach the memory of `peer`. Either state may be set again.

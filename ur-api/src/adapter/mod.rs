@@ -40,6 +40,7 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     const BACKEND: Backend;
     /// Without one of these, the entry points that need it answer `UNSUPPORTED_FEATURE`.
     const MEMORY: Option<&'static dyn MemoryControl<Self>> = None;
+    const VIRTUAL_MEMORY: Option<&'static dyn VirtualMemory<Self>> = None;
     const LINKER: Option<&'static dyn DynamicLinker<Self>> = None;
     const BINDLESS: Option<&'static dyn BindlessImages<Self>> = None;
 

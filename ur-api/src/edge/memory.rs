@@ -2,7 +2,7 @@
 
 use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};
-use crate::adapter::{Adapter, Backing, Context, MemoryControl};
+use crate::adapter::{Adapter, Backing, Context, MemoryControl, VirtualMemory};
 use crate::object::{Kind, Tagged};
 use crate::sys::{
     Backend, Bool, ExpExternalMemDesc, ExpExternalMemHandle, ExpExternalMemType, ExpFileDescriptor,
@@ -32,10 +32,12 @@ pub(super) const fn withdraw<A: Adapter>(mut table: Table) -> Table {
         urBindlessImagesSampledImageCreateExp urBindlessImagesSampledImageHandleDestroyExp
         urBindlessImagesUnsampledImageCreateExp urBindlessImagesUnsampledImageHandleDestroyExp
     }
-    without! { MEMORY:
+    without! { VIRTUAL_MEMORY:
         urVirtualMemGranularityGetInfo urVirtualMemReserve urVirtualMemFree urVirtualMemMap
         urVirtualMemUnmap urVirtualMemSetAccess urVirtualMemGetInfo
         urPhysicalMemCreate urPhysicalMemRetain urPhysicalMemRelease urPhysicalMemGetInfo
+    }
+    without! { MEMORY:
         urUsmP2PEnablePeerAccessExp urUsmP2PDisablePeerAccessExp urUsmP2PPeerAccessGetInfoExp
         urBindlessImagesSupportsImportingHandleTypeExp urBindlessImagesImportExternalMemoryExp
         urBindlessImagesMapExternalLinearMemoryExp urBindlessImagesFreeMappedLinearMemoryExp
@@ -48,6 +50,10 @@ pub(super) const fn withdraw<A: Adapter>(mut table: Table) -> Table {
 
 pub(super) fn control<A: Adapter>() -> Result<&'static dyn MemoryControl<A>> {
     A::MEMORY.ok_or(Error::unsupported("the backend has no memory beyond USM"))
+}
+
+fn paging<A: Adapter>() -> Result<&'static dyn VirtualMemory<A>> {
+    A::VIRTUAL_MEMORY.ok_or(Error::unsupported("the backend has no virtual memory"))
 }
 
 /// Physical memory, or with `EXTERNAL` imported memory.
@@ -106,7 +112,7 @@ pub fn virtual_mem_granularity_get_info<A: Adapter>(
     query: VirtualMemGranularityInfo,
     reply: Reply,
 ) -> Result<()> {
-    reply.send(query, &control::<A>()?.granularity(context, device, size.max(1))?.into())
+    reply.send(query, &paging::<A>()?.granularity(context, device, size.max(1))?.into())
 }
 
 pub fn virtual_mem_reserve<A: Adapter>(
@@ -116,7 +122,7 @@ pub fn virtual_mem_reserve<A: Adapter>(
     out: Out<*mut c_void>,
 ) -> Result<()> {
     ensure!(size > 0, INVALID_SIZE, "size is zero");
-    out.set(control::<A>()?.reserve(context, start as usize, size)? as *mut c_void)
+    out.set(paging::<A>()?.reserve(context, start as usize, size)? as *mut c_void)
 }
 
 pub unsafe fn virtual_mem_free<A: Adapter>(
@@ -125,7 +131,7 @@ pub unsafe fn virtual_mem_free<A: Adapter>(
     size: usize,
 ) -> Result<()> {
     // SAFETY: the ABI asks the same.
-    unsafe { control::<A>()?.unreserve(context, range(start, size)?) }
+    unsafe { paging::<A>()?.unreserve(context, range(start, size)?) }
 }
 
 pub unsafe fn virtual_mem_map<A: Adapter>(
@@ -139,7 +145,7 @@ pub unsafe fn virtual_mem_map<A: Adapter>(
     physical.check_part(context, offset, size)?;
     // SAFETY: the ABI asks the same.
     unsafe {
-        control::<A>()?.map(
+        paging::<A>()?.map(
             context,
             range(start, size)?,
             &physical.backing,
@@ -155,7 +161,7 @@ pub unsafe fn virtual_mem_unmap<A: Adapter>(
     size: usize,
 ) -> Result<()> {
     // SAFETY: the ABI asks the same.
-    unsafe { control::<A>()?.unmap(context, range(start, size)?) }
+    unsafe { paging::<A>()?.unmap(context, range(start, size)?) }
 }
 
 pub unsafe fn virtual_mem_set_access<A: Adapter>(
@@ -165,7 +171,7 @@ pub unsafe fn virtual_mem_set_access<A: Adapter>(
     flags: Access,
 ) -> Result<()> {
     // SAFETY: the ABI asks the same.
-    unsafe { control::<A>()?.set_access(context, range(start, size)?, one_access(flags)) }
+    unsafe { paging::<A>()?.set_access(context, range(start, size)?, one_access(flags)) }
 }
 
 pub fn virtual_mem_get_info<A: Adapter>(
@@ -175,7 +181,7 @@ pub fn virtual_mem_get_info<A: Adapter>(
     query: VirtualMemInfo,
     reply: Reply,
 ) -> Result<()> {
-    reply.send(query, &control::<A>()?.access(context, range(start, size)?)?.into())
+    reply.send(query, &paging::<A>()?.access(context, range(start, size)?)?.into())
 }
 
 pub fn physical_mem_create<A: Adapter>(
@@ -186,13 +192,13 @@ pub fn physical_mem_create<A: Adapter>(
     out: Out<PhysicalMemHandle>,
 ) -> Result<()> {
     let flags = args::known(properties.copied().unwrap_or_default().flags, "pProperties->flags")?;
-    let page = control::<A>()?.granularity(context, Some(device), size.max(1))?;
+    let page = paging::<A>()?.granularity(context, Some(device), size.max(1))?;
     ensure!(
         size > 0 && size.is_multiple_of(page),
         INVALID_SIZE,
         "{size} bytes are no whole number of pages of {page}"
     );
-    let backing = context.with_room(|| control::<A>()?.physical(context, device, size))?;
+    let backing = context.with_room(|| paging::<A>()?.physical(context, device, size))?;
     out.give(Ref::new(Physical::<A> {
         backing,
         context: context.share(),

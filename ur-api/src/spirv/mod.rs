@@ -1,4 +1,4 @@
-//! The one reader of SPIR-V modules, for adapters and layers.
+//! The one reader and writer of SPIR-V modules, for adapters and layers.
 //!
 //! [`Module`] splits a module into instructions and leaves their operands as words. So it reads
 //! vendors' extensions and opcodes newer than itself, which `rspirv` refuses, and it copies nothing
@@ -8,6 +8,7 @@
 
 mod check;
 mod interface;
+mod locators;
 mod module;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ pub use check::{MAX_BYTES, check};
 pub use interface::{
     constant_size, has_global_variables, required_sub_group_size, scalar_parameters,
 };
+pub use locators::{LOCATOR_PREFIX, locator_of, with_locators};
 pub use module::{Instruction, Module, is_module, string};
 
 use std::fmt;

@@ -66,6 +66,10 @@ impl<'a> Module<'a> {
         Ok(Self { words })
     }
 
+    pub(super) fn words(&self) -> &[u32] {
+        &self.words
+    }
+
     pub fn version(&self) -> Version {
         let [_, major, minor, _] = self.words[1].to_be_bytes();
         Version { major, minor }

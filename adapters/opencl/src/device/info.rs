@@ -129,6 +129,7 @@ impl Device {
             // rur's layer answers as AMD's driver does, but only for some of its devices.
             Info::GLOBAL_MEM_FREE if self.extensions.has(TRANSLATED) => free_memory().map_err(|_| Error::unanswered()),
             Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).and_then(|()| free_memory()),
+            Info::VIRTUAL_MEMORY_SUPPORT => Ok(self.reaches_all_memory()?.into()),
             Info::GLOBAL_MEM_CACHE_TYPE => uint(CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
             Info::GLOBAL_MEM_CACHELINE_SIZE => uint(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
             Info::GLOBAL_MEM_CACHE_SIZE => long(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
@@ -172,7 +173,7 @@ impl Device {
             Info::MAX_PARAMETER_SIZE => long(CL_DEVICE_MAX_PARAMETER_SIZE),
             Info::PRINTF_BUFFER_SIZE => long(CL_DEVICE_PRINTF_BUFFER_SIZE),
             Info::PROGRAM_SET_SPECIALIZATION_CONSTANTS => Ok((self.version >= Version(2, 2) && self.spirv()?.is_some()).into()),
-            Info::GLOBAL_VARIABLE_SUPPORT => Ok(self.has_globals().into()),
+            Info::GLOBAL_VARIABLE_SUPPORT => Ok((self.has_intels_globals() || self.locates_globals()?).into()),
             Info::USE_NATIVE_ASSERT => has("cl_intel_devicelib_assert"),
             // OpenCL does not promise that a parent's program runs on a sub-device.
             Info::BUILD_ON_SUBDEVICE | Info::MULTI_DEVICE_COMPILE_SUPPORT_EXP => Ok(true.into()),
@@ -198,13 +199,6 @@ impl Device {
 
             _ => lacking(query),
         }
-    }
-
-    /// Intel's drivers have the functions, and no extension name for them.
-    fn has_globals(&self) -> bool {
-        let functions = &self.platform.functions;
-        functions.clEnqueueReadGlobalVariableINTEL.is_some()
-            && functions.clEnqueueWriteGlobalVariableINTEL.is_some()
     }
 
     fn identifier(&self, name: cl_device_info, size: usize) -> Result<Answer> {

@@ -181,6 +181,11 @@ impl Device {
         Ok(*self.native_kernels.get_or_init(|| found))
     }
 
+    /// Whether it has USM, and its kernels and copies also take any other address of the process.
+    pub fn reaches_all_memory(&self) -> Result<bool> {
+        Ok(self.has_usm() && self.native_kernels()?.is_some_and(|it| it.shares_addresses))
+    }
+
     /// The device's clock and the host's.
     pub fn read_timers(&self) -> Result<(u64, u64)> {
         self.handle.timers()

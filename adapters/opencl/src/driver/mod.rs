@@ -62,6 +62,7 @@ mod kernel;
 mod mem;
 mod open;
 mod owned;
+pub mod pages;
 mod pairs;
 mod platform;
 mod program;

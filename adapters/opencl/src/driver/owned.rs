@@ -114,6 +114,14 @@ macro_rules! shareable {
 
 shareable!(ClDevice platform, ClContext, ClMem, ClQueue, ClEvent);
 
+impl ClProgram {
+    /// Keeps the driver's object alive, and allows no call on it.
+    pub fn keep_alive(&self) -> Result<impl Send + use<>> {
+        // SAFETY: `self` keeps the object alive until the new reference is taken.
+        unsafe { Self::import(Native { handle: self.raw as usize, owned: false }, self.platform) }
+    }
+}
+
 impl ClEvent {
     /// In nanoseconds.
     pub fn profiling_info(&self, name: cl_uint) -> Result<u64> {

@@ -92,7 +92,7 @@ impl Instance {
             Arg::Local(size) => Value::Local(size),
             Arg::Pointer(pointer) => Value::Pointer(pointer as usize),
             Arg::Mem(None, _) => Value::Pointer(0),
-            Arg::Mem(Some(mem), _) => Value::Object(mem.raw() as usize),
+            Arg::Mem(Some(mem), _) => Value::Object(mem.raw()? as usize),
             Arg::Sampler(sampler) => Value::Object(sampler.raw() as usize),
         };
         let is_pointer = matches!(value, Value::Pointer(1..));

@@ -1,5 +1,6 @@
 mod build;
 mod cached;
+mod globals;
 mod source;
 
 pub use source::module_of_source;
@@ -8,7 +9,9 @@ use self::cached::CacheState;
 use crate::driver::{ClProgram, FromInfo, Version, from_driver};
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
+use rur_adapter_common::lock;
 use std::ffi::{CStr, CString, c_void};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::{self, LinkFailure, Native};
@@ -35,6 +38,9 @@ pub struct Program {
     /// The one that has the input. Code runs from [`Self::handle`].
     handle: ClProgram,
     cached: CacheState,
+    /// The application's SPIR-V, if the driver has got another.
+    original: OnceLock<Vec<u8>>,
+    located: globals::Located,
     /// The driver has made no code of it before a build.
     is_portable: AtomicBool,
     was_built: AtomicBool,
@@ -45,10 +51,12 @@ pub struct Program {
 
 impl Program {
     fn new(handle: ClProgram, context: &Object<Context>) -> Ref<Self> {
-        let (cached, is_portable, was_built, reaches_large) = Default::default();
+        let (cached, original, located, is_portable, was_built, reaches_large) = Default::default();
         Ref::new(Self {
             handle,
             cached,
+            original,
+            located,
             is_portable,
             was_built,
             reaches_large,
@@ -87,7 +95,8 @@ impl Program {
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let names: String = self.current().info(CL_PROGRAM_KERNEL_NAMES)?;
-        Ok(names.split(';').filter(|name| !name.is_empty()).map(String::from).collect())
+        let is_listed = |name: &&str| !name.is_empty() && !name.starts_with(spirv::LOCATOR_PREFIX);
+        Ok(names.split(';').filter(is_listed).map(String::from).collect())
     }
 
     /// Adds the compiler's words to its failure.
@@ -122,9 +131,16 @@ impl adapter::Program<OpenCl> for Program {
             spirv::check(il, newest, &device.name())?;
         }
         let is_core = context.devices.iter().all(|device| device.version >= Version(2, 1));
+        let extended = context.with_locators(il)?;
+        let given = extended.as_deref().unwrap_or(il);
         // SAFETY: UR's caller vouches for the module.
-        let made = unsafe { ClProgram::from_il(context.handle(), il, is_core) };
-        let made = made.map(|it| Self::portable(it, context)).inspect(|it| it.start_history(il));
+        let made = unsafe { ClProgram::from_il(context.handle(), given, is_core) };
+        let made = made.map(|it| Self::portable(it, context)).inspect(|program| {
+            program.start_history(given);
+            if extended.is_some() {
+                program.original.get_or_init(|| il.to_vec());
+            }
+        });
         made.map_err(|error| match error.driver_code() {
             CL_INVALID_VALUE => {
                 error.explain(Code::INVALID_BINARY, "the driver refuses the SPIR-V")
@@ -157,6 +173,7 @@ impl adapter::Program<OpenCl> for Program {
     fn build(&self, devices: &[&Object<Device>], options: &CStr) -> Result<()> {
         let widened = self.context.widened(options);
         self.build_or_load(devices, widened.as_deref().unwrap_or(options))?;
+        lock(&self.located).clear();
         // A build for chosen devices leaves the others' code as it was.
         let is_whole = devices.is_empty() || devices.len() >= self.context.devices.len();
         let is_first = !self.was_built.swap(true, Relaxed);
@@ -205,13 +222,12 @@ impl adapter::Program<OpenCl> for Program {
             ProgramInfo::IL if self.context.devices[0].spirv()?.is_none() => {
                 Answer::list::<u8>(&[])
             }
-            ProgramInfo::IL => Answer::list(&self.handle.info::<Vec<u8>>(CL_PROGRAM_IL)?),
-            ProgramInfo::NUM_KERNELS => {
-                self.current().info::<usize>(CL_PROGRAM_NUM_KERNELS)?.into()
-            }
-            ProgramInfo::KERNEL_NAMES => {
-                Answer::text(self.current().info::<CString>(CL_PROGRAM_KERNEL_NAMES)?.as_bytes())
-            }
+            ProgramInfo::IL => match self.original.get() {
+                Some(original) => Answer::list(original),
+                None => Answer::list(&self.handle.info::<Vec<u8>>(CL_PROGRAM_IL)?),
+            },
+            ProgramInfo::NUM_KERNELS => self.kernel_names()?.len().into(),
+            ProgramInfo::KERNEL_NAMES => Answer::text(self.kernel_names()?.join(";")),
             _ => return Err(Error::unanswered()),
         })
     }
@@ -260,6 +276,9 @@ impl adapter::Program<OpenCl> for Program {
     }
 
     fn global(&self, device: &Object<Device>, name: &CStr) -> Result<(*mut c_void, usize)> {
+        if device.locates_globals()? {
+            return self.locate(device, name).map(|it| (it.start as *mut c_void, it.len()));
+        }
         let found = self.handle().global(self.context.program_device(device), name);
         found.map_err(|error| error.about(format_args!("cannot find the global {name:?}")))
     }

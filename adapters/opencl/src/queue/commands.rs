@@ -16,21 +16,26 @@ use ur_api::{Object, Result};
 pub const LARGEST_PATTERN: usize = 128;
 
 pub(super) fn at<'a>(at: At<'a, OpenCl>) -> (&'a ClMem, usize) {
-    (at.buffer.handle(), at.offset)
+    let (buffer, start) = at.buffer.in_driver();
+    (buffer, start + at.offset)
 }
 
 pub(super) fn rect(rect: Rect<&Object<Mem>>) -> Rect<&ClMem> {
-    let Rect { memory, origin, row_pitch, slice_pitch } = rect;
-    Rect { memory: memory.handle(), origin, row_pitch, slice_pitch }
+    moved(&rect, rect.memory.in_driver())
 }
 
 fn in_whole(part: Rect<&Object<Mem>>) -> Rect<&ClMem> {
-    let ((memory, start), [x, y, z]) = (part.memory.in_whole(), part.origin);
-    Rect { memory, origin: [start + x, y, z], ..rect(part) }
+    moved(&part, part.memory.in_whole())
+}
+
+/// The same bytes, for a buffer that lies in `memory` from `start` on.
+fn moved<'a>(rect: &Rect<&Object<Mem>>, (memory, start): (&'a ClMem, usize)) -> Rect<&'a ClMem> {
+    let &Rect { origin: [x, y, z], row_pitch, slice_pitch, .. } = rect;
+    Rect { memory, origin: [start + x, y, z], row_pitch, slice_pitch }
 }
 
 fn pixel<'a>(pixel: &Pixel<'a, OpenCl>) -> (&'a ClMem, [usize; 3]) {
-    (pixel.image.handle(), pixel.origin)
+    (pixel.image.in_driver().0, pixel.origin)
 }
 
 /// OpenCL refuses a slice pitch for an image that has no slices.
@@ -90,7 +95,7 @@ unsafe fn one_command(work: Work<OpenCl>, command: ClCommand) -> Enqueued {
             Work::RectRead { src, dst, region } => command.read_rect(rect(src), dst, region),
             Work::RectWrite { src, dst, region } => command.write_rect(src, rect(dst), region),
             Work::RectCopy { src, dst, region } => command.copy_rect(rect(src), rect(dst), region),
-            Work::Unmap { mem, mapped } => command.unmap(mem.handle(), mapped),
+            Work::Unmap { mem, mapped } => command.unmap(mem.in_driver().0, mapped),
             Work::ImageRead { src, dst, region } => {
                 command.read_image(pixel(&src), beside(&src, dst), region)
             }
@@ -130,7 +135,7 @@ fn fill_buffer(
         // SAFETY: the edge has checked the range.
         return chain.only(|command| unsafe { host.fill_buffer(dst, size, pattern, command) });
     }
-    if pattern.len() <= LARGEST_PATTERN {
+    if pattern.len() <= LARGEST_PATTERN && start.is_multiple_of(pattern.len()) {
         return chain.only(|command| command.fill_buffer(dst, pattern, size));
     }
     chain.fill(Plan::new(pattern, size), size, 1, |step, command| match step {

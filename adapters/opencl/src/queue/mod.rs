@@ -18,7 +18,7 @@ use self::chain::Chain;
 use self::timestamp::Clock;
 use crate::driver::{ClEvent, ClQueue, QueueProperties};
 use crate::quirks::downloads;
-use crate::{Context, Device, Event, Mem, OpenCl};
+use crate::{Context, Device, Event, Mem, OpenCl, Program};
 use opencl_sys::*;
 use rur_adapter_common::sync::Addresses;
 use rur_adapter_common::usm::addresses_of;
@@ -121,6 +121,24 @@ impl Queue {
             // SAFETY: the caller's promise.
             unsafe { self.record(work, chain) }
         })
+    }
+
+    /// Submits a copy to or from a variable, which ends with its program.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    #[allow(unsafe_code)]
+    unsafe fn submit_copy_in(
+        &self,
+        program: &Program,
+        (src, dst, size): (*const c_void, *mut c_void, usize),
+        order: &Order<OpenCl>,
+    ) -> Result<Submitted> {
+        let kept = program.handle().keep_alive()?;
+        // SAFETY: the caller's promise.
+        let submitted = unsafe { self.submit_transfer(Work::UsmCopy { src, dst, size }, order) };
+        self.context.driver.tracker.defer(kept);
+        submitted
     }
 
     /// Like [`Self::submit`], for work that may write `target` in ordinary memory.
@@ -233,6 +251,16 @@ impl adapter::Queue<OpenCl> for Queue {
                     chain.only(|command| unsafe { armed.launch(&this.device, range, command) })
                 })
             }),
+            Work::GlobalRead { src, dst, size } if this.device.locates_globals()? => {
+                let from = Program::locate_part(&src, &this.device, size)?;
+                // SAFETY: the caller's promise, and the variable has that many bytes.
+                unsafe { this.submit_copy_in(src.program, (from, dst, size), order) }
+            }
+            Work::GlobalWrite { src, dst, size } if this.device.locates_globals()? => {
+                let to = Program::locate_part(&dst, &this.device, size)?;
+                // SAFETY: the caller's promise, and the variable has that many bytes.
+                unsafe { this.submit_copy_in(dst.program, (src, to, size), order) }
+            }
             // SAFETY: the caller's promise.
             _ => unsafe { this.submit_transfer(work, order) },
         };
@@ -252,11 +280,12 @@ impl adapter::Queue<OpenCl> for Queue {
             true => MapFlags::WRITE_INVALIDATE_REGION,
             false => flags,
         };
-        let mut mapped = std::ptr::null_mut();
+        let (buffer, start) = buffer.in_driver();
+        let (bytes, mut mapped) = (start + bytes.start..start + bytes.end, std::ptr::null_mut());
         let submitted = this.submit_download(Some(downloads::ANYWHERE), order, &[], |chain| {
             chain.only(|command| {
                 let enqueued;
-                (enqueued, mapped) = command.map(buffer.handle(), flags.bits().into(), bytes);
+                (enqueued, mapped) = command.map(buffer, flags.bits().into(), bytes);
                 enqueued
             })
         })?;

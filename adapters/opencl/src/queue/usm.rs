@@ -162,7 +162,9 @@ impl Queue {
         let driver_takes_it = height == 1
             && length.is_power_of_two()
             && length <= LARGEST_PATTERN
-            && dst.first.addr().is_multiple_of(length);
+            && dst.first.addr().is_multiple_of(length)
+            // PoCL 7.1 crashes in a fill of memory that it has not allocated.
+            && !self.context.is_virtual(dst.first.addr());
         let at = |offset| dst.first.wrapping_byte_add(offset);
         // SAFETY: the steps stay within the rows. The driver copies a pattern, and `Chain::fill`
         // keeps the plan's seed.

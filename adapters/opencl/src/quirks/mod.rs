@@ -208,8 +208,13 @@ table! {
     NoSubDevicesInParentContext: "refuses a sub-device in its parent's context; rur uses the parent there",
         |it| it.is_cpu_of(Maker::Intel);
 
+    /// Intel's CPU driver 2026.21 checks a sub-buffer's address and not its offset. Over a host pointer
+    /// that is not aligned, a fill of any part but the first is `CL_MISALIGNED_SUB_BUFFER_OFFSET`.
+    SubBuffersOfHostPointers: "refuses sub-buffers over unaligned host memory; rur passes the whole buffer",
+        |it| it.is_cpu_of(Maker::Intel);
+
     /// NVIDIA's driver 580 makes a sub-buffer at any offset, against the specification.
-    UncheckedSubBufferOffsets: "takes misaligned sub-buffers; rur refuses them",
+    UncheckedSubBufferOffsets: "takes misaligned sub-buffers; rur makes none",
         |it| it.platform.maker == Maker::Nvidia;
 
     /// NVIDIA's driver 580 makes an image over its limits, and PoCL answers as if it had no images.

@@ -6,6 +6,7 @@ mod source;
 use crate::driver::FromInfo;
 use crate::{Context, Device, OpenCl};
 use opencl_sys::*;
+use rur_adapter_common::lock;
 use rur_adapter_common::usm::Allocation;
 use std::ffi::c_void;
 use ur_api::adapter::{Context as _, UsmRequest};
@@ -128,6 +129,9 @@ impl Context {
 
     /// For memory that the pool does not know.
     fn describe_foreign(&self, address: usize, query: UsmAllocInfo) -> Result<Answer> {
+        if let Some(mapping) = lock(&self.pages).find(address) {
+            return mapping.answer(query);
+        }
         if let Some(svm) = self.svm() {
             return svm.find_foreign(address).answer(query);
         }

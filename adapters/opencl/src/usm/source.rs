@@ -5,9 +5,9 @@ use crate::driver_context::DriverContext;
 use crate::queue::Submission;
 use crate::{Context, Device, Event, OpenCl, Queue};
 use opencl_sys::*;
-use rur_adapter_common::huge_pages;
 use rur_adapter_common::sync::Fence;
 use rur_adapter_common::usm::{DriverMemory, Host, Pool, Source, not_a_start};
+use rur_adapter_common::{huge_pages, lock};
 use std::ffi::c_void;
 use std::sync::Arc;
 use ur_api::adapter::{Context as _, UsmRequest};
@@ -101,6 +101,7 @@ impl Source for Context {
     /// PoCL passes an address inside an allocation to `free`, which ends the process.
     fn foreign_size(&self, address: usize) -> Result<usize> {
         self.check_has_usm()?;
+        lock(&self.pages).space.check_is_not_reserved(address)?;
         let found = self.has_intels_usm.then(|| self.driver.allocation_at(address)).transpose()?;
         found.flatten().map(|(_, size)| size).ok_or_else(|| not_a_start(address))
     }

@@ -14,7 +14,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
     for (file, rig, passes) in [
         ("test_cpp.py", Rig::ZeSoft, PASSES),
         ("test_intel_tools.py", Rig::IntelCpu, 2),
-        ("test_graphs_on_pocl.py", Rig::Pocl, 2),
+        ("test_graphs_on_pocl.py", Rig::Pocl, 3),
         ("test_lifetimes.py", Rig::ZeSoft, 16),
         ("test_lifetimes.py", Rig::Pocl, 8),
     ] {

@@ -61,7 +61,29 @@ fn unchecked_sub_buffer_offsets() {
     let takes = sub_buffer(&Bare::new().buffer(&[0; 64]), 1, 8).is_ok();
     assert_eq!(takes, has(Quirk::UncheckedSubBufferOffsets));
     let made = Mem::sub_buffer(&buffer(64), MemFlags::READ_WRITE, 1..9);
-    assert_eq!(code(made), Code::MISALIGNED_SUB_BUFFER_OFFSET);
+    assert_eq!(code(made.unwrap().raw()), Code::MISALIGNED_SUB_BUFFER_OFFSET);
+}
+
+#[test]
+fn sub_buffers_of_host_pointers() {
+    let memory = Box::leak(Box::new([0u32; 4096]));
+    let start = memory.as_ptr().align_offset(4096) + 1;
+    let host = memory[start..].as_mut_ptr().cast();
+    // SAFETY: the memory has that many bytes, and is never freed.
+    let whole = unsafe { Mem::buffer(&context(), MemFlags::USE_HOST_POINTER, 8192, host) }.unwrap();
+    let part = Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 4096..4160).unwrap();
+    let queue = Queue::create(whole.context(), device(), QueueFlags::empty(), None).unwrap();
+
+    let bare = sub_buffer(whole.in_whole().0, 4096, 64).unwrap();
+    let command = ClCommand { queue: queue.handle(), after: &WaitList::new(), wants_event: true };
+    let filled = command.fill_buffer((&bare, 0), &[7], 64).map(|it| it.unwrap().wait().unwrap());
+    assert_eq!(filled.is_err(), has(Quirk::SubBuffersOfHostPointers));
+
+    let work = Work::BufferFill { dst: At { buffer: &part, offset: 0 }, pattern: &[7], size: 64 };
+    let order =
+        Order { after: &[], blocking: true, wants_event: false, command: Command::MEM_BUFFER_FILL };
+    // SAFETY: the work names no address.
+    assert_eq!(code(unsafe { Queue::enqueue(&queue, work, &order) }), Code::SUCCESS);
 }
 
 #[test]
