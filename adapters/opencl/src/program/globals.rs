@@ -1,6 +1,7 @@
 //! A program's variables on a CPU whose driver lacks Intel's functions for them. A kernel that rur
 //! [adds to the SPIR-V](spirv::with_locators) tells where one is, and ordinary copies reach it.
 
+use crate::device::TRANSLATED;
 use crate::driver::{ClCommand, ClKernel};
 use crate::kernel::exclusive;
 use crate::queue::Submission;
@@ -28,7 +29,9 @@ impl Device {
     }
 
     pub fn locates_globals(&self) -> Result<bool> {
+        // The translator has those functions wherever it can give a program variables.
         Ok(!self.has_intels_globals()
+            && !self.extensions.has(TRANSLATED)
             && self.reaches_all_memory()?
             && self.spirv()?.is_some()
             && self.ask::<usize>(CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE)? > 0)
