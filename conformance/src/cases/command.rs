@@ -220,7 +220,7 @@ cases!(
         }
     }
 
-    #[needs(Rur)]
+    #[needs(Rur, NoLayers)]
     fn an_empty_wait_list_may_have_any_address(t: &Rig) {
         plain_commands(t, t.queue, &|_, enqueue| enqueue(0, std::ptr::dangling(), null_mut()).ok());
     }

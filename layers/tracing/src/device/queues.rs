@@ -188,7 +188,7 @@ unsafe extern "C" fn urEventGetProfilingInfo(
     size: *mut usize,
 ) -> Code {
     // Bad arguments get their own error from below, which then writes nothing.
-    let is_valid = moment.is_known() && if value.is_null() { !size.is_null() } else { room > 0 };
+    let is_valid = moment.is_known() && (value.is_null() || room > 0);
     // SAFETY: the caller keeps the ABI's rules; an event that has a queue is live.
     unsafe {
         if !(is_valid && profiles_in_secret(event)) {
