@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub fn is_loaded() -> bool {
     static WAS_SEEN: AtomicBool = AtomicBool::new(false);
     // SAFETY: the callback has the right type, and takes no data.
-    if !WAS_SEEN.load(Relaxed)
-        && unsafe { libc::dl_iterate_phdr(Some(is_it), std::ptr::null_mut()) } != 0
-    {
+    let find = || unsafe { libc::dl_iterate_phdr(Some(is_it), std::ptr::null_mut()) } != 0;
+    if !WAS_SEEN.load(Relaxed) && find() {
         WAS_SEEN.store(true, Relaxed);
     }
     WAS_SEEN.load(Relaxed)

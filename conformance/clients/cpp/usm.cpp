@@ -141,3 +141,13 @@ CASE(usm, a_device_global_keeps_its_value_between_kernels) {
     queue.copy(powers, host).wait();
     CHECK_EACH(4, host[i], int((i + 1) * (i + 1) * (i + 1) * (i + 1)));
 }
+
+// The validation layer refuses these of any caller but libsycl.
+CASE_ON(CL, usm, hints_about_no_bytes_pass) {
+    sycl::queue queue{device, sycl::property::queue::in_order{}};
+    Usm<int> numbers{queue, N};
+    count_from(queue, numbers.data, N, 0);
+    queue.prefetch(numbers.data, 0);
+    queue.mem_advise(numbers.data, 0, 0).wait_and_throw();
+    CHECK_EACH(N, numbers.data[i], int(i));
+}

@@ -75,7 +75,8 @@ fn sub_buffers_of_host_pointers() {
     let queue = Queue::create(whole.context(), device(), QueueFlags::empty(), None).unwrap();
 
     let bare = sub_buffer(whole.in_whole().0, 4096, 64).unwrap();
-    let command = ClCommand { queue: queue.handle(), after: &WaitList::new(), wants_event: true };
+    let command =
+        ClCommand { queue: queue.handle(), after: &WaitList::from_iter([]), wants_event: true };
     let filled = command.fill_buffer((&bare, 0), &[7], 64).map(|it| it.unwrap().wait().unwrap());
     assert_eq!(filled.is_err(), has(Quirk::SubBuffersOfHostPointers));
 
@@ -176,7 +177,7 @@ fn dangling_sub_buffers() {
     let whole = buffer(8192);
     let part = || Mem::sub_buffer(&whole, MemFlags::READ_WRITE, 0..64).unwrap();
     // Each sub-buffer holds a reference to its whole.
-    let kept = || whole.handle().info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() - 1;
+    let kept = || whole.in_whole().0.info::<u32>(CL_MEM_REFERENCE_COUNT).unwrap() - 1;
     (0..100).for_each(|_| drop(part()));
     assert_eq!(
         kept(),
