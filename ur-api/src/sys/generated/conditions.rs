@@ -185,7 +185,7 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
     urEnqueueCommandBufferExp(hQueue: QueueHandle, hCommandBuffer: ExpCommandBufferHandle, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         uses [hQueue hCommandBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE, hCommandBuffer NULL_HANDLE] judged [] {
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));
-        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0))) && !$crate::libsycl::is_loaded();}
+        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0)));}
     urCommandBufferUpdateKernelLaunchExp(hCommandBuffer: ExpCommandBufferHandle, numKernelUpdates: u32, pUpdateKernelLaunch: *const ExpCommandBufferUpdateKernelLaunchDesc)
         uses [hCommandBuffer] lists [] gives [] answers [] command [] blocks [] needs [hCommandBuffer NULL_HANDLE, pUpdateKernelLaunch NULL_POINTER] judged [INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP INVALID_OPERATION INVALID_VALUE INVALID_WORK_DIMENSION] {
         INVALID_NULL_HANDLE false "NULL == pUpdateKernelLaunch->hCommand" (N(0) == read.number("pUpdateKernelLaunch->hCommand", (*pUpdateKernelLaunch).hCommand));
@@ -254,7 +254,7 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
     urEnqueueEventsWaitWithBarrier(hQueue: QueueHandle, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         uses [hQueue] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE] judged [] {
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));
-        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0))) && !$crate::libsycl::is_loaded();}
+        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0)));}
     urEnqueueMemBufferRead(hQueue: QueueHandle, hBuffer: MemHandle, blockingRead: Bool, offset: usize, size: usize, pDst: *mut c_void, numEventsInWaitList: u32, phEventWaitList: *const EventHandle, phEvent: *mut EventHandle)
         uses [hQueue hBuffer] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [blockingRead] needs [hQueue NULL_HANDLE, hBuffer NULL_HANDLE, pDst NULL_POINTER] judged [] {
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));
@@ -397,7 +397,7 @@ macro_rules! for_each_checked_function { ($expand:ident) => { $expand! {
         uses [hQueue hKernel] lists [phEventWaitList numEventsInWaitList] gives [phEvent] answers [] command [phEvent] blocks [] needs [hQueue NULL_HANDLE, hKernel NULL_HANDLE, pGlobalWorkSize NULL_POINTER] judged [] {
         INVALID_ENUMERATION false "NULL != launchPropList && UR_KERNEL_LAUNCH_FLAGS_MASK & launchPropList->flags" ((N(0) != read.number("launchPropList", launchPropList)) && read.is_unknown("launchPropList->flags", (*launchPropList).flags));
         INVALID_EVENT_WAIT_LIST false "phEventWaitList == NULL && numEventsInWaitList > 0" ((read.number("phEventWaitList", phEventWaitList) == N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) > N(0)));
-        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0))) && !$crate::libsycl::is_loaded();}
+        INVALID_EVENT_WAIT_LIST true "phEventWaitList != NULL && numEventsInWaitList == 0" ((read.number("phEventWaitList", phEventWaitList) != N(0)) && (read.number("numEventsInWaitList", numEventsInWaitList) == N(0)));}
     urEventGetInfo(hEvent: EventHandle, propName: EventInfo, propSize: usize, pPropValue: *mut c_void, pPropSizeRet: *mut usize)
         uses [hEvent] lists [] gives [] answers [propName pPropValue pPropSizeRet] command [] blocks [] needs [hEvent NULL_HANDLE] judged [INVALID_NULL_POINTER INVALID_SIZE] {
         INVALID_ENUMERATION false "UR_EVENT_INFO_REFERENCE_COUNT < propName" read.is_unknown("propName", propName);
