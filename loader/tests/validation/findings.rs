@@ -93,7 +93,7 @@ twins! {
         enqueue!(urEnqueueUSMFill(t.queue, t.memory, 2, BYTE, either(bad, 7, 8)))
     };
     a_wait_list_that_is_missing_and_not_just_empty: "bad-value" INVALID_EVENT_WAIT_LIST |t, bad| {
-        urEnqueueEventsWait(t.queue, bad.into(), either(bad, null(), [].as_ptr()), null_mut())
+        urEnqueueEventsWait(t.queue, bad.into(), null(), null_mut())
     };
     a_short_buffer_for_an_answer: "adapter-refused" INVALID_SIZE |t, bad| {
         let (query, mut units) = (DeviceInfo::MAX_COMPUTE_UNITS, 0u32);
