@@ -249,6 +249,9 @@ cases!(
 
     #[needs(Results)]
     fn a_sub_buffer_over_unaligned_host_memory_takes_fills_copies_and_kernels(t: &Rig) {
+        // The test driver can show Intel's CPU driver as a GPU, which hides its quirk from rur.
+        let is_cpu = info(t.device, OfDevice::TYPE) == DeviceType::CPU;
+        only_if(is_cpu || t.backend() != Backend::OPENCL, "an OpenCL device is a CPU");
         let step = alignment(t).max(16);
         let mut memory = vec![1u32; step + 2];
         // Of two words in a row, one is at no multiple of eight.
