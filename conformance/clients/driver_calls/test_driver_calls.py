@@ -56,6 +56,9 @@ def run(side, program, profile):
     }
     # libsycl keeps its default context until exit, so the checker's table would only be noise.
     del variables["ZEL_ENABLE_BASIC_LEAK_CHECKER"]
+    if side == "intel":
+        # Its unmap waits for a null list, which the driver takes and the loader's layer refuses.
+        del variables["ZE_ENABLE_PARAMETER_VALIDATION"]
     command = [*([RUR, "run", "--"] if side == "rur" else []), *command_of(program, profile)]
     # The limit ends a hang, whose case the output then names.
     done = subprocess.run(
