@@ -296,6 +296,28 @@ cases!(
         assert_same(&t.read(*parent), &expected, "the parent");
     }
 
+    #[needs(Results, Rur)]
+    fn a_rectangle_goes_between_parts_of_one_buffer_with_other_pitches(t: &Rig) {
+        let step = alignment(t).max(256);
+        for skipped in [0, 3] {
+            let mut expected = noise(3 * step, 1);
+            let parent = t.buffer(&expected);
+            let starts = [skipped, step + skipped];
+            let [part, next] = starts.map(|at| create(|out| try_part(*parent, at, 256, out)));
+            let (from, to) = (RectOffset { x: 2, y: 1, z: 1 }, RectOffset { x: 1, y: 2, z: 0 });
+            let (queue, size) = (t.queue, RectRegion { width: 6, height: 3, depth: 2 });
+            enqueue!(urEnqueueMemBufferCopyRect(
+                queue, *part, *next, from, to, size, 8, 32, 16, 80
+            ))
+            .ok();
+            for (y, z) in (0..6).map(|row| (row % 3, row / 3)) {
+                let first = starts[0] + 2 + (1 + y) * 8 + (1 + z) * 32;
+                expected.copy_within(first..first + 6, starts[1] + 1 + (2 + y) * 16 + z * 80);
+            }
+            assert_same(&t.read(*parent), &expected, "the parent");
+        }
+    }
+
     #[needs(Checks)]
     fn a_size_and_a_host_pointer_must_match_the_flags(t: &Rig) {
         use MemFlags as F;

@@ -7,6 +7,7 @@ use super::on_host::Host;
 use crate::driver::{ClCommand, ClMem, Enqueued};
 use crate::quirks::Quirk;
 use crate::{Device, Mem, OpenCl};
+use opencl_sys::CL_INVALID_VALUE;
 use rur_adapter_common::fill::{Plan, Step, shortest_pattern};
 use ur_api::adapter::{At, Mem as _, Pixel, Rect, Rows, Work};
 use ur_api::sys::MemType;
@@ -72,10 +73,8 @@ impl Queue {
                 Work::UsmPrefetch { memory, size, flags } => {
                     self.prefetch(memory, size, flags, chain)
                 }
-                Work::RectCopy { src, dst, region }
-                    if self.device.has(Quirk::SubBuffersInRectCopies) =>
-                {
-                    chain.only(|command| command.copy_rect(in_whole(src), in_whole(dst), region))
+                Work::RectCopy { src, dst, region } => {
+                    copy_rect(&self.device, src, dst, region, chain)
                 }
                 _ => chain.only(|command| one_command(work, command)),
             }
@@ -94,7 +93,6 @@ unsafe fn one_command(work: Work<OpenCl>, command: ClCommand) -> Enqueued {
             Work::BufferCopy { src, dst, size } => command.copy_buffer(at(src), at(dst), size),
             Work::RectRead { src, dst, region } => command.read_rect(rect(src), dst, region),
             Work::RectWrite { src, dst, region } => command.write_rect(src, rect(dst), region),
-            Work::RectCopy { src, dst, region } => command.copy_rect(rect(src), rect(dst), region),
             Work::Unmap { mem, mapped } => command.unmap(mem.in_driver().0, mapped),
             Work::ImageRead { src, dst, region } => {
                 command.read_image(pixel(&src), beside(&src, dst), region)
@@ -121,6 +119,37 @@ unsafe fn one_command(work: Work<OpenCl>, command: ClCommand) -> Enqueued {
             }
             _ => unreachable!("the other kinds of work are not one such command"),
         }
+    }
+}
+
+/// OpenCL refuses two pitches within one buffer, and the driver may get the whole for both parts.
+pub(super) fn may_be_refused(src: &Rect<&Object<Mem>>, dst: &Rect<&Object<Mem>>) -> bool {
+    !src.memory.is(dst.memory)
+        && src.memory.in_whole().0.raw() == dst.memory.in_whole().0.raw()
+        && (src.row_pitch, src.slice_pitch) != (dst.row_pitch, dst.slice_pitch)
+}
+
+fn copy_rect(
+    device: &Device,
+    src: Rect<&Object<Mem>>,
+    dst: Rect<&Object<Mem>>,
+    region @ [width, height, depth]: [usize; 3],
+    chain: &mut Chain,
+) -> Result<()> {
+    let side = if device.has(Quirk::SubBuffersInRectCopies) { in_whole } else { rect };
+    let (from, to) = (side(src), side(dst));
+    match chain.only(|command| command.copy_rect(from, to, region)) {
+        Err(error) if error.driver_code() == CL_INVALID_VALUE && may_be_refused(&src, &dst) => {
+            (0..height * depth).try_for_each(|row| {
+                let [from, to] = [from, to].map(|it| {
+                    let [x, y, z] = it.origin;
+                    let rows = (y + row % height) * it.row_pitch;
+                    (it.memory, x + rows + (z + row / height) * it.slice_pitch)
+                });
+                chain.step(|command| command.copy_buffer(from, to, width))
+            })
+        }
+        other => other,
     }
 }
 

@@ -3,7 +3,7 @@
 //! The extension is provisional. Its commands got their present signatures in 0.9.5, and it has
 //! none for USM or for the host's memory.
 
-use super::commands::{at, rect};
+use super::commands::{at, may_be_refused, rect};
 use super::{Queue, Stream};
 use crate::driver::{ClCommand, ClCommandBuffer, QueueProperties};
 use crate::quirks::Quirk;
@@ -124,8 +124,9 @@ impl DriverList<OpenCl> for List {
     unsafe fn build(queue: &Object<Queue>, steps: Vec<Listed<OpenCl>>) -> Result<Option<Self>> {
         let Queue { context, device, .. } = &**queue;
         // Large fills are faster by rur's own route.
-        let is_held = |(work, _): &Listed<OpenCl>| {
-            matches!(work, Work::Launch { .. } | Work::BufferCopy { .. } | Work::RectCopy { .. })
+        let is_held = |(work, _): &Listed<OpenCl>| match work {
+            Work::RectCopy { src, dst, .. } => !may_be_refused(src, dst),
+            _ => matches!(work, Work::Launch { .. } | Work::BufferCopy { .. }),
         };
         // Over SVM, each launch must name the memory that there is by then. And a list that cannot
         // be pending twice may still count as pending when its event is complete.
