@@ -130,6 +130,11 @@ impl adapter::Mem<OpenCl> for Mem {
         Ok(Self::new(handle, Some((whole, origin)), &this.context, size, flags, None))
     }
 
+    fn rest_of_whole(this: &Object<Self>) -> (&Object<Self>, usize, usize) {
+        let (whole, start) = this.whole.as_ref().map_or((this, 0), |(it, start)| (it, *start));
+        (whole, start, whole.size - start)
+    }
+
     fn flags(&self) -> MemFlags {
         self.flags
     }

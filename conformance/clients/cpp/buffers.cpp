@@ -132,7 +132,7 @@ CASE(buffers, a_refused_launch_throws_and_leaves_the_queue_usable) {
 CASE_ON(CL, buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
     sycl::queue queue{device};
     for (size_t start : {3, 256}) {
-        std::vector<int> data = numbers(N), back(8), sevens(4, 7);
+        std::vector<int> data = numbers(N), back(8), sevens(4, 7), ranged(4);
         {
             sycl::buffer<int> whole{data};
             sycl::buffer<int> part{whole, start, 8}, next{whole, start + 256, 8};
@@ -146,12 +146,22 @@ CASE_ON(CL, buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
             queue.submit([&](sycl::handler &it) {
                 it.copy(sycl::accessor{next, it, sycl::read_only}, back.data());
             });
+            // libsycl's sub-buffer for these has four numbers, and the work starts at its fourth.
+            sycl::buffer<int> last{whole, start + 512, 8};
+            queue.submit([&](sycl::handler &it) {
+                it.fill(sycl::accessor{last, it, sycl::range{4}, sycl::id{3}}, -2);
+            });
+            queue.submit([&](sycl::handler &it) {
+                it.copy(sycl::accessor{last, it, sycl::range{4}, sycl::id{4}}, ranged.data());
+            });
             queue.wait_and_throw();
         }
         CHECK_EACH(8, back[i], i < 4 ? 7 : -1);
         std::vector<int> expected = numbers(N);
         std::copy(back.begin(), back.end(), &expected[start]);
         std::copy(back.begin(), back.end(), &expected[start + 256]);
+        std::fill_n(&expected[start + 515], 4, -2);
+        CHECK_EACH(4, ranged[i], expected[start + 516 + i]);
         CHECK_EACH(N, data[i], expected[i]);
     }
 }

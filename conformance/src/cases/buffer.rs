@@ -274,6 +274,8 @@ cases!(
         let (queue, block) = (t.queue, Bool::TRUE);
         fill(t, *part, &[1, 2, 3, 4], 8, 16).ok();
         expected[11..27].copy_from_slice(&[1, 2, 3, 4].repeat(4));
+        // Only libsycl may go past the end.
+        write(t, *part, 60, &[9; 5]).is(Code::INVALID_SIZE);
         write(t, *part, 30, &[9; 5]).ok();
         expected[33..38].fill(9);
         enqueue!(urEnqueueMemBufferCopy(queue, *part, *next, 0, 2, 40)).ok();

@@ -138,6 +138,9 @@ pub trait Mem<A: Adapter>: Tagged + Sized {
     ) -> Result<Ref<Self>>;
     /// `flags` has an access at most, and one that the buffer allows.
     fn sub_buffer(this: &Object<Self>, flags: MemFlags, bytes: Range<usize>) -> Result<Ref<Self>>;
+    /// For fills and copies that go past a sub-buffer's end: the object to give them, this one's
+    /// offset there, and the bytes from that to the end of the whole buffer.
+    fn rest_of_whole(this: &Object<Self>) -> (&Object<Self>, usize, usize);
     /// Those that a buffer was made with. An imported one has none.
     fn flags(&self) -> MemFlags;
     fn context(&self) -> &Object<A::Context>;

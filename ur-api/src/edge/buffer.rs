@@ -28,17 +28,28 @@ pub(super) fn check_mem_flags(flags: MemFlags, host: *mut c_void) -> Result<()> 
 }
 
 /// Checks that `size` bytes at `offset` are in the buffer.
-pub(super) fn at<A: Adapter>(
-    buffer: &Object<A::Mem>,
-    offset: usize,
-    size: usize,
-) -> Result<At<'_, A>> {
+fn check_inside<A: Adapter>(buffer: &Object<A::Mem>, offset: usize, size: usize) -> Result<()> {
     ensure!(buffer.as_image().is_none(), INVALID_MEM_OBJECT, "an image is given for a buffer");
     ensure!(size > 0, INVALID_SIZE, "size is zero");
     let whole = buffer.size();
     let fits = offset.checked_add(size).is_some_and(|end| end <= whole);
     ensure!(fits, INVALID_SIZE, "{size} bytes at offset {offset} do not fit a buffer of {whole}");
-    Ok(At { buffer, offset })
+    Ok(())
+}
+
+/// The place of a fill or a copy. libsycl makes a sub-buffer as long as an accessor's range, and then
+/// adds the accessor's offset. So its work may go on in the rest of the whole buffer.
+pub(super) fn at<A: Adapter>(
+    buffer: &Object<A::Mem>,
+    offset: usize,
+    size: usize,
+) -> Result<At<'_, A>> {
+    check_inside::<A>(buffer, offset, size).map(|()| At { buffer, offset }).or_else(|error| {
+        let (buffer, start, room) = A::Mem::rest_of_whole(buffer);
+        let fits = size > 0 && offset.checked_add(size).is_some_and(|end| end <= room);
+        let is_excused = fits && buffer.as_image().is_none() && crate::libsycl::is_loaded();
+        is_excused.then(|| At { buffer, offset: start + offset }).ok_or(error)
+    })
 }
 
 /// Checks one side of a copy of `region`, and fills in pitches of zero. Returns its end too.
@@ -77,7 +88,8 @@ pub(super) fn buffer_rect<A: Adapter>(
     region: [usize; 3],
 ) -> Result<Rect<&Object<A::Mem>>> {
     let (rect, end) = rect(buffer, origin, pitches, region)?;
-    at::<A>(buffer, 0, end).map(|_| rect)
+    let (At { buffer, offset }, [x, y, z]) = (at::<A>(buffer, 0, end)?, origin);
+    Ok(Rect { memory: buffer, origin: [offset + x, y, z], ..rect })
 }
 
 /// # Safety
@@ -118,7 +130,7 @@ pub fn mem_buffer_partition<A: Adapter>(
     let placing = MemFlags::USE_HOST_POINTER | MemFlags::ALLOC_COPY_HOST_POINTER;
     ensure!(!flags.intersects(placing), INVALID_HOST_PTR, "a sub-buffer takes no host pointer");
     check_mem_flags(flags, std::ptr::null_mut())?;
-    at::<A>(buffer, origin, size)
+    check_inside::<A>(buffer, origin, size)
         .map_err(|error| error!(INVALID_BUFFER_SIZE, "{}", error.message()))?;
     let access = access_of_part(buffer.flags() & ACCESS, flags & ACCESS)?;
     out.give(A::Mem::sub_buffer(buffer, access, origin..origin + size)?)
@@ -318,7 +330,7 @@ pub fn enqueue_mem_buffer_map<A: Adapter>(
     events: Events<A>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    at::<A>(buffer, offset, size)?;
+    check_inside::<A>(buffer, offset, size)?;
     let order = events.order_now(queue, "a mapping", Command::MEM_BUFFER_MAP, blocking)?;
     let (mapped, event) = A::Queue::map(queue, buffer, flags, offset..offset + size, &order)?;
     events.give(event)?;

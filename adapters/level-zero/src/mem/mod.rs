@@ -126,6 +126,10 @@ impl adapter::Mem<LevelZero> for Mem {
         }))
     }
 
+    fn rest_of_whole(this: &Object<Self>) -> (&Object<Self>, usize, usize) {
+        (this, 0, this.storage.size - this.offset)
+    }
+
     fn flags(&self) -> MemFlags {
         self.flags
     }

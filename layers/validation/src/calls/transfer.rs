@@ -18,13 +18,15 @@ impl Call {
         let record = registry::find(mem.0.addr()).filter(|it| it.is(Kind::Mem));
         let Some((record, region)) = record.zip(region) else { return Ok(None) };
         let size = record.size.load(Relaxed);
-        if region.end > size {
+        let root = record.root.get().unwrap_or(record);
+        // libsycl makes sub-buffers too short, and the edge lets its work go on in the whole buffer.
+        let rest = || root.size.load(Relaxed).saturating_sub(record.offset.load(Relaxed));
+        if region.end > size && !(region.end <= rest() && ur_api::libsycl::is_loaded()) {
             let (asked, over) = (region.within(record.address(), 0), region.end - size);
             let text = format!("{name} has {size} bytes, and the range ({asked}) ends {over} later");
             let finding = Finding::new(Id::BufferOverrun, name, text).about(record);
             self.refuse(Code::INVALID_SIZE, finding)?;
         }
-        let root = record.root.get().unwrap_or(record);
         let region = region.within(root.address(), record.offset.load(Relaxed));
         Ok(Some(Access { name, region, history: Some(&root.history) }))
     }
