@@ -76,19 +76,22 @@ fn rur_is_recognised_and_so_held_to_its_own_checks() {
     assert_eq!(run.with("pass").len(), 1, "{}", run.printed);
 }
 
+/// Two cases, of which only the first reads a rectangle.
+const RECTANGLES: &str = "buffer::a_rectangle_is_";
+
 #[test]
 fn a_crash_is_one_failure_and_the_later_cases_run() {
-    let run = Run::of("crash=clEnqueueCopyBufferRect", &["buffer::a_"]);
+    let run = Run::of("crash=clEnqueueReadBufferRect", &[RECTANGLES]);
     assert_eq!(run.status, Some(1));
     let [failure] = run.with("fail")[..] else { panic!("{}", run.printed) };
     assert!(failure.contains("SIGSEGV"), "{failure}");
-    assert_eq!(run.with("pass").len() + 1, Run::of("", &["buffer::a_"]).with("pass").len());
+    assert_eq!(run.with("pass").len() + 1, Run::of("", &[RECTANGLES]).with("pass").len());
     assert_eq!(run.junit.matches("<failure").count(), 1);
 }
 
 #[test]
 fn a_hang_is_one_failure_and_the_later_cases_run() {
-    let run = Run::of("hang=clEnqueueCopyBufferRect", &["buffer::a_", "--time-limit", "10"]);
+    let run = Run::of("hang=clEnqueueReadBufferRect", &[RECTANGLES, "--time-limit", "10"]);
     assert_eq!(run.with("fail"), ["it did not end within the time limit of 10s"]);
     let cases = run.report["devices"][0]["cases"].as_array().unwrap();
     assert_eq!(cases.last().unwrap()["outcome"], "pass");

@@ -29,7 +29,7 @@ class Link:
 
 def in_environment(project: Project, built: Path) -> dict[str, File]:
     """A Python environment's `lib` has Intel's libraries of the same names, so ours go below."""
-    libraries = {f"lib/rur/{name}": program(built / name) for name in project.libraries}
+    libraries = {f"lib/rur/{name}": library(built / name) for name in project.libraries}
     return {"bin/rur": program(built / "rur"), **libraries}
 
 
@@ -43,7 +43,7 @@ def in_archive(project: Project, built: Path, header: Path) -> dict[str, File | 
     files: dict[str, File | Link] = {"bin/rur": program(built / "rur"), **manual(built)}
     for name in project.libraries:
         soname, real = f"{name}.{ABI_VERSION.partition('.')[0]}", f"{name}.{ABI_VERSION}"
-        files[f"lib/{real}"] = program(built / name)
+        files[f"lib/{real}"] = library(built / name)
         files[f"lib/{soname}"] = Link(real)
         files[f"lib/{name}"] = Link(soname)
     for path in (
@@ -90,6 +90,14 @@ def copy(path: Path) -> File:
 
 def program(path: Path) -> File:
     return File(path.read_bytes(), 0o755)
+
+
+def library(path: Path) -> File:
+    """Without the names of its inner functions, which are a fifth of its size."""
+    with tempfile.TemporaryDirectory() as folder:
+        stripped = Path(folder, path.name)
+        subprocess.run(["strip", "-o", stripped, path], check=True)
+        return program(stripped)
 
 
 def tree(folder: Path, place: str) -> dict[str, File]:

@@ -96,11 +96,10 @@ def test_under_rur_run_no_import_is_too_late(prefix):
     assert (done.stdout, done.stderr) == ("True\n", "")
 
 
-def test_it_imports_from_a_target_folder(prefix, tmp_path):
+def test_in_a_target_folder_it_names_the_libraries_that_pip_has_dropped(prefix, tmp_path):
     run(*pip_in(prefix), "install", "--no-index", "--target", tmp_path, WHEEL)
-    script = "import os, rur; print(os.environ['LD_PRELOAD'])"
-    shown = run(sys.executable, "-c", script, env=ON_CPU | {"PYTHONPATH": str(tmp_path)})
-    assert shown == f"{tmp_path}/lib/rur/libur_loader.so\n"
+    done = attempt(sys.executable, "-c", "import rur", env=ON_CPU | {"PYTHONPATH": str(tmp_path)})
+    assert f'ImportError: rur: rur\'s libur_loader.so is neither in "{tmp_path}/bin"' in done.stderr
 
 
 def test_a_bad_selector_is_the_imports_error(prefix):
