@@ -130,7 +130,9 @@ impl ZeModule {
         // SAFETY: the module is live, and each name is a C string that lives as long.
         unsafe {
             let names = list!(zeModuleGetKernelNames(self.raw()))?;
-            Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_owned()).collect())
+            let names = names.into_iter().map(|name| CStr::from_ptr(name).to_owned());
+            // Intel's compiler adds this one to a module that has global variables.
+            Ok(names.filter(|name| name != c"Intel_Symbol_Table_Void_Program").collect())
         }
     }
 

@@ -41,7 +41,7 @@ const BASE: &str = "2026.1";
 const OF_THE_RELEASE: [&str; 4] =
     ["intel-cmplr-lib-rt", "intel-cmplr-lib-ur", "intel-cmplr-lic-rt", "intel-sycl-rt"];
 const OF_ALL: &str = "iniconfig==2.3.1 numpy==2.4.6 packaging==26.4 pluggy==1.7.0 \
-    Pygments==2.21.1 pytest==9.2.0 tcmlib==1.6.0";
+    Pygments==2.21.1 pytest==9.2.0";
 
 impl Release {
     /// dpctl and the SYCL runtime, as requirements for pip.
@@ -53,7 +53,10 @@ impl Release {
 
     /// The Python environment, fetched if need be.
     pub fn prefix(self) -> Result<PathBuf> {
-        let arguments = format!("--no-compile {} {OF_ALL}", self.runtime_pins().join(" "));
+        // The oldest `umf` names its own version of this.
+        let tcmlib = if self.umf == OLDER[0].umf { "1.2.0" } else { "1.6.0" };
+        let pins = self.runtime_pins().join(" ");
+        let arguments = format!("--no-compile {pins} {OF_ALL} tcmlib=={tcmlib}");
         python::environment(&format!("sycl-{}", self.name), &arguments.replace(' ', "\n"))
     }
 
