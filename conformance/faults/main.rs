@@ -1,7 +1,10 @@
-//! Tests what rur promises on driver failure, at exit, at a fork and under threads, through the
-//! C ABI of the `libur_loader.so` beside this program. `docs/faults.md` has the promises.
+//! Tests what rur promises on driver failure, at exit, at a fork and under threads, through the C
+//! ABI of the `libur_loader.so` beside this program. `docs/behaviour.md` has the promises.
 //!
 //! Each test runs in a copy of this program, on a driver that it sets up from the rig's variables.
+//!
+//! To run some, use the rig `ze-soft`, and `target/release/rur-faults FILTER` with `sweep`,
+//! `valgrind`, `exit`, `fork`, `users` or `million`.
 // Nearly every line calls the library under test, so the functions are unsafe as a whole.
 #![allow(unsafe_op_in_unsafe_fn)]
 

@@ -1,4 +1,8 @@
 //! Fails each driver call of a workload in turn.
+//!
+//! The program then tries again, or releases everything. Its results must be those of a run without
+//! the failure, and the driver must have no object left, but for the spare queues and contexts that
+//! rur keeps on Intel's CPU driver.
 
 use crate::attempt::{self, GaveUp, Reaction};
 use crate::driver::DRIVER;

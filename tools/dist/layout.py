@@ -1,4 +1,8 @@
-"""Where each file goes, in the wheel and in the archive. Paths are relative to the prefix."""
+"""Where each file goes, in the wheel and in the archive. Paths are relative to the prefix.
+
+Each library of a package in `loader/shims/` is shipped. `SOURCE_DATE_EPOCH` sets the files' dates,
+and pip's build obeys `CARGO` and `CARGO_TARGET_DIR`.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +64,7 @@ def in_archive(project: Project, built: Path, header: Path) -> dict[str, File | 
     files["include/rur_subscribe.h"] = copy(ROOT / "layers/tracing/include/rur_subscribe.h")
 
     documents = {
-        "README.md": copy(ROOT / "README.md"),
+        **{name: copy(ROOT / name) for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")},
         **tree(ROOT / "docs", "docs"),
         **tree(Path(__file__).parent / "example", "example"),
         **licences(project),

@@ -3,6 +3,10 @@
 //! An object has two counts. Each [`Ref`] keeps it alive, which is how children hold their
 //! parents. The application's own references are counted apart, and together hold one `Ref`. So
 //! any order of release is safe, and a count query shows the application's references alone.
+//!
+//! An object's first word is the shim's dispatch table, since Intel's loader calls through that.
+//! The second names the adapter and the type, so dispatch needs no map. Adapters, platforms and
+//! root devices live as long as the process.
 
 use crate::sys::Backend;
 use crate::{Result, error};

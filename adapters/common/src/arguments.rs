@@ -1,4 +1,10 @@
 //! What a driver's kernel holds for each argument, so that only changes are passed on.
+//!
+//! Pointers and values of 8 bytes are set again once after a driver has allocated, freed, mapped or
+//! unmapped memory, since the address may mean other memory now. A block that the pool hands out
+//! again is the same memory to the driver. Once the process has exchanged a native handle, they are
+//! set at every launch, since native code allocates unseen. A kernel that native code has gets all
+//! of its arguments each time.
 
 use crate::recording::Kept;
 use smallvec::SmallVec;

@@ -4,6 +4,9 @@
 //! from its first argument until the driver has taken them all. A launch that brings all arguments
 //! and meets another such launch runs on a copy. It counts as the earlier of the two, so the other
 //! one's arguments are those that stay.
+//!
+//! Launches do wait for each other if one relies on arguments that were set before, if native code
+//! has the kernel, or on OpenCL if the kernel has a list of indirect pointers.
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use std::ops::{Deref, DerefMut};

@@ -1,4 +1,7 @@
 //! The size of work-groups: which ones are possible, and which to take.
+//!
+//! rur suggests a size itself if the driver has none that divides the range and obeys the limits,
+//! as before a kernel's arguments are set.
 
 use ur_api::adapter::NdRange;
 

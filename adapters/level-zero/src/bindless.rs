@@ -1,4 +1,8 @@
 //! Bindless images. A kernel's handle is the place of a view in the driver's table of surfaces.
+//!
+//! Image memory may be freed, and handles destroyed, while work is queued. ze-soft's compiler
+//! cannot read such a handle, so the tests pass it to a kernel's ordinary image and sampler
+//! parameters.
 
 use crate::driver::{Pixels, ZeImage};
 use crate::memory::drain;

@@ -1,5 +1,9 @@
 //! The work of queues that native code has made. Only a wait for the whole device tells that it has
 //! ended. That wait has no timeout, so a thread does it, and its return is the native timeline's fence.
+//!
+//! That wait also covers other contexts' work on the card. Drivers before API 1.14 lack it. There,
+//! and in a context that native code has made, freed USM and buffers are kept until rur's own
+//! queues are idle, and then go through the driver's blocking free, if it has one.
 
 use crate::driver::{ZeDevice, is_closing, is_lost};
 use rur_adapter_common::lock;

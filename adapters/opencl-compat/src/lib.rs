@@ -3,6 +3,10 @@
 //!
 //! Every handle that the application gets is the driver's own. What the layer knows about one is
 //! kept in a registry, and calls on other handles pass through.
+//!
+//! A program in OpenCL C keeps the driver's device, with its images, and without `half` or
+//! sub-groups. It only sees SPIR-V, USM and the timer added. `docs/troubleshooting.md` says when
+//! the layer is on, and has the limits of translated kernels.
 #![deny(unsafe_code)]
 
 #[allow(unsafe_code)]

@@ -1,4 +1,9 @@
 //! What all UR contexts over one OpenCL context share. It lasts as long as their work.
+//!
+//! In a context that native code has made, only the driver's blocking free knows the older queues.
+//! PoCL 7.1 may crash in it beside another thread's submission, so there rur uses it only while its
+//! own queues are idle, and holds its submissions back meanwhile. If memory is short and they never
+//! rest, it uses the plain free, which does not wait for the older queues.
 
 use crate::Device;
 use crate::driver::{ClContext, Extensions, observe_queues};

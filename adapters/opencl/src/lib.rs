@@ -5,6 +5,10 @@
 //!
 //! Calls of the driver go through the wrappers in `driver/`. Elsewhere `unsafe` is allowed only where
 //! a function takes the application's raw memory, handle or code.
+//!
+//! The adapter calls no function of a later version than the device's. What a device lacks is
+//! reported as absent, and its calls answer `UNSUPPORTED_FEATURE`. SYCL's kernels need OpenCL 2.1
+//! or `cl_khr_il_program`, specialization constants need 2.2, and the device's timer needs 2.1.
 #![deny(unsafe_code)]
 
 #[macro_use]

@@ -1,5 +1,8 @@
 //! Virtual and physical memory, which OpenCL lacks. A CPU that reaches all memory of the process gets
 //! the operating system's.
+//!
+//! Queries call mapped memory device USM, but the driver does not know it, so native code must
+//! treat it as ordinary memory. Unmapping and changing the access wait for the context's work.
 
 use crate::driver::pages::{self, Physical};
 use crate::{Context, Device, OpenCl};

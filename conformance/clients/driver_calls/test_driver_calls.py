@@ -1,6 +1,16 @@
 """Compares what rur and Intel's own adapter ask of ze-soft, for the same programs.
 
 The step `ze-calls` runs it, and gets a list of each profile's differences in RUR_TEST_LISTINGS.
+
+No Intel GPU has run rur, and Intel's adapter has run on many. So each difference in flags, event
+scopes, descriptors, build options, engines or kinds of event needs a reason in differences.toml,
+and a reason whose difference is gone fails too. If the driver's source does not show that rur's
+way is right, make rur do what Intel's adapter does.
+
+The comparison leaves out queries, waits on the host, sizes, and the number and order of calls. A
+program's own Level Zero calls are on both sides, and hide a difference of the same kind. ze-soft
+lacks mutable command lists and Intel's private extensions for events and copies, so Intel's adapter
+takes its other ways there. left_out.toml lists the cases that one side cannot finish.
 """
 
 import functools

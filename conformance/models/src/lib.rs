@@ -1,6 +1,8 @@
 //! Runs rur's lock-free code under loom, which tries the orders of its threads and the stale values
 //! that its atomics may read. `build.rs` hands over the real files, which here find `sync` in place
 //! of `std::sync`, and the other modules in place of their crates'.
+//!
+//! It does not look inside `rtrb`'s rings or the standard library's locks.
 #![cfg(test)]
 
 mod handles;

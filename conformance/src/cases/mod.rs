@@ -1,4 +1,24 @@
 //! The cases, in one file for each object.
+//!
+//! A case's `Rig` has a device, a context and an in-order queue. What it makes is released at the
+//! end of the scope, and it ends the case as unsupported if the device lacks what that needs.
+//! `#[needs(...)]` takes the variants of `Need`.
+//!
+//! - Check a call with `.ok()`, with `.is(code)` where the specification names the code, or with
+//!   `.fails(code)` where only rur does. `.naming(cause)` then checks rur's error message.
+//! - To test an order, start `t.store_slowly(...)` first, so that a missed wait changes the result.
+//!   `gate::waits` holds work back for as long as it takes.
+//! - A free waits for the commands that name the memory. To free memory under held work, let
+//!   `t.indirect_kernel()` or a host task reach it.
+//! - No case measures time. To test a cost, choose a count at which the wrong growth runs into the
+//!   time limit, as `growth.rs` does.
+//! - `t.program(...)` builds once for all cases, since builds take most of the suite's time.
+//!
+//! Kernels are OpenCL C in `conformance/kernels/`, each beside its SPIR-V, which `cargo xtask
+//! kernels` makes. A device that takes no SPIR-V builds those that `harness/source.rs` lists.
+//!
+//! A case that passes runs again under validation and tracing. A finding or a leak then fails it,
+//! unless the finding is about a call that the case expects to be refused.
 
 /// Declares a file's cases. One with no parameter runs in a new process, before any init.
 macro_rules! cases {

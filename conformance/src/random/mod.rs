@@ -2,6 +2,18 @@
 //!
 //! A seed stands for `PROGRAMS` programs. They run in turn, in a process and a context of their
 //! own, so a seed needs no other to fail again.
+//!
+//! No program has a race. The generator tracks which steps are sure to end before which, and adds
+//! just one means of order where two would conflict. Some kernels and host tasks are slow, so a
+//! command that starts too early changes a result.
+//!
+//! To run seeds on the shell's rig, use `target/release/rur-random --loader
+//! target/release/libur_loader.so --seed 40 --count 10`. A seed always gives the same programs, but
+//! their timing varies, so a failure may take several runs to show again. To find a short one that
+//! fails, try many seeds with `--steps 20`.
+//!
+//! A failure prints the program, and the step at which each thread was. There `#8[4..]` is the
+//! memory that step 8 made, from word 4 on. Queues and events have their steps' numbers too.
 
 #[allow(unsafe_op_in_unsafe_fn)]
 mod execute;

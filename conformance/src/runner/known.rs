@@ -1,4 +1,8 @@
 //! Failures that are a driver's own.
+//!
+//! Add one only when a call to the driver, without rur, shows the same fault, and make that call
+//! its proof. An entry counts only if its proof has failed in the same run, so `ze-sim`'s driver
+//! gets no excuse on a real GPU.
 
 use super::bypass;
 use super::bypass_opencl::{GROUP_LIMIT, LINK_LOG};

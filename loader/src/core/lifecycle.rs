@@ -2,6 +2,9 @@
 //!
 //! Teardown closes no driver and frees no object: programs release objects from exit handlers
 //! after it, and drivers do not survive being unloaded.
+//!
+//! Objects stay usable after the last teardown, and init works again. A backend that fails to start
+//! is missing from `urAdapterGet`, which tries it again next time.
 
 use super::config::LoaderConfig;
 use super::{backends, entry, fork, log, select, trace};

@@ -1,5 +1,33 @@
 //! The ABI's one description: [`extract`] reads it from the headers of each release into
 //! `ur-api/spec/`, and [`generate`] turns that into Rust.
+//!
+//! A fact that not every release has lists those that do. No header and none of its prose is
+//! committed. `spec/objects/` and `spec/releases/` are extracted, and the other files are written
+//! by hand.
+//!
+//! # Adding the next release
+//!
+//! First add the release and its `intel-sycl-rt` wheel to [`RELEASES`], and run `cargo xtask
+//! extract`. `git diff ur-api/spec/objects` then shows each fact that is new, gone or changed.
+//!
+//! Next add it to `shims` in `ur-api/spec/corrections.toml`, and run `cargo xtask generate`. That
+//! stops at whatever has no place in the core. Reordered tables and other numbers for a parameter's
+//! enum need nothing. For the rest:
+//!
+//! - List a new function in `ur-api/spec/unsupported.toml`, or implement it.
+//! - For a new value whose number the core has given away, choose another in `core_values`.
+//! - For a changed signature, the compiler asks for a function in
+//!   `loader/shims/loader/src/conversions/`. List a parameter that the core lacks in
+//!   `converted_params`.
+//! - If the release has no value for something that the core answers, add a function to `ANSWERS`
+//!   in `conversions/mod.rs`.
+//! - No shim converts a changed structure yet, or other numbers behind a pointer. Extend
+//!   `generate/shims.rs` for those.
+//!
+//! At last, name the functions that its libsycl is the first to call in
+//! `loader/src/core/fingerprint.rs`. Pin a rig in xtask's `rigs/releases.rs`, add it to
+//! `steps/releases.rs`, and run `cargo xtask test faces releases`. Their tables of expected numbers
+//! each need a row.
 
 #![deny(unsafe_code)]
 

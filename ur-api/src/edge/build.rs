@@ -1,4 +1,16 @@
 //! Builds, compiles and links: for all devices of a program, or for chosen ones.
+//!
+//! libsycl chooses devices for every program, so a context of several cards compiles a kernel only
+//! for those that run it. If one chosen device rejects the program, the call fails with its log.
+//! Choosing a sub-device builds for its whole device. A launch on a device that was not chosen
+//! fails with `INVALID_PROGRAM_EXECUTABLE`.
+//!
+//! A later build for another device leaves the first usable. OpenCL refuses it while the program
+//! has kernels, and on Level Zero only new kernels run there.
+//!
+//! `ALLOW_UNRESOLVED_SYMBOLS` is for Level Zero only. `urKernelCreate` then fails with
+//! `PROGRAM_UNLINKED` until `urProgramDynamicLinkExp` has found the symbols. A program keeps the
+//! code that it calls, so the others may be released.
 
 #![deny(unsafe_code)]
 

@@ -1,4 +1,24 @@
 //! A command buffer's life: recording, submission and update.
+//!
+//! A recorded launch takes the arguments that its kernel has at that moment, and later ones do not
+//! reach it. A missing argument, a local size over the kernel's limit and an unknown sync point are
+//! refused when the command is recorded. What only the driver can judge fails the submission. A
+//! command over an empty range or no bytes only keeps its place.
+//!
+//! A buffer runs on any queue of its context. On an out-of-order queue, commands with no sync point
+//! between them may run together. A submission is profiled if its queue is, whatever
+//! `enableProfiling` says. The buffer's last release waits for its latest submission.
+//!
+//! A refused update leaves its command as it was, but those before it in the same call have been
+//! made.
+//!
+//! A command's event stands for its latest run. Before the first, it counts as complete, has no
+//! profile or native handle, and takes no callback.
+//!
+//! Each native command has a list of the driver's to itself: a regular `ze_command_list_handle_t`,
+//! or a `cl_command_buffer_khr`. The list is closed when the command's function returns, so ask for
+//! the handle there. A submission waits on the host for the previous run of such a list, unless the
+//! driver can have it pending twice. On Level Zero, it needs a queue of the buffer's own device.
 
 use super::any_event::Waits;
 use super::args::{self, FromRaw, Releasing, conversions};

@@ -2,6 +2,9 @@
 //!
 //! Every driver runs the work-items of one work-group together, and OpenCL promises no more. Level
 //! Zero says how many groups it runs at once, and refuses a launch of more.
+//!
+//! That is unproven on hardware: ze-soft takes such a launch, but its groups cannot wait for each
+//! other.
 
 use super::launch::nd_range;
 use super::outputs::Out;

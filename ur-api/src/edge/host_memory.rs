@@ -1,4 +1,9 @@
 //! The application's own memory, prepared for copies or made USM.
+//!
+//! Preparing is a hint. It succeeds and does nothing for USM, for memory that the driver refuses,
+//! and on OpenCL. Its release waits for the queued copies that name the memory, and unregistering
+//! waits for all work of the context, so the pages may be freed afterwards. `urUSMFree` refuses
+//! them.
 
 use super::args;
 use super::memory::control;

@@ -1,4 +1,13 @@
 //! Device memory that processes share.
+//!
+//! Any address in device USM can be shared, pooled or not. The handle's bytes have a version, and
+//! Intel's runtime cannot read them. A handle works until its memory is freed or its process ends,
+//! and putting it back only frees the bytes. Closing one returns the memory once queued work has
+//! ended.
+//!
+//! Each shared allocation keeps a file descriptor open until it is freed. A block of the
+//! application's own pool shares a driver's allocation with its neighbours, which the other process
+//! can then reach too.
 
 use super::args;
 use super::memory::control;

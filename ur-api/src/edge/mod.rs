@@ -3,6 +3,20 @@
 //! Each function of the ABI has a twin below whose parameter types say how its arguments are
 //! checked ([`args`]). Twins that follow pointers on their own are `unsafe fn`, and rely on the
 //! caller to keep the ABI's rules.
+//!
+//! The edge accepts five things that the specification forbids, because libsycl does them:
+//!
+//! - a list that is not null with a length of zero, and a hint about no bytes;
+//! - a query with neither buffer nor size, when the answer is empty;
+//! - a global size of zero, which launches nothing and keeps its place in the queue;
+//! - in a process that has a libsycl, a read-write part of a read-only buffer, which is read-only
+//!   too;
+//! - in such a process, a fill or a copy that ends past a sub-buffer but within its whole buffer.
+//!   For a ranged accessor, libsycl makes a sub-buffer as long as the range, and then adds the
+//!   offset in each command.
+//!
+//! One code differs from the specification: a launch property that the device lacks is
+//! `UNSUPPORTED_FEATURE` in both launch functions.
 // The twins have the ABI's parameters.
 #![allow(clippy::too_many_arguments)]
 

@@ -1,4 +1,35 @@
 //! Allocations in queue order with their pools, and copies without a queue.
+//!
+//! An allocation can have a freed block at once if it is on the same in-order queue, or has the
+//! free's event in its wait list. Any other must wait until the free has ended. That also holds
+//! with `RUR_USM_POOL=off`. A block serves a request down to half its size. When the driver has no
+//! memory, an allocation gets idle blocks, then any larger block that it may have, and then fails
+//! without waiting. libsycl holds frees back behind a host task of its own, but not allocations,
+//! which then take new blocks.
+//!
+//! `urUSMFree` and `urEnqueueUSMFreeExp` both take either kind of allocation, but only the first
+//! takes native code's.
+//!
+//! An allocation that names no pool takes the one that is set for the queue's device, or else that
+//! device's default pool. A pool from `urUSMPoolCreateExp` puts memory on its own device, and is
+//! refused in `urUSM*Alloc`. One from `urUSMPoolCreate` may be named here too, and its figures
+//! count only allocations in queue order.
+//!
+//! - `MAXIMUM_SIZE_EXP` starts as `maxPoolableSize`, and 0 means none. An allocation that would
+//!   take the used bytes over it fails with `OUT_OF_RESOURCES`.
+//! - `RELEASE_THRESHOLD_EXP` starts as `minDriverAllocSize`. While more is reserved, blocks whose
+//!   free has ended go to the context's pool.
+//! - `USED_CURRENT_EXP` counts the bytes that were asked for, from the call that allocates to the
+//!   call that frees. `RESERVED_CURRENT_EXP` counts the pool's blocks, used or not. Setting a high
+//!   mark to 0 starts it again from the current figure.
+//! - `ZERO_INITIALIZE_BLOCK` zeroes every allocation. `READ_ONLY_EXP` and a buffer descriptor are
+//!   refused.
+//!
+//! A trim also gives back the idle blocks of the host and of that device in the context's pool.
+//! Destroying a pool does not wait: each block goes back after its free.
+//!
+//! `urUSMContextMemcpyExp` returns when its copy is done, and does not wait for the context's
+//! queues. It makes a queue for the copy, so `urEnqueueUSMMemcpy` is faster for many small ones.
 
 use super::args::{self, FromRaw, Releasing};
 use super::outputs::{Events, Out};

@@ -1,4 +1,17 @@
 //! An application's own USM pools.
+//!
+//! A pool's allocations share no page with any other. They are cut from slabs, so native code sees
+//! the slab as the allocation, and must not free them. With `RUR_USM_POOL=off`, each gets a slab of
+//! its own.
+//!
+//! - An allocation over `maxPoolableSize` gets a slab of its own, and is not kept. The default is
+//!   half the limit of the context's pool, against which freed blocks count too.
+//! - `minDriverAllocSize` is the size of a slab. The default is 64 KiB.
+//! - `ZERO_INITIALIZE_BLOCK` zeroes new slabs, but not a block that is used again.
+//! - `USE_NATIVE_MEMORY_POOL_EXP` is refused, since it is for allocation in queue order.
+//!
+//! A pool's last release gives its memory back. An allocation that is left stays valid until it is
+//! freed, and its `POOL` query answers null from then on.
 
 use super::args::{self, Releasing};
 use super::outputs::{Out, Reply};

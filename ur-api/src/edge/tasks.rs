@@ -1,3 +1,27 @@
+//! Host tasks, native commands, timestamps and the wait for a device. The adapters make these of
+//! markers and events, so every device has them.
+//!
+//! A host task is a command like any other, and needs no flush. It runs even if its queue or
+//! context is released first. If what it waits for fails, it does not run, and its event gets the
+//! status that the driver gives any command there: failed, but complete on Intel's CPU driver. An
+//! out-of-order queue may order a task more than it must.
+//!
+//! A native command's function is called at once, on the caller's thread and with no lock held, so
+//! it may call the runtime. What it gives to the queue's native handle runs after the wait list,
+//! and ends before the event. On an out-of-order queue, later work waits for its wait list, and its
+//! event for all earlier work. On Level Zero, no other thread may use the queue while the function
+//! appends. The call can still fail after the function has run. A C++ exception from the function
+//! reaches the caller of the export, but through a dispatch table, as under oneAPI 2026.2, the call
+//! fails with `UNKNOWN`.
+//!
+//! A timestamp has times even on a queue that does not profile, on the clock of the device's other
+//! events. Its queued and submit times are those of the call, and the other three are the moment at
+//! which the queue reached it. With an empty wait list, it follows all earlier work.
+//!
+//! `urDeviceWaitExp` waits for the queues of the device and of its sub-devices, in every context,
+//! also for those that are released or shared with native code. It does not cover the parent's
+//! queues, or queues that rur has never seen.
+
 use super::args;
 use super::outputs::Events;
 use crate::adapter::{Adapter, DeviceWait, HostTask, NativeCommands, Work};

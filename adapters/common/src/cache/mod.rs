@@ -1,8 +1,11 @@
-//! Built programs on disk, so that a later process need not compile them. `docs/cache.md` describes
-//! it for users.
+//! Built programs on disk, so that a later process need not compile them. `docs/behaviour.md`
+//! describes it for users.
 //!
 //! A [`Key`] is a hash of all that decides what a build gives. The cache never fails a build: what
 //! cannot be read is built, and what cannot be written is left out.
+//!
+//! It keeps builds of SPIR-V, and links of compiled SPIR-V. It does not keep failed builds,
+//! libraries, OpenCL C, or programs in an OpenCL context of several devices.
 
 mod compiler;
 mod entry;

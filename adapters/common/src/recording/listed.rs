@@ -3,6 +3,10 @@
 //! A list costs about as much to make as a replay, so it pays only for commands that stay as they
 //! are. A list that still runs is left alone: drivers may patch it for each run, and a replay's cost
 //! is hidden while the device is busy.
+//!
+//! A run is also a replay on a queue that profiles, because the event of Intel's CPU driver does
+//! not span the commands, and if a command has events or is native, because a list would fix what
+//! changes with each run.
 
 use super::replay::Step;
 use super::{DriverList, Recorder};

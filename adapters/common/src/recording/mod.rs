@@ -1,4 +1,4 @@
-//! Work that is recorded once and run many times; `docs/graphs.md` is its manual.
+//! Work that is recorded once and run many times; `docs/behaviour.md` has what users can rely on.
 //!
 //! A [`Recording`] owns its work, and can always replay it through [`Queue::enqueue`]. Where the
 //! driver has a [list](DriverList) that holds all of it, one call runs that instead.

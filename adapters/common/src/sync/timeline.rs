@@ -3,6 +3,9 @@
 //! Submissions are numbered from 1. Out of order, each has a fence. In order, a fence stands for
 //! all that came before it, so only those get one that a free may have to wait for: the ones that
 //! name memory. A run of commands that name the same addresses shares one marker at its end.
+//!
+//! The reason for saving fences is that an event costs a GPU's driver microseconds. Other work gets
+//! a marker only when somebody asks how far the queue has come.
 
 use super::named::{Addresses, Uses};
 use super::tracker::Tracker;

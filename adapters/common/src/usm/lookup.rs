@@ -1,4 +1,8 @@
 //! What the pool knows of an address.
+//!
+//! Once native code has the context, it may free an allocation of rur's. So each query and each
+//! free then checks with the driver first. To native code, the driver gives the rounded size of a
+//! block.
 
 use super::Pool;
 use super::index::Block;

@@ -1,5 +1,5 @@
 //! The USM pool of a context: it keeps freed blocks for later allocations, and knows every
-//! allocation's extent. `docs/memory.md` describes it for users.
+//! allocation's extent. `docs/behaviour.md` describes it for users.
 //!
 //! A block is a whole allocation of the driver, so native code, advice and residency see one
 //! allocation where the application does. Only the application's own pools, and a source that asks

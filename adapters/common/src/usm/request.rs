@@ -1,4 +1,8 @@
 //! Which blocks can serve a request.
+//!
+//! A block serves again only for the same kind, device, flags, alignment and rounded size. Rounding
+//! adds less than an eighth, or 64 bytes. A block is never used again if it is over half the pool's
+//! limit, if it is shared memory with an initial placement, or on Level Zero if it has had advice.
 
 use super::index::Key;
 use ur_api::adapter::{Adapter, PoolRules, UsmRequest};

@@ -6,6 +6,15 @@
 //!
 //! A held command has its index and its event at once. It is fed to the driver by whoever first sees
 //! that the way is clear: the task's thread, a thread that waits for it, or the [watcher].
+//!
+//! If the driver refuses a held command when its turn comes, the commands behind it fail too. Their
+//! events get the status `ERROR`, and a wait for one returns the driver's error. So does the
+//! queue's next command or `urQueueFinish`, once.
+//!
+//! The wait is queued after all where native code must find the work in the driver: on an imported
+//! or exported queue, and if native code has the work's event or kernel. For a card that is no
+//! peer, the call itself then waits. A wait for an imported event is queued too, unless it could
+//! overtake held work.
 
 use super::{CommandList, State};
 use crate::driver::{Later, is_closing, is_lost};

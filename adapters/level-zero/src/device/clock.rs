@@ -1,4 +1,7 @@
 //! A device's timer has as few as 32 bits. Here it becomes one that does not wrap.
+//!
+//! A profile survives a wrap as long as its command waits, and then runs, for less than one period
+//! each.
 
 use crate::Platform;
 use crate::driver::ZeDevice;

@@ -1,4 +1,8 @@
 //! A program keeps its inputs until it is built or linked, and then has modules for each home.
+//!
+//! A build for all devices fails only if all reject it. A device that has rejected it has the
+//! status `ERROR` and its own log, and a launch there fails with that log. Level Zero has no
+//! separate compiler, so the errors of `urProgramCompile` show in `urProgramLink`.
 
 mod binary;
 mod build;

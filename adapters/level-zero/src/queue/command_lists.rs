@@ -2,6 +2,9 @@
 //!
 //! An in-order queue has one list on a compute engine, and one on a copy engine; work that changes
 //! lists waits for the other. An out-of-order queue spreads independent work over several.
+//!
+//! Copies of 64 KiB or more to or from the host take the copy engine, if there is one and the GPU
+//! is not integrated.
 
 use super::chain::Signals;
 use crate::command_list::{CommandList, ListKind};

@@ -1,5 +1,5 @@
 //! A UR queue is a few [command lists](command_lists). Every command is appended under the queue's
-//! lock, and is waited for outside it.
+//! lock, and is waited for outside it. `docs/architecture.md` lists the few waits that hold a lock.
 
 mod chain;
 mod command_lists;

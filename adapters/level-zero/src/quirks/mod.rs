@@ -1,8 +1,8 @@
 //! Where drivers go wrong or fall short: one table.
 //!
 //! A row's comment has the evidence and names its tests, which are cases of the conformance suite.
-//! Its summary has the remedy, and `docs/level-zero.md` has a line for it. Code asks
-//! [`Platform::has_quirk`], and never for a driver's version.
+//! Its summary has the remedy, and `rur ls --verbose` shows it. Code asks [`Platform::has_quirk`],
+//! and never for a driver's version.
 
 use crate::Platform;
 use crate::device::{Device, Properties};

@@ -2,6 +2,10 @@
 //!
 //! The driver maps a peer's memory for a command that names it. A kernel that loads the address needs
 //! it resident, which can cost as much of the host's memory. So that waits until access is enabled.
+//!
+//! Disabling access waits for queued work, and then asks the driver to evict the memory. Intel's
+//! driver refuses that for most allocations, which then stay resident until they are freed.
+//! Imported and virtual memory are left to the driver.
 
 use crate::driver::{Route, ZeDevice, ZeMemory};
 use crate::driver_context::DriverContext;

@@ -1,4 +1,7 @@
 //! Kernels of translated programs, and all kernels of the GPUs that the layer serves.
+//!
+//! A translated kernel takes each pointer as the sum of a buffer and an added `ulong` parameter.
+//! USM goes in the second, since the driver spends time on each pointer that it knows of.
 
 mod info;
 mod instances;

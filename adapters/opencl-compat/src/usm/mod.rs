@@ -1,4 +1,8 @@
 //! Intel's unified shared memory, made from buffers, SVM and pinned host memory.
+//!
+//! On NVIDIA's cards, host and shared USM are both pinned host memory, which never moves to the
+//! card. Only a card's own queues take commands on its device USM. On PoCL 3.1, host and shared USM
+//! are fine-grained SVM.
 
 mod commands;
 mod memory;

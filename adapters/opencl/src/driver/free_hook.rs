@@ -1,5 +1,9 @@
 //! Learns whether native code can free USM. The functions for that belong to an extension, so it has
 //! to look them up, and most libraries never do.
+//!
+//! Until a lookup happens, rur tells a pointer's type without the driver. It does not see a lookup
+//! through `dlsym` or the deprecated `clGetExtensionFunctionAddress`, so memory that is freed that
+//! way may keep its old type in a query. Frees and copies still check the size with the driver.
 
 use super::dispatch::{install, original};
 use super::{Extensions, PlatformId, Words, api};

@@ -2,6 +2,9 @@
 //!
 //! A safe function here is sound with any arguments, on a driver that keeps OpenCL's specification.
 //! One that takes raw memory, a raw handle or unchecked code is `unsafe`.
+//!
+//! The `opencl3` crate is not used: it opens its own libOpenCL and not the one that rur has chosen,
+//! overruns answers of odd sizes, and panics when a release fails.
 
 /// Calls a function of a table that returns a status. It is unsafe as the function is.
 macro_rules! call {

@@ -1,5 +1,8 @@
 //! Learns of the queues that native code makes. OpenCL cannot list a context's queues, so the two
 //! functions that make them get [hooks](super::dispatch).
+//!
+//! If a trial queue shows that calls do not pass the hooks, the context counts as one that native
+//! code has made.
 
 use super::dispatch::{install, original};
 use super::{ClContext, ClDevice, ClQueue, QueueProperties, Version};

@@ -1,5 +1,8 @@
 //! A program's variables on a CPU whose driver lacks Intel's functions for them. A kernel that rur
 //! [adds to the SPIR-V](spirv::with_locators) tells where one is, and ordinary copies reach it.
+//!
+//! The first use of a variable runs its kernel and waits for it. UR's queries hide these kernels.
+//! Programs in OpenCL C, and binaries that were built without rur, have none.
 
 use crate::device::TRANSLATED;
 use crate::driver::{ClCommand, ClKernel};

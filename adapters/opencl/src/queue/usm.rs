@@ -1,4 +1,13 @@
 //! Copies and fills of USM. Each method needs its addresses to be valid until the work ends.
+//!
+//! The first route that fits is taken, and none needs a host buffer of the target's size:
+//!
+//! - On a CPU, a large fill or a copy of several rows is a native kernel (`on_host.rs`).
+//! - A fill of one row with an aligned pattern that is a power of two up to 128 bytes is the
+//!   driver's.
+//! - Any other fill is an upload that is doubled by copies.
+//! - A 2D copy between USM allocations is a kernel, once building that pays (`rows_kernel.rs`).
+//! - Any other 2D copy is one command for each row.
 #![allow(unsafe_code, reason = "the work has the application's addresses")]
 
 use super::commands::LARGEST_PATTERN;

@@ -1,8 +1,12 @@
 //! Where drivers go wrong: one table, decided once for each device.
 //!
-//! A row has its evidence as its comment, a test of its name in `tests/`, and a line in
-//! `docs/opencl.md`. Code asks [`Device::has`], and never for a driver's name. A remedy that costs
-//! nothing guards every driver, and its row then tells only who is known to need it.
+//! A row has its evidence as its comment, and a test of its name in `tests/`. Code asks
+//! [`Device::has`], and never for a driver's name. A remedy that costs nothing guards every driver,
+//! and its row then tells only who is known to need it.
+//!
+//! The tests run on the three OpenCL rigs. Where one call shows the fault, the bare driver must
+//! have it exactly where the row applies. No rig has NVIDIA's driver, whose rows were checked on an
+//! H200.
 
 mod compile_method;
 pub mod downloads;

@@ -1,6 +1,10 @@
 //! How a command is polled and waited for, with the remedy for [`Quirk::LostWaiters`]: while a
 //! thread waits inside such a driver for an out-of-order queue, no other waits inside it.
 //!
+//! The others wait for the driver's callback. Native code's own waits cannot be seen, so once it
+//! has a handle and a second thread has submitted work or a host task has been queued, every wait
+//! for an out-of-order queue takes the callback. A wait for an imported event is not guarded.
+//!
 //! [`Quirk::LostWaiters`]: super::Quirk::LostWaiters
 
 use crate::driver::ClEvent;

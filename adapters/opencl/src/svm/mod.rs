@@ -2,6 +2,27 @@
 //!
 //! Device memory is coarse-grained SVM, and host and shared memory are fine-grained. OpenCL has no
 //! query about such a pointer, so the pools of the UR contexts are all that knows of it.
+//!
+//! NVIDIA's driver and PoCL 3.1 come here only while rur's OpenCL layer is off. NVIDIA's has no
+//! fine-grained SVM, and an allocation of a kind that a device lacks fails with
+//! `INVALID_OPERATION`. On a GPU that is alone in its context, allocations of up to 256 KiB are cut
+//! from slabs. `clSVMFree` waits for nothing, so it is put off until the launches have ended whose
+//! list names the memory.
+//!
+//! Native code must keep these rules:
+//!
+//! - It may use rur's pointers, and must not free them.
+//! - Its own SVM has the type `UNKNOWN`. That serves as an argument and in copies and fills, but
+//!   `urUSMFree` refuses it, and it is on no kernel's list.
+//! - Before it launches a kernel with indirect access, it must set `CL_KERNEL_EXEC_INFO_SVM_PTRS`,
+//!   since the list of rur's last launch may name freed memory.
+//! - On NVIDIA's driver, a launch through UR may run on a substitute kernel, which has none of the
+//!   arguments that native code has set.
+//! - In a context that it has made, it must finish its older queues before what they use is freed.
+//!   rur cannot find them, and SVM has no blocking free.
+//!
+//! UR contexts over one native context know each other's allocations, and may free them, as long as
+//! the context that made them lives.
 
 mod reach;
 

@@ -1,4 +1,8 @@
 //! One case for each entry point, which provokes every error that the spec gives it.
+//!
+//! It takes a valid call, makes one mistake in it for each error, checks the code and the message,
+//! and then makes the valid call. `conformance/errors.toml` has the mistakes, and a reason for each
+//! error that no caller can provoke. A parameter with a new name may need a value in `valid.rs`.
 
 mod bindless;
 mod call;

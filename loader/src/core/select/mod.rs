@@ -4,6 +4,9 @@
 //! [`Selection::from_environment`] reads the variables. [`roots`] numbers a backend's devices,
 //! whatever the variables say, and [`Selection::choose`] picks among them. [`sycl`] knows what
 //! libsycl does on top of that.
+//!
+//! A backend's driver is not opened when none of its devices could match. NVIDIA's and AMD's OpenCL
+//! platforms get the last numbers, because the libsycl of oneAPI 2025.3 hides them.
 
 mod devices;
 mod matcher;

@@ -2,6 +2,10 @@
 //!
 //! libsycl's selectors go by a device's type, so a GPU that takes no SPIR-V beats a CPU that does.
 //! No answer to a query changes that, so libsycl is not shown such a device unless the user asks.
+//!
+//! The user asks by giving the device's label. It is also shown if no chosen device takes SPIR-V,
+//! but one of NVIDIA's or AMD's then needs a selector that keeps to OpenCL. Programs without
+//! libsycl always see it.
 
 use super::sycl::is_banned;
 use super::{Root, Selection, Variable, roots};

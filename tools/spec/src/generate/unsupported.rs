@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 
 These entry points answer `UR_RESULT_ERROR_UNSUPPORTED_FEATURE` on the backends named, and every device of those
 backends answers the capability query with false or no flags. SYCL falls back where it can. rur offers only what
-[a rig](testing.md#rigs) can test.
+[a rig](../CONTRIBUTING.md#rigs) can test.
 
 The [conformance suite](conformance.md) checks each row of the first table, and that every other entry point succeeds
 in some case.

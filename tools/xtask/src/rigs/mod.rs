@@ -1,4 +1,6 @@
 //! Driver rigs: a pinned driver in the cache, and the variables that show it and no other.
+//!
+//! To add one, write a file here that calls the pip, conda-forge or Debian function in `fetch/`.
 
 pub mod icpx;
 pub mod intel_cpu;

@@ -1,4 +1,7 @@
 //! The steps that run the conformance suite on OpenCL: on real drivers, and on one in disguise.
+//!
+//! The test driver poses as OpenCL 1.2, 2.1 and 3.0, as a GPU, and as drivers without images or
+//! SPIR-V, and it hides each extension in turn.
 
 use super::Run;
 use crate::rigs::Rig;

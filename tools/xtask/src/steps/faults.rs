@@ -1,4 +1,4 @@
-//! The steps that prove what `docs/faults.md` promises.
+//! The steps that prove what `docs/behaviour.md` promises about failures, exit, fork and threads.
 
 use super::Run;
 use crate::clients;

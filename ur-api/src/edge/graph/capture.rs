@@ -1,4 +1,22 @@
 //! A queue's capture: its beginning, the calls that go into the graph, and its end.
+//!
+//! Launches, copies, fills, hints, markers, barriers and host tasks are captured, and so are copies
+//! of the commands of other graphs. These calls are refused, and the capture goes on without them:
+//!
+//! - one that blocks, a map or an unmap, since the host would need what has not run;
+//! - a native command or a request for the queue's native handle, since the driver would run native
+//!   work at once;
+//! - an allocation or a free in queue order, since a graph owns no memory;
+//! - a timestamp, since its event would never have a time.
+//!
+//! The event of a captured call orders later calls of the same capture, and nothing else. Its
+//! status stays `QUEUED`, and the host cannot wait for it. Another queue of the same device that
+//! waits for it becomes a fork, which the first queue must join before it ends the capture. A
+//! captured call may also wait for an ordinary event, and then every run does.
+//!
+//! An end with an unjoined fork, or the last release of the first queue, spoils the graph, which
+//! can then only be dumped or destroyed. Before oneAPI 2026.2, each refusal's code is
+//! `INVALID_OPERATION`.
 
 use super::session::{Member, Role, Session};
 use super::{Content, Graph, Nodes};

@@ -1,7 +1,11 @@
-//! Graphs that queues capture, and their executable copies; `docs/graphs.md` is their manual.
+//! Graphs that queues capture, and their executable copies. `capture.rs` has the rules of a
+//! capture.
 //!
 //! Adapters see none of this: a graph's work is the [`Commands`] of a command buffer.
 //! A graph's lock comes before that of an executable graph or a command buffer.
+//!
+//! An executable graph runs on any queue of its context, each time after its previous run. A dump
+//! is in Graphviz's DOT, with a node for each call.
 
 mod capture;
 mod nodes;

@@ -2,6 +2,11 @@
 //!
 //! A driver's event is set once, so a reusable one stands for the event of its latest signal, and
 //! adapters never see it. Whatever waits for it takes the event that it stands for at that moment.
+//!
+//! To signal one, put it in `*phEvent` of `urEnqueueEventsWaitWithBarrierExt`. Any other value
+//! there is overwritten with a new event. Before its first signal it is complete, and has no times,
+//! callbacks or native handle. With profiling, each signal is also a timestamp. On a queue that
+//! captures a graph, a signal is captured, and a wait for it forks or joins the capture.
 
 mod board;
 mod shared;

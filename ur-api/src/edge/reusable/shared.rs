@@ -3,6 +3,17 @@
 //! Few drivers can share an event that is signalled more than once, so the hosts do it. A signal is
 //! a host task that marks its ticket on the [`Board`] as done. To wait for another handle's signal
 //! is to wait for a host task that watches the ticket.
+//!
+//! Either process may signal the event and wait for it, on any device. The handle's bytes are good
+//! for as long as one process has the event. These limits hold:
+//!
+//! - The native handle is private to its process, and a signal cannot be captured into a graph.
+//! - Each event takes a System V segment, of which Linux allows 4,096 by default (`kernel.shmmni`).
+//! - With 1,020 signals of one event queued, the next call waits until one has run.
+//! - If the work before a signal fails, the signal counts as given.
+//! - If a process ends before its signal has run, each use of the event fails until the next
+//!   signal, but work that already waits goes on. Such an end is seen only in the PID namespace in
+//!   which the event was made.
 
 use super::board::{Board, Key, Ticket};
 use super::{ReusableEvent, enqueue_after, first_device, unsignalled};
