@@ -7,6 +7,7 @@ mod child;
 mod conformance;
 mod doctor;
 mod drivers;
+mod internal;
 mod launch;
 mod layers;
 mod ls;
@@ -24,7 +25,8 @@ mod trace;
 mod translation;
 mod verdict;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
+use internal::Internal;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -33,12 +35,16 @@ const OWN_FAILURE: u8 = 125;
 
 #[derive(Parser)]
 #[command(name = "rur", version, about)]
+#[command(after_help = "Example:\n  rur run -- python script.py")]
 enum Action {
     /// Lists the devices
+    #[command(after_help = "Example:\n  rur ls --verbose")]
     Ls(ls::Options),
     /// Says why a device is missing or does not work, and what to do
+    #[command(after_help = "Example:\n  rur doctor --time-limit 60")]
     Doctor(doctor::Options),
     /// Runs a program on rur; its output, signals and exit status pass through
+    #[command(after_help = "Example:\n  rur run --validate -- python script.py")]
     Run {
         #[command(flatten)]
         layers: layers::Options,
@@ -51,61 +57,81 @@ enum Action {
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,
     },
-    /// Prints the exports that put a shell's programs on rur: eval "$(rur env)"
+    /// Prints the exports that put a shell's programs on rur
+    #[command(after_help = "Example:\n  eval \"$(rur env)\"")]
     Env(release::Options),
     /// Says where the time went in a trace
+    #[command(after_help = "Example:\n  rur report trace.json --html")]
     Report(trace::ReportOptions),
     /// Shows or clears the cache of built programs
+    #[command(after_help = "Example:\n  rur cache clear")]
     Cache(cache::Options),
     /// Runs the conformance suite on each device
+    #[command(after_help = "Example:\n  rur conformance --backend opencl usm::")]
     Conformance(conformance::Options),
     /// Runs the doctor, a benchmark and the conformance suite, and writes a file for a bug report
     ///
     /// The file names no host and no user, and has no UUID. A driver that crashes or hangs fails
     /// its part, and the others still run. The exit status is 0 if all parts pass, and 1 if not.
+    #[command(after_help = "Example:\n  rur self-test --output my-gpu.json")]
     SelfTest(self_test::Options),
-    /// Writes shell completions and manual pages, for packages
-    #[command(hide = true)]
-    WriteManual { share: std::path::PathBuf },
-    /// Opens drivers for `doctor`
-    #[command(hide = true)]
-    Probe { question: String },
-    /// Times the first selected device, for `self-test`
-    #[command(hide = true)]
-    TimeDevice,
-    /// Opens the OpenCL drivers, and succeeds if their CPUs need SPIR-V translated
-    #[command(hide = true)]
-    NeedsTranslation,
-    /// Prints ONEAPI_DEVICE_SELECTOR in libsycl's numbers, for `run` and `env`
-    #[command(hide = true)]
-    RewriteSelector { sycl_folders: Vec<OsString> },
-    /// Prints a local rank's device in libsycl's numbers and in ours, for `run`
-    #[command(hide = true)]
-    DeviceOfRank { rank: usize, sycl_folders: Vec<OsString> },
+}
+
+impl Action {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run { layers, abi, device_per_rank, command } => {
+                launch::run(&layers, &abi, device_per_rank, &command[0], &command[1..])
+            }
+            Self::Report(options) => trace::report(options),
+            Self::Cache(options) => cache::run(&options),
+            Self::Ls(options) => ls::run(&options),
+            Self::Doctor(options) => doctor::run(&options),
+            Self::Conformance(options) => conformance::run(options),
+            Self::SelfTest(options) => self_test::run(&options),
+            Self::Env(abi) => launch::print_exports(&abi),
+        }
+    }
 }
 
 fn main() -> ExitCode {
     rur_conformance::serve_if_worker();
-    let outcome = match Action::parse() {
-        Action::Run { layers, abi, device_per_rank, command } => {
-            launch::run(&layers, &abi, device_per_rank, &command[0], &command[1..])
-        }
-        Action::Report(options) => trace::report(options),
-        Action::Cache(options) => cache::run(&options),
-        Action::Ls(options) => ls::run(&options),
-        Action::Doctor(options) => doctor::run(&options),
-        Action::WriteManual { share } => manual::write(&Action::command(), &share),
-        Action::Probe { question } => doctor::probe::run(&question),
-        Action::NeedsTranslation => translation::probe(),
-        Action::Conformance(options) => conformance::run(options),
-        Action::SelfTest(options) => self_test::run(&options),
-        Action::TimeDevice => self_test::benchmark::run(),
-        Action::Env(abi) => launch::print_exports(&abi),
-        Action::RewriteSelector { sycl_folders } => selector::print_rewritten(&sycl_folders),
-        Action::DeviceOfRank { rank, sycl_folders } => selector::print_of_rank(rank, &sycl_folders),
-    };
+    let outcome = Internal::from_arguments().map_or_else(|| Action::parse().run(), Internal::run);
     outcome.unwrap_or_else(|error| {
         format!("{error:#}").lines().for_each(terminal::note);
         ExitCode::from(OWN_FAILURE)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::CommandFactory;
+
+    fn refusal(arguments: &[&str]) -> String {
+        Action::try_parse_from([&["rur"], arguments].concat()).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn each_help_ends_with_an_example_of_its_command_that_parses() {
+        for name in Action::command().get_subcommands().map(|it| it.get_name()) {
+            for flag in ["-h", "--help"] {
+                let help = refusal(&[name, flag]);
+                let example = help.rsplit_once("Example:\n").expect(name).1.trim();
+                let line = example.trim_start_matches("eval \"$(").trim_end_matches(")\"");
+                let words = Vec::from_iter(line.split(' '));
+                assert_eq!(words[..2], ["rur", name]);
+                assert!(Action::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_mistyped_command_suggests_only_public_ones() {
+        assert!(refusal(&["docter"]).contains("'doctor'"));
+        assert!(!refusal(&["profile"]).contains("probe"));
+        for name in Internal::command().get_subcommands().map(|it| it.get_name()) {
+            assert!(!refusal(&[&format!("{name}s")]).contains(&format!("'{name}'")));
+        }
+    }
 }

@@ -18,14 +18,9 @@ const COMPLETIONS: [(Shell, &str); 3] = [
 const MORE_SECTIONS: &str = include_str!("manual.roff");
 
 /// Writes them where they belong in a prefix's `share` folder.
-pub fn write(whole: &Command, share: &Path) -> Result<ExitCode> {
-    // Completions would offer the hidden commands too.
-    let mut rur = Command::new("rur")
-        .version(env!("CARGO_PKG_VERSION"))
-        .about(env!("CARGO_PKG_DESCRIPTION"))
-        .subcommand_required(true)
-        .disable_help_subcommand(true)
-        .subcommands(whole.get_subcommands().filter(|it| !it.is_hide_set()).cloned());
+pub fn write(rur: Command, share: &Path) -> Result<ExitCode> {
+    // The first page has examples of its own.
+    let mut rur = rur.disable_help_subcommand(true).after_help(None::<&str>);
     rur.build();
     for (shell, path) in COMPLETIONS {
         let mut script = Vec::new();
