@@ -44,3 +44,7 @@ pub use api::queue::{Queue, QueueOptions};
 pub use api::runtime::{Platform, Runtime};
 pub use rur_tracing::subscribers::{Call, Subscriber, Subscription};
 pub use ur_api::sys::{Backend, Code};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/api.md")]
+struct Manual;

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
+import venv
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,6 +40,18 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | 
 def pip_in(prefix: Path) -> list[str | Path]:
     """This interpreter's pip, at work on another environment."""
     return [sys.executable, "-I", "-m", "pip", "--python", prefix / "bin/python"]
+
+
+def environment_with_wheel(prefix: Path, *lenders: str | Path) -> Path:
+    """A new environment that has rur's wheel, and borrows the packages of others."""
+
+    def packages(base: str | Path) -> str:
+        return sysconfig.get_path("purelib", vars={"base": base})
+
+    venv.create(prefix, symlinks=True)
+    run(*pip_in(prefix), "install", "--no-index", WHEEL)
+    Path(packages(prefix), "others.pth").write_text("".join(f"{packages(it)}\n" for it in lenders))
+    return prefix
 
 
 def repository(folder: Path) -> str:

@@ -3,13 +3,11 @@
 import json
 import os
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
 
-from installing import WHEEL, attempt, pip_in, run
+from installing import WHEEL, attempt, environment_with_wheel, pip_in, run
 
 JUPYTER = Path(os.environ["RUR_TEST_JUPYTER"])
 MPIS = dict(it.split("=", 1) for it in os.environ["RUR_TEST_MPIS"].splitlines())
@@ -17,22 +15,16 @@ QUIET = {"ZEL_ENABLE_BASIC_LEAK_CHECKER": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 ON_CPU = os.environ | QUIET | {"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
 
 
-def packages(prefix):
-    return Path(sysconfig.get_path("purelib", vars={"base": prefix}))
-
-
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """It has rur's wheel, and borrows dpnp and Jupyter."""
     prefix = tmp_path_factory.mktemp("python") / "an environment"
-    venv.create(prefix, symlinks=True)
-    run(*pip_in(prefix), "install", "--no-index", WHEEL)
-    (packages(prefix) / "others.pth").write_text(f"{packages(sys.prefix)}\n{packages(JUPYTER)}\n")
-    return prefix
+    return environment_with_wheel(prefix, sys.prefix, JUPYTER)
 
 
 def events(trace, kind):
-    return [it for it in json.loads(Path(trace).read_text())["traceEvents"] if it.get("cat") == kind]
+    return [
+        it for it in json.loads(Path(trace).read_text())["traceEvents"] if it.get("cat") == kind
+    ]
 
 
 def test_a_notebook_runs_on_rur_and_shows_the_report_of_a_block(prefix, tmp_path):
@@ -49,7 +41,9 @@ def test_a_notebook_runs_on_rur_and_shows_the_report_of_a_block(prefix, tmp_path
         "nbclient.execute(book, kernel_name='python3', timeout=300)\n"
         "print(json.dumps([cell.outputs for cell in book.cells]))"
     )
-    printed = run(prefix / "bin/python", "-c", execute, *cells, env=ON_CPU | {"HOME": str(tmp_path)})
+    printed = run(
+        prefix / "bin/python", "-c", execute, *cells, env=ON_CPU | {"HOME": str(tmp_path)}
+    )
     nothing, [report], [objections], [results] = json.loads(printed)
     assert nothing == []
     page = report["data"]["text/html"]
@@ -85,7 +79,9 @@ def test_each_block_has_its_own_work_and_no_other(prefix, tmp_path):
 
 
 def test_an_import_that_comes_too_late_says_so(prefix):
-    done = attempt(prefix / "bin/python", "-c", "import dpctl, rur; print(rur.is_active())", env=ON_CPU)
+    done = attempt(
+        prefix / "bin/python", "-c", "import dpctl, rur; print(rur.is_active())", env=ON_CPU
+    )
     assert done.stdout == "False\n"
     assert "<string>:1: TooLateWarning: " in done.stderr and "before `import rur`" in done.stderr
 
@@ -142,7 +138,9 @@ def test_each_rank_of_a_job_has_its_own_trace_and_device(prefix, mpi, tmp_path):
     ("local", "selector", "device"),
     [("1", "", "level_zero:1"), ("2", "", "level_zero:0"), ("1", "*:cpu", "opencl:0")],
 )
-def test_slurms_variables_choose_among_the_selected_devices(prefix, local, selector, device, tmp_path):
+def test_slurms_variables_choose_among_the_selected_devices(
+    prefix, local, selector, device, tmp_path
+):
     task = {"SLURM_PROCID": "7", "SLURM_STEP_NUM_TASKS": "8", "SLURM_LOCALID": local}
     command = [prefix / "bin/rur", "run", "--trace", "t.json", "--device-per-rank", "printenv"]
     variables = TWO_CARDS | task | {"ONEAPI_DEVICE_SELECTOR": selector}

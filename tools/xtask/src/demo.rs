@@ -1,12 +1,14 @@
 //! `cargo xtask demo`: from nothing to a SYCL computation on rur.
 
 use crate::clients;
+use crate::prerequisite::{FOR_DEMO, require_all};
 use crate::rigs::intel_cpu;
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
 use std::process::Command;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
+    require_all(FOR_DEMO)?;
     println!("==> Fetching a CPU OpenCL driver and a SYCL client (2.7 GB on disk, once)");
     let python = intel_cpu::python()?;
     show("Building rur", &mut workspace.release_build()?)?;

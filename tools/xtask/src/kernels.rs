@@ -1,6 +1,6 @@
 //! `cargo xtask kernels`: the conformance cases' SPIR-V, from their OpenCL C.
 
-use crate::prerequisite::{CLANG, LLVM_SPIRV};
+use crate::prerequisite::{CLANG, LLVM_SPIRV, require_all};
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -9,8 +9,7 @@ use std::process::Command;
 
 /// Rewrites each stale `.spv` file, or with `check` only names it. Returns whether all are fresh.
 pub fn run(workspace: &Workspace, check: bool) -> Result<bool> {
-    CLANG.require()?;
-    LLVM_SPIRV.require()?;
+    require_all(&[CLANG, LLVM_SPIRV])?;
     let mut all_fresh = true;
     for entry in fs::read_dir(workspace.root.join("conformance/kernels"))? {
         let source = entry?.path();

@@ -28,6 +28,8 @@ use workspace::Workspace;
 enum Task {
     /// Fetches a CPU driver and a SYCL client, and runs a computation on rur
     Demo,
+    /// Lints, and runs the tests that need no driver and no download
+    Check,
     /// Builds the release workspace and runs the tests, fetching what they need
     Test {
         /// The steps to run after the build; all by default
@@ -63,6 +65,8 @@ enum Task {
     Kit(kit::Action),
     /// Checks the generated files, the formatting and the lints of Rust and Python
     Lint,
+    /// Prints the Debian packages that `lint` and `test` need and this machine lacks
+    MissingPackages,
     /// Rewrites the generated files from the committed specs
     Generate {
         /// Writes nothing, and fails if a file differs
@@ -100,13 +104,15 @@ fn run(task: Task) -> Result<bool> {
     };
     match task {
         Task::Demo => demo::run(&workspace)?,
-        Task::Test { chosen } => return Ok(steps::test::run(&workspace, &chosen)),
+        Task::Check => return Ok(steps::check::run(&workspace)),
+        Task::Test { chosen } => return steps::test::run(&workspace, &chosen),
         Task::Soak { seed, seconds } => return steps::random::soak(&workspace, seed, seconds),
         Task::Bench { arguments } => return bench::run(&workspace, &arguments),
         Task::Dist => _ = dist::run(&workspace)?,
         Task::TryInstall { keep } => return dist::try_install(&workspace, keep.as_deref()),
         Task::Kit(action) => return kit::run(&workspace, action),
-        Task::Lint => return Ok(steps::lint::run(&workspace)),
+        Task::Lint => return steps::lint::run(&workspace),
+        Task::MissingPackages => prerequisite::print_missing_packages(),
         Task::Generate { check } => generate::all(&workspace.root, check)?,
         Task::Extract => generate::extract(&workspace.root)?,
         Task::Kernels { check } => return kernels::run(&workspace, check),

@@ -1,90 +1,114 @@
-//! Programs that the machine must bring, each with the message that says how to get it.
+//! Programs that the machine must bring, and the one message that says how to get those it lacks.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use std::process::{Command, Stdio};
 
 pub struct Prerequisite {
     /// A command that succeeds only if the prerequisite is there.
     probe: &'static [&'static str],
     name: &'static str,
-    remedy: &'static str,
+    remedy: Remedy,
 }
+
+enum Remedy {
+    /// The names of Debian's packages, with spaces between them.
+    Install(&'static str),
+    Advice(&'static str),
+}
+
+/// A program that answers `--version`.
+macro_rules! program {
+    ($name:literal, $remedy:expr) => {
+        Prerequisite { probe: &[$name, "--version"], name: $name, remedy: $remedy }
+    };
+}
+
+use Remedy::{Advice, Install};
 
 pub const PYTHON: Prerequisite = Prerequisite {
     probe: &["python3", "-c", "import sys; sys.exit(sys.version_info < (3, 11))"],
-    name: "python3, version 3.11 or later,",
-    remedy: "On Debian: apt-get install python3 python3-venv",
-};
-pub const VENV: Prerequisite = Prerequisite {
-    probe: &["python3", "-c", "import venv"],
-    name: "Python's venv module",
-    remedy: "On Debian: apt-get install python3-venv",
+    name: "Python 3.11 or later",
+    remedy: Install("python3"),
 };
 pub const PIP: Prerequisite = Prerequisite {
-    probe: &["python3", "-c", "import ensurepip"],
-    name: "pip for new Python environments (the ensurepip module)",
-    remedy: "On Debian: apt-get install python3-venv",
+    probe: &["python3", "-c", "import ensurepip, venv"],
+    name: "Python's modules venv and ensurepip",
+    remedy: Install("python3-venv"),
 };
-pub const MICROMAMBA: Prerequisite = Prerequisite {
-    probe: &["micromamba", "--version"],
-    name: "micromamba",
-    remedy: "It is a single file, published by the mamba project: put it on PATH",
+const CHROMIUM: Prerequisite = Prerequisite {
+    probe: &["/bin/sh", "-c", "command -v chromium || command -v chromium-browser"],
+    name: "chromium",
+    remedy: Install("chromium"),
 };
-pub const APT: Prerequisite = Prerequisite {
-    probe: &["apt-get", "--version"],
-    name: "apt-get",
-    remedy: "This rig is made of Debian 12's packages: use a Debian 12 machine or container",
-};
-pub const CC: Prerequisite = Prerequisite {
-    probe: &["cc", "--version"],
-    name: "a C compiler and linker (cc)",
-    remedy: "On Debian: apt-get install gcc libc6-dev",
-};
-pub const VALGRIND: Prerequisite = Prerequisite {
-    probe: &["valgrind", "--version"],
-    name: "valgrind",
-    remedy: "On Debian: apt-get install valgrind",
-};
-pub const CLANG: Prerequisite = Prerequisite {
-    probe: &["clang-15", "--version"],
-    name: "clang-15",
-    remedy: "On Debian 12: apt-get install clang-15",
-};
-pub const LLVM_SPIRV: Prerequisite = Prerequisite {
-    probe: &["llvm-spirv-15", "--version"],
-    name: "llvm-spirv-15",
-    remedy: "On Debian 12: apt-get install llvm-spirv-15",
-};
-pub const GIT: Prerequisite = Prerequisite {
-    probe: &["git", "--version"],
-    name: "git",
-    remedy: "On Debian: apt-get install git",
-};
-pub const CMAKE: Prerequisite = Prerequisite {
-    probe: &["cmake", "--version"],
-    name: "cmake",
-    remedy: "On Debian: apt-get install cmake make",
-};
-pub const PKG_CONFIG: Prerequisite = Prerequisite {
-    probe: &["pkg-config", "--version"],
-    name: "pkg-config",
-    remedy: "On Debian: apt-get install pkgconf",
-};
-pub const GROFF: Prerequisite = Prerequisite {
-    probe: &["groff", "--version"],
-    name: "groff",
-    remedy: "On Debian: apt-get install groff-base",
-};
+pub const MICROMAMBA: Prerequisite = program!(
+    "micromamba",
+    Advice("micromamba is a single file, published by the mamba project. Put it on PATH.")
+);
+pub const APT: Prerequisite = program!(
+    "apt-get",
+    Advice("Some rigs are made of Debian 12's packages. Use a Debian 12 machine or container.")
+);
+pub const CC: Prerequisite = program!("cc", Install("gcc libc6-dev"));
+const CXX: Prerequisite = program!("c++", Install("g++"));
+pub const VALGRIND: Prerequisite = program!("valgrind", Install("valgrind"));
+pub const CLANG: Prerequisite = program!("clang-15", Install("clang-15"));
+pub const LLVM_SPIRV: Prerequisite = program!("llvm-spirv-15", Install("llvm-spirv-15"));
+pub const GIT: Prerequisite = program!("git", Install("git"));
+pub const CMAKE: Prerequisite = program!("cmake", Install("cmake"));
+pub const MAKE: Prerequisite = program!("make", Install("make"));
+pub const PKG_CONFIG: Prerequisite = program!("pkg-config", Install("pkgconf"));
+pub const GROFF: Prerequisite = program!("groff", Install("groff-base"));
+
+pub const FOR_DEMO: &[Prerequisite] = &[CC, PYTHON, PIP];
+pub const FOR_LINT: &[Prerequisite] = &[PYTHON, PIP, CLANG, LLVM_SPIRV];
+pub const FOR_TESTS: &[Prerequisite] = &[
+    CC, CXX, PYTHON, PIP, GIT, CMAKE, MAKE, PKG_CONFIG, GROFF, VALGRIND, CHROMIUM, CLANG,
+    MICROMAMBA, APT,
+];
 
 impl Prerequisite {
     pub fn require(&self) -> Result<()> {
-        let status = Command::new(self.probe[0])
-            .args(&self.probe[1..])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .status();
-        let present = status.is_ok_and(|status| status.success());
-        ensure!(present, "{} is needed but was not found. {}", self.name, self.remedy);
-        Ok(())
+        require_all(std::slice::from_ref(self))
+    }
+
+    fn is_missing(&self) -> bool {
+        let mut probe = Command::new(self.probe[0]);
+        probe.args(&self.probe[1..]).stdout(Stdio::null()).stderr(Stdio::null());
+        !probe.status().is_ok_and(|status| status.success())
+    }
+
+    fn packages(&self) -> Option<&'static str> {
+        match self.remedy {
+            Install(packages) => Some(packages),
+            Advice(_) => None,
+        }
+    }
+}
+
+pub fn require_all(needed: &[Prerequisite]) -> Result<()> {
+    let missing = Vec::from_iter(needed.iter().filter(|it| it.is_missing()));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names = Vec::from_iter(missing.iter().map(|it| it.name));
+    let mut message = format!("this machine lacks {}", names.join(", "));
+    let packages = Vec::from_iter(missing.iter().filter_map(|it| it.packages()));
+    if !packages.is_empty() {
+        message += &format!("\n  On Debian 12, as root: apt-get install {}", packages.join(" "));
+    }
+    for prerequisite in missing {
+        if let Advice(advice) = prerequisite.remedy {
+            message += &format!("\n  {advice}");
+        }
+    }
+    bail!(message)
+}
+
+/// Prints the Debian packages that `lint` and `test` need and the machine lacks, one to a line.
+pub fn print_missing_packages() {
+    let missing = FOR_LINT.iter().chain(FOR_TESTS).filter(|it| it.is_missing());
+    let packages = missing.filter_map(Prerequisite::packages).flat_map(str::split_whitespace);
+    for package in std::collections::BTreeSet::from_iter(packages) {
+        println!("{package}");
     }
 }

@@ -1,7 +1,7 @@
 //! Python environments, filled by pip.
 
 use super::{cache, progress};
-use crate::prerequisite::{PIP, PYTHON, VENV};
+use crate::prerequisite::{PIP, PYTHON, require_all};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -36,9 +36,7 @@ pub fn wheel_files(name: &str, requirement: &str, pattern: &str) -> Result<PathB
 }
 
 fn create(name: &str, folder: &Path) -> Result<()> {
-    for prerequisite in [PYTHON, VENV, PIP] {
-        prerequisite.require()?;
-    }
+    require_all(&[PYTHON, PIP])?;
     let title = format!("Creating a Python environment for {name}");
     progress::run(&title, Command::new("python3").args(["-I", "-m", "venv"]).arg(folder))
 }

@@ -2,6 +2,7 @@
 
 use super::{Report, Run, Step};
 use crate::fetch::python;
+use crate::prerequisite::{FOR_LINT, require_all};
 use crate::rigs::intel_cpu;
 use crate::workspace::Workspace;
 use anyhow::Result;
@@ -20,20 +21,16 @@ const STEPS: &[Step] = &[
 ];
 
 /// Runs every check, and returns whether all passed.
-pub fn run(workspace: &Workspace) -> bool {
-    let mut report = Report::default();
-    for step in STEPS {
-        report.run(workspace, step);
-    }
-    report.print();
-    report.total.failed == 0
+pub fn run(workspace: &Workspace) -> Result<bool> {
+    require_all(FOR_LINT)?;
+    Ok(Report::run_all(workspace, STEPS))
 }
 
-fn rustfmt(run: &mut Run) -> Result<()> {
+pub(super) fn rustfmt(run: &mut Run) -> Result<()> {
     run.check(&mut run.workspace.cargo(&["fmt", "--all", "--check"]))
 }
 
-fn clippy(run: &mut Run) -> Result<()> {
+pub(super) fn clippy(run: &mut Run) -> Result<()> {
     let arguments = ["clippy", "--workspace", "--all-targets", "--all-features"];
     run.check(run.workspace.cargo(&arguments).args(["--", "--deny", "warnings"]))
 }
@@ -53,7 +50,7 @@ fn mypy(run: &mut Run) -> Result<()> {
     run.check(linter(run.workspace, "mypy")?.arg("--python-executable").arg(intel_cpu::python()?))
 }
 
-fn generated(run: &mut Run) -> Result<()> {
+pub(super) fn generated(run: &mut Run) -> Result<()> {
     run.check(Command::new(std::env::current_exe()?).args(["generate", "--check"]))
 }
 

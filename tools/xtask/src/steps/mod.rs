@@ -1,6 +1,7 @@
-//! Named steps with time limits, and the report on them. `test` and `lint` hold the tables.
+//! Named steps with time limits, and the report on them. `test`, `lint` and `check` hold the tables.
 
 mod cache;
+pub mod check;
 mod child;
 mod conformance;
 mod cpp;
@@ -10,6 +11,7 @@ mod level_zero;
 mod level_zero_adapter;
 mod level_zero_clients;
 pub mod lint;
+mod manual;
 pub mod opencl_compat;
 mod packages;
 mod pocl;
@@ -163,6 +165,16 @@ impl Report {
         self.total += outcome.tally;
         self.lines.push(outcome.line);
         outcome.tally.failed == 0
+    }
+
+    /// Runs all `steps` in turn, prints the summary, and returns whether they passed.
+    fn run_all(workspace: &Workspace, steps: &[Step]) -> bool {
+        let mut report = Self::default();
+        for step in steps {
+            report.run(workspace, step);
+        }
+        report.print();
+        report.total.failed == 0
     }
 
     fn print(&self) {

@@ -3,16 +3,17 @@
 use super::Run;
 use crate::dist;
 use crate::fetch::{conda, python};
-use crate::prerequisite::{CMAKE, GROFF, PKG_CONFIG};
+use crate::prerequisite::{CMAKE, GROFF, MAKE, PKG_CONFIG, require_all};
 use crate::rigs::Rig;
 use anyhow::Result;
 
 const PASSES: [(&str, u64); 2] = [("test_archive.py", 10), ("test_wheel.py", 8)];
 const JUPYTER: &str = include_str!("../../../dist/tests/jupyter.txt");
-const MPIS: [(&str, &str); 2] = [("openmpi", "openmpi=5.0.11"), ("mpich", "mpich=5.0.2")];
+const MPIS: [(&str, &str); 2] = [("openmpi", "openmpi=5.0.11"), MPICH];
+pub const MPICH: (&str, &str) = ("mpich", "mpich=5.0.2");
 
 pub fn install(run: &mut Run) -> Result<()> {
-    [CMAKE, GROFF, PKG_CONFIG].iter().try_for_each(|it| it.require())?;
+    require_all(&[CMAKE, GROFF, MAKE, PKG_CONFIG])?;
     // An earlier step may have left a build with other features.
     run.check(&mut run.workspace.release_build()?)?;
     let packages = run.workspace.scratch()?.join("dist");

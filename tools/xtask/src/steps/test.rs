@@ -1,10 +1,15 @@
 //! `cargo xtask test`
+//!
+//! To add a step, add a row and a function here. The steps that run cargo come first. The others
+//! run two at a time, each with a folder in `target/tmp`, and are killed at their time limit.
+//! `.cargo/config.toml` switches the cache of built programs off for those that do not ask for it.
 
 use super::{
     Report, Run, Step, conformance, cpp, faults, layers, level_zero, level_zero_adapter,
     level_zero_clients, packages,
 };
 use crate::clients;
+use crate::prerequisite::{FOR_TESTS, require_all};
 use crate::rigs::{Rig, intel_cpu};
 use crate::workspace::Workspace;
 use anyhow::{Context, Result};
@@ -33,6 +38,7 @@ const STEPS: &[Step] = &[
     Step { name: "cpp", minutes: 15, run: cpp::clients },
     Step { name: "ze-calls", minutes: 15, run: cpp::driver_calls },
     Step { name: "packages", minutes: 10, run: packages::install },
+    Step { name: "manual", minutes: 10, run: super::manual::examples },
     Step { name: "trace", minutes: 10, run: trace },
     Step { name: "faults", minutes: 25, run: faults::abi },
     Step { name: "dpnp-endings", minutes: 10, run: faults::dpnp },
@@ -51,11 +57,14 @@ const STEPS: &[Step] = &[
 ];
 
 /// They run only when they are named, since other steps cover the same ground.
-const ON_REQUEST: &[Step] =
-    &[Step { name: "ze-profiles", minutes: 60, run: level_zero_clients::on_each_profile }];
+const ON_REQUEST: &[Step] = &[
+    Step { name: "ze-profiles", minutes: 60, run: level_zero_clients::on_each_profile },
+    Step { name: "manual-slow", minutes: 300, run: super::manual::slow_examples },
+];
 
 /// The steps that may replace files of the release build, so that no other can run meanwhile.
-const BUILDING: &[&str] = &["cargo", "translator", "faces", "ze-soft", "ze-commands", "packages"];
+const BUILDING: &[&str] =
+    &["cargo", "translator", "faces", "ze-soft", "ze-commands", "packages", "manual-slow"];
 
 /// How many tests pass on a CPU. More do where the system has further devices.
 const DPCTL_PASSES: u64 = 1424;
@@ -67,7 +76,11 @@ pub fn names() -> Vec<&'static str> {
 }
 
 /// Runs the `chosen` steps, or all if there are none, and returns whether they passed.
-pub fn run(workspace: &Workspace, chosen: &[String]) -> bool {
+pub fn run(workspace: &Workspace, chosen: &[String]) -> Result<bool> {
+    // A step that is chosen asks for what it needs itself.
+    if chosen.is_empty() {
+        require_all(FOR_TESTS)?;
+    }
     let is_chosen = |step: &&Step| {
         chosen.is_empty() || chosen.iter().any(|name| name.eq_ignore_ascii_case(step.name))
     };
@@ -86,7 +99,7 @@ pub fn run(workspace: &Workspace, chosen: &[String]) -> bool {
     }
     report.print();
     println!("{} passed, {} failed", report.total.passed, report.total.failed);
-    report.total.failed == 0
+    Ok(report.total.failed == 0)
 }
 
 fn build(run: &mut Run) -> Result<()> {
