@@ -9,9 +9,11 @@
 
 use crate::driver::ClEvent;
 use opencl_sys::CL_COMPLETE;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rur_adapter_common::sync::{Fence, Status, timeout};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 use ur_api::Result;
 
@@ -22,6 +24,13 @@ const SEVERAL: usize = 1;
 static SUBMITTER: AtomicUsize = AtomicUsize::new(NOBODY);
 static HAS_NATIVE_WAITERS: AtomicBool = AtomicBool::new(false);
 static IN_DRIVER: RwLock<()> = RwLock::new(());
+/// The threads that wait outside, and would go in when another leaves.
+static OUTSIDE: Mutex<BTreeMap<usize, Sender<Wake>>> = Mutex::new(BTreeMap::new());
+
+enum Wake {
+    Ended,
+    PlaceIsFree,
+}
 
 fn this_thread() -> usize {
     thread_local!(static ANCHOR: u8 = const { 0 });
@@ -61,12 +70,13 @@ impl Company {
     pub fn wait_inside<T>(self, wait: impl FnOnce() -> T) -> Option<T> {
         let may_meet_native =
             || HAS_NATIVE_WAITERS.load(SeqCst) && SUBMITTER.load(SeqCst) != this_thread();
-        match self {
-            Self::Anybody => Some(wait()),
+        let waited = match self {
+            Self::Anybody => return Some(wait()),
             Self::InOrderWaiters => IN_DRIVER.try_read().map(|_inside| wait()),
             Self::Nobody if may_meet_native() => None,
             Self::Nobody => IN_DRIVER.try_write().map(|_inside| wait()),
-        }
+        };
+        waited.inspect(|_| OUTSIDE.lock().values().for_each(|it| _ = it.send(Wake::PlaceIsFree)))
     }
 }
 
@@ -100,11 +110,24 @@ impl Completion {
         if status? == CL_COMPLETE { Ok(()) } else { event.wait() }
     }
 
+    /// Waits for the driver's callback, and goes inside after all if the place comes free.
     fn wait_outside_driver(&self) -> Result<()> {
-        if status_of(&self.event) == Status::Pending {
-            let (running, ended) = std::sync::mpsc::channel::<()>();
-            _ = self.event.notify(CL_COMPLETE, running, |running, _| drop(running));
-            _ = ended.recv();
+        let (wake, woken) = channel();
+        let at_end = |wake: Sender<Wake>, _| _ = wake.send(Wake::Ended);
+        if status_of(&self.event) == Status::Pending
+            && self.event.notify(CL_COMPLETE, wake.clone(), at_end).is_ok()
+        {
+            OUTSIDE.lock().insert(this_thread(), wake);
+            let waited = loop {
+                let waited = self.company.wait_inside(|| self.event.wait());
+                if waited.is_some() || !matches!(woken.recv(), Ok(Wake::PlaceIsFree)) {
+                    break waited;
+                }
+            };
+            OUTSIDE.lock().remove(&this_thread());
+            if let Some(waited) = waited {
+                return waited;
+            }
         }
         Self::wait_by_polling(&self.event)
     }

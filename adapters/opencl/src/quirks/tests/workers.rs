@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::quirks::{Company, Completion, spares};
-use rur_adapter_common::sync::Fence;
+use rur_adapter_common::sync::{Fence, timeout};
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 use ur_api::Object;
@@ -63,6 +63,22 @@ fn lost_waiters() {
             assert!(![0, this_thread()].contains(&WORKER.swap(0, Relaxed)));
         }
         std::mem::forget(queue);
+    }));
+    assert!(survives("after another", &[], || {
+        let gate = crate::driver::UserEvent::new(&buffer(64).context().driver.handle).unwrap();
+        let later =
+            Completion { event: gate.event().try_clone().unwrap(), company: Company::Nobody };
+        std::thread::scope(|scope| {
+            Company::Nobody.wait_inside(|| {
+                scope.spawn(|| later.wait().unwrap());
+                std::thread::sleep(Duration::from_millis(100));
+            });
+            // The place that this thread has left is taken again.
+            let is_taken = || Company::InOrderWaiters.wait_inside(|| ()).is_none();
+            let was_taken = timeout::poll_for(|| Duration::from_secs(20), is_taken);
+            drop(gate);
+            assert!(was_taken);
+        });
     }));
 }
 
