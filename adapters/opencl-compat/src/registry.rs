@@ -2,13 +2,14 @@
 //! that it goes before the driver can give the same handle to another object.
 
 use dashmap::{DashMap, Entry};
+use rustc_hash::FxBuildHasher;
 use std::sync::{Arc, LazyLock};
 
-pub struct Registry<T>(LazyLock<DashMap<usize, (usize, Arc<T>)>>);
+pub struct Registry<T>(LazyLock<DashMap<usize, (usize, Arc<T>), FxBuildHasher>>);
 
 impl<T> Registry<T> {
     pub const fn new() -> Self {
-        Self(LazyLock::new(DashMap::new))
+        Self(LazyLock::new(DashMap::default))
     }
 
     pub fn insert(&self, handle: usize, record: Arc<T>) {

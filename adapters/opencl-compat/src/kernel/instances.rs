@@ -51,6 +51,10 @@ impl Instances {
         &self.arguments
     }
 
+    pub fn is_null(&self, index: usize) -> bool {
+        matches!(self.arguments.get(index), Some(Some(Argument::Bytes(it))) if **it == [0; 8])
+    }
+
     /// The driver has taken the argument, so the index is that of a parameter.
     pub fn note(&mut self, index: usize, argument: Argument) {
         if self.arguments.len() <= index {

@@ -120,12 +120,12 @@ impl Kernel {
         match (parameter.address_index, argument) {
             // The driver spends half a microsecond of each launch on each pointer that it knows of.
             (Some(address_index), Argument::Svm(address)) if Allocation::at(address).is_some() => {
-                self.set_exactly(handle, index, Argument::of(0usize))?;
+                self.set_null(handle, index)?;
                 self.set_exactly(handle, address_index, Argument::of(address))
             }
             (Some(address_index), argument) => {
                 self.set_exactly(handle, index, argument)?;
-                self.set_exactly(handle, address_index, Argument::of(0usize))
+                self.set_null(handle, address_index)
             }
             (None, Argument::Bytes(bytes))
                 if parameter.kind == ParameterKind::Value && bytes.len() != parameter.size =>
@@ -151,6 +151,14 @@ impl Kernel {
     fn narrowed(&self, argument: &Argument) -> Option<Argument> {
         let Argument::Bytes(bytes) = argument else { return None };
         (self.takes_wide_arguments && bytes.len() == 8).then(|| Argument::Bytes(bytes[..4].into()))
+    }
+
+    /// It mostly is so already.
+    fn set_null(&self, handle: &driver::Kernel, index: u32) -> Result {
+        match self.instances.as_ref().is_some_and(|it| it.lock().is_null(index as usize)) {
+            true => Ok(()),
+            false => self.set_exactly(handle, index, Argument::of(0usize)),
+        }
     }
 
     fn set_exactly(&self, handle: &driver::Kernel, index: u32, argument: Argument) -> Result {

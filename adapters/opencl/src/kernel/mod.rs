@@ -5,6 +5,7 @@ mod recorded;
 mod sticky_svm;
 
 pub use instance::exclusive;
+pub use launch::Armed;
 
 use self::instance::Instance;
 use crate::driver::{ClKernel, FromInfo};
@@ -32,6 +33,8 @@ pub struct Kernel {
     /// `None` if no copy would behave as the kernel does.
     recipe: Mutex<Option<Recipe>>,
     required_size: OnceLock<Option<[usize; 3]>>,
+    /// On the first device that was asked for. dpnp asks before each launch of a scan.
+    largest_sub_group: OnceLock<(Ref<Device>, u32)>,
 }
 
 /// What a copy must be told besides its arguments.
@@ -50,6 +53,7 @@ impl Kernel {
             parameters,
             recipe: Mutex::new(Some(Recipe::default())),
             required_size: OnceLock::new(),
+            largest_sub_group: OnceLock::new(),
         })
     }
 
@@ -106,6 +110,20 @@ impl Kernel {
             required: self.required_size(device)?,
             compute_units: device.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?,
         })
+    }
+
+    fn largest_sub_group(&self, device: &Object<Device>) -> Result<u32> {
+        if let Some((known_for, size)) = self.largest_sub_group.get()
+            && std::ptr::eq(&**known_for, device)
+        {
+            return Ok(*size);
+        }
+        let limits = self.limits(device)?;
+        let group = limits.required.unwrap_or([limits.group.min(limits.axes[0]), 1, 1]);
+        let size = self.ask_sub_group(device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &group)?;
+        let size = size.unwrap_or(1);
+        _ = self.largest_sub_group.set((device.share(), size));
+        Ok(size)
     }
 
     /// A number about sub-groups, or `None` on a device without them.
@@ -224,12 +242,7 @@ impl adapter::Kernel<OpenCl> for Kernel {
     fn sub_group_info(&self, device: &Object<Device>, query: KernelSubGroupInfo) -> Result<Answer> {
         use KernelSubGroupInfo as Info;
         let value = match query {
-            Info::MAX_SUB_GROUP_SIZE => {
-                let limits = self.limits(device)?;
-                let largest = limits.required.unwrap_or([limits.group.min(limits.axes[0]), 1, 1]);
-                self.ask_sub_group(device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &largest)?
-                    .unwrap_or(1)
-            }
+            Info::MAX_SUB_GROUP_SIZE => self.largest_sub_group(device)?,
             Info::MAX_NUM_SUB_GROUPS => {
                 self.ask_sub_group(device, CL_KERNEL_MAX_NUM_SUB_GROUPS, &[])?.unwrap_or(1)
             }

@@ -17,6 +17,7 @@ pub use stream::{Stream, Submission, Submitted};
 use self::chain::Chain;
 use self::timestamp::Clock;
 use crate::driver::{ClEvent, ClQueue, QueueProperties};
+use crate::kernel::Armed;
 use crate::quirks::downloads;
 use crate::{Context, Device, Event, Mem, OpenCl, Program};
 use opencl_sys::*;
@@ -27,7 +28,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 use ur_api::adapter::{self, Capture, Native, Order, Work};
-use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
+use ur_api::sys::{DeviceType, MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
 /// These have OpenCL's bits.
@@ -96,6 +97,15 @@ impl Queue {
         self.list_events(order, after)?;
         self.stream
             .submit(Submission { after, addresses, wants_event, ..Submission::default() }, record)
+    }
+
+    /// A launch that names the same as the one before needs no event, which saves a GPU's driver a
+    /// third of its time. So there a pointer stands for its allocation, as it does for a free.
+    fn named_by(&self, armed: &Armed, order: &Order<OpenCl>) -> Addresses {
+        let may_save =
+            self.device.kind != DeviceType::CPU && self.stream.in_order() && !order.wants_event;
+        let start_of = |address| self.context.pool.find(address).map_or(address, |it| it.base);
+        armed.pointers().map(|address| if may_save { start_of(address) } else { address }).collect()
     }
 
     /// Submits work that moves memory.
@@ -244,8 +254,7 @@ impl adapter::Queue<OpenCl> for Queue {
             Work::HostTask(task) => this.submit_host_task(task, order),
             // The kernel's lock comes before the stream's.
             Work::Launch { kernel, range, args } => kernel.arm(args, |armed| {
-                let mut addresses = Addresses::new();
-                addresses.extend(armed.pointers());
+                let addresses = this.named_by(&armed, order);
                 this.submit(order, &addresses, |chain| {
                     // SAFETY: the caller's promise.
                     chain.only(|command| unsafe { armed.launch(&this.device, range, command) })
