@@ -13,6 +13,14 @@ use std::string::String;
 /// How many instructions are followed back in search of a generic pointer's address space.
 const MAX_STEPS: usize = 32;
 
+/// A type of that size. NVIDIA's compiler needs fewer registers for a loop over an array's elements
+/// than for one over its bytes.
+fn element_of(stride: u64) -> Option<&'static str> {
+    [(2, "ushort"), (4, "uint"), (8, "ulong"), (16, "uint4")]
+        .into_iter()
+        .find_map(|(size, name)| (size == stride).then_some(name))
+}
+
 impl Unit<'_> {
     /// NVIDIA's compiler can loop forever on a pointer into a named address space that it sees
     /// loaded from memory and then made generic. So such a pointer is loaded as an integer, and
@@ -91,20 +99,30 @@ impl Body<'_> {
         let is_null = self.module.literal(base).is_some();
         if instruction.is_access_chain() {
             let offset = self.module.offset(instruction)?;
-            let mut terms = Vec::new();
+            if from != to {
+                return Err(mismatch());
+            }
+            let (mut pointer, mut terms) = (pointer.to_string(), Vec::new());
             for (index, stride) in offset.scaled {
-                terms.push(format!("(long){} * {stride}", self.integer(index)?.signed()));
+                let index = format!("(long){}", self.integer(index)?.signed());
+                match element_of(stride).filter(|_| !is_null) {
+                    Some(element) => {
+                        let array = format!("({}{element} *)({pointer})", self.unit.qualifier(to));
+                        pointer = format!("({name})({array} + {index})");
+                    }
+                    None => terms.push(format!("{index} * {stride}")),
+                }
             }
             if offset.constant != 0 || terms.is_empty() {
                 terms.push(Operand::literal(offset.constant, Scalar::Int(64)).signed());
             }
             let offset = terms.join(" + ");
-            return match is_null {
-                _ if from != to => Err(mismatch()),
-                // In C, any step from null is undefined.
-                true => Ok(format!("({name})({offset})")),
-                false => Ok(format!("{pointer} + ({offset})")),
-            };
+            // In C, any step from null is undefined.
+            return Ok(if is_null {
+                format!("({name})({offset})")
+            } else {
+                format!("{pointer} + ({offset})")
+            });
         }
         let cast = self.unit.cast_pointer(&pointer, from, to)?;
         Ok(match instruction.op {
