@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy
 
 from array_problems import PROBLEMS, Array
-from probes import AllocationCounter, KernelTimer
+from probes import BATCH, AllocationCounter, HostTimer, KernelTimer
 from workers import Answer
 
 # Limits for the inputs' lengths.
@@ -36,13 +36,18 @@ class Work:
         self.inputs = self.problem.inputs(longest)
         self.arguments = [library.module, *map(library.module.asarray, self.inputs)]
 
-    def run(self) -> Array:
-        result = self.problem.compute(*self.arguments)
+    def submit(self) -> Array:
+        return self.problem.compute(*self.arguments)
+
+    def seconds_for_each(self, runs: int) -> float:
+        start = time.perf_counter()
+        for _ in range(runs):
+            self.submit()
         self.library.wait()
-        return result
+        return (time.perf_counter() - start) / runs
 
     def check(self) -> Answer:
-        found = self.run()
+        found = self.submit()
         if not isinstance(found, numpy.ndarray):
             found = self.library.module.asnumpy(found)
         if fault := self.problem.fault(self.inputs, found):
@@ -54,14 +59,12 @@ class Work:
 
     def time(self, least_samples: int, least_seconds: float) -> Answer:
         # The pool may have given its blocks back since the last request.
-        self.run()
+        self.seconds_for_each(BATCH)
         samples: list[float] = []
         end = time.perf_counter() + least_seconds
         while len(samples) < least_samples or time.perf_counter() < end:
-            start = time.perf_counter()
-            self.run()
-            samples.append(time.perf_counter() - start)
-        return {"seconds": samples}
+            samples.append(self.seconds_for_each(BATCH))
+        return {"seconds": samples, "alone": [self.seconds_for_each(1) for _ in range(BATCH // 2)]}
 
 
 def main() -> None:
@@ -70,9 +73,11 @@ def main() -> None:
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--trace-in", type=Path, help="times kernels, with a trace in this folder")
     parser.add_argument("--counter", type=Path, help="counts allocations, with this library")
+    parser.add_argument("--meter", type=Path, help="times the host's parts, with this library")
     options = parser.parse_args()
     timer = KernelTimer(options.trace_in) if options.trace_in else None
     counter = AllocationCounter(options.counter) if options.counter else None
+    probe = HostTimer(options.meter) if options.meter else timer or counter
     library = Library(options.library)
     made: dict[str, Work] = {}
     for line in sys.stdin:
@@ -86,8 +91,8 @@ def main() -> None:
             answer = made[name].check()
         elif request == "time":
             answer = made[name].time(int(numbers[0]), float(numbers[1]))
-        elif request == "probe" and (probe := timer or counter):
-            answer = probe.watch(made[name].run)
+        elif request == "probe" and probe:
+            answer = probe.watch(made[name].submit, library.wait)
         else:
             sys.exit(f"cannot read the request {request}")
         print(json.dumps(answer), flush=True)

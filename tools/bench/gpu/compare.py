@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import table
-from rows import KERNELS, ROWS, Result, Row, Task
+from rows import MEANS, ROWS, Result, Row, Task
 from sides import Sides
 from workers import Answer, Failure
 
@@ -38,17 +38,19 @@ def measure(row: Row, sides: Sides, rounds: int, devices: dict[str, str]) -> Res
             try:
                 worker = sides.worker(task)
                 note(task, worker.check(task.problem))
-                samples += worker.time(task.problem, SAMPLES_IN_A_ROUND, SECONDS_IN_A_ROUND)
+                times = worker.time(task.problem, SAMPLES_IN_A_ROUND, SECONDS_IN_A_ROUND)
+                samples += times["seconds"]
+                result.alone.setdefault(task.side, []).extend(times.get("alone", []))
             except Failure as failure:
                 result.failures[task.side] = str(failure)
                 samples.clear()
         # Neither side is always the one that finds the card warm.
         turns.reverse()
-    if row.probe:
+    for probe in row.probes:
         try:
-            note(row.probe, sides.worker(row.probe).ask(f"probe {row.probe.problem}"))
+            note(probe, sides.worker(probe).ask(f"probe {probe.problem}"))
         except Failure as failure:
-            result.failures[row.probe.side] = str(failure)
+            result.failures[probe.side] = str(failure)
     return result
 
 
@@ -88,12 +90,12 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
     results: dict[str, Result] = {}
     devices: dict[str, str] = {}
-    last_kernel = next((it for it in reversed(rows) if it in KERNELS), None)
+    last_of_group = {row.group: row for row in rows}
     log_path = options.results / "bench.log"
     with tempfile.TemporaryDirectory() as scratch, log_path.open("w") as log:
         sides, start = Sides(options, Path(scratch), log), time.monotonic()
         try:
-            sides.prepare(task for it in rows for task in (it.ours, it.theirs, it.probe) if task)
+            sides.prepare(task for it in rows for task in it.tasks)
             print(
                 f"Prepared in {time.monotonic() - start:.0f} s. A ratio is of times, rur's first."
             )
@@ -101,12 +103,13 @@ def main() -> int:
             for row in rows:
                 results[row.name] = measure(row, sides, options.rounds, devices)
                 print(table.of_row(row, results[row.name]), flush=True)
-                if row is last_kernel:
-                    print(table.of_kernels(results), flush=True)
+                if row.group in MEANS and row is last_of_group[row.group]:
+                    print(table.of_group(row.group, results), flush=True)
         finally:
             sides.stop()
     record = {"devices": devices, "rows": {n: dataclasses.asdict(it) for n, it in results.items()}}
     (options.results / "bench.json").write_text(json.dumps(record))
+    print(*table.profile(rows, results), sep="\n")
     for device in dict.fromkeys(devices.values()):
         print(f"On {device}: {', '.join(side for side, it in devices.items() if it == device)}")
     if options.small:

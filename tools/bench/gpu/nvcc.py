@@ -9,9 +9,15 @@ from typing import TextIO
 from workers import Failure
 
 HERE = Path(__file__).resolve().parent
-# Both sides fuse products with sums, keep denormals and reorder nothing. Like SYCL's rules, these
-# allow an inexact float32 division and root, though rur has NVIDIA's driver round both correctly.
-FLAGS = ["-O3", "-std=c++17", "-arch=native", "-prec-div=false", "-prec-sqrt=false"]
+# Both sides fuse products with sums, keep denormals, reorder nothing, and round divisions and roots
+# correctly.
+FLAGS = ["-O3", "-std=c++17", "-arch=native"]
+
+
+def find(tool: str) -> str:
+    if found := shutil.which(tool) or shutil.which(f"/usr/local/cuda/bin/{tool}"):
+        return found
+    raise Failure(f"{tool} is not on the PATH")
 
 
 def build(folder: Path, log: TextIO) -> Path:
@@ -21,11 +27,8 @@ def build(folder: Path, log: TextIO) -> Path:
     program = folder / f"cuda-{hashlib.sha256(recipe).hexdigest()[:12]}"
     if program.exists():
         return program
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-    if not nvcc:
-        raise Failure("nvcc is not on the PATH")
     unfinished = program.with_suffix(".part")
-    command = [nvcc, *FLAGS, str(HERE / "cuda/main.cu"), "-o", str(unfinished)]
+    command = [find("nvcc"), *FLAGS, str(HERE / "cuda/main.cu"), "-o", str(unfinished)]
     if subprocess.run(command, stdout=log, stderr=log).returncode:
         raise Failure("nvcc failed")
     return unfinished.rename(program)

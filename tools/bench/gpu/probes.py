@@ -12,7 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from workers import Answer
+
 Run = Callable[[], object]
+# How many runs are timed together, with one wait.
+BATCH = 20
 
 
 class Command(NamedTuple):
@@ -26,25 +30,45 @@ class Command(NamedTuple):
 
 
 class AllocationCounter:
-    """Counts with `allocations.c`, which goes between the driver and all other layers."""
+    """Counts with `meter.c`, which is among the OpenCL layers."""
 
-    TURNS = 20
+    TURNS = 100
 
-    def __init__(self, library: Path) -> None:
-        layers = [str(library), os.environ.get("OPENCL_LAYERS")]
-        os.environ["OPENCL_LAYERS"] = ":".join(it for it in layers if it)
-        self.count = ctypes.CDLL(str(library)).count_allocations
+    def __init__(self, meter: Path) -> None:
+        self.count = ctypes.CDLL(str(meter)).count_allocations
 
-    def watch(self, run: Run) -> dict[str, float]:
-        before = self.count()
-        run()
-        after_first = self.count()
-        if after_first == before:
-            raise RuntimeError("the counter saw no allocation, even in the first turn")
+    def watch(self, submit: Run, wait: Run) -> Answer:
+        counts = [self.count()]
         for _ in range(self.TURNS):
-            run()
-        later = self.count() - after_first
-        return {"first_allocations": after_first - before, "later_allocations": later}
+            submit()
+            wait()
+            counts.append(self.count())
+        first, *later = (after - before for before, after in itertools.pairwise(counts))
+        if not first:
+            raise RuntimeError("the counter saw no allocation, even in the first turn")
+        return {"first_allocations": first, "later_allocations": later}
+
+
+class HostTimer:
+    """Says with `meter.c` where the time to submit a run goes, for each of several batches."""
+
+    BATCHES = 10
+
+    def __init__(self, meter: Path) -> None:
+        self.take_times = ctypes.CDLL(str(meter)).take_times
+        self.take_times.restype = ctypes.c_bool
+
+    def watch(self, submit: Run, wait: Run) -> Answer:
+        seconds, turns = (ctypes.c_double * 4)(), []
+        for _ in range(self.BATCHES):
+            if not self.take_times(seconds):
+                raise RuntimeError("the meter is not in place")
+            for _ in range(BATCH):
+                submit()
+            self.take_times(seconds)
+            turns.append([it / BATCH for it in seconds])
+            wait()
+        return {"host_seconds": turns}
 
 
 class KernelTimer:
@@ -60,11 +84,13 @@ class KernelTimer:
         self.mark_sizes = itertools.count(1001, 2)
         os.environ |= {"RUR_LAYERS": "UR_LAYER_TRACING", "RUR_TRACE": str(self.trace)}
 
-    def watch(self, run: Run) -> dict[str, float]:
-        run()
+    def watch(self, submit: Run, wait: Run) -> Answer:
+        submit()
+        wait()
         first_mark = self.mark()
         for _ in range(self.RUNS):
-            run()
+            submit()
+        wait()
         last_mark = self.mark()
         deadline = time.monotonic() + self.WRITE_SECONDS
         while not any(it.size == last_mark for it in self.commands()):

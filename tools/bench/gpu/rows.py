@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,10 @@ class Task:
 class Result:
     ours: list[float] = field(default_factory=list)
     theirs: list[float] = field(default_factory=list)
+    # By side, the times of runs that were each waited for.
+    alone: dict[str, list[float]] = field(default_factory=dict)
     # The other figures that workers have given, such as `kernel_seconds`.
-    facts: dict[str, float] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -45,8 +48,12 @@ class Row:
     goal: Goal
     ours: Task
     theirs: Task | None
-    # It gives facts from a process of its own, so that watching does not slow the timed one.
-    probe: Task | None = None
+    # Each gives facts from a process of its own, so that watching does not slow the timed one.
+    probes: tuple[Task, ...] = ()
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [self.ours, *([self.theirs] if self.theirs else []), *self.probes]
 
 
 def ratio_within(limit: float) -> Goal:
@@ -58,7 +65,9 @@ def time_within(microseconds: float) -> Goal:
     return Goal(f"<= {microseconds} µs", lambda it: it.seconds * 1e6, lambda it: it <= microseconds)
 
 
-MEAN_OF_KERNELS = 1.05
+# For some groups, the limit of the geometric mean of their ratios.
+MEANS = {"kernels": 1.05, "checks": 3, "sanitizer": None}
+NO_GOAL = Goal("", lambda it: it.ratio, lambda _: True, needs_theirs=True)
 MOSTLY_IN_KERNELS = Goal(
     "< 10% outside kernels",
     lambda it: 1 - it.facts["kernel_seconds"] / it.seconds,
@@ -67,7 +76,7 @@ MOSTLY_IN_KERNELS = Goal(
     "{:.0%}",
 )
 NO_ALLOCATION = Goal(
-    "no later allocation", lambda it: it.facts["later_allocations"], lambda it: it == 0, "{:.0f}"
+    "no later allocation", lambda it: sum(it.facts["later_allocations"]), lambda it: it == 0, "{:.0f}"
 )
 GEMM_RATE = Goal(
     ">= 4.8 TFLOP/s",
@@ -84,34 +93,33 @@ LINEAR = Goal(
 )
 
 
-def native(group: str, goal: Goal, names: str) -> list[Row]:
-    return [Row(it, group, goal, Task("sycl", it), Task("cuda", it)) for it in names.split()]
-
-
-def arrays(group: str, goal: Goal, names: str, probe: str = "") -> list[Row]:
+def rows(group: str, goal: Goal, names: str, sides: str, prefix: str = "") -> list[Row]:
+    """`sides` are ours, theirs and the probes'."""
     return [
-        Row(it, group, goal, Task("dpnp", it), Task("cupy", it), Task(probe, it) if probe else None)
-        for it in names.split()
+        Row(prefix + name, group, goal, ours, theirs, tuple(probes))
+        for name in names.split()
+        for ours, theirs, *probes in [[Task(side, name) for side in sides.split()]]
     ]
 
 
-KERNELS = native(
-    "kernels",
-    ratio_within(1.25),
+KERNELS = (
     "triad stencil reduction scan matrix-product transpose histogram n-body black-scholes "
-    "sparse-product softmax radix-pass",
+    "sparse-product softmax radix-pass"
 )
+NATIVE, ARRAYS = "sycl cuda", "dpnp cupy traced dpnp-metered"
 MEDIAN, LARGEST = Task("translator", "median"), Task("translator", "largest")
 ROWS = [
-    *KERNELS,
-    *native("copies", ratio_within(1 / 1.5), "from-pageable to-pageable"),
-    *native("copies", ratio_within(1.05), "from-pinned to-pinned"),
-    *native("launches", time_within(5), "launch launch-without-event"),
-    *arrays("launches", time_within(30), "small-add"),
-    *arrays("element-wise", ratio_within(1), "add integers sin-exp", "traced"),
-    *arrays("algorithms", MOSTLY_IN_KERNELS, "sum sum-axis-0 max cumsum mask sort", "traced"),
-    *arrays("memory", NO_ALLOCATION, "temporaries", "counted"),
-    *arrays("blas", GEMM_RATE, "gemm"),
+    *rows("kernels", ratio_within(1.25), KERNELS, NATIVE),
+    *rows("copies", ratio_within(1 / 1.5), "from-pageable to-pageable", NATIVE),
+    *rows("copies", ratio_within(1.05), "from-pinned to-pinned", NATIVE),
+    *rows("launches", time_within(5), "launch launch-without-event", f"{NATIVE} sycl-metered"),
+    *rows("launches", time_within(30), "small-add", ARRAYS),
+    *rows("element-wise", ratio_within(1), "add integers sin-exp", ARRAYS),
+    *rows("algorithms", MOSTLY_IN_KERNELS, "sum sum-axis-0 max cumsum mask sort", ARRAYS),
+    *rows("memory", NO_ALLOCATION, "temporaries", "dpnp cupy counted"),
+    *rows("blas", GEMM_RATE, "gemm", "dpnp cupy"),
+    *rows("checks", NO_GOAL, KERNELS, "checked sycl", prefix="checked-"),
+    *rows("sanitizer", NO_GOAL, KERNELS, "sanitized cuda", prefix="sanitized-"),
     Row("translate-median", "translation", time_within(1000), MEDIAN, None),
     Row("translate-largest", "translation", LINEAR, LARGEST, MEDIAN),
 ]

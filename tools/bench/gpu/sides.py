@@ -15,7 +15,13 @@ from workers import Failure, Worker
 
 ARRAY_WORKER = str(Path(__file__).resolve().with_name("array_worker.py"))
 # More processes prepare sooner, but each costs a context on the card.
-PROCESSES = {"sycl": 4, "cuda": 3, "dpnp": 3, "cupy": 3, "traced": 2, "counted": 1, "translator": 1}
+PROCESSES = {"sycl": 4, "cuda": 3, "dpnp": 3, "cupy": 3, "traced": 2, "checked": 4, "sanitized": 4}
+
+
+def amended(command: list[str], flags: Iterable[str] = (), wrapper: Iterable[str] = ()) -> list[str]:
+    """Adds to a command that has `rur run --` in it."""
+    end = command.index("--")
+    return [*command[:end], *flags, "--", *wrapper, *command[end + 1 :]]
 
 
 class Sides:
@@ -29,13 +35,21 @@ class Sides:
         options, built = self.options, self.options.built
         size = ["--small"] if options.small else []
         dpnp = [*shlex.split(options.dpnp_python), ARRAY_WORKER, "dpnp", *size]
-        if side == "cuda":
-            return [str(self.cuda_program.result()), *size]
+        if side in ("cuda", "sanitized"):
+            tool = [nvcc.find("compute-sanitizer")] if side == "sanitized" else []
+            return [*tool, str(self.cuda_program.result()), *size]
+        sycl = [*shlex.split(options.sycl_launcher), str(built / "sycl-problems"), *size]
+        meter = str(built / "libmeter.so")
+        # The first layer is the nearest to the driver.
+        below_all = ["sh", "-c", 'OPENCL_LAYERS="$0${OPENCL_LAYERS:+:}$OPENCL_LAYERS" exec "$@"', meter]
         return {
-            "sycl": [*shlex.split(options.sycl_launcher), str(built / "sycl-problems"), *size],
+            "sycl": sycl,
+            "checked": amended(sycl, flags=["--validate"]),
+            "sycl-metered": amended(sycl, wrapper=below_all),
             "dpnp": dpnp,
             "traced": [*dpnp, "--trace-in", str(self.scratch)],
-            "counted": [*dpnp, "--counter", str(built / "liballocations.so")],
+            "counted": [*amended(dpnp, wrapper=below_all), "--counter", meter],
+            "dpnp-metered": [*amended(dpnp, wrapper=below_all), "--meter", meter],
             "cupy": [sys.executable, ARRAY_WORKER, "cupy", *size],
             "translator": [str(built / "rur-bench-translation"), str(options.dpnp_package)],
         }[side]
@@ -45,9 +59,9 @@ class Sides:
         shares: dict[tuple[str, int], list[Task]] = collections.defaultdict(list)
         counts: collections.Counter[str] = collections.Counter()
         for task in dict.fromkeys(tasks):
-            shares[task.side, counts[task.side] % PROCESSES[task.side]].append(task)
+            shares[task.side, counts[task.side] % PROCESSES.get(task.side, 1)].append(task)
             counts[task.side] += 1
-        if counts["cuda"]:
+        if counts["cuda"] or counts["sanitized"]:
             self.cuda_program = self.builds.submit(nvcc.build, self.options.builds, self.log)
         for (side, _), share in shares.items():
             worker = Worker(side, self.command, self.options.timeout, self.log)
@@ -68,5 +82,5 @@ class Sides:
         return self.workers[task]
 
     def stop(self) -> None:
-        with ThreadPoolExecutor(sum(PROCESSES.values())) as pool:
+        with ThreadPoolExecutor(self.options.jobs) as pool:
             list(pool.map(Worker.stop, set(self.workers.values())))

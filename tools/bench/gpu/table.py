@@ -2,11 +2,11 @@
 
 import statistics
 
-from rows import KERNELS, MEAN_OF_KERNELS, Result, Row
+from rows import MEANS, ROWS, Result, Row
 
 
 def line(name: str, ours: str, theirs: str, against: str, ratio: str, goal: str) -> str:
-    return f"| {name:20} | {ours:>14} | {theirs:>14} | {against:7} | {ratio:>6} | {goal:36} |"
+    return f"| {name:24} | {ours:>14} | {theirs:>14} | {against:7} | {ratio:>6} | {goal:36} |"
 
 
 def head() -> str:
@@ -25,9 +25,11 @@ def duration(samples: list[float]) -> str:
 
 def verdict(row: Row, result: Result) -> str:
     goal = row.goal
-    needed = [row.ours, row.probe, row.theirs if goal.needs_theirs else None]
+    needed = [row.ours, *row.probes, row.theirs if goal.needs_theirs else None]
     if any(task and task.side in result.failures for task in needed):
         return f"{goal.text}: FAILED"
+    if not goal.text:
+        return ""
     figure = goal.figure(result)
     shown = f" ({goal.form.format(figure)})" if goal.form else ""
     return f"{goal.text}: {'met' if goal.is_met(figure) else 'MISSED'}{shown}"
@@ -42,16 +44,34 @@ def of_row(row: Row, result: Result) -> str:
     return line(row.name, *times, against, ratio, verdict(row, result))
 
 
-def of_kernels(results: dict[str, Result]) -> str:
-    kernels = [results[row.name] for row in KERNELS if row.name in results]
-    ratios = [it.ratio for it in kernels if not it.failures]
+def of_group(group: str, results: dict[str, Result]) -> str:
+    names, limit = [row.name for row in ROWS if row.group == group], MEANS[group]
+    ratios = [results[it].ratio for it in names if it in results and not results[it].failures]
     mean = statistics.geometric_mean(ratios) if ratios else None
-    if mean is None or len(ratios) < len(KERNELS):
-        outcome = f"only {len(ratios)} of {len(KERNELS)}"
+    if mean is None or len(ratios) < len(names):
+        goal = f"only {len(ratios)} of {len(names)}"
     else:
-        outcome = "met" if mean <= MEAN_OF_KERNELS else "MISSED"
-    goal = f"ratio <= {MEAN_OF_KERNELS}: {outcome}"
-    return line("geometric mean", "", "", "cuda", f"{mean:.3f}" if mean else "", goal)
+        goal = f"ratio <= {limit}: {'met' if mean <= limit else 'MISSED'}" if limit else ""
+    return line("geometric mean", "", "", "", f"{mean:.3f}" if mean else "", goal)
+
+
+def profile(rows: list[Row], results: dict[str, Result]) -> list[str]:
+    """For the rows that have it: whose time one run is, and how long it takes alone."""
+
+    def cells(name: str, figures: list[str]) -> str:
+        return f"| {name:24} | {' | '.join(f'{it:>10}' for it in figures)} |"
+
+    lines = []
+    for row in rows:
+        result = results[row.name]
+        if turns := result.facts.get("host_seconds"):
+            host = [statistics.median(part) for part in zip(*turns, strict=True)]
+            alone = [result.alone.get(task.side) for task in row.tasks[:2]]
+            medians = [statistics.median(it) if it else None for it in alone]
+            seconds = [result.facts.get("kernel_seconds"), *host, *medians]
+            lines.append(cells(row.name, ["" if it is None else f"{it * 1e6:.1f}" for it in seconds]))
+    titles = ["Kernels", "Above UR", "rur", "Driver", "Its waits", "Alone", "CuPy alone"]
+    return ["", cells("µs for one run", titles), *lines, ""] if lines else []
 
 
 def failures(results: dict[str, Result]) -> list[str]:

@@ -5,7 +5,8 @@ A worker reads a request from a line, and answers with a line of JSON:
     check NAME                   sets the problem up, runs it and compares its result:
                                  {"wrong": WHY}, or the "device" and figures about the problem
     time NAME SAMPLES SECONDS    takes at least that many samples, for at least that long:
-                                 {"seconds": [the time of one run in each sample]}
+                                 {"seconds": [the time of one run in each sample]}, and perhaps
+                                 "alone", the times of runs that are each waited for
     probe NAME                   gives the figures of one of `probes.py`
 """
 
@@ -39,9 +40,9 @@ class Worker:
             self.checked[problem] = answer
         return self.checked[problem]
 
-    def time(self, problem: str, samples: int, seconds: float) -> list[float]:
+    def time(self, problem: str, samples: int, seconds: float) -> Answer:
         self.check(problem)
-        return list(self.ask(f"time {problem} {samples} {seconds}")["seconds"])
+        return self.ask(f"time {problem} {samples} {seconds}")
 
     def ask(self, request: str) -> Answer:
         process = self.process or self.start()

@@ -47,9 +47,11 @@ pub fn build(workspace: &Workspace) -> Result<PathBuf> {
     fs::copy(workspace.release().join(TRANSLATOR), built.join(TRANSLATOR))?;
     CC.require()?;
     let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-O2", "-Wall", "-idirafter"]).arg(prefix.join("include"));
-    cc.arg(sources.join("allocations.c")).arg("-o").arg(built.join("liballocations.so"));
-    ensure!(cc.status()?.success(), "cannot compile the counter of allocations");
+    cc.args(["-shared", "-Wl,-soname,libmeter.so", "-fPIC", "-O2", "-Wall", "-idirafter"]);
+    cc.arg(prefix.join("include"));
+    cc.arg("-I").arg(workspace.root.join("layers/tracing/include"));
+    cc.arg(sources.join("meter.c")).arg("-o").arg(built.join("libmeter.so"));
+    ensure!(cc.status()?.success(), "cannot compile the benchmark's meter");
     Ok(built)
 }
 

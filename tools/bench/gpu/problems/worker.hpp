@@ -6,7 +6,9 @@
 #include "counting.hpp"
 #include "streaming.hpp"
 
+#include <array>
 #include <chrono>
+#include <dlfcn.h>
 #include <iostream>
 #include <map>
 
@@ -59,6 +61,29 @@ inline void answer_time(const Problem &problem, size_t least_samples, double lea
   std::cout << "]}" << std::endl;
 }
 
+// As `HostTimer` in `probes.py`. The meter is among the OpenCL layers.
+inline void answer_probe(const Problem &problem) {
+  void *meter = dlopen("libmeter.so", RTLD_NOW | RTLD_NOLOAD);
+  auto take_times = meter ? (bool (*)(double *))dlsym(meter, "take_times") : nullptr;
+  double seconds[4];
+  if (!take_times || !take_times(seconds)) throw std::runtime_error("the meter is not in place");
+  constexpr int BATCHES = 10;
+  std::vector<std::array<double, 4>> turns(BATCHES);
+  for (auto &turn : turns) {
+    take_times(seconds);
+    for (int i = 0; i < problem.batch; ++i) problem.run();
+    take_times(turn.data());
+    device::wait();
+  }
+  std::cout << "{\"host_seconds\": [";
+  for (auto &turn : turns) {
+    std::cout << (&turn == &turns[0] ? "" : ", ");
+    for (int i = 0; i < 4; ++i) std::cout << (i ? ", " : "[") << turn[i] / problem.batch;
+    std::cout << "]";
+  }
+  std::cout << "]}" << std::endl;
+}
+
 inline int serve(int argc, char **argv) try {
   bool small = argc > 1 && std::string(argv[1]) == "--small";
   std::map<std::string, Problem> made;
@@ -70,6 +95,7 @@ inline int serve(int argc, char **argv) try {
     if (request == "check") answer_check(made.at(name));
     else if (request == "time" && std::cin >> samples >> seconds)
       answer_time(made.at(name), samples, seconds);
+    else if (request == "probe") answer_probe(made.at(name));
     else throw std::runtime_error("cannot read the request " + request);
   }
   return 0;
