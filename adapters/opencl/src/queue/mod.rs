@@ -28,7 +28,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 use ur_api::adapter::{self, Capture, Native, Order, Work};
-use ur_api::sys::{DeviceType, MapFlags, QueueFlags, QueueHandle, QueueInfo};
+use ur_api::sys::{MapFlags, QueueFlags, QueueHandle, QueueInfo};
 use ur_api::{Answer, Error, Object, Ref, Result, ensure, error};
 
 /// These have OpenCL's bits.
@@ -100,10 +100,9 @@ impl Queue {
     }
 
     /// A launch that names the same as the one before needs no event, which saves a GPU's driver a
-    /// third of its time. So there a pointer stands for its allocation, as it does for a free.
+    /// third of its time. So a pointer stands for its allocation, as it does for a free.
     fn named_by(&self, armed: &Armed, order: &Order<OpenCl>) -> Addresses {
-        let may_save =
-            self.device.kind != DeviceType::CPU && self.stream.in_order() && !order.wants_event;
+        let may_save = self.stream.in_order() && !order.wants_event;
         let start_of = |address| self.context.pool.find(address).map_or(address, |it| it.base);
         armed.pointers().map(|address| if may_save { start_of(address) } else { address }).collect()
     }
