@@ -143,6 +143,28 @@ cases!(
     }
 
     #[needs(Results, Rur, NoLayers)]
+    fn it_waits_for_launches_on_its_parts_that_have_no_events(t: &Rig) {
+        let [first, second, queue] = [(); 3].map(|()| t.new_queue(QueueFlags::empty()));
+        let (kernel, memory, other) = (t.kernel(c"scale"), take(t, SIZE), t.usm(&[0u8; 8]));
+        let scale = |at| t.launch(*kernel, &[1], args![memory.byte_add(at), 1, 1]).on(*queue);
+        let ((held, holder), (later, holds_later)) = (blocked(t, *first), blocked(t, *second));
+        scale(0).status().ok();
+        scale(64).status().ok();
+        scale(128).after(&[*held]).status().ok();
+        fill(*queue, other.start, &[*later]);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                std::thread::sleep(A_WHILE);
+                drop(holder);
+            });
+            urUSMFree(t.context, memory).ok();
+            assert!(is_complete(*held));
+        });
+        drop(holds_later);
+        urQueueFinish(*queue).ok();
+    }
+
+    #[needs(Results, Rur, NoLayers)]
     fn it_waits_for_no_other_work(t: &Rig) {
         check_ignores_other_work(&Rig::new(&[t.device]));
     }
