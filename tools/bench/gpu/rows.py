@@ -76,7 +76,10 @@ MOSTLY_IN_KERNELS = Goal(
     "{:.0%}",
 )
 NO_ALLOCATION = Goal(
-    "no later allocation", lambda it: sum(it.facts["later_allocations"]), lambda it: it == 0, "{:.0f}"
+    "no later allocation",
+    lambda it: sum(it.facts["later_allocations"]),
+    lambda it: it == 0,
+    "{:.0f}",
 )
 GEMM_RATE = Goal(
     ">= 4.8 TFLOP/s",

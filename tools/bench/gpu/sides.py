@@ -18,7 +18,9 @@ ARRAY_WORKER = str(Path(__file__).resolve().with_name("array_worker.py"))
 PROCESSES = {"sycl": 4, "cuda": 3, "dpnp": 3, "cupy": 3, "traced": 2, "checked": 4, "sanitized": 4}
 
 
-def amended(command: list[str], flags: Iterable[str] = (), wrapper: Iterable[str] = ()) -> list[str]:
+def amended(
+    command: list[str], flags: Iterable[str] = (), wrapper: Iterable[str] = ()
+) -> list[str]:
     """Adds to a command that has `rur run --` in it."""
     end = command.index("--")
     return [*command[:end], *flags, "--", *wrapper, *command[end + 1 :]]
@@ -41,7 +43,12 @@ class Sides:
         sycl = [*shlex.split(options.sycl_launcher), str(built / "sycl-problems"), *size]
         meter = str(built / "libmeter.so")
         # The first layer is the nearest to the driver.
-        below_all = ["sh", "-c", 'OPENCL_LAYERS="$0${OPENCL_LAYERS:+:}$OPENCL_LAYERS" exec "$@"', meter]
+        below_all = [
+            "sh",
+            "-c",
+            'OPENCL_LAYERS="$0${OPENCL_LAYERS:+:}$OPENCL_LAYERS" exec "$@"',
+            meter,
+        ]
         return {
             "sycl": sycl,
             "checked": amended(sycl, flags=["--validate"]),

@@ -69,7 +69,9 @@ def profile(rows: list[Row], results: dict[str, Result]) -> list[str]:
             alone = [result.alone.get(task.side) for task in row.tasks[:2]]
             medians = [statistics.median(it) if it else None for it in alone]
             seconds = [result.facts.get("kernel_seconds"), *host, *medians]
-            lines.append(cells(row.name, ["" if it is None else f"{it * 1e6:.1f}" for it in seconds]))
+            lines.append(
+                cells(row.name, ["" if it is None else f"{it * 1e6:.1f}" for it in seconds])
+            )
     titles = ["Kernels", "Above UR", "rur", "Driver", "Its waits", "Alone", "CuPy alone"]
     return ["", cells("µs for one run", titles), *lines, ""] if lines else []
 
