@@ -69,6 +69,12 @@ impl Pool {
         found.or_else(|| self.is_in_slab(address).then_some(Allocation::NONE))
     }
 
+    /// An address that a free takes for the same as this one: the start of its block, if it has one.
+    #[inline]
+    pub fn block_start(&self, address: usize) -> usize {
+        self.index.find(address, |_, block| block.bytes().start).unwrap_or(address)
+    }
+
     /// The kind of the allocation around `address`. With `None`, it takes [`Self::find`] to tell.
     #[inline]
     pub fn kind_at(&self, address: usize, may_free_natively: impl Fn() -> bool) -> Option<UsmType> {

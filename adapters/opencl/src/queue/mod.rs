@@ -103,7 +103,7 @@ impl Queue {
     /// third of its time. So a pointer stands for its allocation, as it does for a free.
     fn named_by(&self, armed: &Armed, order: &Order<OpenCl>) -> Addresses {
         let may_save = self.stream.in_order() && !order.wants_event;
-        let start_of = |address| self.context.pool.find(address).map_or(address, |it| it.base);
+        let start_of = |address| self.context.pool.block_start(address);
         armed.pointers().map(|address| if may_save { start_of(address) } else { address }).collect()
     }
 
