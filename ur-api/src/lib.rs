@@ -16,6 +16,7 @@ pub mod layer;
 pub mod libsycl;
 pub mod object;
 pub mod output;
+pub mod poll;
 pub mod print;
 pub mod query;
 pub mod reflect;

@@ -8,7 +8,7 @@
 
 use super::config::LoaderConfig;
 use super::{backends, entry, fork, log, select, trace};
-use rur_adapter_common::lock;
+use rur_adapter_common::{library, lock};
 use std::ffi::OsStr;
 use std::sync::Mutex;
 use ur_api::layer::Layer;
@@ -35,13 +35,26 @@ static USERS: Mutex<Users> = Mutex::new(Users { count: 0, layers: Vec::new() });
 fn add_layers_from_environment(enabled: &mut Vec<&'static str>) {
     for variable in ["UR_ENABLE_LAYERS", "RUR_LAYERS"] {
         let names = std::env::var_os(variable).unwrap_or_default();
+        // The loader that is built into libsycl has layers that rur lacks.
+        let is_understood = variable != "RUR_LAYERS" && has_intels_sanitizer();
         for found in layers_named(&names) {
             match found {
                 Ok(name) => enabled.push(name),
+                Err(_) if is_understood => {}
                 Err(cause) => log::notice(&format!("{variable}: {cause}")),
             }
         }
     }
+}
+
+/// Whether `RUR_LAYERS` names anything, so that the user expects something of rur's layers.
+pub fn has_own_layers() -> bool {
+    std::env::var("RUR_LAYERS").is_ok_and(|it| !it.trim().is_empty())
+}
+
+/// A loader over rur's adapters opens this library for its sanitizers.
+pub fn has_intels_sanitizer() -> bool {
+    library::loaded("libur_sanitizer_layer.so").is_some()
 }
 
 /// For each name in a variable's value, its proper spelling or what is wrong with it.

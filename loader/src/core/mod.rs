@@ -13,4 +13,4 @@ pub mod release;
 pub mod select;
 pub mod trace;
 
-pub use lifecycle::layers_named;
+pub use lifecycle::{has_intels_sanitizer, has_own_layers, layers_named};

@@ -20,10 +20,9 @@ pub struct Options {
 impl Options {
     /// Whether the user expects something of rur's layers.
     pub fn are_any(&self) -> bool {
-        let is_named = std::env::var("RUR_LAYERS").is_ok_and(|it| !it.trim().is_empty());
         self.validate
             || self.trace.is_some()
-            || is_named
+            || rur::core::has_own_layers()
             || !take_from_ur(&mut Changes::default()).is_empty()
     }
 

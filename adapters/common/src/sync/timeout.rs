@@ -2,7 +2,9 @@
 //! waits for it, so each has a limit. Reaching it may fail a call, and never frees anything.
 
 use crate::host_tasks;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+pub use ur_api::poll::poll_for;
 
 /// For a marker on a queue that may be empty.
 pub const MARKER: Duration = Duration::from_millis(2);
@@ -11,25 +13,8 @@ const WHILE_HELD: Duration = Duration::from_secs(5);
 /// A kernel may spin until the host writes to memory, which nothing shows.
 const LONGEST: Duration = Duration::from_secs(600);
 
-/// A sleep takes longer than this, so the wait starts by yielding.
-const YIELDING: Duration = Duration::from_micros(100);
-const LONGEST_PAUSE: Duration = Duration::from_millis(1);
-
 /// How long an allocation waits for memory. It is long only for work that the host cannot be
 /// holding up: with a host task, or with native code's event if the context `is_exposed`.
 pub fn for_memory(is_exposed: bool) -> Duration {
     if is_exposed || host_tasks::are_unfinished() { WHILE_HELD } else { LONGEST }
-}
-
-/// Polls until `is_over`, and says whether that came within the limit, which may change meanwhile.
-pub fn poll_for(limit: impl Fn() -> Duration, mut is_over: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !is_over() {
-        match start.elapsed() {
-            waited if waited > limit() => return false,
-            waited if waited < YIELDING => std::thread::yield_now(),
-            waited => std::thread::sleep(LONGEST_PAUSE.min(waited / 4)),
-        }
-    }
-    true
 }

@@ -43,7 +43,7 @@ impl Device {
             Info::DEVICE_ID => core.deviceId.into(),
             Info::DRIVER_VERSION => Answer::text(self.platform.driver_version()?),
             Info::PROFILE => Answer::text("FULL_PROFILE"),
-            Info::VERSION => Answer::text(match self.ip_version()? {
+            Info::VERSION => Answer::text(match self.properties.ip_version {
                 Some(ip) => format!("{}.{}.{}", ip >> 22, ip >> 14 & 0xff, ip & 0x3f),
                 None => self.platform.api_version(),
             }),
@@ -54,7 +54,7 @@ impl Device {
             Info::LUID => Answer::list(&self.luid()?.luid.id),
             Info::NODE_MASK => self.luid()?.nodeMask.into(),
             Info::PCI_ADDRESS => self.pci_address()?,
-            Info::IP_VERSION => self.ip_version()?.ok_or_else(Error::unanswered)?.into(),
+            Info::IP_VERSION => self.properties.ip_version.ok_or_else(Error::unanswered)?.into(),
             Info::IS_INTEGRATED_GPU => flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED),
             Info::ESIMD_SUPPORT => (self.device_type() == DeviceType::GPU && self.is_intels()).into(),
 
@@ -133,7 +133,7 @@ impl Device {
             Info::USM_HOST_ALLOC_REGISTER_SUPPORT_EXP => self.platform.has(ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME).into(),
             Info::IPC_MEMORY_SUPPORT_EXP => self.platform.raw.shares_memory()?.into(),
             Info::EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP => (self.imports(ExpExternalMemType::DMA_BUF)? || self.imports(ExpExternalMemType::OPAQUE_FD)?).into(),
-            Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP => match self.architecture()? {
+            Info::_2D_BLOCK_ARRAY_CAPABILITIES_EXP => match self.architecture() {
                 Some(architecture) if architecture == PVC || architecture >= XE2 => Blocks::all().into(),
                 _ => Blocks::empty().into(),
             },
@@ -202,14 +202,8 @@ impl Device {
         }
     }
 
-    pub fn ip_version(&self) -> Result<Option<u32>> {
-        let ask = || self.raw.ip_version();
-        let found = self.platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(ask).transpose()?;
-        Ok(found.map(|it| it.ipVersion))
-    }
-
-    fn architecture(&self) -> Result<Option<(u32, u32)>> {
-        Ok(self.ip_version()?.map(architecture_of))
+    fn architecture(&self) -> Option<(u32, u32)> {
+        self.properties.ip_version.map(architecture_of)
     }
 
     fn converts_bfloat16(&self) -> bool {

@@ -58,7 +58,9 @@ pub struct Properties {
     pub allocation: large::Limits,
     /// The host, or another engine, sees its kernels' writes only after a cache flush.
     pub needs_flushes: bool,
-    /// The first number of its IP version, if the driver tells.
+    /// If the driver tells.
+    pub ip_version: Option<u32>,
+    /// The first number of that.
     pub generation: Option<u32>,
     pub clock: Clock,
     tiles: Vec<ZeDevice>,
@@ -98,11 +100,13 @@ impl Properties {
             false => large::Limits::fixed(core.maxMemAllocSize),
         };
         let ip = platform.has(ZE_DEVICE_IP_VERSION_EXT_NAME).then(|| raw.ip_version());
-        let architecture = ip.transpose()?.map(|it| info::architecture_of(it.ipVersion));
+        let ip_version = ip.transpose()?.map(|it| it.ipVersion);
+        let architecture = ip_version.map(info::architecture_of);
         let is_coherent = architecture.is_some_and(|it| COHERENT_ARCHITECTURES.contains(&it));
         Ok(Arc::new(Self {
             allocation,
             needs_flushes: core.vendorId == INTEL_VENDOR_ID && !is_coherent,
+            ip_version,
             generation: architecture.map(|(generation, _)| generation),
             copy_engine_use: if is_integrated {
                 CopyEngineUse::None

@@ -13,7 +13,7 @@ impl Device {
     fn open_cache(&self) -> Option<Cache> {
         let describe = || {
             let core = &self.properties.core;
-            let revision = self.ip_version()?;
+            let revision = self.properties.ip_version;
             // Tiles of one card differ from it in the last two.
             let model = (core.vendorId, core.deviceId, revision, core.flags, core.numSlices);
             Ok(vec![self.name(), format!("{model:?}"), self.platform.driver_version()?])

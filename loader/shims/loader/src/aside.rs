@@ -4,7 +4,7 @@
 //! by its path, and each export then jumps to its function. Only loader configs stay rur's, since
 //! the program has made one before anything is decided.
 
-use crate::choice::{self, Caller};
+use crate::choice;
 use crate::slots::{CORE, FunctionPointer, FunctionTable};
 use crate::{exports, linker};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
@@ -25,7 +25,10 @@ use ur_api::sys::*;
 static SANITIZERS: Mutex<Vec<CString>> = Mutex::new(Vec::new());
 static OWN_LOADER: OnceLock<Option<OwnLoader>> = OnceLock::new();
 
-pub struct OwnLoader(Library);
+pub struct OwnLoader {
+    library: Library,
+    functions: FunctionTable,
+}
 
 /// The program's own loader, if rur has stepped aside.
 pub fn current() -> Option<&'static OwnLoader> {
@@ -52,12 +55,12 @@ fn reason() -> Option<String> {
     if !lock(&SANITIZERS).is_empty() || named.split([',', ';']).any(rur_layers::is_sanitizer) {
         return Some("Intel's device sanitizers are on".into());
     }
-    choice::unknown_release(Caller::Program).map(|refusal| refusal.message().to_owned())
+    choice::unknown_release().map(|refusal| refusal.message().to_owned())
 }
 
 /// The loader to step aside for. There is none if the user would trust a check that never ran.
 fn substitute() -> Option<PathBuf> {
-    let has_checks = std::env::var("RUR_LAYERS").is_ok_and(|it| !it.trim().is_empty());
+    let has_checks = rur::core::has_own_layers();
     let loaded = all_loaded();
     let library = loaded.iter().find(|it| is_sycl(it));
     let path = match library {
@@ -91,20 +94,23 @@ impl OwnLoader {
         // SAFETY: it is the library that the program would have loaded without rur.
         let library =
             with_own_adapters(|| unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL) });
-        library.map(Self).map_err(|error| error.source().unwrap_or(&error).to_string())
+        let library = library.map_err(|error| error.source().unwrap_or(&error).to_string())?;
+        let mut own = Self { library, functions: crate::slots::of(Table::UNSUPPORTED) };
+        for (at, function) in SIGNATURES.iter().enumerate() {
+            own.functions[at] = own.find(function.c_name).unwrap_or(own.functions[at]);
+        }
+        Ok(own)
     }
 
     pub fn find(&self, name: &str) -> Option<FunctionPointer> {
         // SAFETY: the address is not called here.
-        unsafe { self.0.get::<*const ()>(name) }.ok().map(|it| FunctionPointer(*it))
+        unsafe { self.library.get::<*const ()>(name) }.ok().map(|it| FunctionPointer(*it))
     }
 
+    /// What the exports lead to.
     fn slots(&self) -> FunctionTable {
-        let unsupported = crate::slots::of(Table::UNSUPPORTED);
-        std::array::from_fn(|at| match SIGNATURES[at].c_name {
-            name if name.starts_with("urLoaderConfig") => CORE[at],
-            name => self.find(name).unwrap_or(unsupported[at]),
-        })
+        let stays = |at: usize| SIGNATURES[at].c_name.starts_with("urLoaderConfig");
+        std::array::from_fn(|at| if stays(at) { CORE[at] } else { self.functions[at] })
     }
 
     /// `urLoaderInit`, with a config of this loader's that says what `config` does.
@@ -112,14 +118,13 @@ impl OwnLoader {
     /// # Safety
     /// `config` must be null or live.
     pub unsafe fn init(&self, flags: DeviceInitFlags, config: LoaderConfigHandle) -> Code {
-        let unsupported = crate::slots::of(Table::UNSUPPORTED);
-        let own: FunctionTable =
-            std::array::from_fn(|at| self.find(SIGNATURES[at].c_name).unwrap_or(unsupported[at]));
         // SAFETY: the caller's promise. Each slot holds a function, and the loader's own have had
         // the same signatures in every release.
         unsafe {
-            let (own, setup) =
-                (std::mem::transmute::<FunctionTable, Table>(own), config::setup(config));
+            let (own, setup) = (
+                std::mem::transmute::<FunctionTable, Table>(self.functions),
+                config::setup(config),
+            );
             let mut copy = LoaderConfigHandle::NULL;
             with_own_adapters(|| {
                 let created = (own.urLoaderConfigCreate)(&mut copy);

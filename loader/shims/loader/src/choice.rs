@@ -7,7 +7,7 @@ use crate::linker;
 use crate::shim::Shim;
 use rur::core::{fork, log, release};
 use rur_adapter_common::library::{all_loaded, is_named, is_sycl};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use ur_api::sys::BASE_RELEASE;
 use ur_api::{Error, Result, ensure, lock};
@@ -55,11 +55,11 @@ fn tell(refusal: &Error) {
 }
 
 /// Why there is no shim for the program's one release, unless the user has named one.
-pub fn unknown_release(caller: Caller) -> Option<Error> {
-    let libraries = witnesses(caller);
+pub fn unknown_release() -> Option<Error> {
+    let libraries = witnesses(Caller::Program);
     let is_open =
         matches!(release::from_environment(), Ok(None)) && refuse_mixture(&libraries).is_ok();
-    release::of_library(libraries.first().filter(|_| is_open)?).err()
+    release_of(libraries.first().filter(|_| is_open)?).err()
 }
 
 fn runtimes(loaded: &[PathBuf]) -> Vec<PathBuf> {
@@ -100,7 +100,15 @@ fn witnesses(caller: Caller) -> Vec<PathBuf> {
 
 fn common_release(libraries: &[PathBuf]) -> Result<&'static str> {
     refuse_mixture(libraries)?;
-    libraries.first().map_or(Ok(BASE_RELEASE), |first| release::of_library(first))
+    libraries.first().map_or(Ok(BASE_RELEASE), |first| release_of(first))
+}
+
+/// The first init asks twice, and a library without a compiler version takes long to read.
+fn release_of(library: &Path) -> Result<&'static str> {
+    static FIRST: OnceLock<(PathBuf, Result<&str>)> = OnceLock::new();
+    let read = || release::of_library(library);
+    let (known, release) = FIRST.get_or_init(|| (library.into(), read()));
+    if known == library { release.clone() } else { read() }
 }
 
 fn refuse_mixture(libraries: &[PathBuf]) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Each signal has a ticket, which holds a slot from when it is queued until it has run. The memory
 //! is a System V segment: it costs no file descriptor, and the kernel frees it with its last user.
 
+use crate::poll::poll_for;
 use crate::{Error, Result, ensure, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -18,8 +19,6 @@ use std::time::Duration;
 const FORMAT: u64 = u64::from_le_bytes(*b"rur-evt1");
 /// A further signal waits until one of that many has run.
 const SLOTS: usize = 1020;
-/// The pause between two looks doubles from the first of these to the second.
-const PAUSES: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
 /// What another process needs: [`FORMAT`], the segment's number, and its token.
 pub type Key = [u64; 3];
@@ -59,12 +58,8 @@ fn attach(segment: libc::c_int) -> std::io::Result<NonNull<Layout>> {
     memory.ok_or_else(std::io::Error::last_os_error)
 }
 
-fn wait_until(mut is_over: impl FnMut() -> bool) {
-    let mut pause = PAUSES.0;
-    while !is_over() {
-        std::thread::sleep(pause);
-        pause = PAUSES.1.min(2 * pause);
-    }
+fn wait_until(is_over: impl FnMut() -> bool) {
+    poll_for(|| Duration::MAX, is_over);
 }
 
 impl Board {

@@ -72,17 +72,22 @@ impl Reach {
     }
 }
 
-/// `None` for virtual memory, which is always resident.
-fn allocation_at(
+fn set_memory_residency(
     context: &Ref<Context>,
-    device: &Device,
-    address: Address,
-    size: usize,
-) -> Result<Option<Ref<Allocation>>> {
-    context.check_has(device)?;
-    let known = !memory_at(context, device, address, size, Access::Point)?.is_empty();
+    device: Ref<Device>,
+    (address, size): (Address, usize),
+    is_resident: bool,
+) -> Result {
+    context.check_has(&device)?;
+    let known = !memory_at(context, &device, address, size, Access::Point)?.is_empty();
     ensure!(known, ZE_RESULT_ERROR_INVALID_ARGUMENT, "{:#x} is not the driver's memory", address.0);
-    Ok(containing(address))
+    // Virtual memory is always resident.
+    if let Some(memory) = containing(address) {
+        let mut resident_on = lock(&memory.resident_on);
+        resident_on.retain(|it| !it.is(&device));
+        resident_on.extend(is_resident.then_some(device));
+    }
+    Ok(())
 }
 
 pub fn zeContextMakeMemoryResident(
@@ -91,12 +96,7 @@ pub fn zeContextMakeMemoryResident(
     address: Address,
     size: usize,
 ) -> Result {
-    if let Some(memory) = allocation_at(&context, &device, address, size)? {
-        let mut resident_on = lock(&memory.resident_on);
-        resident_on.retain(|it| !it.is(&device));
-        resident_on.push(device);
-    }
-    Ok(())
+    set_memory_residency(&context, device, (address, size), true)
 }
 
 pub fn zeContextEvictMemory(
@@ -105,13 +105,10 @@ pub fn zeContextEvictMemory(
     address: Address,
     size: usize,
 ) -> Result {
-    if let Some(memory) = allocation_at(&context, &device, address, size)? {
-        lock(&memory.resident_on).retain(|it| !it.is(&device));
-    }
-    Ok(())
+    set_memory_residency(&context, device, (address, size), false)
 }
 
-fn set_residency(
+fn set_image_residency(
     context: &Ref<Context>,
     device: &Device,
     image: &Image,
@@ -128,7 +125,7 @@ pub fn zeContextMakeImageResident(
     device: Ref<Device>,
     image: Ref<Image>,
 ) -> Result {
-    set_residency(&context, &device, &image, true)
+    set_image_residency(&context, &device, &image, true)
 }
 
 pub fn zeContextEvictImage(
@@ -136,5 +133,5 @@ pub fn zeContextEvictImage(
     device: Ref<Device>,
     image: Ref<Image>,
 ) -> Result {
-    set_residency(&context, &device, &image, false)
+    set_image_residency(&context, &device, &image, false)
 }
