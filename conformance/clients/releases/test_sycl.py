@@ -117,3 +117,12 @@ def test_the_proof_fails_when_the_built_in_adapter_serves(start, objection, tmp_
     )
     assert " 1 passed" in done.stdout and done.returncode == pytest.ExitCode.TESTS_FAILED, done
     assert objection in done.stdout
+
+
+def test_libsycls_excuses_do_not_cover_another_caller_in_its_process(tmp_path):
+    """With layers, the case passes an empty list that is not null, and a hint about no bytes."""
+    command = ["conformance", "--backend", "opencl", "urEnqueueUSMPrefetch_gives_each_error"]
+    done = run(
+        BUILD / "rur", *command, LD_PRELOAD=marked_library(tmp_path / "libsycl.so.9", "2026.1.1")
+    )
+    assert done.returncode == 0 and "\n1 passed, 0 failed" in done.stdout, done

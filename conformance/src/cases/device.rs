@@ -59,6 +59,20 @@ cases!(
         assert_eq!(selected, devices_of(t.platform, all));
     }
 
+    #[needs(Rur)]
+    fn a_selector_with_an_empty_place_in_its_list_is_refused() {
+        std::env::remove_var("SYCL_DEVICE_FILTER");
+        std::env::set_var("ONEAPI_DEVICE_SELECTOR", "*:0,,2");
+        let runtime = Runtime::start();
+        let platforms = Vec::from_iter(runtime.adapters.iter().flat_map(|it| platforms_of(**it)));
+        assert!(!platforms.is_empty(), "there is no platform");
+        for platform in platforms {
+            urDeviceGetSelected(platform, DeviceType::ALL, 0, null_mut(), unused())
+                .is(Code::INVALID_VALUE)
+                .naming("*:0,2");
+        }
+    }
+
     #[needs(Checks)]
     fn a_list_needs_room_and_a_known_type(t: &Rig) {
         let list = |kind, room, devices| urDeviceGet(t.platform, kind, room, devices, &mut 0);

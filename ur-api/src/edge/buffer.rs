@@ -145,7 +145,7 @@ fn access_of_part(whole: MemFlags, wanted: MemFlags) -> Result<MemFlags> {
         return Ok(wanted);
     }
     // libsycl asks this for every part, and makes a buffer over constant data read-only.
-    let is_excused = wanted == MemFlags::READ_WRITE && crate::libsycl::is_loaded();
+    let is_excused = wanted == MemFlags::READ_WRITE && crate::libsycl::is_calling();
     ensure!(is_excused, INVALID_VALUE, "a buffer that is {whole:?} has no part that is {wanted:?}");
     Ok(whole)
 }

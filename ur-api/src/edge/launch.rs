@@ -137,12 +137,12 @@ pub unsafe fn kernel_get_suggested_local_work_size<A: Adapter>(
     kernel: &Object<A::Kernel>,
     queue: &Object<A::Queue>,
     dimensions: u32,
-    offset: NonNull<usize>,
+    offset: Option<NonNull<usize>>,
     global: NonNull<usize>,
     out: NonNull<usize>,
 ) -> Result<()> {
     // SAFETY: the ABI has `dimensions` entries in each array.
-    let range = unsafe { nd_range(dimensions, Some(offset), global, None) }?;
+    let range = unsafe { nd_range(dimensions, offset, global, None) }?;
     ensure!(
         !range.global.contains(&0),
         INVALID_VALUE,
@@ -160,7 +160,7 @@ pub unsafe fn kernel_get_suggested_local_work_size_with_args<A: Adapter>(
     kernel: &Object<A::Kernel>,
     queue: &Object<A::Queue>,
     dimensions: u32,
-    offset: NonNull<usize>,
+    offset: Option<NonNull<usize>>,
     global: NonNull<usize>,
     List(args): List<ExpKernelArgProperties>,
     out: NonNull<usize>,

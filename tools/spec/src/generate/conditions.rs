@@ -45,7 +45,7 @@ fn entry(core: &Core, function: &Function) -> Result<String> {
                     let is_excused =
                         excuses.any(|it| it.when == *when && it.functions.contains(name));
                     if is_excused {
-                        test += " && !$crate::libsycl::is_loaded()";
+                        test += " && !$crate::libsycl::is_calling()";
                     }
                     let refuses =
                         is_excused || core.corrections.refused_by_validation.contains(when);
