@@ -118,3 +118,15 @@ def test_dpnp_is_quiet_beside_pti_as_pytorch_loads_it():
         ONEAPI_DEVICE_SELECTOR="opencl:*",
     )
     assert (printed(done), done.stderr) == (4950, "")
+
+
+def test_the_sanitizer_of_a_built_in_loader_runs_over_rur_which_says_so():
+    """Intel's layer crashes on dpctl's kernels, whatever the adapter. test_intel_tools.py has one."""
+    program = (
+        "import dpctl.memory as m; it = m.MemoryUSMDevice(8); it.memset(3); print(it.tobytes()[7])"
+    )
+    client = ["UR_ENABLE_LAYERS=UR_LAYER_ASAN", PREFIXES["2026.2"] / "bin/python", "-c", program]
+    done = in_shell("env", *client, ONEAPI_DEVICE_SELECTOR="opencl:*")
+    assert printed(done) == 3 and "DeviceSanitizer: ASAN" in done.stderr
+    [line] = [it for it in done.stderr.splitlines() if it.startswith("rur: ")]
+    assert "unset UR_ADAPTERS_FORCE_LOAD" in line

@@ -31,6 +31,14 @@ static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 impl Session {
     fn start() -> Result<Self> {
+        // That loader has opened its layers by now. Its own OpenCL adapter is out of rur's reach, so
+        // rur cannot step aside.
+        if rur::core::has_intels_sanitizer() {
+            log::notice(&format!(
+                "Intel's device sanitizer runs over rur's adapters, which is tested only on CPUs; \
+                 unset {FORCE_LOAD} to run it on Intel's own"
+            ));
+        }
         // SAFETY: the config is optional, and `ask::list` passes room as it states.
         unsafe {
             ask::check(entry::urLoaderInit(DeviceInitFlags::empty(), LoaderConfigHandle::NULL))?;
