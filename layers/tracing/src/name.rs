@@ -5,12 +5,13 @@
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use dashmap::DashMap;
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{LazyLock, OnceLock};
 
 /// Longer names are cut. Demangling can make a short name grow without bound.
 const MAX_BYTES: usize = 16 << 10;
-/// A byte takes at most six in JSON.
-pub const MAX_JSON_BYTES: usize = 6 * MAX_BYTES + 2;
+/// Of a quoted string. With it, each event fits into a page of the trace file.
+pub const MAX_JSON_BYTES: usize = 2400;
 const MAX_NESTING: u32 = 512;
 
 pub struct Name {
@@ -42,13 +43,27 @@ pub fn text(raw: &[u8]) -> String {
 
 /// As a JSON string. `serde_json` would bring its `PartialEq` impls to every user of `rur`, where
 /// they break type inference.
+///
+/// A text that is too long ends with an ellipsis and a hash of the whole, so that it stays distinct.
 pub fn quoted(text: &str) -> String {
     let escape = |next: char| match next {
         '"' | '\\' => format!("\\{next}"),
         _ if next.is_control() => format!("\\u{:04x}", u32::from(next)),
         _ => next.to_string(),
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    let whole = format!("\"{}\"", text.chars().map(escape).collect::<String>());
+    if whole.len() <= MAX_JSON_BYTES {
+        return whole;
+    }
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+    let (mut cut, end) = (String::from('"'), format!("…{hash:016x}\""));
+    for next in text.chars().map(escape) {
+        if cut.len() + next.len() + end.len() > MAX_JSON_BYTES {
+            break;
+        }
+        cut += &next;
+    }
+    cut + &end
 }
 
 struct Bounded(String);
@@ -79,5 +94,16 @@ mod tests {
         assert_eq!(Name::of(b"_ZTSN4math3addIiEE").json(), r#""math::add<int>""#);
         assert_eq!(Name::of(b"f").json(), r#""f""#);
         assert_eq!(Name::of(b"_Z\"\n\x1b\xff").json(), "\"_Z\\\"\\u000a\\u001b\u{fffd}\"");
+    }
+
+    #[test]
+    fn long_names_are_cut_between_two_characters_and_stay_distinct() {
+        for (letter, escaped) in [("x", "x"), ("é", "é"), ("\"", "\\\""), ("\n", "\\u000a")] {
+            let names = ["a", "b"].map(|last| quoted(&(letter.repeat(5000) + last)));
+            assert_ne!(names[0], names[1]);
+            let (kept, _) = names[0][1..].split_once('…').unwrap();
+            assert_eq!(kept.replace(escaped, ""), "");
+            assert!((MAX_JSON_BYTES - 6..=MAX_JSON_BYTES).contains(&names[0].len()));
+        }
     }
 }

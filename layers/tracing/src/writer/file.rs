@@ -1,7 +1,8 @@
 //! The trace file, which is whole JSON whenever the program ends.
 //!
 //! A fatal signal cuts a write short between two pages. So the closing brackets stand at the far end
-//! of some spaces, events replace those spaces, and no event crosses the end of a page.
+//! of some spaces, events replace those spaces, and no event crosses the end of a page. Names are
+//! cut so that each event fits into one.
 
 #![deny(unsafe_code)]
 
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 const RUNNING: &[u8] = b"\n],\"otherData\":{\"exited\":false}}\n";
 const EXITED: &[u8] = b"\n],\"otherData\":{\"exited\":true} }\n";
 
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 const BEFORE_EVENT: &[u8] = b",\n";
 
 pub struct TraceFile {

@@ -17,6 +17,7 @@ const FORMAT_VERSION: u32 = 1;
 const BATCH_BYTES: usize = 128 << 10;
 /// Room for the longest event.
 const EVENT_BYTES: usize = MAX_JSON_BYTES + 1024;
+const _: () = assert!(EVENT_BYTES <= super::file::PAGE, "a kill could tear a longer event");
 
 pub fn header(origin: Sample) -> String {
     let pid = std::process::id();
