@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from ctypes import byref, c_void_p
+from ctypes import CDLL, CFUNCTYPE, byref, c_void_p
 
 import numpy
 import pytest
@@ -14,7 +14,7 @@ from opencl import Device
 
 SIZE = (21 << 20) + 13
 BYTES = numpy.random.default_rng(2).integers(1, 256, SIZE, dtype="u1")
-COMMAND_TYPE, WRITE_BUFFER = 0x11D1, 0x11F4
+COMMAND_TYPE, EXECUTION_STATUS, WRITE_BUFFER = 0x11D1, 0x11D3, 0x11F4
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +65,41 @@ def test_a_row_of_them_keeps_its_order_behind_an_event(cl):
     cl.call("clSetUserEventStatus", gate, 0)
     cl.call("clFinish", cl.queue)
     assert (relays[-1] == BYTES).all()
+
+
+def in_new_process(function, **variables):
+    script = f"import test_staging; test_staging.{function.__name__}(test_staging.Device())"
+    variables |= {"RUR_TRANSLATE_SPIRV": "always", "PYTHONPATH": os.path.dirname(__file__)}
+    command = [sys.executable, "-B", "-c", script]
+    return subprocess.check_output(command, env=os.environ | variables, text=True, timeout=60)
+
+
+def copy_without_threads(cl):
+    test_each_byte_arrives_at_its_place(cl)
+    print(is_staged(cl))
+
+
+def test_the_driver_copies_when_no_thread_starts():
+    """No stack of this size can be had."""
+    assert in_new_process(copy_without_threads, RUST_MIN_STACK=str(1 << 60)) == "False\n"
+
+
+def exit_with_two_copies(cl):
+    """The second never gets its turn. The handler runs where one of the driver's would."""
+    libc, ends = CDLL(None), [c_void_p(), c_void_p()]
+
+    @CFUNCTYPE(None, c_void_p)
+    def look(_):
+        statuses = [cl.info("clGetEventInfo", end, EXECUTION_STATUS) for end in ends]
+        first, second = (int.from_bytes(it, "little", signed=True) for it in statuses)
+        print(first == 0, second < 0, flush=True)
+
+    memory, gate = cl.allocate("Device", SIZE), c_void_p(cl.make("clCreateUserEvent", cl.context))
+    libc["__cxa_atexit"](look, None, None)
+    for end, after in zip(ends, [(0, None), (1, byref(gate))], strict=True):
+        cl.call("clEnqueueMemcpyINTEL", cl.queue, 0, memory, BYTES, SIZE, *after, byref(end))
+    libc.exit(0)
+
+
+def test_an_exit_leaves_no_thread_of_theirs_in_the_driver():
+    assert in_new_process(exit_with_two_copies) == "True True\n"

@@ -56,3 +56,9 @@ pub fn host_time() -> u64 {
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
+
+/// Has `handler` run before the exit handlers that the driver has so far.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs it before this library could be unloaded.
+    unsafe { libc::atexit(handler) };
+}

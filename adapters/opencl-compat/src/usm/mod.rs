@@ -9,6 +9,7 @@ mod memory;
 pub mod native_svm;
 mod service;
 mod staging;
+mod staging_threads;
 pub mod transfer;
 
 pub use commands::{copy_on_device, copy_with_host};

@@ -4,24 +4,24 @@
 //! each move a chunk at a time. The copy's place in its queue is between two markers, of which the
 //! second waits for a user event.
 
+use super::staging_threads::{Job, POLL, must_give_up, spare_thread};
 use super::{Allocation, Memory};
-use crate::driver::{Buffer, Direction, Error, Event, HostRange, Owned, Queue, Result, UserEvent};
+use crate::driver::{
+    Buffer, Direction, Error, Event, HostRange, Owned, Queue, Result, UserEvent, require,
+};
 use crate::platform::Profile;
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::Sender;
 use std::thread;
-use std::time::Duration;
 
 const CHUNK: usize = 4 << 20;
 const SMALLEST: usize = 4 * CHUNK;
 const MOST_WORKERS: usize = 8;
 /// Each has a thread, and each pending user event slows NVIDIA's driver. It copies the others itself.
 const MOST_PENDING: usize = 4;
-/// The driver's own wait would keep a core busy.
-const POLL: Duration = Duration::from_micros(100);
 
 #[derive(Default)]
 pub struct Staging {
@@ -39,13 +39,8 @@ pub struct StagedCopy {
     thread: Sender<Job>,
 }
 
-type Job = Box<dyn FnOnce() + Send>;
-
-/// A thread for one job. It starts before anything is queued, so that the driver can copy instead.
-fn spare_thread() -> Option<Sender<Job>> {
-    let (sender, jobs) = channel::<Job>();
-    thread::Builder::new().spawn(move || _ = jobs.recv().map(|job| job())).ok()?;
-    Some(sender)
+fn go_on() -> Result {
+    require(!must_give_up(), CL_OUT_OF_RESOURCES)
 }
 
 impl StagedCopy {
@@ -88,10 +83,10 @@ impl StagedCopy {
         let end = queue.marker(std::slice::from_ref(done.event()))?;
         let thread = self.thread.clone();
         let run = move || {
-            while ready.is_pending() {
+            while ready.is_pending() && !must_give_up() {
                 thread::sleep(POLL);
             }
-            let outcome = ready.wait().and_then(|()| self.run(&own_queue));
+            let outcome = go_on().and_then(|()| ready.wait()).and_then(|()| self.run(&own_queue));
             // Whoever sees the end may free the memory and release the context.
             drop((self, ready, own_queue));
             done.end(outcome)
@@ -141,6 +136,7 @@ impl StagedCopy {
         while let at = next.fetch_add(CHUNK, Relaxed)
             && let Some(part) = self.host.part(at, CHUNK)
         {
+            go_on()?;
             let staged = &mut chunk[..part.len()];
             match self.direction {
                 Direction::ToDevice => {

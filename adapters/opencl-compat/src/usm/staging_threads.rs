@@ -1,0 +1,67 @@
+//! The threads of staged copies, which must have left the driver before its exit handlers run.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// The driver's own wait would keep a core busy.
+pub const POLL: Duration = Duration::from_micros(100);
+/// How long an exit waits for copies to end, and then for the threads of the others to give up.
+const WAIT_AT_EXIT: Duration = Duration::from_secs(1);
+
+// These are no lock, which a forked child could find taken when it exits.
+static RUNNING: AtomicU32 = AtomicU32::new(0);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static MUST_GIVE_UP: AtomicBool = AtomicBool::new(false);
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
+pub type Job = Box<dyn FnOnce() + Send>;
+
+struct Counted;
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, SeqCst);
+    }
+}
+
+/// A thread for one job. It starts before anything is queued, so that the driver can copy instead.
+pub fn spare_thread() -> Option<Sender<Job>> {
+    static AT_EXIT: Once = Once::new();
+    AT_EXIT.call_once(|| {
+        PROCESS.store(std::process::id(), SeqCst);
+        crate::driver::at_exit(wait_for_threads);
+    });
+    RUNNING.fetch_add(1, SeqCst);
+    let counted = Some(Counted).filter(|_| !IS_EXITING.load(SeqCst))?;
+    let (sender, jobs) = channel::<Job>();
+    let serve = move || {
+        let _counted = counted;
+        jobs.recv().map(|job| job())
+    };
+    thread::Builder::new().spawn(serve).ok().map(|_| sender)
+}
+
+/// A copy then fails, so that no later exit handler waits for it in vain.
+pub fn must_give_up() -> bool {
+    MUST_GIVE_UP.load(SeqCst)
+}
+
+extern "C" fn wait_for_threads() {
+    let wait = || {
+        let start = Instant::now();
+        // A forked child has the count, and not the threads.
+        while RUNNING.load(SeqCst) > 0
+            && PROCESS.load(SeqCst) == std::process::id()
+            && start.elapsed() < WAIT_AT_EXIT
+        {
+            thread::sleep(POLL);
+        }
+    };
+    IS_EXITING.store(true, SeqCst);
+    wait();
+    MUST_GIVE_UP.store(true, SeqCst);
+    wait();
+}
