@@ -86,6 +86,16 @@ def test_a_link_is_kept_too(backend, tmp_path):
     assert [link(tmp_path / name) for name in "ab"] == [{"saved": 1}, {"loaded": 1}]
 
 
+def test_a_kept_link_takes_a_build_as_a_new_one_does(backend, tmp_path):
+    case = "a_second_link_takes_a_build_as_the_first_does"
+    command = [RUR, "conformance", "--no-layers", "--backend", backend, case]
+    setting = {f"UR_LOG_{backend.upper()}": f"level:info;output:file,{tmp_path / 'log'}"}
+    assert (
+        " passed, 0 failed" in spawn(command, RUR_CACHE=str(tmp_path), **setting).communicate()[0]
+    )
+    assert events_in((tmp_path / "log").read_text())["loaded"]
+
+
 def test_only_a_setting_that_changes_the_compiler_changes_the_key(tmp_path):
     start()
     assert list(start(PAGER="cat")) == ["loaded"]

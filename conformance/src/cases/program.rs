@@ -142,6 +142,18 @@ cases!(
         assert_eq!(t.results(*linked, c"squares", 4), [0, 1, 4, 9]);
     }
 
+    #[needs(Rur, Results)]
+    fn a_second_link_takes_a_build_as_the_first_does(t: &Rig) {
+        t.require(OfDevice::LINKER_AVAILABLE);
+        // With the cache on, it answers the second.
+        let codes = [(); 2].map(|()| {
+            let input = compiled(t, spirv!("four"));
+            let linked = create(|out| link(t, &[*input], out));
+            urProgramBuild(t.context, *linked, null()).code
+        });
+        assert_eq!(codes[0], codes[1]);
+    }
+
     fn a_failed_link_names_the_missing_function(t: &Rig) {
         t.require(OfDevice::LINKER_AVAILABLE);
         let (caller, mut failed) = (compiled(t, spirv!("caller")), ProgramHandle::NULL);

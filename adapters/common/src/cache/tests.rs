@@ -1,10 +1,11 @@
 use super::setting::{Setting, parse};
-use super::store::{LEAST_COST, SHARDS};
+use super::store::{LEAST_COST, LIMIT, SHARDS};
 use super::*;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use tempfile::TempDir;
 
@@ -45,6 +46,37 @@ fn an_entry_comes_back_and_only_its_user_can_reach_it() {
     for path in store.path(key).ancestors().take(3) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
+}
+
+/// The child is this test again. It rewrites one entry, and is killed as soon as a file is incomplete.
+#[test]
+fn a_kill_in_the_midst_of_a_write_leaves_the_earlier_entry() {
+    const FOLDER: &str = "RUR_TEST_WRITE_TO";
+    let (key, open) = (Key::of("one"), |folder: &Path| Store::new(folder.join("programs"), LIMIT));
+    let large = Entry { binary: vec![7; 8 << 20], log: Vec::new() };
+    if let Some(folder) = std::env::var_os(FOLDER) {
+        return (0..1000).for_each(|_| open(folder.as_ref()).write(key, &large).unwrap());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path());
+    store.write(key, &large).unwrap();
+    let (path, test) = (store.path(key), std::thread::current());
+    let whole = path.metadata().unwrap().len();
+    let has_part = || {
+        let files = fs::read_dir(path.parent().unwrap()).unwrap();
+        files.flat_map(|it| it?.metadata()).any(|it| (1..whole).contains(&it.len()))
+    };
+    let kill_writer = |_| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", test.name().unwrap()]).env(FOLDER, folder.path());
+        let mut writer = command.stdout(Stdio::null()).spawn().unwrap();
+        while !has_part() && writer.try_wait().unwrap().is_none() {}
+        writer.kill().and_then(|()| writer.wait()).unwrap();
+        assert!(store.read(key).unwrap().as_ref() == Some(&large));
+        has_part()
+    };
+    assert!((0..50).any(kill_writer), "no kill has landed in a write");
+    assert_eq!(store.usage().unwrap().programs, 1);
 }
 
 #[test]
