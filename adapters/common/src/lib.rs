@@ -13,6 +13,7 @@ mod heap;
 pub mod host_rows;
 pub mod host_tasks;
 pub mod huge_pages;
+pub mod imports;
 pub mod kernel_instances;
 pub mod large;
 pub mod library;

@@ -6,7 +6,7 @@
 //! rest, it uses the plain free, which does not wait for the older queues.
 
 use crate::Device;
-use crate::driver::{ClContext, Extensions, observe_queues};
+use crate::driver::{ClContext, Extensions, note_linked_frees, observe_queues};
 use crate::native_queues::NativeQueues;
 use crate::quirks::downloads::Downloads;
 use crate::quirks::{self, Quirk, SpareQueues};
@@ -93,6 +93,7 @@ impl DriverContext {
 
     /// Call it before native code gets any handle, since each leads to the context.
     pub fn expose(&self) {
+        note_linked_frees();
         self.exposure.call_once(|| {
             let is_observed =
                 observe_queues(&self.handle, self.devices[0].handle(), |context, queue| {

@@ -157,3 +157,12 @@ def test_a_forced_adapters_devices_are_selected_like_ours(built, selector, selec
     )
     seen = printed(done)
     assert (seen["adapters"], seen["selected"]) == (2, selected)
+
+
+def test_a_free_from_the_deprecated_lookup_of_opencl_is_seen(tmp_path):
+    program, prefix = tmp_path / "native_free", PREFIXES["2026.1"]
+    flags = [f"-I{prefix}/include", f"-I{prefix}/include/unified-runtime"]
+    flags += [BUILD / "libur_loader.so", prefix / "lib/libOpenCL.so.1"]
+    flags += [f"-Wl,-rpath,{prefix}/lib,--disable-new-dtags"]
+    subprocess.run(["cc", HERE / "native_free.c", "-o", program, *flags], check=True)
+    assert printed(rur_run(program, RUR_LEVEL_ZERO_LIBRARY="/none")) is False

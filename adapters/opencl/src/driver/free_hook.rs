@@ -2,14 +2,15 @@
 //! to look them up, and most libraries never do.
 //!
 //! Until a lookup happens, rur tells a pointer's type without the driver. It does not see a lookup
-//! through `dlsym` or the deprecated `clGetExtensionFunctionAddress`, so memory that is freed that
-//! way may keep its old type in a query. Frees and copies still check the size with the driver.
+//! that rests on `dlsym`, so memory that is freed that way may keep its old type in a query. Frees
+//! and copies still check the size with the driver.
 
 use super::dispatch::{install, original};
 use super::{Extensions, PlatformId, Words, api};
 use opencl_sys::cl_function_types::clGetExtensionFunctionAddressForPlatform_t as LookUp;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
+use rur_adapter_common::imports::ImportWatch;
 use rur_adapter_common::library;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
@@ -57,6 +58,16 @@ pub fn observe_lookups(platform: PlatformId, functions: &Extensions) -> bool {
         // OpenCL 1.2 on.
         && unsafe { install(platform.raw(), POSITION, look_up as *const () as usize) }
         && FREES.iter().all(passes_hook)
+}
+
+/// Call it whenever native code gets a handle. The deprecated lookup goes through no table, and a
+/// library may link the driver itself. So whoever links one of these counts as having looked.
+pub fn note_linked_frees() {
+    static LINKED: ImportWatch =
+        ImportWatch::new(&[c"clGetExtensionFunctionAddress", FREES[0], FREES[1]]);
+    if !is_looked_up() && LINKED.is_any_imported() {
+        IS_LOOKED_UP.store(true, SeqCst);
+    }
 }
 
 #[inline]

@@ -78,6 +78,7 @@ pub use command_buffer::ClCommandBuffer;
 pub use environment::add_to_environment;
 pub use error::{check, check_made, missing, or_refused};
 pub use event::UserEvent;
+pub use free_hook::note_linked_frees;
 pub use functions::Extensions;
 pub use kernel::{ExclusiveKernel, PointerKind};
 pub use open::{api, open};
