@@ -84,7 +84,10 @@ fn timestamps(signal: &Signal) -> Result<ze_kernel_timestamp_data_t> {
 impl adapter::Event<LevelZero> for Event {
     fn info(&self, query: EventInfo) -> Result<Answer> {
         Ok(match (query, &self.origin) {
-            (EventInfo::COMMAND_QUEUE, Origin::Native { queue, .. }) => queue.as_deref().into(),
+            (EventInfo::COMMAND_QUEUE, Origin::Native { queue, .. }) => {
+                let lack = "Level Zero does not tell which queue signals an event of native code";
+                queue.as_ref().ok_or(Error::new(Code::UNSUPPORTED_ENUMERATION, lack))?.into()
+            }
             (EventInfo::COMMAND_QUEUE, _) => self.queue().into(),
             (EventInfo::CONTEXT, _) => self.context().into(),
             (EventInfo::COMMAND_TYPE, Origin::Queue { command, .. }) => (*command).into(),

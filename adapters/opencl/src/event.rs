@@ -91,8 +91,13 @@ impl Event {
         let Origin::Native { context, queue } = &self.origin else { return Ok(self.queue()) };
         let handle = self.handle().info(CL_EVENT_COMMAND_QUEUE)?;
         if handle != 0 && queue.get().is_none() {
+            // An event does not keep its queue, so the driver may name one that is gone.
+            let lack =
+                "the event's queue is gone, or native code has made it before rur could see it";
+            let kept = context.driver.native_queues.find(handle)?;
+            let _kept = kept.ok_or(Error::new(Code::UNSUPPORTED_ENUMERATION, lack))?;
             let native = Native { handle, owned: false };
-            // SAFETY: the driver has just named it as the queue of a live event.
+            // SAFETY: `_kept` is a reference to it.
             _ = queue.set(unsafe { adapter::Queue::import(native, context, None, None, None) }?);
         }
         Ok(queue.get().map(|queue| &**queue))

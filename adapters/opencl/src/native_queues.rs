@@ -69,6 +69,11 @@ impl NativeQueues {
         Ok(())
     }
 
+    /// A new reference to the queue at `address`, if that is watched.
+    pub fn find(&self, address: usize) -> Result<Option<ClQueue>> {
+        lock(&self.all).get(&address).map(|watched| watched.queue.try_clone()).transpose()
+    }
+
     fn release(&self, all: &mut HashMap<usize, Watched>, goes: impl Fn(&Watched) -> bool) {
         for (_, watched) in all.extract_if(|_, watched| goes(watched)) {
             let bits = watched.queue.info(CL_QUEUE_PROPERTIES).unwrap_or(0u64);

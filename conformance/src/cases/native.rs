@@ -218,6 +218,46 @@ cases!(
         wait(&[*twin]);
     }
 
+    #[needs(Rur)]
+    fn a_level_zero_event_of_native_code_says_that_its_queue_is_unknown(t: &Rig) {
+        only_if(t.backend() == Backend::LEVEL_ZERO, "the backend is Level Zero");
+        let gate = ze::Gate::new(t);
+        let status = EventInfo::COMMAND_QUEUE.ask(gate.event()[0], 8, unused(), null_mut());
+        gate.open();
+        status.is(Code::UNSUPPORTED_ENUMERATION).naming("native code");
+    }
+
+    #[needs(Rur)]
+    fn an_opencl_event_names_no_queue_that_may_be_gone(t: &Rig) {
+        only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
+        type Release = unsafe extern "C" fn(usize) -> i32;
+        let new_context: unsafe extern "C" fn(usize, u32, &usize, usize, usize, usize) -> usize =
+            opencl("clCreateContext");
+        let new_queue: unsafe extern "C" fn(usize, usize, u64, usize) -> usize =
+            opencl("clCreateCommandQueue");
+        let mark: unsafe extern "C" fn(usize, u32, usize, *mut usize) -> i32 =
+            opencl("clEnqueueMarkerWithWaitList");
+        let device = native!(urDeviceGetNativeHandle(t.device));
+        let (raw, mut marker) = (new_context(0, 1, &device, 0, 0, 0), 0);
+        let queue = new_queue(raw, device, 0, 0);
+        assert_eq!(mark(queue, 0, 0, &mut marker), 0);
+        assert_eq!(
+            ["clFinish", "clReleaseCommandQueue"].map(|it| opencl::<Release>(it)(queue)),
+            [0; 2]
+        );
+        let owned = ownership!(ContextNativeProperties, true);
+        let context =
+            create(|out| urContextCreateWithNativeHandle(raw, t.adapter, 1, &t.device, owned, out));
+        let owned = ownership!(EventNativeProperties, true);
+        let event = create(|out| urEventCreateWithNativeHandle(marker, *context, owned, out));
+        let mut answer = QueueHandle::NULL;
+        match EventInfo::COMMAND_QUEUE.ask(*event, 8, (&raw mut answer).cast(), null_mut()) {
+            // A driver may have forgotten the queue itself.
+            status if status.code == Code::SUCCESS => assert!(answer.is_null()),
+            status => status.is(Code::UNSUPPORTED_ENUMERATION).naming("gone"),
+        }
+    }
+
     fn an_imported_sampler_knows_its_modes(t: &Rig) {
         let (addressing, filter) = (SamplerAddressingMode::REPEAT, SamplerFilterMode::LINEAR);
         let sampler = t.sampler(true, addressing, filter);
