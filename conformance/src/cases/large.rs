@@ -1,6 +1,6 @@
 //! Allocations of over 4 GB on ze-soft's Arc A770, which objects to a kernel that cannot reach them.
 
-use super::program::{binary_of, from_binary};
+use super::program::{binary_of, from_binary, specialize};
 use super::*;
 use crate::harness::ze::Soft;
 
@@ -42,6 +42,22 @@ cases!(
             [&large, &small].into_iter().for_each(|it| check_scales_last(&t, kernel, it, style));
         }
         assert_eq!(soft.count(BUILDS), 2);
+    }
+
+    #[needs(Rur)]
+    fn an_earlier_kernel_never_gets_constants_that_were_set_after_its_build() {
+        let soft = Soft::start(A770);
+        let t = soft.rig();
+        let programs = [(); 2].map(|()| t.built(spirv!("constants")));
+        let kernels = programs.each_ref().map(|program| kernel_of(**program, c"constants"));
+        programs.iter().for_each(|it| specialize(**it, &[(3, &9u32.to_ne_bytes())]).ok());
+        urProgramBuild(t.context, *programs[1], null()).ok();
+        let (large, mut number) = (t.alloc_with(UsmType::DEVICE, null(), LARGE), [0u32]);
+        t.launch(*kernels[0], &[1], args![&large]).run();
+        t.copy(target(&mut number), large.start, 4);
+        assert_eq!(number, [30]);
+        let status = t.launch(*kernels[1], &[1], args![&large]).status();
+        status.is(Code::INVALID_KERNEL_ARGS).naming("built again");
     }
 
     #[needs(Rur)]

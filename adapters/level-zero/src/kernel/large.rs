@@ -39,7 +39,8 @@ impl Kernel {
     fn rebuild(&self, bound: &Bound) -> Result<Ref<Self>> {
         let program = Some(&self.program).filter(|_| !self.is_native && !bound.is_shared);
         let program = program.ok_or_else(|| out_of_reach(&self.name, "native code has it"))?;
-        let program = program.for_large_allocations(|cause| out_of_reach(&self.name, cause))?;
+        let program = program
+            .for_large_allocations(self.generation, |cause| out_of_reach(&self.name, cause))?;
         Self::create(&program, &CString::new(&*self.name).unwrap_or_default())
     }
 

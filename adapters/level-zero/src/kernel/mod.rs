@@ -32,6 +32,8 @@ pub struct Kernel {
     /// It is known to reach allocations of over 4 GB. If not, `rebuilt` is launched with them.
     reaches_large: bool,
     rebuilt: Mutex<Option<Ref<Kernel>>>,
+    /// The program's, when the kernel was made.
+    generation: u64,
     name: String,
     scalar_sizes: OnceLock<Vec<Option<usize>>>,
     program: Ref<Program>,
@@ -105,6 +107,7 @@ impl Kernel {
             recipe: Mutex::new((!is_native).then(Recipe::default)),
             reaches_large: !is_native && program.reaches_large(),
             rebuilt: Mutex::default(),
+            generation: program.generation(),
             name,
             scalar_sizes: OnceLock::new(),
             program: program.share(),

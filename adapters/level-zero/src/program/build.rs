@@ -19,9 +19,21 @@ impl Program {
         lock(&self.state).targets.iter().all(is_fine)
     }
 
-    /// A program that behaves as this one does, and is built now that there are such allocations.
-    pub fn for_large_allocations(&self, refusal: impl Fn(&str) -> Error) -> Result<Ref<Self>> {
+    pub fn generation(&self) -> u64 {
+        lock(&self.state).generation
+    }
+
+    /// A program that behaves as this one did in `generation`, and is built now that there are such
+    /// allocations.
+    pub fn for_large_allocations(
+        &self,
+        generation: u64,
+        refusal: impl Fn(&str) -> Error,
+    ) -> Result<Ref<Self>> {
         let mut state = lock(&self.state);
+        if generation != state.generation {
+            return Err(refusal("its program is older, and has been built again since"));
+        }
         if let Some(rebuilt) = &state.rebuilt {
             return Ok(rebuilt.clone());
         }
@@ -35,11 +47,8 @@ impl Program {
             } else if old.units.iter().any(|unit| has_globals(&unit.bytes)) {
                 return Err(refusal("its program is older, and has global variables"));
             }
-            let new = targets.push_mut(Target::new(&old.device, old.units.clone()));
+            let new = targets.push_mut(Target::new(&old.device, old.built_units.clone()));
             new.finish(&self.context, &old.options, Imports::Refused, Code::PROGRAM_BUILD_FAILURE)?;
-        }
-        if targets.is_empty() {
-            return Err(refusal("its program is older, and no longer built"));
         }
         Ok(state.rebuilt.insert(Self::new(&self.context, self.devices.clone(), targets)).clone())
     }

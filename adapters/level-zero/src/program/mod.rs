@@ -157,6 +157,7 @@ impl adapter::Program<LevelZero> for Program {
             INVALID_OPERATION,
             "a native module cannot be compiled again"
         );
+        state.note_replacement(devices)?;
         for target in state.chosen(devices)? {
             self.context.retire(std::mem::take(&mut target.modules));
             target.units.iter_mut().for_each(|unit| unit.options = options.into());

@@ -17,11 +17,15 @@ pub struct State {
     pub linked: Modules,
     /// The same program, built for allocations of over 4 GB.
     pub rebuilt: Option<Ref<Program>>,
+    /// How many builds have replaced modules. Kernels from before keep the old ones.
+    pub generation: u64,
 }
 
 pub struct Target {
     pub device: Ref<Device>,
     pub units: Vec<Unit>,
+    /// The units as the modules have them: constants may have been set since.
+    pub built_units: Vec<Unit>,
     /// Empty unless the program is an executable for this device.
     pub modules: Modules,
     pub status: ProgramBuildStatus,
@@ -37,6 +41,7 @@ impl Target {
         Self {
             device: device.share(),
             units,
+            built_units: Vec::new(),
             modules: Vec::new(),
             status: ProgramBuildStatus::NONE,
             kind: ProgramBinaryType::NONE,
@@ -73,6 +78,7 @@ impl Target {
         (self.status, self.kind, self.options) =
             (ProgramBuildStatus::ERROR, ProgramBinaryType::NONE, options.into());
         self.log.clear();
+        self.built_units.clone_from(&self.units);
         self.reaches_large = self.device.properties.allocation.needs_option() && self.is_spirv();
         let built =
             module::build(context, &self.device, &self.units, options, imports, &mut self.log);
@@ -130,6 +136,13 @@ impl State {
         self.rejection(device).map_or_else(|| Ok(&self.target(device)?.modules), Err)
     }
 
+    /// Call it before the targets of `devices` get other modules.
+    pub fn note_replacement(&mut self, devices: &[&Object<Device>]) -> Result<()> {
+        let has_modules = self.chosen(devices)?.iter().any(|it| !it.modules.is_empty());
+        (self.rebuilt, self.generation) = (None, self.generation + u64::from(has_modules));
+        Ok(())
+    }
+
     /// Makes the executables. It fails with the code `failure` if one of `devices` rejects the
     /// program, or with none chosen if every device does: a program that is meant for a card with
     /// fp64, say, must not fail for another card's sake.
@@ -141,7 +154,7 @@ impl State {
         imports: Imports,
         failure: Code,
     ) -> Result<()> {
-        self.rebuilt = None;
+        self.note_replacement(devices)?;
         let (mut is_accepted, mut rejection) = (false, None);
         for target in self.chosen(devices)? {
             match target.finish(context, options, imports, failure) {
