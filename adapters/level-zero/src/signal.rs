@@ -1,12 +1,13 @@
 //! The driver's events, and the pools that use them again.
 
-use crate::command_list::{CommandList, Feed, is_any_held};
+use crate::command_list::{CommandList, Feed};
 use crate::driver::{ZeContext, ZeDevice, ZeEvent, ZeEventPool, is_closing, is_lost};
 use rur_adapter_common::sync::{Fence, Status, Timeline};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock, Weak};
 use ur_api::adapter::Native;
+use ur_api::sys::Code;
 use ur_api::{Error, Result};
 
 /// What sets an event.
@@ -64,12 +65,12 @@ impl Signal {
         Self::new(event, Source::Native, false)
     }
 
-    /// What a new command should wait for in its place. A native event may be set only after work
-    /// that is held now, which a queued wait for it would then keep from running.
+    /// What a new command should wait for in its place. A native event may be set by the host, or by
+    /// later work, which a queued wait for it would keep from running.
     #[inline]
     #[allow(unsafe_code)]
     pub fn for_wait(self: &Arc<Self>, context: &ZeContext) -> Arc<Self> {
-        if !matches!(self.source, Source::Native) || !is_any_held() {
+        if !matches!(self.source, Source::Native) {
             return self.clone();
         }
         let borrowed = Native { handle: self.event.raw().0 as usize, owned: false };
@@ -118,12 +119,25 @@ impl Signal {
         }
     }
 
-    pub fn failure(&self) -> Option<&Error> {
-        self.failure.get()
+    /// What a command that depends on this one fails with. It must not run: this one has written
+    /// nothing, and after a device's loss its event is never set.
+    pub fn passed_on_failure(&self) -> Option<Error> {
+        self.failure.get().map(|failure| match is_lost(failure) {
+            // It would be taken for the loss of the other command's device.
+            true => failure.clone().explain(
+                Code::IN_EVENT_LIST_EXEC_STATUS,
+                "the command waits for work of a lost device",
+            ),
+            false => failure.clone(),
+        })
     }
 
     pub fn has_failed(&self) -> bool {
         self.failure.get().is_some()
+    }
+
+    pub fn has_missed_driver(&self) -> bool {
+        self.check_reached_driver().is_err()
     }
 
     /// A lost device has not even taken a barrier in the command's place.

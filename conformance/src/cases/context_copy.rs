@@ -64,7 +64,7 @@ cases!(
         t.require(OfDevice::USM_CONTEXT_MEMCPY_SUPPORT_EXP);
         let t = &Rig::new(&[t.device]);
         let (memory, mut seen) = (t.usm(&[7u8]), [0u8]);
-        gate::with_passable_gate(t, |gate, open| {
+        gate::with_gate(t, |gate, open| {
             urEnqueueEventsWait(t.queue, 1, &gate, null_mut()).ok();
             let copied = urUSMContextMemcpyExp(t.context, target(&mut seen), memory.start, 1);
             open();

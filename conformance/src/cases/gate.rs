@@ -25,16 +25,6 @@ pub unsafe fn with_gate(t: &Rig, work: impl FnOnce(EventHandle, &(dyn Fn() + Syn
     work(*event, &|| assert_eq!(set(raw, 0), 0, "clSetUserEventStatus"));
 }
 
-/// Like [`with_gate`], for work that other queues must get past. On Level Zero a wait for a native event
-/// holds up its whole engine, and one for a host task of rur's does not.
-pub unsafe fn with_passable_gate(t: &Rig, work: impl FnOnce(EventHandle, &(dyn Fn() + Sync))) {
-    if t.backend() != Backend::LEVEL_ZERO || !is_rur() {
-        return with_gate(t, work);
-    }
-    let (task, holder) = host_task::blocked(t, *t.new_queue(QueueFlags::empty()));
-    work(*task, &|| _ = holder.send(()));
-}
-
 /// Whether the command that `enqueue` gives ends only after the event that it is to wait for, which
 /// is that of a fill on `other`.
 pub unsafe fn waits(

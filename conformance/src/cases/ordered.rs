@@ -59,15 +59,13 @@ pub unsafe fn new_rig(t: &Rig) -> Rig {
 
 /// Runs `work` while the rig's queue is held back, and then waits for the queue.
 pub unsafe fn behind_gate(t: &Rig, work: impl FnOnce()) {
-    with_gate(t, |gate, open| behind(t, gate, open, work));
-}
-
-pub unsafe fn behind(t: &Rig, gate: EventHandle, open: &dyn Fn(), work: impl FnOnce()) {
-    urEnqueueEventsWait(t.queue, 1, &gate, null_mut()).ok();
-    let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    open();
-    t.finish();
-    worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    with_gate(t, |gate, open| {
+        urEnqueueEventsWait(t.queue, 1, &gate, null_mut()).ok();
+        let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        open();
+        t.finish();
+        worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    });
 }
 
 /// Each round has its own numbers in the one block, and none waits for the gate.

@@ -1,6 +1,6 @@
 //! The pools of allocations in queue order.
 
-use super::ordered::{NO_POOL, SIZE, behind, behind_gate, free, new_rig, take, try_take};
+use super::ordered::{NO_POOL, SIZE, behind_gate, free, new_rig, take, try_take};
 use super::*;
 use UsmPoolInfo as Info;
 
@@ -87,7 +87,7 @@ cases!(
     fn its_maximum_refuses_one_byte_more_and_a_pending_free_makes_room(t: &Rig) {
         let t = &new_rig(t);
         let pool = new_pool(t, UsmPoolFlags::empty(), SIZE + 1, 0);
-        let work = || {
+        behind_gate(t, || {
             let all = take(t.queue, pool, SIZE + 1, &[]);
             try_take(t.queue, pool, (UsmType::DEVICE, 1), &[], unused(), null_mut())
                 .is(Code::OUT_OF_RESOURCES)
@@ -95,9 +95,7 @@ cases!(
             free(t.queue, all, &[]);
             free(t.queue, take(t.queue, pool, 1, &[]), &[]);
             assert_eq!(figure(pool, Info::RESERVED_HIGH_EXP), SIZE + 1);
-        };
-        // At the refusal, the validation layer releases earlier cases' contexts, which wait for their queues.
-        gate::with_passable_gate(t, |gate, open| behind(t, gate, open, work));
+        });
         destroy(t, pool).ok();
     }
 

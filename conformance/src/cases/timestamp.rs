@@ -49,7 +49,7 @@ cases!(
         only_if(!expects_no_result(), "the driver's commands wait for events");
         // Native code has no queue of this context.
         let t = &Rig::new(&[t.device]);
-        gate::with_passable_gate(t, |gate, open| {
+        gate::with_gate(t, |gate, open| {
             let held = stamp(t, t.queue, &[gate]);
             // SYCL asks for this without waiting.
             let early = optional_info(*held, OfProfile::COMMAND_SUBMIT);

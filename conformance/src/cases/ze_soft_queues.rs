@@ -134,6 +134,8 @@ cases!(
         let (early, late, queue) = (Gate::new(&t), Gate::new(&t), t.new_queue(QueueFlags::empty()));
         // The context gives such a list to no other queue.
         list_of(*queue);
+        // Only on a list that native code has is a wait for its event queued.
+        list_of(t.queue);
         let ended = create(|out| urEnqueueEventsWait(*queue, 1, early.event().as_ptr(), out));
         urEnqueueEventsWait(t.queue, 2, [*ended, late.event()[0]].as_ptr(), null_mut()).ok();
         early.open();

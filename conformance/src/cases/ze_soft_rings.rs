@@ -58,6 +58,21 @@ cases!(
     }
 
     #[needs(Rur)]
+    fn a_wait_for_an_imported_event_holds_up_no_other_queue() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (gate, other) = (Gate::new(&t), t.new_queue(QueueFlags::empty()));
+        let waiting = append(&t, *kernel, &cell, 2).after(&gate.event()).submit();
+        let passing = append(&t, *kernel, &cell, 1).on(*other).submit();
+        let has_passed = comes_true(|| is_complete(*passing));
+        gate.open();
+        eventually("the work goes on with no wait for it", || is_complete(*waiting));
+        assert!(has_passed, "the wait has held up another queue");
+        assert_eq!(cell.read::<u32>(), [12]);
+    }
+
+    #[needs(Rur)]
     fn a_later_wait_for_an_imported_event_does_not_hold_up_the_work_behind_a_task() {
         let soft = Soft::start(B580);
         let t = soft.rig();
@@ -210,5 +225,44 @@ cases!(
             download().ok();
             t.finish();
         }
+    }
+
+    #[needs(Rur)]
+    fn no_command_runs_after_an_event_that_has_failed_already() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (other, (_, holder)) = (t.new_queue(QueueFlags::empty()), blocked(&t, t.queue));
+        let refused = append(&t, *kernel, &cell, 1).submit();
+        soft.set(REFUSE_A_LAUNCH);
+        drop(holder);
+        urQueueFinish(t.queue).is(Code::UNKNOWN);
+        for queue in [*other, t.queue] {
+            let status = append(&t, *kernel, &cell, 2).on(queue).after(&[*refused]).status();
+            status.is(Code::UNKNOWN).naming("cannot launch \"scale\"");
+        }
+        append(&t, *kernel, &cell, 3).on(*other).run();
+        assert_eq!(cell.read::<u32>(), [3]);
+    }
+
+    #[needs(Rur)]
+    fn a_command_that_a_lost_device_has_refused_holds_up_no_other_queue() {
+        let soft = Soft::start(B580);
+        let t = soft.rig();
+        let (cell, kernel) = (t.usm_of(UsmType::HOST, &[0u32]), t.kernel(c"scale"));
+        let (other, (_, holder)) = (t.new_queue(QueueFlags::empty()), blocked(&t, t.queue));
+        let refused = append(&t, *kernel, &cell, 1).submit();
+        let follower = append(&t, *kernel, &cell, 2).on(*other).after(&[*refused]).submit();
+        // Only the first queue hears of a loss, as if the other were on another card.
+        soft.set(&REFUSE_A_LAUNCH.replace("UNKNOWN", "DEVICE_LOST"));
+        drop(holder);
+        urEventWait(1, &*follower).is(Code::IN_EVENT_LIST_EXEC_STATUS).naming("lost device");
+        urQueueFinish(*other).is(Code::IN_EVENT_LIST_EXEC_STATUS);
+        let status = append(&t, *kernel, &cell, 2).on(*other).after(&[*refused]).status();
+        status.is(Code::IN_EVENT_LIST_EXEC_STATUS);
+        append(&t, *kernel, &cell, 3).on(*other).run();
+        assert_eq!(*cell.start.cast::<u32>(), 3);
+        urEnqueueEventsWait(t.queue, 0, null(), null_mut()).is(Code::DEVICE_LOST);
+        wait(&[*t.marker(t.queue)]);
     }
 );

@@ -2,19 +2,18 @@
 //!
 //! The lists of an engine share one ring, and a wait there holds up all that is queued behind it. So
 //! a command that waits for a host task is held back, and with it all that depends on it. The same
-//! goes for one that waits for a card whose events its own cannot read.
+//! goes for one that waits for a native event, or for a card whose events its own cannot read.
 //!
 //! A held command has its index and its event at once. It is fed to the driver by whoever first sees
 //! that the way is clear: the task's thread, a thread that waits for it, or the [watcher].
 //!
 //! If the driver refuses a held command when its turn comes, the commands behind it fail too. Their
 //! events get the status `ERROR`, and a wait for one returns the driver's error. So does the
-//! queue's next command or `urQueueFinish`, once.
+//! queue's next command or `urQueueFinish`, once, and each later call with the event in its wait list.
 //!
 //! The wait is queued after all where native code must find the work in the driver: on an imported
 //! or exported queue, and if native code has the work's event or kernel. For a card that is no
-//! peer, the call itself then waits. A wait for an imported event is queued too, unless it could
-//! overtake held work.
+//! peer, the call itself then waits.
 
 use super::{CommandList, State};
 use crate::driver::{Later, is_closing, is_lost};
@@ -22,8 +21,7 @@ use crate::signal::Signal;
 use crate::watcher;
 use rur_adapter_common::lock;
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use ur_api::sys::Code;
@@ -31,8 +29,6 @@ use ur_api::{Error, Result};
 
 /// The lists that have a backlog. The reference keeps a context from giving one to another queue.
 static STALLED: Mutex<Vec<Arc<CommandList>>> = Mutex::new(Vec::new());
-/// How many commands are held in all.
-static HELD: AtomicUsize = AtomicUsize::new(0);
 /// How long the watcher waits for a list's lock. Once the backlog has gone, an append may wait under
 /// that lock for a task which the watcher has yet to start.
 const PATIENCE: Duration = Duration::from_millis(1);
@@ -59,7 +55,7 @@ pub struct HeldCommand {
 pub enum Feed {
     Stop,
     Wait,
-    /// Queue the waits for host tasks after all, as native code must find the command in the driver.
+    /// Queue the waits for host tasks and native events after all, as native code must find the command in the driver.
     Hurry,
 }
 
@@ -67,11 +63,6 @@ impl Backlog {
     pub fn is_empty(&self) -> bool {
         self.commands.is_empty()
     }
-}
-
-/// Whether a wait that is queued now may get into a ring before earlier work.
-pub fn is_any_held() -> bool {
-    HELD.load(Acquire) > 0
 }
 
 /// Feeds all that can be fed, and says whether anything is left. When it returns, no other thread is
@@ -152,7 +143,12 @@ impl CommandList {
         signal.is_gate() && how != Feed::Hurry || self.cannot_read(signal)
     }
 
-    pub(super) fn cannot_read(&self, signal: &Signal) -> bool {
+    /// An event that has missed the driver would hold the list up for ever.
+    pub(super) fn can_queue_wait(&self, signal: &Signal) -> bool {
+        !self.cannot_read(signal) && !signal.has_missed_driver()
+    }
+
+    fn cannot_read(&self, signal: &Signal) -> bool {
         signal.counter_card().is_some_and(|card| self.strangers.contains(&card))
     }
 
@@ -179,7 +175,6 @@ impl CommandList {
     pub(super) fn hold(&self, backlog: &mut Backlog, command: HeldCommand) {
         command.signal.iter().for_each(|signal| signal.hold());
         backlog.commands.push_back(command);
-        HELD.fetch_add(1, Relaxed);
         self.has_backlog.store(true, Release);
     }
 
@@ -187,7 +182,8 @@ impl CommandList {
     fn feed_next(&self, State { list, backlog, .. }: &mut State) -> Result<()> {
         let next = backlog.commands.front().expect("the caller has seen it");
         let mut call = |later: Option<&Later>| {
-            let waits = next.waits.iter().filter(|it| !it.is_known_set() && !self.cannot_read(it));
+            let waits =
+                next.waits.iter().filter(|it| !it.is_known_set() && self.can_queue_wait(it));
             let mut waits: Vec<_> = waits.map(|signal| signal.event.raw()).collect();
             // SAFETY: the list keeps the events as for any command, and the context the list.
             let append =
@@ -203,10 +199,8 @@ impl CommandList {
                 Err(error) if is_short_of_memory(&error) => call(Some(later)),
                 outcome => outcome,
             };
-            // Another card's loss would be taken for that of this one.
-            let inherited = next.waits.iter().find_map(|it| it.failure().filter(|it| !is_lost(it)));
-            backlog.failure =
-                inherited.cloned().or_else(|| next.calls.iter().try_for_each(twice).err());
+            let inherited = next.waits.iter().find_map(|it| it.passed_on_failure());
+            backlog.failure = inherited.or_else(|| next.calls.iter().try_for_each(twice).err());
             backlog.unreported = backlog.unreported.take().or(backlog.failure.clone());
             self.has_failed.store(backlog.unreported.is_some(), Release);
         }
@@ -218,7 +212,6 @@ impl CommandList {
         }
         next.signal.iter().for_each(|signal| signal.release(backlog.failure.clone()));
         backlog.commands.pop_front();
-        HELD.fetch_sub(1, Release);
         if backlog.is_empty() {
             backlog.failure = None;
             self.has_backlog.store(false, Release);

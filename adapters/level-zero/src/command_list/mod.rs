@@ -4,7 +4,7 @@
 
 mod backlog;
 
-pub use backlog::{Feed, feed_all, is_any_held};
+pub use backlog::{Feed, feed_all};
 
 use self::backlog::{Backlog, HeldCommand};
 use crate::driver::{Append, EventKind, ZeCommandList, ZeDevice, ZeEvent, is_closing, is_lost};
@@ -268,7 +268,7 @@ impl CommandList {
             let (waits, signal) = (waits.to_vec(), signal.clone());
             self.hold(&mut state.backlog, HeldCommand { index, calls, waits, signal });
         } else {
-            let readable = waits.iter().filter(|signal| !self.cannot_read(signal));
+            let readable = waits.iter().filter(|signal| self.can_queue_wait(signal));
             let mut raws: SmallVec<[_; 16]> = readable.map(|signal| signal.event.raw()).collect();
             // SAFETY: `in_use` keeps the events until the command has ended, and the context the list.
             command(unsafe { state.list.append(signal.as_ref().map(|it| &it.event), &mut raws) })?;

@@ -3,10 +3,11 @@
 use crate::command_list::{CommandList, ListKind};
 use crate::driver::Append;
 use crate::signal::Signal;
-use crate::{Context, Device};
+use crate::{Context, Device, Event};
 use smallvec::SmallVec;
+use std::mem::take;
 use std::sync::Arc;
-use ur_api::Result;
+use ur_api::{Object, Result};
 
 pub type Signals = SmallVec<[Arc<Signal>; 8]>;
 
@@ -27,6 +28,8 @@ pub struct Chain<'a> {
     needs: Needs,
     /// The USM that the work names.
     pub addresses: &'a [usize],
+    /// The application's wait list, until a command has followed it.
+    pub wait_list: &'a [&'a Object<Event>],
     first: Option<Arc<Signal>>,
     last: Option<Arc<Signal>>,
 }
@@ -39,7 +42,8 @@ impl<'a> Chain<'a> {
         after: Signals,
         needs: Needs,
     ) -> Self {
-        Self { context, device, list, after, needs, addresses: &[], first: None, last: None }
+        let (addresses, wait_list, first, last) = Default::default();
+        Self { context, device, list, after, needs, addresses, wait_list, first, last }
     }
 
     /// Runs work that belongs to no queue, and waits for it.
@@ -105,7 +109,13 @@ impl<'a> Chain<'a> {
         wants_signal: bool,
         command: impl FnOnce(Append) -> Result<()>,
     ) -> Result<()> {
-        self.last = self.list.append(&self.after, self.addresses, wants_signal, command)?;
+        // The list has decided by now whether to hold the command. If it does, it sees later failures.
+        let unless_failed = |append: Append| {
+            let failure = self.wait_list.iter().find_map(|it| it.signal.passed_on_failure());
+            failure.map_or_else(|| command(append), Err)
+        };
+        self.last = self.list.append(&self.after, self.addresses, wants_signal, unless_failed)?;
+        self.wait_list = &[];
         self.after.clear();
         if self.needs == Needs::StartAndEnd && self.first.is_none() {
             self.first.clone_from(&self.last);
@@ -121,9 +131,8 @@ impl<'a> Chain<'a> {
     ) -> Result<()> {
         let list = self.list.detour_list(self.context, device)?;
         self.after.extend(self.list.end()?);
-        let mut detour =
-            Chain::new(self.context, device, &list, std::mem::take(&mut self.after), Needs::End);
-        detour.addresses = self.addresses;
+        let mut detour = Chain::new(self.context, device, &list, take(&mut self.after), Needs::End);
+        (detour.addresses, detour.wait_list) = (self.addresses, take(&mut self.wait_list));
         record(&mut detour)?;
         self.after.push(detour.signal()?);
         Ok(())

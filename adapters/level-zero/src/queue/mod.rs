@@ -130,7 +130,7 @@ impl Queue {
         };
         let list = lists.choose(&self.context, &self.device, route, &mut after)?;
         let mut chain = Chain::new(&self.context, &self.device, list, after, needs);
-        chain.addresses = addresses;
+        (chain.addresses, chain.wait_list) = (addresses, order.after);
         record(&mut chain)?;
         let ends = chain.close()?;
         lists.note_taken();
