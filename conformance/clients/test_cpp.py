@@ -94,6 +94,17 @@ def test_translation_changes_no_result():
     assert BUILD / "librur_opencl_compat.so" in ran.files
 
 
+def test_a_graph_allocates_on_a_gpu_without_virtual_memory():
+    variables = rig(
+        OCL_ICD_FILENAMES=str(BUILD / "librur_test_opencl.so"),
+        RUR_TEST_OPENCL=f"driver={os.environ['OCL_ICD_FILENAMES']};device=Card;type=gpu",
+        ONEAPI_DEVICE_SELECTOR="opencl:gpu",
+        SYCL_DEVICE_ALLOWLIST="BackendName:opencl",
+    )
+    done = rur("run", "--", PROGRAM, "async_alloc::a_graph_owns_its_allocations", env=variables)
+    assert (done.returncode, done.stderr) == (0, "") and "... ok" in done.stdout
+
+
 @pytest.mark.parametrize("mode", ["never", "always"])
 def test_a_failed_assertion_stops_the_program_with_and_without_translation(mode):
     variables = rig(ONEAPI_DEVICE_SELECTOR="opencl:*", RUR_TRANSLATE_SPIRV=mode)

@@ -1,17 +1,50 @@
 //! The addresses that a context has reserved, and what is mapped to them.
+//!
+//! Any queued work may reach a mapping through a pointer, but an unmap cannot wait for all of it: that
+//! may be the caller's own host task. So the memory stays until the work has ended, or until the
+//! addresses are mapped again.
 
+use crate::sync::Tracker;
+use crate::{leaked, lock};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use ur_api::sys::Backend;
 use ur_api::{Result, ensure, error};
 
 /// Each change checks the range, has the caller's function do the work, and then records it.
 pub struct AddressSpace<T> {
     reserved: Vec<Range<usize>>,
     mapped: Vec<(Range<usize>, T)>,
+    /// Unmaps that the driver may not have got yet.
+    lingering: Vec<(Range<usize>, Arc<Step>)>,
+}
+
+/// A call of the driver that happens once, for whoever needs it first.
+struct Step(Mutex<Option<Box<dyn FnOnce() -> Result<()> + Send>>>);
+
+impl Step {
+    fn new(call: impl FnOnce() -> Result<()> + Send + 'static) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Some(Box::new(call)))))
+    }
+
+    /// Under the lock, so that it has happened when any call returns.
+    fn run(&self) -> Result<()> {
+        let mut call = lock(&self.0);
+        call.take().map_or(Ok(()), |call| call())
+    }
+}
+
+struct RunOnDrop(Arc<Step>);
+
+impl Drop for RunOnDrop {
+    fn drop(&mut self) {
+        self.0.run().unwrap_or_else(|error| leaked(Backend::UNKNOWN, error));
+    }
 }
 
 impl<T> Default for AddressSpace<T> {
     fn default() -> Self {
-        Self { reserved: Vec::new(), mapped: Vec::new() }
+        Self { reserved: Vec::new(), mapped: Vec::new(), lingering: Vec::new() }
     }
 }
 
@@ -23,7 +56,7 @@ pub fn is_inside(part: &Range<usize>, whole: &Range<usize>) -> bool {
     whole.start <= part.start && part.end <= whole.end
 }
 
-impl<T> AddressSpace<T> {
+impl<T: Send + 'static> AddressSpace<T> {
     pub fn reservations(&self) -> &[Range<usize>] {
         &self.reserved
     }
@@ -54,12 +87,31 @@ impl<T> AddressSpace<T> {
     pub fn unreserve(
         &mut self,
         range: &Range<usize>,
-        free: impl FnOnce() -> Result<()>,
+        tracker: &Arc<Tracker>,
+        free: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let is_whole = self.reserved.contains(range);
         ensure!(is_whole, INVALID_VALUE, "{range:x?} is no whole reservation of this context");
         ensure!(!self.is_any_mapped(range), INVALID_OPERATION, "{range:x?} is still mapped");
-        free().map(|()| self.reserved.retain(|it| it != range))
+        let unmaps = self.lingering_in(range);
+        if unmaps.is_empty() {
+            free()?;
+        } else {
+            let both = move || unmaps.iter().try_for_each(|it| it.run()).and_then(|()| free());
+            tracker.defer(RunOnDrop(Step::new(both)));
+        }
+        self.reserved.retain(|it| it != range);
+        Ok(())
+    }
+
+    fn lingering_in(&mut self, range: &Range<usize>) -> Vec<Arc<Step>> {
+        self.lingering.retain(|(_, unmap)| lock(&unmap.0).is_some());
+        self.lingering.iter().filter(|it| overlap(&it.0, range)).map(|it| it.1.clone()).collect()
+    }
+
+    /// Gives the driver the unmaps in `range` that are waiting for queued work.
+    pub fn finish_unmaps(&mut self, range: &Range<usize>) -> Result<()> {
+        self.lingering_in(range).iter().try_for_each(|unmap| unmap.run())
     }
 
     pub fn map(&mut self, range: &Range<usize>, map: impl FnOnce() -> Result<T>) -> Result<()> {
@@ -72,14 +124,16 @@ impl<T> AddressSpace<T> {
         }
         let is_vacant = !self.is_any_mapped(range);
         ensure!(is_vacant, INVALID_OPERATION, "a part of {range:x?} is mapped already");
+        self.finish_unmaps(range)?;
         map().map(|kept| self.mapped.push((range.clone(), kept)))
     }
 
-    /// Calls `unmap` for each mapping, and the range must consist of whole ones.
+    /// Calls `unmap` for each mapping, now or when the queued work has ended. The range must consist of whole ones.
     pub fn unmap(
         &mut self,
         range: &Range<usize>,
-        unmap: impl Fn(&Range<usize>) -> Result<()>,
+        tracker: &Arc<Tracker>,
+        unmap: impl Fn(&Range<usize>) -> Result<()> + Clone + Send + 'static,
     ) -> Result<()> {
         self.check_mapped(range)?;
         let is_cut = |it: &Range<usize>| overlap(it, range) && !is_inside(it, range);
@@ -87,8 +141,16 @@ impl<T> AddressSpace<T> {
             return Err(error!(INVALID_VALUE, "{range:x?} cuts the mapping {cut:x?}"));
         }
         while let Some(index) = self.mapped.iter().position(|it| is_inside(&it.0, range)) {
-            unmap(&self.mapped[index].0)?;
-            self.mapped.swap_remove(index);
+            if tracker.is_idle() {
+                unmap(&self.mapped[index].0)?;
+                self.mapped.swap_remove(index);
+                continue;
+            }
+            let ((mapping, kept), unmap) = (self.mapped.swap_remove(index), unmap.clone());
+            let own = mapping.clone();
+            let step = Step::new(move || unmap(&own).map(|()| drop(kept)));
+            self.lingering.push((mapping, step.clone()));
+            tracker.defer(RunOnDrop(step));
         }
         Ok(())
     }

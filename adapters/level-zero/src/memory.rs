@@ -110,9 +110,10 @@ impl VirtualMemory<LevelZero> for LevelZero {
 
     #[allow(unsafe_code)]
     unsafe fn unreserve(&self, context: &Context, range: Range<usize>) -> Result<()> {
+        let (raw, own) = (context.raw().clone(), range.clone());
         // SAFETY: it is a reservation with nothing in it.
-        let free = || unsafe { context.raw().unreserve(&range) };
-        lock(&context.mapped).space.unreserve(&range, free)
+        let free = move || unsafe { raw.unreserve(&own) };
+        lock(&context.mapped).space.unreserve(&range, &context.driver.tracker, free)
     }
 
     fn physical(
@@ -144,10 +145,11 @@ impl VirtualMemory<LevelZero> for LevelZero {
 
     #[allow(unsafe_code)]
     unsafe fn unmap(&self, context: &Context, range: Range<usize>) -> Result<()> {
-        drain(&context.driver)?;
+        let (raw, tracker) = (context.raw().clone(), &context.driver.tracker);
+        tracker.wait_for_users(range.clone());
         // One call for each mapping, because of `Quirk::UnmapsOneMapping`.
-        // SAFETY: no queued work is left, and the caller starts none there.
-        lock(&context.mapped).space.unmap(&range, |it| unsafe { context.raw().unmap(it) })
+        // SAFETY: the work that uses it has ended by then, and the caller starts none there.
+        lock(&context.mapped).space.unmap(&range, tracker, move |it| unsafe { raw.unmap(it) })
     }
 
     #[allow(unsafe_code)]
@@ -157,9 +159,9 @@ impl VirtualMemory<LevelZero> for LevelZero {
         range: Range<usize>,
         access: Access,
     ) -> Result<()> {
-        drain(&context.driver)?;
+        context.driver.tracker.wait_for_users(range.clone());
         lock(&context.mapped).space.check_mapped(&range)?;
-        // SAFETY: as in `unmap`.
+        // SAFETY: the caller's promise, and the commands that name it have ended.
         unsafe { context.raw().set_access(&range, attribute(access)) }
     }
 

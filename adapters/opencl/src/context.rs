@@ -5,6 +5,7 @@ use crate::svm::Svm;
 use crate::virtual_memory::Pages;
 use crate::{Device, OpenCl, quirks};
 use opencl_sys::*;
+use rur_adapter_common::address_space::AddressSpace;
 use rur_adapter_common::devices::distinct;
 use rur_adapter_common::usm::{DeviceMemory, Limits, Pool};
 use rur_adapter_common::{facts, lock};
@@ -20,6 +21,7 @@ pub struct Context {
     pub driver: Arc<DriverContext>,
     pub pool: Arc<Pool>,
     pub pages: Mutex<Pages>,
+    pub graph_memory: Mutex<AddressSpace<()>>,
     /// Never empty.
     pub devices: Vec<Ref<Device>>,
     /// Other devices that memory or an answer refers to. The driver does not keep them alive.
@@ -50,6 +52,7 @@ impl Context {
             driver,
             devices,
             pages: Mutex::default(),
+            graph_memory: Mutex::default(),
             guests: Mutex::default(),
             deleters: Mutex::default(),
         });

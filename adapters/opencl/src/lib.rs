@@ -19,6 +19,7 @@ mod context;
 mod device;
 mod driver_context;
 mod event;
+mod graph_memory;
 mod image;
 mod kernel;
 mod large;

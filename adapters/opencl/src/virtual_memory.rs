@@ -1,11 +1,11 @@
 //! Virtual and physical memory, which OpenCL lacks. A CPU that reaches all memory of the process gets
-//! the operating system's.
+//! the operating system's. Other devices have only [what SYCL's graphs need](crate::graph_memory).
 //!
 //! Queries call mapped memory device USM, but the driver does not know it, so native code must
-//! treat it as ordinary memory. Unmapping and changing the access wait for the context's work.
+//! treat it as ordinary memory.
 
 use crate::driver::pages::{self, Physical};
-use crate::{Context, Device, OpenCl};
+use crate::{Context, Device, OpenCl, graph_memory};
 use rur_adapter_common::address_space::{AddressSpace, is_inside};
 use rur_adapter_common::lock;
 use rur_adapter_common::usm::Allocation;
@@ -49,6 +49,7 @@ impl Context {
 impl Drop for Pages {
     #[allow(unsafe_code)]
     fn drop(&mut self) {
+        _ = self.space.finish_unmaps(&(0..usize::MAX));
         // SAFETY: they are this context's, whose work has ended.
         self.space.reservations().iter().for_each(|range| unsafe { pages::free(range) });
     }
@@ -62,12 +63,8 @@ fn protection(access: Access) -> i32 {
     }
 }
 
-fn check_offered(context: &Context) -> Result<()> {
-    context.devices.iter().try_for_each(|device| {
-        let lack = "has no virtual memory: on OpenCL, only a CPU with system SVM has";
-        ensure!(device.reaches_all_memory()?, UNSUPPORTED_FEATURE, "{} {lack}", device.name());
-        Ok(())
-    })
+fn has_pages(context: &Context) -> Result<bool> {
+    context.devices.iter().try_fold(true, |all, device| Ok(all && device.reaches_all_memory()?))
 }
 
 /// The system would round a size up, and so change the pages of another mapping.
@@ -91,11 +88,17 @@ impl VirtualMemory<OpenCl> for OpenCl {
         _: usize,
     ) -> Result<usize> {
         device.map_or(Ok(()), |device| context.check_has(device))?;
-        check_offered(context).map(|()| pages::size())
+        if has_pages(context)? {
+            Ok(pages::size())
+        } else {
+            graph_memory::granularity(context, device)
+        }
     }
 
     fn reserve(&self, context: &Context, start: usize, size: usize) -> Result<usize> {
-        check_offered(context)?;
+        if !has_pages(context)? {
+            return graph_memory::reserve(context, size);
+        }
         check_whole_pages(&[size])?;
         let range = pages::reserve(start, size)?;
         lock(&context.pages).space.note_reserved(range.clone());
@@ -104,10 +107,14 @@ impl VirtualMemory<OpenCl> for OpenCl {
 
     #[allow(unsafe_code)]
     unsafe fn unreserve(&self, context: &Context, range: Range<usize>) -> Result<()> {
-        let mut all = lock(&context.pages);
-        all.space.unreserve(&range, || {
+        if !has_pages(context)? {
+            // SAFETY: the caller's promise.
+            return unsafe { graph_memory::unreserve(context, &range) };
+        }
+        let (mut all, own) = (lock(&context.pages), range.clone());
+        all.space.unreserve(&range, &context.driver.tracker, move || {
             // SAFETY: it is a reservation with nothing in it.
-            unsafe { pages::free(&range) };
+            unsafe { pages::free(&own) };
             Ok(())
         })?;
         all.accesses.retain(|(it, _)| !is_inside(it, &range));
@@ -116,10 +123,13 @@ impl VirtualMemory<OpenCl> for OpenCl {
 
     fn physical(
         &self,
-        _: &Object<Context>,
+        context: &Object<Context>,
         device: &Object<Device>,
         size: usize,
     ) -> Result<Backing> {
+        if !has_pages(context)? {
+            return Ok(Box::new(()));
+        }
         Ok(Box::new(DevicePages(Physical::new(size)?, device.share())))
     }
 
@@ -132,7 +142,9 @@ impl VirtualMemory<OpenCl> for OpenCl {
         offset: usize,
         access: Access,
     ) -> Result<()> {
-        let DevicePages(memory, device) = physical.downcast_ref().expect("`physical` has made it");
+        let Some(DevicePages(memory, device)) = physical.downcast_ref() else {
+            return graph_memory::map(context, &range);
+        };
         check_whole_pages(&[range.start, range.len(), offset])?;
         let mut all = lock(&context.pages);
         // SAFETY: the addresses are reserved and vacant, and the edge has checked the offset.
@@ -146,9 +158,13 @@ impl VirtualMemory<OpenCl> for OpenCl {
 
     #[allow(unsafe_code)]
     unsafe fn unmap(&self, context: &Context, range: Range<usize>) -> Result<()> {
-        context.driver.tracker.wait()?;
-        // SAFETY: no queued work is left, and the caller starts none there.
-        lock(&context.pages).space.unmap(&range, |it| unsafe { pages::vacate(it) })
+        if !has_pages(context)? {
+            return graph_memory::unmap(context, &range);
+        }
+        let tracker = &context.driver.tracker;
+        tracker.wait_for_users(range.clone());
+        // SAFETY: the work that uses it has ended by then, and the caller starts none there.
+        lock(&context.pages).space.unmap(&range, tracker, |it| unsafe { pages::vacate(it) })
     }
 
     #[allow(unsafe_code)]
@@ -159,10 +175,10 @@ impl VirtualMemory<OpenCl> for OpenCl {
         access: Access,
     ) -> Result<()> {
         check_whole_pages(&[range.start, range.len()])?;
-        context.driver.tracker.wait()?;
+        context.driver.tracker.wait_for_users(range.clone());
         let mut all = lock(&context.pages);
         all.space.check_mapped(&range)?;
-        // SAFETY: as in `unmap`.
+        // SAFETY: the caller's promise, and the commands that name it have ended.
         unsafe { pages::protect(&range, protection(access)) }?;
         all.note_access(range, access);
         Ok(())

@@ -54,7 +54,7 @@ CASE(async_alloc, a_pool_zeroes_keeps_and_limits_its_memory) {
 }
 
 // libsycl gives a graph's allocations virtual memory, and maps it when the graph is finalized.
-CASE_ON(CL, async_alloc, a_graph_owns_its_allocations) {
+CASE(async_alloc, a_graph_owns_its_allocations) {
     sycl::queue queue{device, sycl::property::queue::in_order{}};
     Usm<int> lasts{queue, 2};
     ordered::command_graph graph{queue};

@@ -129,7 +129,7 @@ CASE(buffers, a_refused_launch_throws_and_leaves_the_queue_usable) {
 
 // Three numbers are no multiple of an OpenCL device's alignment. 256 are, but a vector's own
 // address need not be.
-CASE_ON(CL, buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
+CASE(buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
     sycl::queue queue{device};
     for (size_t start : {3, 256}) {
         std::vector<int> data = numbers(N), back(8), sevens(4, 7), ranged(4);
@@ -167,7 +167,7 @@ CASE_ON(CL, buffers, a_sub_buffer_at_any_offset_is_filled_and_copied) {
 }
 
 // libsycl makes such a buffer read-only, and asks for a part that can be written.
-CASE_ON(CL, buffers, constant_data_has_sub_buffers) {
+CASE(buffers, constant_data_has_sub_buffers) {
     sycl::queue queue{device};
     const std::vector<int> data = numbers(N);
     std::vector<int> back(8);

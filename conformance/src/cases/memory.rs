@@ -124,6 +124,58 @@ cases!(
         range.unmap(0).ok();
     }
 
+    #[needs(Results, Rur)]
+    fn a_host_task_unmaps_and_maps_while_later_work_waits_for_it(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let (physical, mut codes) = (Owned::new(range.physical(2)), Vec::new());
+        range.map(0, *physical, 0).ok();
+        t.store_slowly(t.queue, range.start, 5);
+        let task = host_task::host_task(t, t.queue, &[], || {
+            let (context, read) = (t.context, Access::READ_ONLY);
+            codes.push(urVirtualMemSetAccess(context, range.start, range.page, read).code);
+            for page in [1, 0] {
+                codes.extend([range.unmap(0).code, range.map(0, *physical, page).code]);
+            }
+        });
+        wait(&[*task]);
+        assert_eq!((codes, range.first_number(0)), (vec![Code::SUCCESS; 5], 5));
+        range.unmap(0).ok();
+    }
+
+    #[needs(Results, Rur)]
+    fn memory_that_is_unmapped_and_freed_lasts_for_the_work_before(t: &Rig) {
+        only_if(t.backend() == Backend::OPENCL, "the backend is OpenCL");
+        let range = Reservation::new(t, 1);
+        let (physical, start) = (range.physical(1), range.start.cast::<u32>());
+        range.map(0, physical, 0).ok();
+        t.copy(range.start, source(&[3u32]), 4);
+        let (_, holder) = host_task::blocked(t, t.queue);
+        let mut seen = 0;
+        // No command names the memory, which on OpenCL is a CPU's.
+        let task = host_task::host_task(t, t.queue, &[], || seen = start.read_volatile());
+        range.unmap(0).ok();
+        urPhysicalMemRelease(physical).ok();
+        drop((range, holder));
+        wait(&[*task]);
+        assert_eq!(seen, 3);
+    }
+
+    #[needs(Rur)]
+    fn the_driver_is_told_of_an_unmap_when_the_work_before_has_ended() {
+        let soft = ze::Soft::start("");
+        let t = soft.rig();
+        let range = Reservation::new(&t, 1);
+        range.map(0, *Owned::new(range.physical(1)), 0).ok();
+        let (_, holder) = host_task::blocked(&t, t.queue);
+        range.unmap(0).ok();
+        let frees = soft.growth("calls.zeVirtualMemFree", || drop(range));
+        let unmaps = soft.count("calls.zeVirtualMemUnmap");
+        drop(holder);
+        t.finish();
+        assert_eq!([unmaps, frees], [0, 0]);
+        eventually("it is unmapped", || soft.count("calls.zeVirtualMemUnmap") == 1);
+    }
+
     fn a_mapping_tells_the_access_that_was_set(t: &Rig) {
         let range = Reservation::new(t, 1);
         let (physical, mode) = (range.physical(1), VirtualMemInfo::ACCESS_MODE);

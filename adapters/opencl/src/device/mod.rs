@@ -215,7 +215,12 @@ impl Device {
 
 impl adapter::Device<OpenCl> for Device {
     fn info(this: &Object<Self>, query: DeviceInfo) -> Result<Cow<'_, Answer>> {
-        this.facts.get_or_ask(query, || this.answer(query, || usm::idle_bytes(this)))
+        let ask = || this.answer(query, || usm::idle_bytes(this));
+        match query {
+            // It depends on who asks: see `graph_memory`.
+            DeviceInfo::VIRTUAL_MEMORY_SUPPORT => ask().map(Cow::Owned),
+            _ => this.facts.get_or_ask(query, ask),
+        }
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use crate::rigs::{Rig, icpx, intel_cpu};
 use anyhow::Result;
 use std::process::Command;
 
-const PASSES: u64 = 135;
+const PASSES: u64 = 139;
 
 pub fn clients(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
