@@ -34,7 +34,7 @@ def test_a_sanitized_program_runs_on_its_own_runtime_which_finds_its_bug(run, tm
     line = "rur: Intel's device sanitizers are on, so the program runs on its own runtime\n"
     assert (done.returncode, done.stdout, done.stderr) == (0, "9\n", line + alone.stderr)
     assert "out-of-bounds-access" in run(*WITH_RUR, program, "overrun").stderr
-    # As in oneAPI 2026.2, which no compiler of the rigs builds for: Intel's loader over rur's adapter.
+    # Intel's loader over rur's adapter, as in oneAPI 2026.2, for which the rigs have no compiler.
     hosted = ["env", f"UR_ADAPTERS_FORCE_LOAD={RUR.with_name('libur_adapter_opencl.so')}", program]
     done = run(*hosted)
     assert (done.returncode, done.stdout, done.stderr) == (0, "9\n", alone.stderr)

@@ -121,7 +121,7 @@ def test_dpnp_is_quiet_beside_pti_as_pytorch_loads_it():
 
 
 def test_the_sanitizer_of_a_built_in_loader_runs_over_rur_which_says_so():
-    """Intel's layer crashes on dpctl's kernels, whatever the adapter. test_intel_tools.py has one."""
+    """It crashes on dpctl's kernels, whatever the adapter. test_intel_tools.py has one."""
     program = (
         "import dpctl.memory as m; it = m.MemoryUSMDevice(8); it.memset(3); print(it.tobytes()[7])"
     )
