@@ -22,6 +22,11 @@ pub fn note_running(is_running: bool) {
     USER.store(if is_running { std::process::id() } else { 0 }, Relaxed);
 }
 
+/// False in a forked child, whose parent the drivers belong to.
+pub fn is_running() -> bool {
+    USER.load(Relaxed) == std::process::id()
+}
+
 pub fn note_finding() {
     let process = std::process::id();
     if FINDER.swap(process, Relaxed) != process
@@ -52,13 +57,13 @@ extern "C" fn go_last() {
 
 extern "C" fn at_end(_: c_int, _: *mut c_void) {
     let process = std::process::id();
-    if USER.load(Relaxed) == process {
+    if is_running() {
         leaks::report(End::Exit);
     }
+    report::summary();
     if FINDER.load(Relaxed) != process {
         return;
     }
-    report::repeats();
     if OPTIONS.fail {
         report::to_stderr("rur: validation has findings, and RUR_VALIDATION says to fail\n");
         // SAFETY: the process is ending, and `exit` cannot be called again to change its status.

@@ -6,6 +6,7 @@ use crate::record::Record;
 use crate::settings::Part;
 use crate::site::Site;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 macro_rules! ids {
     ($($part:ident { $($id:ident $name:literal)* })*) => {
@@ -48,6 +49,14 @@ ids! {
         UsmOverrun "usm-overrun"
         CopyOverlap "copy-overlap"
         Hazard "hazard"
+        KernelOverrun "kernel-overrun"
+        KernelBufferOverrun "kernel-buffer-overrun"
+        KernelLocalOverrun "kernel-local-overrun"
+        KernelFreed "kernel-freed"
+        KernelNull "kernel-null"
+        KernelUnreachable "kernel-unreachable"
+        KernelRace "kernel-race"
+        KernelUnwritten "kernel-unwritten"
     }
     Lifetimes {
         HandleUnknown "handle-unknown"
@@ -75,11 +84,18 @@ pub struct Finding {
     pub text: String,
     /// What happened before, and where.
     pub history: Vec<(&'static str, &'static Site)>,
+    /// The names of the kernels that it is about.
+    pub kernels: Vec<Arc<str>>,
+    /// The line in a kernel's source.
+    pub line: Option<String>,
+    /// How often it has happened.
+    pub count: u64,
 }
 
 impl Finding {
     pub fn new(id: Id, subject: impl Into<Cow<'static, str>>, text: String) -> Self {
-        Self { id, subject: subject.into(), text, history: Vec::new() }
+        let (history, kernels, line) = Default::default();
+        Self { id, subject: subject.into(), text, history, kernels, line, count: 1 }
     }
 
     pub fn after(mut self, what: &'static str, site: Option<&'static Site>) -> Self {

@@ -4,7 +4,7 @@
 //! Each function needs its pointers to be null or valid, and its handles to have been checked.
 
 use crate::call::{Call, Outcome, outcome};
-use crate::order;
+use crate::{kernels, order};
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::query::QueryKey;
@@ -35,7 +35,11 @@ macro_rules! forward {
             order::submitted(call);)?
             $(if $blocking.get() {
                 call.past.settle();
+                kernels::collect();
             })?
+            if const { gives_foreign_memory(stringify!($name)) } {
+                kernels::note_foreign_memory();
+            }
             Ok(())
         }
     )*};
@@ -45,6 +49,20 @@ ur_api::for_each_checked_function!(forward);
 
 const fn imports(function: &str) -> bool {
     matches!(function.as_bytes().last_chunk(), Some(b"WithNativeHandle"))
+}
+
+/// Whether it lets kernels reach memory that is no USM allocation.
+const fn gives_foreign_memory(function: &str) -> bool {
+    matches!(
+        function.as_bytes(),
+        b"urVirtualMemReserve"
+            | b"urIPCOpenMemHandleExp"
+            | b"urBindlessImagesMapExternalLinearMemoryExp"
+            | b"urUSMPitchedAllocExp"
+            | b"urUSMHostAllocRegisterExp"
+            | b"urProgramGetGlobalVariablePointer"
+            | b"urMemGetNativeHandle"
+    )
 }
 
 /// # Safety

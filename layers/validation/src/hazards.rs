@@ -7,6 +7,7 @@
 
 use crate::call::Call;
 use crate::finding::{Finding, Id};
+use crate::kernels::races;
 use crate::order::TransferId;
 use crate::record::Record;
 use crate::recorded::Command;
@@ -15,7 +16,7 @@ use crate::settings::Part;
 use crate::site::Site;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ur_api::lock;
 
 const REMEMBERED: usize = 32;
@@ -24,14 +25,18 @@ const PIECE_BITS: u32 = 16;
 /// A prime, since threads' heaps and stacks are a power of two apart.
 const PIECES: usize = 251;
 
-static OTHER_MEMORY: [Piece; PIECES] = [const { Piece(History(Mutex::new(VecDeque::new()))) }; _];
+static OTHER_MEMORY: [Piece; PIECES] = [const { Piece(History::new()) }; _];
 
 #[repr(align(64))]
 struct Piece(History);
 
 /// The latest accesses to some memory that may still be under way.
 #[derive(Default)]
-pub struct History(Mutex<VecDeque<Entry>>);
+pub struct History {
+    entries: Mutex<VecDeque<Entry>>,
+    /// Changes when the history is given to other memory.
+    generation: AtomicUsize,
+}
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -58,9 +63,31 @@ pub struct Transfer {
 }
 
 impl History {
+    const fn new() -> Self {
+        Self { entries: Mutex::new(VecDeque::new()), generation: AtomicUsize::new(0) }
+    }
+
     /// For memory that is new.
     pub fn clear(&self) {
-        lock(&self.0).clear();
+        lock(&self.entries).clear();
+        self.generation.fetch_add(1, Relaxed);
+    }
+
+    pub fn generation(&self) -> usize {
+        self.generation.load(Relaxed)
+    }
+
+    /// The transfers that the call's command may conflict with, and whether each writes.
+    pub fn unordered(&self, call: &Call, region: &Region, writes: bool) -> Vec<(Region, bool, &'static Site)> {
+        let may_conflict = |it: &&Entry| (writes || it.writes) && region.spans_meet(&it.region) && call.is_unordered_with(it.id);
+        lock(&self.entries).iter().filter(may_conflict).map(|it| (it.region, it.writes, it.site)).collect()
+    }
+}
+
+impl Call {
+    /// Whether nothing orders the call's command after an earlier one.
+    pub fn is_unordered_with(&self, earlier: TransferId) -> bool {
+        !(self.past.has(earlier) || self.first.is_some_and(|it| it.floor.has(earlier)) || earlier.is_settled())
     }
 }
 
@@ -84,12 +111,17 @@ impl Transfer {
         Some(Self { queue, later: None })
     }
 
+    pub fn id(&self) -> Option<TransferId> {
+        self.later.map(|(id, _)| id)
+    }
+
     /// Compares it with the earlier ones once it is submitted, and keeps it for the later ones.
     #[inline]
     pub fn submitted(&self, call: &Call, reads: Option<&Access>, writes: Option<&Access>) {
         let mut found = None;
         for (access, writes) in [(writes, true), (reads, false)] {
             let Some(access) = access else { continue };
+            races::transferred(call, access, writes);
             let mut visit = |history| self.visit(call, history, access, writes, &mut found);
             match access.history {
                 Some(history) => visit(history),
@@ -124,7 +156,7 @@ impl Transfer {
         writes: bool,
         found: &mut Option<Box<Finding>>,
     ) {
-        let mut entries = lock(&history.0);
+        let mut entries = lock(&history.entries);
         let (region, mut needless) = (&access.region, None);
         for (index, earlier) in entries.iter().enumerate() {
             if !region.spans_meet(&earlier.region) {

@@ -4,7 +4,7 @@
 //! has the checks that are written by hand, and `forward` calls the table below and notes what came
 //! back. No handle is followed before the `registry` has shown it to be alive.
 //!
-//! A launch writes only to its thread's own memory and to the records of its queue and its event.
+//! `kernels` has the checks inside kernels. Without those, a launch writes only to its thread's own memory and to the records of its queue and its event.
 //! No lock is held while the table below may call back. Under the USM index's only a
 //! history's is taken, and nothing under that.
 #![allow(non_snake_case, clippy::too_many_arguments)]
@@ -18,6 +18,7 @@ mod ending;
 mod finding;
 mod forward;
 mod hazards;
+mod kernels;
 mod leaks;
 mod objects;
 mod order;
@@ -29,6 +30,7 @@ mod registry;
 mod report;
 mod settings;
 mod site;
+mod suppressions;
 mod sync;
 mod table;
 mod types;
@@ -53,8 +55,11 @@ fn wrap(below: &'static Table, setup: &Setup) -> &'static Table {
 }
 
 fn stop() {
+    if ending::is_running() {
+        kernels::collect();
+    }
     quarantine::close();
     ending::note_running(false);
     leaks::report(leaks::End::Teardown);
-    report::repeats();
+    report::summary();
 }

@@ -4,7 +4,7 @@ use crate::call::{Call, Outcome, outcome};
 use crate::finding::{Finding, Id};
 use crate::record::Record;
 use crate::types::{TYPES, Type, Typed, type_of};
-use crate::{order, quarantine, registry, usm};
+use crate::{kernels, order, quarantine, registry, usm};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use ur_api::object::{Kind, Tag};
@@ -135,6 +135,7 @@ impl Call {
                     let any_order = flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
                     record.is_in_order.store(!any_order, Relaxed);
                     record.is_shared.store(false, Relaxed);
+                    self.context.inspect(|it| _ = it.queues.fetch_add(1, Relaxed));
                     record.timeline.store(order::next_timeline(), Relaxed);
                     record.past.clear();
                     record.floor.clear();
@@ -145,6 +146,7 @@ impl Call {
                 Kind::Context => {
                     record.is_shared.store(false, Relaxed);
                     record.native.store(0, Relaxed);
+                    record.queues.store(0, Relaxed);
                     record.floor.clear();
                 }
                 Kind::Mem => {
@@ -236,8 +238,13 @@ impl Call {
         if let Some(record) = self.first.filter(|it| !it.is_permanent.load(Relaxed))
             && self.take_reference(name, record)?
         {
-            if ty.kind == Kind::Context {
-                usm::forget_freed(record);
+            match ty.kind {
+                Kind::Context => usm::forget_freed(record),
+                Kind::Queue => _ = self.context.inspect(|it| _ = it.queues.fetch_sub(1, Relaxed)),
+                _ => {}
+            }
+            if matches!(ty.kind, Kind::Context | Kind::Queue | Kind::Program | Kind::Kernel) {
+                kernels::released(ty.kind, record);
             }
             // SAFETY: we own the application's last reference.
             return unsafe {

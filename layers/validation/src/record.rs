@@ -54,6 +54,8 @@ pub struct Record {
     pub size: AtomicUsize,
     /// The driver's handle of this context if native code has it, and else zero.
     pub native: AtomicUsize,
+    /// How many queues of this context the application has.
+    pub queues: AtomicU32,
     pub arguments: Arguments,
     pub history: History,
     /// The children whose queries gave this handle when the application had no reference to it.
@@ -161,6 +163,15 @@ impl Record {
         let mut lenders = lock(&self.lenders);
         lenders.clear();
         self.is_lent.store(false, Relaxed);
+    }
+
+    /// The bytes that work may use of this buffer. libsycl makes sub-buffers too short, and the edge
+    /// lets its work go on in the whole buffer.
+    pub fn reach(&self) -> usize {
+        match self.root.get().filter(|_| ur_api::libsycl::is_loaded()) {
+            Some(root) => root.size.load(Relaxed).saturating_sub(self.offset.load(Relaxed)),
+            None => self.size.load(Relaxed),
+        }
     }
 
     /// Whether the two contexts are one to the driver.

@@ -6,6 +6,7 @@ use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;
 use crate::hazards::{self, Access, History};
+use crate::kernels::Launch;
 use crate::record::{Life, Record};
 use crate::site::Site;
 use dashmap::DashMap;
@@ -21,6 +22,8 @@ const WINDOW: u32 = u64::BITS;
 #[derive(Default)]
 pub struct Buffer {
     is_in_order: bool,
+    /// The device of a command buffer that cannot be updated.
+    pub fixed_for: Option<usize>,
     /// By sync point, which counts the commands.
     pub commands: BTreeMap<u32, Command>,
     /// The sync point of each command's handle.
@@ -41,6 +44,8 @@ pub struct Command {
     /// A launch's kernel, and the USM among its arguments.
     pub kernel: usize,
     pub arguments: BTreeMap<u32, Argument>,
+    /// Present if the kernel's twin is recorded in its place.
+    pub checked: Option<Arc<Launch>>,
     pub waits: Vec<Life>,
     pub signal: Option<Life>,
     /// Bit `i` says that it comes after the command `i + 1` before it.

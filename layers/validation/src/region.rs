@@ -63,7 +63,7 @@ impl Region {
     }
 
     /// The first run of the region's bytes that is at `from` or later.
-    fn next_run(&self, from: usize) -> Option<(usize, usize)> {
+    pub fn next_run(&self, from: usize) -> Option<(usize, usize)> {
         let offset = from.saturating_sub(self.start);
         let (mut slice, in_slice) = (offset / self.slice_pitch, offset % self.slice_pitch);
         let mut row =

@@ -2,13 +2,15 @@
 
 #![deny(unsafe_code)]
 
-use crate::ending;
+use crate::kernels::{races, unchecked};
+use crate::{ending, suppressions};
 use crate::finding::{Finding, Id};
 use crate::settings::OPTIONS;
 use crate::site::Site;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 use ur_api::lock;
 
@@ -26,6 +28,8 @@ struct Key {
 /// For each finding, how many repeats have not been told yet.
 static SEEN: Mutex<BTreeMap<Key, u64>> = Mutex::new(BTreeMap::new());
 
+static SUPPRESSED: AtomicU64 = AtomicU64::new(0);
+
 pub fn to_stderr(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
@@ -42,8 +46,12 @@ fn print(text: &str) {
 }
 
 pub fn finding(at: &'static Site, finding: &Finding) {
+    if suppressions::RULES.iter().any(|rule| rule.matches(at, finding)) {
+        SUPPRESSED.fetch_add(1, Relaxed);
+        return;
+    }
     ending::note_finding();
-    let &Finding { id, ref subject, ref text, ref history } = finding;
+    let &Finding { id, ref subject, ref text, ref history, count, .. } = finding;
     let places = history.iter().map(|(_, site)| *site).chain([at]).collect();
     let mut key = Key { id, function: at.function, subject: subject.clone(), places };
     {
@@ -52,14 +60,17 @@ pub fn finding(at: &'static Site, finding: &Finding) {
             key = Key { subject: Cow::Borrowed(""), places: Vec::new(), ..key };
         }
         if let Some(repeats) = seen.get_mut(&key) {
-            return *repeats += 1;
+            return *repeats += count;
         }
-        seen.insert(key, 0);
+        seen.insert(key, count - 1);
     }
-    let level = if id == Id::Hazard { "warning" } else { "error" };
+    let level = if matches!(id, Id::Hazard | Id::KernelRace) { "warning" } else { "error" };
     let (name, function, text) = (id.name(), at.function, ur_api::text::line(text));
     let mut lines = format!("rur: {level} [{name}] {function}: {text}\n");
-    if *at != Site::bare(function) {
+    if let Some(line) = &finding.line {
+        lines += &format!("    at {}\n", ur_api::text::line(line));
+    }
+    if at.is_located() {
         lines += &format!("    in {at}\n");
     }
     for (what, site) in history {
@@ -68,8 +79,20 @@ pub fn finding(at: &'static Site, finding: &Finding) {
     print(&lines);
 }
 
-/// Tells how often findings came again since this was last told.
-pub fn repeats() {
+/// Tells how often findings came again, and what was not checked or shown, since this was last told.
+pub fn summary() {
+    repeats();
+    let suppressed = match SUPPRESSED.swap(0, Relaxed) {
+        0 => None,
+        1 => Some("1 finding is suppressed".into()),
+        count => Some(format!("{count} findings are suppressed")),
+    };
+    for note in [unchecked::summary(), races::summary(), suppressed].into_iter().flatten() {
+        print(&format!("rur: note: {}\n", ur_api::text::line(&note)));
+    }
+}
+
+fn repeats() {
     let mut counts = BTreeMap::<_, u64>::new();
     for (key, repeats) in lock(&SEEN).iter_mut().filter(|(_, repeats)| **repeats > 0) {
         *counts.entry((key.id.name(), key.function)).or_default() += std::mem::take(repeats);

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 use crate::report;
+use crate::suppressions::{RULES, Rule};
 use crate::sync::Link;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -34,6 +35,9 @@ pub struct Settings {
     pub below: &'static Table,
     pub locator: Option<Locator>,
     pub backtraces: bool,
+    /// Some suppression names a library.
+    pub names_libraries: bool,
+    pub checks_kernels: bool,
     /// Whether the quarantine takes anything.
     pub holds: AtomicBool,
     parts: [bool; 4],
@@ -44,9 +48,11 @@ static CURRENT: Link<Settings> = Link::none();
 impl Settings {
     pub fn install(below: &'static Table, setup: &Setup) {
         let is_on = |index: usize| setup.enabled.contains(&NAMES[index]);
-        let parts = std::array::from_fn(|part| is_on(part) || is_on(NAMES.len() - 1));
+        let parts: [bool; 4] = std::array::from_fn(|part| is_on(part) || is_on(NAMES.len() - 1));
         let (locator, backtraces) = (setup.locator, OPTIONS.backtrace);
-        let settings = Self { below, locator, backtraces, holds: false.into(), parts };
+        let checks_kernels = parts[Part::Bounds as usize] && !OPTIONS.no_kernels;
+        let names_libraries = RULES.iter().any(Rule::names_library);
+        let settings = Self { below, locator, backtraces, names_libraries, checks_kernels, holds: false.into(), parts };
         settings.holds.store(settings.has(Part::Lifetimes), Relaxed);
         // Other threads may still be reading the last round's.
         CURRENT.set(Some(Box::leak(Box::new(settings))));
@@ -68,6 +74,10 @@ pub struct Options {
     pub fail: bool,
     pub backtrace: bool,
     pub log: Option<PathBuf>,
+    pub no_kernels: bool,
+    pub unwritten: bool,
+    pub suppressions: Vec<PathBuf>,
+    pub no_default_suppressions: bool,
 }
 
 const MOST_OPTION_BYTES: usize = 64 << 10;
@@ -95,12 +105,19 @@ impl Options {
                 (b"", None) => {}
                 (b"fail", None) => options.fail = true,
                 (b"backtrace", None) => options.backtrace = true,
+                (b"no-kernels", None) => options.no_kernels = true,
+                (b"unwritten", None) => options.unwritten = true,
+                (b"no-default-suppressions", None) => options.no_default_suppressions = true,
+                (b"suppress", Some(path @ [_, ..])) => {
+                    options.suppressions.push(OsStr::from_bytes(path).into());
+                }
                 // The program may change its folder before the first finding.
                 (b"log", Some(path @ [_, ..])) => {
                     options.log = std::path::absolute(OsStr::from_bytes(path)).ok();
                 }
                 _ => complain(&format!(
-                    "RUR_VALIDATION has no option {:?}; there are fail, backtrace and log=FILE",
+                    "RUR_VALIDATION has no option {:?}; there are fail, backtrace, log=FILE, \
+                     suppress=FILE, no-default-suppressions, unwritten and no-kernels",
                     String::from_utf8_lossy(option.trim_ascii())
                 )),
             }
@@ -119,7 +136,8 @@ mod tests {
         let text = b" FAIL ;; Log = /a b/C=d ,fial, log=,backtrace\n";
         let options =
             Options::parse(text, |it| unknown.extend(it.split('"').nth(1).map(str::to_owned)));
-        assert_eq!(options, Options { fail: true, backtrace: true, log: Some("/a b/C=d".into()) });
+        let log = Some("/a b/C=d".into());
+        assert_eq!(options, Options { fail: true, backtrace: true, log, ..Options::default() });
         assert_eq!(unknown, ["fial", "log="]);
     }
 

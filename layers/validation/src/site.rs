@@ -1,6 +1,7 @@
 //! Places in the program. Each is kept once and for good, so an object only needs a pointer to it.
 
 use crate::settings::Settings;
+use crate::suppressions::RULES;
 use crate::sync::{Link, slot_of};
 use dashmap::{DashMap, DashSet};
 use std::ffi::{CStr, c_char};
@@ -19,6 +20,8 @@ pub struct Site {
     /// As in `main.cpp:3:5 in main`, or empty.
     source: String,
     frames: Vec<usize>,
+    /// The name of the file that has called SYCL or UR, if a suppression needs that.
+    pub library: Option<&'static str>,
 }
 
 /// A site with the addresses and numbers that it was first given by.
@@ -34,15 +37,20 @@ static RECENT: [Link<Known>; CACHED] = [const { Link::none() }; CACHED];
 impl Site {
     /// A function that is called from an unknown place.
     pub const fn bare(function: &'static str) -> Self {
-        Self { function, source: String::new(), frames: Vec::new() }
+        Self { function, source: String::new(), frames: Vec::new(), library: None }
+    }
+
+    /// Whether it shows more than its function.
+    pub fn is_located(&self) -> bool {
+        !self.source.is_empty() || !self.frames.is_empty()
     }
 
     /// Where this thread's current call of the bare function `self` comes from.
     #[inline]
     pub fn here(&'static self, settings: &Settings) -> &'static Self {
         let location = settings.locator.map_or_else(CodeLocation::default, |it| it.locate());
-        if settings.backtraces {
-            return self.with_backtrace(&location);
+        if settings.backtraces || settings.names_libraries && self.needs_library() {
+            return self.with_backtrace(&location, settings.backtraces);
         }
         if location.lineNumber == 0 {
             return self;
@@ -77,13 +85,22 @@ impl Site {
     }
 
     #[cold]
-    fn with_backtrace(&'static self, location: &CodeLocation) -> &'static Self {
+    fn needs_library(&'static self) -> bool {
+        static KNOWN: LazyLock<DashMap<usize, bool>> = LazyLock::new(DashMap::new);
+        let (key, ask) = (std::ptr::from_ref(self).addr(), || RULES.iter().any(|it| it.needs_library(self.function)));
+        KNOWN.get(&key).map(|it| *it).unwrap_or_else(|| *KNOWN.entry(key).or_insert_with(ask))
+    }
+
+    #[cold]
+    fn with_backtrace(&'static self, location: &CodeLocation, keeps_frames: bool) -> &'static Self {
         // The first few are the layer's own.
         let mut frames = [std::ptr::null_mut(); 2 * MOST_FRAMES];
         // SAFETY: it writes at most as many addresses as it is told.
         let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
-        let frames = frames[..count as usize].iter().map(|it| it.expose_provenance()).collect();
-        let site = Self { function: self.function, source: source(location), frames };
+        let frames = frames[..count as usize].iter().map(|it| it.expose_provenance());
+        let library = frames.clone().find_map(caller);
+        let frames = frames.filter(|_| keeps_frames).collect();
+        let site = Self { function: self.function, source: source(location), frames, library };
         site.keep().unwrap_or(self)
     }
 
@@ -130,6 +147,27 @@ fn describe(frame: usize) -> (String, String) {
     };
     let line = format!("{file}+{:#x} {symbol}", frame.wrapping_sub(base + 1));
     (file, line.trim_end().to_owned())
+}
+
+/// The name of the file that holds a return address, unless that is a part of the runtime.
+fn caller(frame: usize) -> Option<&'static str> {
+    static KNOWN: LazyLock<DashMap<usize, Option<&str>>> = LazyLock::new(DashMap::new);
+    let ask = || {
+        let (path, _) = describe(frame);
+        let name = path.rsplit('/').next()?;
+        let is_runtime = ["libur_", "libsycl.", "libsycl-", "libstdc++.", "libc."].iter().any(|it| name.starts_with(it));
+        (!is_runtime).then(|| &*String::leak(name.into()))
+    };
+    // The dynamic linker's lock must not be taken under the map's.
+    KNOWN.get(&frame).map(|it| *it).unwrap_or_else(|| {
+        let name = ask();
+        *KNOWN.entry(frame).or_insert(name)
+    })
+}
+
+pub fn is_python() -> bool {
+    // SAFETY: it only looks the name up.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"Py_IsInitialized".as_ptr()) }.is_null()
 }
 
 impl fmt::Display for Site {

@@ -17,6 +17,7 @@ pub struct Module<'a> {
 pub struct Instruction<'a> {
     /// `None` for an opcode that the `spirv` crate does not know.
     pub op: Option<Op>,
+    pub opcode: u32,
     pub operands: &'a [u32],
 }
 
@@ -70,6 +71,10 @@ impl<'a> Module<'a> {
         &self.words
     }
 
+    pub fn header(&self) -> [u32; HEADER_WORDS] {
+        std::array::from_fn(|index| self.words[index])
+    }
+
     pub fn version(&self) -> Version {
         let [_, major, minor, _] = self.words[1].to_be_bytes();
         Version { major, minor }
@@ -79,7 +84,8 @@ impl<'a> Module<'a> {
         let mut unread = &self.words[HEADER_WORDS..];
         std::iter::from_fn(move || {
             let (first, operands) = next_words(&mut unread)?.split_first()?;
-            Some(Instruction { op: Op::from_u32(first & 0xffff), operands })
+            let opcode = first & 0xffff;
+            Some(Instruction { op: Op::from_u32(opcode), opcode, operands })
         })
     }
 

@@ -49,6 +49,12 @@ impl Unit<'_> {
         Ok(())
     }
 
+    /// Whether validation has added the function. It waits for nothing, and is called from so many
+    /// places that it must not be inlined.
+    pub(super) fn is_check(&self, function: Id) -> bool {
+        self.module.decorations(function).name.as_ref().is_some_and(|it| it.starts_with("__rur_check_"))
+    }
+
     /// What a parameter passes by value. Compilers often pack a structure, and state its true
     /// alignment on the parameter.
     pub(super) fn by_value_layout(&self, parameter: Id) -> Result<Layout> {
@@ -127,7 +133,11 @@ impl Body<'_> {
         let inline = needs.sub_groups || needs.barriers || self.unit.kernels.contains(&self.id);
         Ok(format!(
             "{} {} f{}({})",
-            if inline { "RUR_INLINE" } else { "static" },
+            match inline {
+                true => "RUR_INLINE",
+                false if self.unit.is_check(self.id) => "static __attribute__((noinline))",
+                false => "static",
+            },
             self.unit.type_name(self.ty(self.id)?)?,
             self.id,
             parameters.join(", ")

@@ -21,7 +21,7 @@ impl Body<'_> {
             && modes.is_some_and(|modes| modes.sub_group_size.is_some())
             && self.needs.borrow().sub_groups
             && function.instructions().any(|it| self.reads_local_memory(it))
-            && !function.instructions().any(may_wait);
+            && !function.instructions().any(|it| self.may_wait(it));
         if applies { outermost_loop_headers(function) } else { FxHashSet::default() }
     }
 
@@ -29,10 +29,13 @@ impl Body<'_> {
         let pointer = instruction.value(0).and_then(|id| self.ty(id));
         instruction.op == Op::Load && matches!(pointer, Ok(Type::Pointer(Space::Local, _)))
     }
-}
 
-/// An atomic may be part of a lock.
-fn may_wait(instruction: &Instruction) -> bool {
-    use Class::*;
-    matches!(instruction.class, Barrier | Group | Shuffle | NonUniform | Atomic | Call)
+    /// An atomic may be part of a lock.
+    fn may_wait(&self, instruction: &Instruction) -> bool {
+        use Class::*;
+        match instruction.class {
+            Call => !instruction.value(0).is_ok_and(|callee| self.unit.is_check(callee)),
+            class => matches!(class, Barrier | Group | Shuffle | NonUniform | Atomic),
+        }
+    }
 }

@@ -3,10 +3,12 @@
 use super::command_buffer::{life_of, lives_of};
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
+use crate::kernels::{Launch, Range};
 use crate::recorded::{self, Command};
 use crate::region::Region;
 use crate::{forward, registry};
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::edge::args::slice;
 use ur_api::lock;
@@ -73,19 +75,6 @@ macro_rules! appends {
 }
 
 appends! { call;
-    urCommandBufferAppendKernelLaunchExp(
-        kernel: KernelHandle, dimensions: u32, offset: *const usize, global: *const usize,
-        local: *const usize, other_count: u32, others: *mut KernelHandle
-    ) => launch(call, kernel, (dimensions, global), &[])?;
-    urCommandBufferAppendKernelLaunchWithArgsExp(
-        kernel: KernelHandle, dimensions: u32, offset: *const usize, global: *const usize,
-        local: *const usize, arg_count: u32, args: *const ExpKernelArgProperties, other_count: u32,
-        others: *mut KernelHandle
-    ) => match slice(args, arg_count as usize, "pArgs") {
-        Ok(args) => launch(call, kernel, (dimensions, global), args)?,
-        // A list that is missing is refused below.
-        Err(_) => Command::default(),
-    };
     urCommandBufferAppendUSMMemcpyExp(to: *mut c_void, from: *const c_void, size: usize) => Command {
         reads: call.bytes("pSrc", from, size)?,
         writes: call.bytes("pDst", to, size)?,
@@ -156,22 +145,65 @@ fn hint(call: &Call, memory: *const c_void, size: usize) -> Outcome<Command> {
     Ok(Command { memory: Vec::from_iter(access.map(|_| usm("pMemory", memory))), ..Command::default() })
 }
 
-/// # Safety
-/// As for [`Call::launch`].
-unsafe fn launch(
-    call: &mut Call,
-    kernel: KernelHandle,
-    range: (u32, *const usize),
-    args: &[ExpKernelArgProperties],
-) -> Outcome<Command> {
-    // SAFETY: the caller's promise.
-    unsafe { call.launch(kernel, range, args).map(|()| launched(kernel, args)) }
+/// Each function has the parameters given between the range and the kernel's alternatives.
+macro_rules! launches {
+    ($($name:ident($($param:ident: $ty:ty),*) => $args:expr;)*) => {$(
+        pub unsafe fn $name(
+            call: &mut Call,
+            buffer: ExpCommandBufferHandle,
+            kernel: KernelHandle,
+            dimensions: u32,
+            offset: *const usize,
+            global: *const usize,
+            local: *const usize,
+            $($param: $ty,)*
+            other_count: u32,
+            others: *mut KernelHandle,
+            count: u32,
+            after: *const u32,
+            events: u32,
+            list: *const EventHandle,
+            point: *mut u32,
+            event: *mut EventHandle,
+            handle: *mut CommandHandle,
+        ) -> Outcome {
+            let mut own = 0;
+            let point = if point.is_null() { &raw mut own } else { point };
+            // SAFETY: the caller's promise; a call that succeeds has written its outputs.
+            unsafe {
+                // A list that is missing is refused below.
+                let given: Option<&[ExpKernelArgProperties]> = $args;
+                given.map_or(Ok(()), |args| call.launch(kernel, (dimensions, global), args))?;
+                let (range, args) = (given.and(Range::new(dimensions, offset, global)), given.unwrap_or(&[]));
+                let checked = super::launch::append(call, kernel, range, args, |call, twin| match twin {
+                    Some((twin, all)) => forward::urCommandBufferAppendKernelLaunchWithArgsExp(
+                        call, buffer, twin, dimensions, offset, global, local, all.len() as u32, all.as_ptr(),
+                        other_count, others, count, after, events, list, point, event, handle,
+                    ),
+                    None => forward::$name(
+                        call, buffer, kernel, dimensions, offset, global, local, $($param,)*
+                        other_count, others, count, after, events, list, point, event, handle,
+                    ),
+                })?;
+                let (waits, signal) = (lives_of(list, events), life_of(event));
+                let command = Command { waits, signal, ..launched(kernel, args, checked) };
+                note(call, buffer, (count, after, *point), handle, command);
+            }
+            Ok(())
+        }
+    )*};
+}
+
+launches! {
+    urCommandBufferAppendKernelLaunchExp() => Some(&[]);
+    urCommandBufferAppendKernelLaunchWithArgsExp(arg_count: u32, args: *const ExpKernelArgProperties)
+        => slice(args, arg_count as usize, "pArgs").ok();
 }
 
 /// # Safety
 /// The arguments must be valid, and have been checked.
-pub(super) unsafe fn launched(kernel: KernelHandle, args: &[ExpKernelArgProperties]) -> Command {
-    let mut command = Command { kernel: kernel.0.addr(), ..Command::default() };
+pub(super) unsafe fn launched(kernel: KernelHandle, args: &[ExpKernelArgProperties], checked: Option<Arc<Launch>>) -> Command {
+    let mut command = Command { kernel: kernel.0.addr(), checked, ..Command::default() };
     let ahead = registry::find(command.kernel).map(|kernel| kernel.arguments.all());
     (0..).zip(ahead.unwrap_or_default()).for_each(|(index, it)| command.set_argument(index, it));
     for arg in args {

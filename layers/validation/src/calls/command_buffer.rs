@@ -5,10 +5,11 @@ use crate::call::{Call, Outcome};
 use crate::hazards::Transfer;
 use crate::record::{Life, Record};
 use crate::recorded::{self, Command};
-use crate::{captures, forward, registry};
+use crate::{captures, forward, kernels, registry};
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::edge::args::slice;
 use ur_api::lock;
+use ur_api::object::Kind;
 use ur_api::sys::*;
 
 type CommandHandle = ExpCommandBufferCommandHandle;
@@ -44,11 +45,15 @@ pub unsafe fn urCommandBufferCreateExp(
     out: *mut ExpCommandBufferHandle,
 ) -> Outcome {
     // SAFETY: the caller's promise; a call that succeeds has had a description.
-    let is_in_order = unsafe {
+    let desc = unsafe {
         forward::urCommandBufferCreateExp(call, context, device, desc, out)?;
-        (*desc).isInOrder.get()
+        *desc
     };
-    call.made.inspect(|buffer| recorded::add(buffer, is_in_order));
+    if let Some(buffer) = call.made {
+        recorded::add(buffer, desc.isInOrder.get());
+        let fixed_for = (!desc.isUpdatable.get()).then(|| device.0.expose_provenance());
+        recorded::find(buffer.address()).inspect(|state| lock(state).fixed_for = fixed_for);
+    }
     Ok(())
 }
 
@@ -74,6 +79,7 @@ pub unsafe fn urCommandBufferReleaseExp(call: &mut Call, buffer: ExpCommandBuffe
     // SAFETY: the handle has been checked.
     let released = unsafe { forward::urCommandBufferReleaseExp(call, buffer) };
     call.past.settle();
+    kernels::collect();
     released
 }
 
@@ -93,17 +99,22 @@ pub unsafe fn urEnqueueCommandBufferExp(
 
 /// Has `enqueue` submit the command buffer or the executable graph at `address`.
 pub(super) fn submit(call: &mut Call, address: usize, enqueue: impl FnOnce(&mut Call) -> Outcome) -> Outcome {
-    let known = registry::find(address).zip(recorded::find(address));
+    let (known, mut checked) = (registry::find(address).zip(recorded::find(address)), Vec::new());
     if let Some((record, state)) = &known {
         let state = lock(state);
         state.check_memory(call)?;
+        checked.extend(state.commands.values().filter_map(|it| it.checked.clone()));
         // It comes after its previous submission.
         call.past.add(&record.past);
         let waits = state.commands.values().flat_map(|command| &command.waits);
         waits.filter_map(|it| it.current()).for_each(|event| call.past.add(&event.past));
     }
     let transfer = Transfer::begin(call, false);
-    enqueue(call)?;
+    match call.first.is_some_and(|it| it.is(Kind::Queue)) && call.capture().is_none() {
+        // SAFETY: that is the condition.
+        true => unsafe { kernels::resubmit(call, checked, enqueue) },
+        false => enqueue(call),
+    }?;
     let Some((record, state)) = known else { return Ok(()) };
     if let Some(graph) = call.capture() {
         let commands = lock(&state).commands.clone();

@@ -5,7 +5,7 @@ use crate::call::{Call, Outcome};
 use crate::finding::{Finding, Id};
 use crate::types::Typed;
 use crate::{forward, quarantine, registry};
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 use ur_api::object::Kind;
 use ur_api::sys::*;
@@ -55,7 +55,7 @@ lists! {
 }
 
 /// A link that fails may give a program too, which has the log.
-unsafe fn link(
+pub(super) unsafe fn link(
     call: &mut Call,
     out: *mut ProgramHandle,
     forward: impl FnOnce(&mut Call) -> Outcome,
@@ -67,39 +67,6 @@ unsafe fn link(
         }
         let linked = forward(call);
         linked.inspect_err(|_| _ = out.as_ref().inspect(|program| call.gave(**program, false)))
-    }
-}
-
-pub unsafe fn urProgramLink(
-    call: &mut Call,
-    context: ContextHandle,
-    count: u32,
-    programs: *const ProgramHandle,
-    options: *const c_char,
-    out: *mut ProgramHandle,
-) -> Outcome {
-    // SAFETY: the caller's promise.
-    unsafe {
-        link(call, out, |call| forward::urProgramLink(call, context, count, programs, options, out))
-    }
-}
-
-pub unsafe fn urProgramLinkExp(
-    call: &mut Call,
-    context: ContextHandle,
-    device_count: u32,
-    devices: *mut DeviceHandle,
-    flags: ExpProgramFlags,
-    count: u32,
-    programs: *const ProgramHandle,
-    options: *const c_char,
-    out: *mut ProgramHandle,
-) -> Outcome {
-    // SAFETY: the caller's promise.
-    unsafe {
-        link(call, out, |call| {
-            forward::urProgramLinkExp(call, context, device_count, devices, flags, count, programs, options, out)
-        })
     }
 }
 

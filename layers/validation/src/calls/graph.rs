@@ -116,6 +116,7 @@ pub unsafe fn urGraphExecutableGraphDestroyExp(
     // SAFETY: the handle has been checked.
     let destroyed = unsafe { forward::urGraphExecutableGraphDestroyExp(call, graph) };
     call.past.settle();
+    crate::kernels::collect();
     destroyed
 }
 

@@ -1,13 +1,13 @@
 //! Kernels' arguments, set ahead or with the launch.
 
-use super::append::launched;
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
 use crate::finding::Id;
 use crate::record::Record;
 use crate::types::Typed;
 use std::ptr::null_mut;
-use crate::{captures, forward, registry};
+use crate::kernels::values;
+use crate::{forward, registry};
 use std::ffi::c_void;
 use ur_api::object::Kind;
 use ur_api::sys::*;
@@ -23,8 +23,8 @@ fn record_of(kernel: KernelHandle) -> Option<&'static Record> {
 }
 
 impl Call {
-    fn name_of(&self, kernel: &Record) -> String {
-        let (handle, mut size) = (KernelHandle(kernel.address() as _), 0);
+    pub(super) fn name_of(&self, handle: KernelHandle) -> String {
+        let mut size = 0;
         let ask = |room, name: *mut u8, size| {
             let query = KernelInfo::FUNCTION_NAME;
             // SAFETY: the kernel is live, and the name has the room that it is said to have.
@@ -37,9 +37,11 @@ impl Call {
     }
 
     #[cold]
-    fn bad_argument(&self, kernel: KernelHandle, index: u32, argument: Argument) -> Outcome {
-        let Some(kernel) = record_of(kernel).filter(|it| it.is_usable()) else { return Ok(()) };
-        let (code, finding) = argument.fault(format!("argument {index} of {}", self.name_of(kernel)));
+    fn bad_argument(&self, handle: KernelHandle, index: u32, argument: Argument) -> Outcome {
+        let Some(kernel) = record_of(handle).filter(|it| it.is_usable()) else { return Ok(()) };
+        let name = self.name_of(handle);
+        let (code, mut finding) = argument.fault(format!("argument {index} of {name}"));
+        finding.kernels.push(crate::kernels::demangled(&name).into());
         let finding = finding.after("the kernel created", kernel.created.get());
         // The adapter refuses this itself, unless it has a better reason.
         if finding.id == Id::ArgUnset {
@@ -104,7 +106,7 @@ impl Call {
 }
 
 macro_rules! setters {
-    ($($name:ident($($param:ident: $ty:ty),*) => $argument:expr;)*) => {$(
+    ($($name:ident($($param:ident: $ty:ty),*) => $argument:expr, $type:ident($size:expr, $member:ident: $value:expr);)*) => {$(
         pub unsafe fn $name(call: &mut Call, kernel: KernelHandle, index: u32, $($param: $ty),*) -> Outcome {
             let argument = $argument;
             if let Argument::Freed(_) = argument {
@@ -113,6 +115,12 @@ macro_rules! setters {
             // SAFETY: the caller's promise.
             unsafe { forward::$name(call, kernel, index, $($param),*) }?;
             call.first.inspect(|kernel| kernel.arguments.set(index, argument));
+            if call.settings.checks_kernels {
+                let (r#type, value) = (ExpKernelArgType::$type, ExpKernelArgValue { $member: $value });
+                let arg = ExpKernelArgProperties { r#type, index, size: $size, value, ..Default::default() };
+                // SAFETY: the table below has accepted it.
+                unsafe { values::keep(kernel, &[arg]) };
+            }
             Ok(())
         }
     )*};
@@ -120,13 +128,19 @@ macro_rules! setters {
 
 setters! {
     urKernelSetArgValue(size: usize, more: *const KernelArgValueProperties, value: *const c_void)
-        => Argument::Set;
-    urKernelSetArgLocal(size: usize, more: *const KernelArgLocalProperties) => Argument::Set;
+        => Argument::Set, VALUE(size, value: value);
+    urKernelSetArgLocal(size: usize, more: *const KernelArgLocalProperties)
+        => Argument::Set, LOCAL(size, pointer: std::ptr::null());
     urKernelSetArgPointer(more: *const KernelArgPointerProperties, pointer: *const c_void)
-        => Argument::pointer(pointer.addr());
+        => Argument::pointer(pointer.addr()), POINTER(8, pointer: pointer);
     urKernelSetArgSampler(more: *const KernelArgSamplerProperties, sampler: SamplerHandle)
-        => object(sampler);
-    urKernelSetArgMemObj(more: *const KernelArgMemObjProperties, mem: MemHandle) => object(mem);
+        => object(sampler), SAMPLER(8, sampler: sampler);
+    urKernelSetArgMemObj(more: *const KernelArgMemObjProperties, mem: MemHandle)
+        => object(mem), MEM_OBJ(8, memObjTuple: ExpKernelArgMemObjTuple {
+            hMem: mem,
+            // SAFETY: the caller's promise.
+            flags: unsafe { more.as_ref() }.map_or(MemFlags::READ_WRITE, |it| it.memoryAccess),
+        });
 }
 
 /// Native code may set arguments from now on.
@@ -134,64 +148,26 @@ pub unsafe fn urKernelGetNativeHandle(call: &mut Call, kernel: KernelHandle, out
     // SAFETY: the caller's promise.
     unsafe { forward::urKernelGetNativeHandle(call, kernel, out) }?;
     call.first.inspect(|kernel| kernel.arguments.reset(0));
+    values::find(kernel).inspect(|it| it.share_with_native_code());
     Ok(())
 }
 
-#[inline(always)]
-pub unsafe fn urEnqueueKernelLaunch(
+/// The arguments stay in the kernel.
+pub unsafe fn urKernelGetSuggestedLocalWorkSizeWithArgs(
     call: &mut Call,
-    queue: QueueHandle,
     kernel: KernelHandle,
+    queue: QueueHandle,
     dimensions: u32,
     offset: *const usize,
     global: *const usize,
-    local: *const usize,
-    more: *const KernelLaunchExtProperties,
     count: u32,
-    after: *const EventHandle,
-    event: *mut EventHandle,
-) -> Outcome {
-    // SAFETY: the caller's promise.
-    unsafe {
-        call.launch(kernel, (dimensions, global), &[])?;
-        forward::urEnqueueKernelLaunch(
-            call, queue, kernel, dimensions, offset, global, local, more, count, after, event,
-        )?;
-        call.capture().inspect(|graph| captures::add(call, graph, None, launched(kernel, &[])));
-        Ok(())
-    }
-}
-
-#[inline(always)]
-pub unsafe fn urEnqueueKernelLaunchWithArgsExp(
-    call: &mut Call,
-    queue: QueueHandle,
-    kernel: KernelHandle,
-    dimensions: u32,
-    offset: *const usize,
-    global: *const usize,
-    local: *const usize,
-    arg_count: u32,
     args: *const ExpKernelArgProperties,
-    more: *const KernelLaunchExtProperties,
-    count: u32,
-    after: *const EventHandle,
-    event: *mut EventHandle,
+    out: *mut usize,
 ) -> Outcome {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's promise; a call that succeeds has had valid arguments.
     unsafe {
-        // A list that is missing is refused below.
-        let list = ur_api::edge::args::slice(args, arg_count as usize, "pArgs").ok();
-        if let Some(list) = list {
-            call.launch(kernel, (dimensions, global), list)?;
-        }
-        forward::urEnqueueKernelLaunchWithArgsExp(
-            call, queue, kernel, dimensions, offset, global, local, arg_count, args, more, count,
-            after, event,
-        )?;
-        if let Some((graph, list)) = call.capture().zip(list) {
-            captures::add(call, graph, None, launched(kernel, list));
-        }
-        Ok(())
+        forward::urKernelGetSuggestedLocalWorkSizeWithArgs(call, kernel, queue, dimensions, offset, global, count, args, out)?;
+        values::keep(kernel, ur_api::edge::args::slice(args, count as usize, "pArgs").unwrap_or(&[]));
     }
+    Ok(())
 }

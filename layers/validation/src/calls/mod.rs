@@ -15,8 +15,7 @@ macro_rules! by_hand {
 
 by_hand! {
     creation:
-        urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition urProgramLink
-        urProgramLinkExp
+        urAdapterGet urPlatformGet urDeviceGet urDeviceGetSelected urDevicePartition
         urMemBufferCreate urMemImageCreate urMemBufferPartition urPhysicalMemCreate
         urContextSetExtendedDeleter urContextGetNativeHandle urContextCreateWithNativeHandle;
     references:
@@ -37,10 +36,13 @@ by_hand! {
         urEnqueueMemBufferMap urEnqueueUSMMemcpy urEnqueueUSMMemcpy2D urEnqueueUSMFill
         urEnqueueUSMFill2D urEnqueueUSMPrefetch urEnqueueUSMAdvise urEnqueueMemImageRead
         urEnqueueMemImageWrite urEnqueueDeviceGlobalVariableRead urEnqueueDeviceGlobalVariableWrite;
+    program:
+        urProgramCreateWithIL urProgramSetSpecializationConstants urProgramBuild urProgramBuildExp
+        urProgramCompile urProgramCompileExp urProgramLink urProgramLinkExp urKernelCreate;
     kernel:
         urKernelSetArgValue urKernelSetArgLocal urKernelSetArgPointer urKernelSetArgSampler
-        urKernelSetArgMemObj urKernelGetNativeHandle urEnqueueKernelLaunch
-        urEnqueueKernelLaunchWithArgsExp;
+        urKernelSetArgMemObj urKernelGetNativeHandle urKernelGetSuggestedLocalWorkSizeWithArgs;
+    launch: urEnqueueKernelLaunch urEnqueueKernelLaunchWithArgsExp;
     graph:
         urGraphCreateExp urQueueBeginGraphCaptureExp urQueueBeginCaptureIntoGraphExp
         urQueueEndGraphCaptureExp urQueueGetGraphExp urGraphInstantiateGraphExp urGraphDestroyExp

@@ -37,7 +37,7 @@ macro_rules! allocators {
             // SAFETY: the caller's promise; a call that succeeds has written its output.
             unsafe {
                 with_room(|| forward::$name(call, queue, pool, size, more, count, after, out, event))?;
-                call.context.inspect(|context| usm::add((*out).addr(), size, context, call.site()));
+                call.context.inspect(|context| usm::add((*out).addr(), size, 0, context, call.site()));
             }
             Ok(())
         }
@@ -72,7 +72,7 @@ pub unsafe fn urEnqueueUSMFreeExp(
         return unsafe { urEnqueueUSMFreeExp(call, queue, pool, memory, count, after, event) };
     }
     // SAFETY: the queue keeps the context alive.
-    free(call).inspect_err(|_| unsafe { usm::add(found.start, found.size, found.context.record, found.created) })
+    free(call).inspect_err(|_| unsafe { usm::add(found.start, found.size, found.red_zone, found.context.record, found.created) })
 }
 
 pub unsafe fn urUSMContextMemcpyExp(

@@ -19,9 +19,7 @@ impl Call {
         let Some((record, region)) = record.zip(region) else { return Ok(None) };
         let size = record.size.load(Relaxed);
         let root = record.root.get().unwrap_or(record);
-        // libsycl makes sub-buffers too short, and the edge lets its work go on in the whole buffer.
-        let rest = || root.size.load(Relaxed).saturating_sub(record.offset.load(Relaxed));
-        if region.end > size && !(region.end <= rest() && ur_api::libsycl::is_loaded()) {
+        if region.end > size && region.end > record.reach() {
             let (asked, over) = (region.within(record.address(), 0), region.end - size);
             let text = format!("{name} has {size} bytes, and the range ({asked}) ends {over} later");
             let finding = Finding::new(Id::BufferOverrun, name, text).about(record);

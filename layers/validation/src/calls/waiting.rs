@@ -3,7 +3,7 @@
 use crate::call::{Call, Outcome, outcome};
 use crate::order::{self, Past};
 use crate::record::Record;
-use crate::{forward, registry};
+use crate::{forward, kernels, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use ur_api::edge::reusable_event_at;
@@ -18,6 +18,7 @@ pub unsafe fn urEventWait(call: &mut Call, count: u32, events: *const EventHandl
     // SAFETY: the caller's promise.
     let waited = unsafe { forward::urEventWait(call, count, events) };
     call.past.settle();
+    kernels::collect();
     waited
 }
 
@@ -26,13 +27,17 @@ pub unsafe fn urQueueFinish(call: &mut Call, queue: QueueHandle) -> Outcome {
     // SAFETY: the caller's promise.
     let finished = unsafe { forward::urQueueFinish(call, queue) };
     past.settle();
+    kernels::collect();
     finished
 }
 
 /// A queue's record does not have its device, so the transfers of every device count as complete.
 pub unsafe fn urDeviceWaitExp(call: &mut Call, device: DeviceHandle) -> Outcome {
     // SAFETY: the caller's promise.
-    unsafe { forward::urDeviceWaitExp(call, device) }.map(|()| order::settle_all())
+    unsafe { forward::urDeviceWaitExp(call, device) }?;
+    order::settle_all();
+    kernels::collect();
+    Ok(())
 }
 
 /// The task may tell any thread that what it has waited for is complete. A graph runs it many
@@ -50,6 +55,7 @@ pub unsafe fn urEnqueueHostTaskExp(
     // SAFETY: the caller's promise.
     unsafe { forward::urEnqueueHostTaskExp(call, queue, task, data, properties, count, after, event) }?;
     call.past.settle();
+    kernels::note_host_task();
     Ok(())
 }
 
@@ -74,6 +80,7 @@ macro_rules! polls {
                     && value.cast::<$ty>().read_unaligned() == $ty::$complete
                 {
                     past.settle();
+                    kernels::collect();
                 }
             }
             Ok(())

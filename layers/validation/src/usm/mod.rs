@@ -18,12 +18,16 @@ use ur_api::sys::{ContextHandle, UsmAllocInfo};
 pub struct Allocation {
     pub start: usize,
     pub size: usize,
+    /// The bytes that the layer has added after it.
+    pub red_zone: usize,
     /// Its size as the table below tells it, which may be rounded up.
     told_size: usize,
     pub context: Life,
     pub created: &'static Site,
     /// It is in quarantine, or has been freed in queue order and is still in the adapter's pool.
     pub freed: Option<&'static Site>,
+    /// The [`version`] that first has it as freed.
+    freed_in: u64,
     pub live: &'static LiveRange,
 }
 
@@ -32,24 +36,27 @@ struct Index {
     spare: Vec<&'static LiveRange>,
     /// Leaks that have ended with their context, and whose addresses are in use again.
     lost: Vec<Allocation>,
+    version: u64,
 }
 
 static INDEX: RwLock<Index> =
-    RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new(), lost: Vec::new() });
+    RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new(), lost: Vec::new(), version: 0 });
 
 fn read() -> RwLockReadGuard<'static, Index> {
     INDEX.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn write() -> RwLockWriteGuard<'static, Index> {
-    INDEX.write().unwrap_or_else(PoisonError::into_inner)
+    let mut index = INDEX.write().unwrap_or_else(PoisonError::into_inner);
+    index.version += 1;
+    index
 }
 
 /// Zero for memory that is no allocation.
 ///
 /// # Safety
 /// The context must be alive.
-unsafe fn ask_about(context: &Record, pointer: usize, query: UsmAllocInfo) -> usize {
+pub unsafe fn ask_about(context: &Record, pointer: usize, query: UsmAllocInfo) -> usize {
     let (context, pointer) = (ContextHandle(context.address() as _), pointer as *const c_void);
     // SAFETY: the caller's promise; the pointer is only looked up.
     unsafe {
@@ -76,6 +83,20 @@ unsafe fn knows_new_memory(context: &Record) -> bool {
 impl Allocation {
     pub fn end(&self) -> usize {
         self.start + self.size
+    }
+
+    pub fn end_of_red_zone(&self) -> usize {
+        self.end() + self.red_zone
+    }
+
+    /// Whether a kernel of `context` may take it for memory. That of a released context may be gone.
+    pub fn concerns(&self, context: &Record) -> bool {
+        self.context.current().is_some_and(|it| it.count() > 0 || it.is_same_context(context))
+    }
+
+    /// As it was in an earlier [`version`].
+    pub fn as_of(self, version: u64) -> Self {
+        Self { freed: self.freed.filter(|_| self.freed_in <= version), ..self }
     }
 
     /// Says where `pointer` is in it, as in `0x48, at offset 8 in an allocation of 64 bytes`.
@@ -127,12 +148,12 @@ impl Index {
 
 /// # Safety
 /// The context must be alive.
-pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: &'static Site) {
+pub unsafe fn add(start: usize, size: usize, red_zone: usize, context: &'static Record, created: &'static Site) {
     // SAFETY: the caller's promise.
     let told_size = unsafe { ask_about(context, start, UsmAllocInfo::SIZE) };
     let mut index = write();
     // Native code may have freed what was here, or the end of its context has.
-    while let Some(&stale) = index.last_before(start + size).filter(|it| it.end() > start) {
+    while let Some(&stale) = index.last_before(start + size + red_zone).filter(|it| it.end_of_red_zone() > start) {
         index.remove(stale.start);
         if stale.freed.is_none() && stale.context.current().is_none_or(|it| it.count() == 0) {
             index.lost.push(stale);
@@ -140,7 +161,7 @@ pub unsafe fn add(start: usize, size: usize, context: &'static Record, created: 
     }
     let (live, context) = (index.spare.pop().unwrap_or_else(LiveRange::new), context.life());
     live.open(start, size);
-    let new = Allocation { start, size, told_size, context, created, freed: None, live };
+    let new = Allocation { start, size, red_zone, told_size, context, created, freed: None, freed_in: 0, live };
     index.by_start.insert(start, new);
 }
 
@@ -159,17 +180,43 @@ pub fn forget_if_freed(start: usize) {
 /// Marks the allocation as freed. Returns false if another thread was first.
 pub fn mark_freed(start: usize, site: &'static Site) -> bool {
     let mut index = write();
+    let version = index.version;
     let Some(live) = index.by_start.get_mut(&start).filter(|it| it.freed.is_none()) else {
         return false;
     };
     live.live.close();
-    live.freed = Some(site);
+    (live.freed, live.freed_in) = (Some(site), version);
     true
 }
 
 /// The allocation that `pointer` is in, be it live or in quarantine. This takes a lock.
 pub fn find(pointer: usize) -> Option<Allocation> {
     read().last_before(pointer.saturating_add(1)).filter(|it| pointer < it.end()).copied()
+}
+
+/// The allocation that has `pointer` in itself or its red zone, or else the gap that it is in.
+pub fn around(pointer: usize, context: &Record) -> Result<Allocation, std::ops::Range<usize>> {
+    let index = read();
+    let concerns = |it: &&Allocation| it.concerns(context);
+    match index.by_start.range(..=pointer).rev().map(|it| it.1).find(concerns) {
+        Some(it) if pointer < it.end_of_red_zone() => Ok(*it),
+        before => {
+            let after = index.by_start.range(pointer..).map(|it| it.1).find(concerns);
+            Err(before.map_or(0, Allocation::end_of_red_zone)..after.map_or(usize::MAX, |it| it.start))
+        }
+    }
+}
+
+/// It changes whenever an allocation is made, freed or forgotten.
+pub fn version() -> u64 {
+    read().version
+}
+
+/// Shows `visit` each allocation, by address, and returns the version that they are of.
+pub fn visit(visit: impl FnMut(&Allocation)) -> u64 {
+    let index = read();
+    index.by_start.values().for_each(visit);
+    index.version
 }
 
 /// Forgets what native code has freed of a context that is alive, while there is one to ask.
