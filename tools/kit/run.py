@@ -15,7 +15,7 @@ from pathlib import Path
 
 KIT = Path(__file__).resolve().parent
 SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
-STAGES = ["devices", "layer", "conformance", "cpp", "dpctl", "dpnp"]
+STAGES = ["devices", "layer", "conformance", "cpp", "kernel-checks", "dpctl", "dpnp"]
 # A larger file of tests is split between processes.
 SHARD_BYTES = 30_000
 DRIVER_CHOICES = ("OCL_ICD_FILENAMES", "OCL_ICD_VENDORS")
@@ -174,6 +174,12 @@ class Runner:
             library = str(self.root / "cpp/libstdc++.so.6")
             program = str(self.root / "cpp/sycl-cases")
             return self.command(name, ["run", "--", program], "dpctl", LD_PRELOAD=library)
+        if name == "kernel-checks":
+            pytest = ["run", "--", sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+            folders = {"RUR_TEST_BUILD": "rur", "RUR_TEST_MISTAKES": "cpp"}
+            more = {variable: str(self.root / it) for variable, it in folders.items()}
+            more["LD_PRELOAD"] = str(self.root / "cpp/libstdc++.so.6")
+            return self.command(name, [*pytest, "cpp/test_kernel_checks.py"], "dpctl", **more)
         if name == "layer":
             return self.suite(name, "dpnp", self.root / "tests")
         return self.suite(name, name, self.root / name / SITE / name / "tests")
@@ -199,7 +205,8 @@ def main() -> int:
     if not (runner.root / "common" / SITE).is_dir():
         parser.error("the kit is for another version of Python: pack it with --python")
     failed = []
-    packed = [it for it in STAGES if it != "cpp" or (KIT / "cpp.tar.xz").exists()]
+    has_cpp = (KIT / "cpp.tar.xz").exists()
+    packed = [it for it in STAGES if has_cpp or it not in ("cpp", "kernel-checks")]
     for name in options.stages or packed:
         print(f"== {name}", flush=True)
         start = time.monotonic()

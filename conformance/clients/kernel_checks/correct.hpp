@@ -82,8 +82,7 @@ CORRECT(a_specialization_constant) {
     CHECK(array[0] == 6);
 }
 
-namespace oneapi = sycl::ext::oneapi::experimental;
-inline oneapi::device_global<int, decltype(oneapi::properties(oneapi::device_image_scope))> counter;
+inline sycl::ext::oneapi::experimental::device_global<int> counter;
 
 // It comes last: from then on, rur takes unknown memory for the variable's.
 CORRECT(a_device_global) {

@@ -50,10 +50,24 @@ fn known(module: &Module, it: Instruction) -> Option<Vec<Access>> {
         CopyMemory | CopyMemorySized => copy(module, it)?,
         AtomicLoad => vec![atomic(it.at(2), Read)?],
         AtomicStore | AtomicFlagClear => vec![atomic(it.at(0), Write)?],
-        AtomicExchange | AtomicCompareExchange | AtomicCompareExchangeWeak | AtomicIIncrement
-        | AtomicIDecrement | AtomicIAdd | AtomicISub | AtomicSMin | AtomicUMin | AtomicSMax
-        | AtomicUMax | AtomicAnd | AtomicOr | AtomicXor | AtomicFAddEXT | AtomicFMinEXT
-        | AtomicFMaxEXT | AtomicFlagTestAndSet => vec![atomic(it.at(2), Update)?],
+        AtomicExchange
+        | AtomicCompareExchange
+        | AtomicCompareExchangeWeak
+        | AtomicIIncrement
+        | AtomicIDecrement
+        | AtomicIAdd
+        | AtomicISub
+        | AtomicSMin
+        | AtomicUMin
+        | AtomicSMax
+        | AtomicUMax
+        | AtomicAnd
+        | AtomicOr
+        | AtomicXor
+        | AtomicFAddEXT
+        | AtomicFMinEXT
+        | AtomicFMaxEXT
+        | AtomicFlagTestAndSet => vec![atomic(it.at(2), Update)?],
         // All work-items of these have the same operands, so they all pass or all fail.
         SubgroupBlockReadINTEL => vec![block(it.at(2), Read, it.at(0))?],
         SubgroupBlockWriteINTEL => vec![block(it.at(0), Write, module.type_of(it.at(1)))?],

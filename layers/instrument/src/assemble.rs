@@ -39,8 +39,9 @@ pub fn module(module: &Module, plan: &Plan) -> (Vec<u32>, Interface) {
         let operands = match it.op {
             Some(Op::EntryPoint) if it.operands != plan.entry_point.operands => None,
             Some(Op::EntryPoint) => Some(entry_point(plan, &added.interface)),
-            Some(Op::ExecutionMode | Op::ExecutionModeId) => (it.at(0) == plan.entry_point.at(1))
-                .then(|| [&[plan.kernel], it.rest(1)].concat()),
+            Some(Op::ExecutionMode | Op::ExecutionModeId) => {
+                (it.at(0) == plan.entry_point.at(1)).then(|| [&[plan.kernel], it.rest(1)].concat())
+            }
             _ => annotation(module, plan, *it, &dropped, &unit.renamed),
         };
         operands.inspect(|operands| write(&mut parts[part as usize], it.opcode, operands));
@@ -109,7 +110,8 @@ fn annotation(
     let target = |id: &Id| {
         (!dropped.contains(id) && !module.is_debug(*id)).then(|| *renamed.get(id).unwrap_or(id))
     };
-    let is_linkage = it.op == Some(Op::Decorate) && it.at(1) == Decoration::LinkageAttributes as u32;
+    let is_linkage =
+        it.op == Some(Op::Decorate) && it.at(1) == Decoration::LinkageAttributes as u32;
     match it.op {
         // Other modules know the function as it was.
         _ if is_linkage && plan.is_changed(it.at(0)) => None,

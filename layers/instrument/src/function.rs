@@ -46,7 +46,8 @@ pub fn rewrite<'a>(w: &'a Writer<'a>, unit: &mut Unit<'a>, id: Id) {
     let (module, plan) = (w.module, unit.plan);
     let (function, own) = (&module.functions[&id], &plan.functions[&id]);
     let (frame, launch, prologue, limits, bounds, from_host) = Default::default();
-    let mut it = Rewriter { w, module, unit, own, frame, launch, prologue, limits, bounds, from_host };
+    let mut it =
+        Rewriter { w, module, unit, own, frame, launch, prologue, limits, bounds, from_host };
     let variables = RefCell::default();
     let added = match id == plan.kernel {
         true => it.kernel_parameters(function, &variables),
@@ -55,7 +56,8 @@ pub fn rewrite<'a>(w: &'a Writer<'a>, unit: &mut Unit<'a>, id: Id) {
     };
     let own = function.parameters.iter().map(|id| [module.type_of(*id), *id]);
     let parameters = Vec::from_iter(own.chain(added));
-    let (result, mut control, mut ty) = (module.type_of(id), function.header.at(2), function.header.at(3));
+    let (result, mut control, mut ty) =
+        (module.type_of(id), function.header.at(2), function.header.at(3));
     if it.own.is_changed {
         control &= !(FunctionControl::PURE | FunctionControl::CONST).bits();
         let types = [result].into_iter().chain(parameters.iter().map(|it| it[0]));
@@ -69,7 +71,11 @@ pub fn rewrite<'a>(w: &'a Writer<'a>, unit: &mut Unit<'a>, id: Id) {
 
 impl Rewriter<'_, '_> {
     /// Gives the type and the id of each that is added.
-    fn kernel_parameters(&mut self, kernel: &Function, variables: &RefCell<Vec<u32>>) -> Vec<[Id; 2]> {
+    fn kernel_parameters(
+        &mut self,
+        kernel: &Function,
+        variables: &RefCell<Vec<u32>>,
+    ) -> Vec<[Id; 2]> {
         let (w, plan, long) = (self.w, self.unit.plan, self.w.int(64));
         let mut added = vec![[w.pointer(StorageClass::CrossWorkgroup, long), w.id()]];
         let launch = w.aside(&self.prologue, || {
@@ -82,7 +88,8 @@ impl Rewriter<'_, '_> {
             });
             if let Root::Global(index) | Root::Local(index) = *root {
                 let pointer = kernel.parameters[index as usize];
-                bounds.start = w.aside(&self.prologue, || w.subtract(flat_address(w, pointer), bounds.start));
+                bounds.start =
+                    w.aside(&self.prologue, || w.subtract(flat_address(w, pointer), bounds.start));
             }
             self.from_host.push(bounds);
         }
@@ -92,7 +99,9 @@ impl Rewriter<'_, '_> {
             let known = Vec::from_iter(self.from_host.iter().copied().chain(locals));
             let words = w.ty(Op::TypeArray, &[long, w.long(Frame::known(known.len()) as u64)]);
             let private = StorageClass::Function;
-            let array = w.aside(variables, || w.value(Op::Variable, w.pointer(private, words), &[private as u32]));
+            let array = w.aside(variables, || {
+                w.value(Op::Variable, w.pointer(private, words), &[private as u32])
+            });
             self.frame = Some(w.aside(&self.prologue, || {
                 let frame = Frame(w.value(Op::Bitcast, Frame::ty(w), &[array]));
                 w.store(frame.word(w, Frame::REPORT), launch[0]);
@@ -128,7 +137,9 @@ impl Rewriter<'_, '_> {
     /// A phi may ask for the bounds of a root before they are computed, so they get their ids first.
     pub fn bounds(&mut self, pointer: Id) -> Bounds {
         let w = self.w;
-        let Some((root, source)) = self.source(pointer) else { return Bounds::constant(w, u64::MAX) };
+        let Some((root, source)) = self.source(pointer) else {
+            return Bounds::constant(w, u64::MAX);
+        };
         let bounds = match source {
             _ if self.bounds.contains_key(&root) => return self.bounds[&root],
             Source::Host(index) => self.from_host[index],
@@ -148,7 +159,10 @@ impl Rewriter<'_, '_> {
         for block in &function.blocks {
             let code = RefCell::default();
             w.label.set(block.label);
-            let rest = block.instructions.iter().filter(|it| !is_phi(&it.0) && it.0.op != Some(Op::Variable));
+            let rest = block
+                .instructions
+                .iter()
+                .filter(|it| !is_phi(&it.0) && it.0.op != Some(Op::Variable));
             w.aside(&code, || rest.for_each(|(it, line)| self.instruction(*it, *line)));
             ends.insert(block.label, w.label.get());
             let phis = block.instructions.iter().map(|it| it.0).filter(is_phi);
@@ -218,7 +232,8 @@ impl Rewriter<'_, '_> {
         let (w, long) = (self.w, self.w.int(64));
         match (self.own.sources.get(&id), self.frame) {
             (Some(Source::Merge), _) => {
-                let [own, then, otherwise] = [id, it.at(3), it.at(4)].map(|it| self.bounds(it).words());
+                let [own, then, otherwise] =
+                    [id, it.at(3), it.at(4)].map(|it| self.bounds(it).words());
                 for word in 0..Bounds::WORDS {
                     w.emit(Op::Select, &[long, own[word], it.at(2), then[word], otherwise[word]]);
                 }

@@ -47,8 +47,12 @@ impl Rewriter<'_, '_> {
                     w.begin(allowed);
                     continue;
                 }
-                (None, _) | (_, Source::Host(_)) => helpers.call(Helper::Judge, &self.with_launch(&fault)),
-                (Some(frame), _) => helpers.call(Helper::JudgeInFrame, &[&[frame.0], &fault[..]].concat()),
+                (None, _) | (_, Source::Host(_)) => {
+                    helpers.call(Helper::Judge, &self.with_launch(&fault))
+                }
+                (Some(frame), _) => {
+                    helpers.call(Helper::JudgeInFrame, &[&[frame.0], &fault[..]].concat())
+                }
             };
             w.branch(is_allowed, allowed, after);
             self.check_written(access, &place, line);
@@ -70,7 +74,8 @@ impl Rewriter<'_, '_> {
                 Some(Op::GroupAsyncCopy) => it.at(7),
                 _ => w.null(it.at(0)),
             };
-            let mut phi = vec![it.at(0), id, self.unit.renamed.get(&id).copied().unwrap_or(0), done];
+            let mut phi =
+                vec![it.at(0), id, self.unit.renamed.get(&id).copied().unwrap_or(0), done];
             phi.extend(skips.into_iter().flat_map(|skip| [instead, skip]));
             w.emit(Op::Phi, &phi);
         }
@@ -78,7 +83,8 @@ impl Rewriter<'_, '_> {
 
     fn place(&mut self, access: &Access) -> Option<Place> {
         let (w, module) = (self.w, self.module);
-        let ((root, source), (class, pointee)) = (self.source(access.pointer)?, module.pointer(access.pointer)?);
+        let ((root, source), (class, pointee)) =
+            (self.source(access.pointer)?, module.pointer(access.pointer)?);
         let wide = |id| w.widen(id, module.type_of(id));
         let times = |count, bytes| w.compute(Op::IMul, count, w.long(bytes));
         let size = match access.size {
@@ -90,7 +96,9 @@ impl Rewriter<'_, '_> {
                 w.select(w.is_set(wide(count)), times(w.add(last, w.long(1)), bytes), w.long(0))
             }
         };
-        let moved = |address| access.index.map_or(address, |(index, bytes)| w.add(address, times(wide(index), bytes)));
+        let moved = |address| {
+            access.index.map_or(address, |(index, bytes)| w.add(address, times(wide(index), bytes)))
+        };
         let is_local = match source {
             Source::Host(index) => matches!(self.unit.plan.roots[index], Root::Local(_)),
             _ => matches!(source, Source::LocalVariable(_)),
@@ -134,7 +142,13 @@ impl Rewriter<'_, '_> {
     }
 
     /// Makes a site, and gives the arguments that describe a fault there.
-    fn fault(&mut self, access: &Access, place: &Place, check: Check, line: Option<Line>) -> [Id; 5] {
+    fn fault(
+        &mut self,
+        access: &Access,
+        place: &Place,
+        check: Check,
+        line: Option<Line>,
+    ) -> [Id; 5] {
         let site = self.w.long(self.unit.sites.len() as u64);
         let root = if let Source::Host(index) = place.source { Some(index) } else { None };
         let line = line.and_then(|it| self.module.describe(it));
@@ -145,7 +159,13 @@ impl Rewriter<'_, '_> {
     fn with_launch(&self, fault: &[Id]) -> Vec<Id> {
         let w = self.w;
         let from = |frame: Frame| [Frame::REPORT, Frame::ITEM].map(|it| w.load(frame.word(w, it)));
-        self.launch.or_else(|| self.frame.map(from)).iter().flatten().chain(fault).copied().collect()
+        self.launch
+            .or_else(|| self.frame.map(from))
+            .iter()
+            .flatten()
+            .chain(fault)
+            .copied()
+            .collect()
     }
 
     fn may_be_global(&self, access: &Access, place: &Place) -> Option<StorageClass> {
@@ -156,9 +176,11 @@ impl Rewriter<'_, '_> {
     /// Leaves the access's marks in its root's footprint.
     fn mark(&self, access: &Access, place: &Place, is_inside: Id) {
         let (w, Bounds { length, footprint, .. }) = (self.w, place.bounds);
-        let leaves_marks = access.alignment.is_some() && self.may_be_global(access, place).is_some();
+        let leaves_marks =
+            access.alignment.is_some() && self.may_be_global(access, place).is_some();
         let Some(granule) = self.unit.plan.granule.filter(|_| leaves_marks) else { return };
-        let granules = |bytes| w.compute(Op::ShiftRightLogical, bytes, w.long(granule.ilog2().into()));
+        let granules =
+            |bytes| w.compute(Op::ShiftRightLogical, bytes, w.long(granule.ilog2().into()));
         w.when(w.test(Op::LogicalAnd, is_inside, w.is_set(footprint)), || {
             let part = match access.action {
                 Action::Read => footprint,

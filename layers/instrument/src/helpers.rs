@@ -70,7 +70,8 @@ impl<'a> Helpers<'a> {
             let ty = w.ty(Op::TypeFunction, &[&[result], &types[..]].concat());
             // A copy at each access would take the compiler very long.
             w.emit(Op::Function, &[result, id, FunctionControl::DONT_INLINE.bits(), ty]);
-            let all = Vec::from_iter(types.iter().map(|ty| w.value(Op::FunctionParameter, *ty, &[])));
+            let all =
+                Vec::from_iter(types.iter().map(|ty| w.value(Op::FunctionParameter, *ty, &[])));
             w.begin(w.id());
             match helper {
                 Helper::Find => self.find(all[0], all[1]),
@@ -94,7 +95,8 @@ impl<'a> Helpers<'a> {
         let (before, [body, after], next) = (w.label.get(), [w.id(), w.id()], [w.id(), w.id()]);
         w.emit(Op::Branch, &[body]);
         w.begin(body);
-        let state = [0, 1].map(|it| w.value(Op::Phi, w.int(64), &[first[it], before, next[it], body]));
+        let state =
+            [0, 1].map(|it| w.value(Op::Phi, w.int(64), &[first[it], before, next[it], body]));
         for (id, value) in next.into_iter().zip(turn(state)) {
             w.emit(Op::IAdd, &[w.int(64), id, value, w.long(0)]);
         }
@@ -106,13 +108,15 @@ impl<'a> Helpers<'a> {
     fn find(&self, report: Id, address: Id) {
         let w = self.w;
         let table = self.field(report, offset_of!(Header, table));
-        let found = self.repeat([w.add(table, w.long(8)), self.field(table, 0)], |[first, count]| {
-            let half = w.compute(Op::ShiftRightLogical, count, w.long(1));
-            let middle = w.add(first, w.compute(Op::IMul, half, w.long(size_of::<Entry>() as u64)));
-            let start = self.field(middle, offset_of!(Entry, start));
-            let is_later = w.test(Op::ULessThanEqual, start, address);
-            [w.select(is_later, middle, first), w.subtract(count, half)]
-        });
+        let found =
+            self.repeat([w.add(table, w.long(8)), self.field(table, 0)], |[first, count]| {
+                let half = w.compute(Op::ShiftRightLogical, count, w.long(1));
+                let middle =
+                    w.add(first, w.compute(Op::IMul, half, w.long(size_of::<Entry>() as u64)));
+                let start = self.field(middle, offset_of!(Entry, start));
+                let is_later = w.test(Op::ULessThanEqual, start, address);
+                [w.select(is_later, middle, first), w.subtract(count, half)]
+            });
         w.emit(Op::ReturnValue, &[found]);
     }
 
@@ -125,8 +129,8 @@ impl<'a> Helpers<'a> {
         let (count, int) = (w.global(32, place, offset_of!(Fault, count)), w.int(32));
         let most = w.small(32, abi::MOST_FAULTS as u32);
         w.when(w.test(Op::ULessThan, w.value(Op::Load, int, &[count]), most), || {
-            let [scope, relaxed, one] =
-                [Scope::Device as u32, MemorySemantics::RELAXED.bits(), 1].map(|it| w.small(32, it));
+            let [scope, relaxed, one] = [Scope::Device as u32, MemorySemantics::RELAXED.bits(), 1]
+                .map(|it| w.small(32, it));
             let before = w.value(Op::AtomicIAdd, int, &[count, scope, relaxed, one]);
             w.when(w.test(Op::ULessThan, before, one), || {
                 let fields = [
@@ -197,11 +201,16 @@ impl<'a> Helpers<'a> {
             .map(|it| self.field(entry, it));
             let bounds = |start, length| Bounds { start, length, footprint: w.long(0) };
             let is_complete = w.is_set(self.field(report, offset_of!(Header, is_complete)));
-            let is_unreachable = w.test(Op::LogicalAnd, is_complete, self.is_surely_global(address));
+            let is_unreachable =
+                w.test(Op::LogicalAnd, is_complete, self.is_surely_global(address));
             let gap = bounds(end, w.subtract(next, end));
             let other = Bounds::select(w, is_unreachable, bounds(address, w.long(0)), gap);
             let is_known = w.test(Op::ULessThan, address, end);
-            frame.store(w, Frame::RETURNED, Bounds::select(w, is_known, bounds(start, size), other));
+            frame.store(
+                w,
+                Frame::RETURNED,
+                Bounds::select(w, is_known, bounds(start, size), other),
+            );
         });
         w.emit(Op::Return, &[]);
     }
@@ -209,11 +218,13 @@ impl<'a> Helpers<'a> {
     /// A CPU cannot tell its address spaces apart, and says that a pointer is in all of them.
     fn is_surely_global(&self, address: Id) -> Id {
         let (w, byte) = (self.w, self.w.int(8));
-        let pointer = w.value(Op::ConvertUToPtr, w.pointer(StorageClass::Generic, byte), &[address]);
-        let [global, private] = [StorageClass::CrossWorkgroup, StorageClass::Function].map(|class| {
-            let operands = [pointer, class as u32];
-            w.address(w.value(Op::GenericCastToPtrExplicit, w.pointer(class, byte), &operands))
-        });
+        let pointer =
+            w.value(Op::ConvertUToPtr, w.pointer(StorageClass::Generic, byte), &[address]);
+        let [global, private] =
+            [StorageClass::CrossWorkgroup, StorageClass::Function].map(|class| {
+                let operands = [pointer, class as u32];
+                w.address(w.value(Op::GenericCastToPtrExplicit, w.pointer(class, byte), &operands))
+            });
         w.test(Op::LogicalAnd, w.is_set(global), w.test(Op::ULessThan, private, w.long(1)))
     }
 

@@ -34,7 +34,9 @@ impl Layouts {
         let scalar = |size: u64| Some(Layout { size, alignment: size });
         match it.op? {
             Op::TypeBool => scalar(1),
-            Op::TypeInt | Op::TypeFloat => scalar(u64::from(it.at(1).div_ceil(8)).next_power_of_two()),
+            Op::TypeInt | Op::TypeFloat => {
+                scalar(u64::from(it.at(1).div_ceil(8)).next_power_of_two())
+            }
             Op::TypePointer | Op::TypeForwardPointer => scalar(8),
             Op::TypeVector => {
                 scalar(self.size(it.at(1))?.checked_mul(u64::from(it.at(2)).next_power_of_two())?)

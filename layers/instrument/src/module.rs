@@ -129,7 +129,9 @@ impl<'a> Module<'a> {
                 if self.debug_sets.contains(&it.at(2)) =>
             {
                 if it.at(3) == DEBUG_LINE {
-                    let file = self.debug.get(&it.at(4)).map_or(0, |source| source.at(4));
+                    // Intel's compiler names the file's string, and not its `DebugSource`.
+                    let source = self.debug.get(&it.at(4)).filter(|it| it.op != Some(Op::String));
+                    let file = source.map_or(it.at(4), |source| source.at(4));
                     *line = self.constant(it.at(5)).map(|it| Line { file, number: it as u32 });
                 }
                 self.debug.insert(it.at(1), it);
@@ -180,7 +182,9 @@ impl<'a> Module<'a> {
             Some(CopyMemorySized) => (0, 3),
             Some(Variable | SpecConstantOp) => (1, usize::MAX),
             Some(ExtInst) => (2, usize::MAX),
-            Some(Constant | SpecConstant | ConstantSampler | LifetimeStart | LifetimeStop) => (0, 0),
+            Some(Constant | SpecConstant | ConstantSampler | LifetimeStart | LifetimeStop) => {
+                (0, 0)
+            }
             Some(LoopMerge | SelectionMerge | LoopControlINTEL) => (0, 0),
             _ => (0, usize::MAX),
         };
@@ -216,7 +220,9 @@ impl<'a> Module<'a> {
         let bits = self.ty(it.at(0)).filter(|ty| ty.op == Some(Op::TypeInt))?.at(1);
         let unused = 64u32.checked_sub(bits).filter(|it| *it < 64)?;
         match it.op? {
-            Op::Constant => Some((i64::from(it.at(3)) << 32 | i64::from(it.at(2))) << unused >> unused),
+            Op::Constant => {
+                Some((i64::from(it.at(3)) << 32 | i64::from(it.at(2))) << unused >> unused)
+            }
             Op::ConstantNull => Some(0),
             _ => None,
         }

@@ -67,7 +67,8 @@ pub struct Origins(FxHashMap<Id, Option<Id>>);
 
 impl Origins {
     pub fn of(module: &Module, function: &Function) -> Self {
-        let is_merge = |it: &Instruction| choices(*it).is_some() && base(module, it.at(1)).is_some();
+        let is_merge =
+            |it: &Instruction| choices(*it).is_some() && base(module, it.at(1)).is_some();
         let merges = Vec::from_iter(function.instructions().filter(is_merge));
         let mut roots = FxHashMap::<Id, Option<Id>>::default();
         // Each goes from unknown to one root to itself, so this ends.
@@ -77,10 +78,11 @@ impl Origins {
                 let id = merge.at(1);
                 for choice in choices(*merge).into_iter().flatten() {
                     let base = base(module, choice);
-                    let root = match base.filter(|it| module.value(*it).is_some_and(|it| is_merge(&it))) {
-                        Some(other) => roots.get(&other).copied(),
-                        None => Some(base),
-                    };
+                    let root =
+                        match base.filter(|it| module.value(*it).is_some_and(|it| is_merge(&it))) {
+                            Some(other) => roots.get(&other).copied(),
+                            None => Some(base),
+                        };
                     let new = match (roots.get(&id), root) {
                         (None, Some(root)) => root,
                         (Some(old), Some(root)) if *old != root && *old != Some(id) => Some(id),

@@ -24,7 +24,9 @@ pub fn pointers(module: &Module, kernel: &Function) -> FxHashMap<Id, Root> {
             _ if is_by_value(module, id) => _ = places.insert(id, (index, Some(0))),
             Some((StorageClass::Workgroup, _)) => _ = roots.insert(id, Root::Local(index)),
             Some((class, _)) if is_checked(class) => _ = roots.insert(id, Root::Global(index)),
-            None if is_word(id) => _ = roots.insert(id, Root::Member { parameter: index, offset: 0 }),
+            None if is_word(id) => {
+                _ = roots.insert(id, Root::Member { parameter: index, offset: 0 })
+            }
             _ => {}
         }
     }
@@ -37,7 +39,8 @@ pub fn pointers(module: &Module, kernel: &Function) -> FxHashMap<Id, Root> {
             }
             (_, Some((parameter, offset))) if is_step(op) && module.pointer(id).is_some() => {
                 let step = if is_chain(op) { module.chain_offset(it) } else { Some(0) };
-                places.insert(id, (parameter, offset.zip(step).and_then(|(a, b)| a.checked_add(b))));
+                places
+                    .insert(id, (parameter, offset.zip(step).and_then(|(a, b)| a.checked_add(b))));
             }
             (Op::ConvertUToPtr | Op::Bitcast, None) if module.pointer(it.at(2)).is_none() => {
                 roots.extend(roots.get(&it.at(2)).map(|root| (id, *root)));
@@ -57,7 +60,9 @@ pub fn pointers(module: &Module, kernel: &Function) -> FxHashMap<Id, Root> {
         written.extend(uses.iter().filter_map(|id| Some(places.get(id)?.0)));
     }
     roots.retain(|id, root| match root {
-        Root::Member { parameter, .. } => !written.contains(parameter) && module.pointer(*id).is_some(),
+        Root::Member { parameter, .. } => {
+            !written.contains(parameter) && module.pointer(*id).is_some()
+        }
         _ => true,
     });
     roots

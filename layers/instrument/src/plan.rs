@@ -125,7 +125,12 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn function(&mut self, module: &Module, id: Id, arguments: &FxHashMap<Id, Root>) -> FunctionPlan {
+    fn function(
+        &mut self,
+        module: &Module,
+        id: Id,
+        arguments: &FxHashMap<Id, Root>,
+    ) -> FunctionPlan {
         let function = &module.functions[&id];
         let origins = Origins::of(module, function);
         let returns_pointer = module.pointer(id).is_some_and(|it| is_checked(it.0));
@@ -172,7 +177,8 @@ impl<'a> Plan<'a> {
 
     /// Each access that leaves marks must cover whole granules.
     fn fit_granule(&mut self, module: &Module, access: access::Access) {
-        let is_local = module.pointer(access.pointer).is_some_and(|it| it.0 == StorageClass::Workgroup);
+        let is_local =
+            module.pointer(access.pointer).is_some_and(|it| it.0 == StorageClass::Workgroup);
         let Some(alignment) = access.alignment.filter(|_| !is_local) else { return };
         let size = if let Size::Bytes(size) = access.size { size } else { 1 };
         let all = size | alignment | self.granule.unwrap_or(LARGEST_GRANULE);
@@ -203,7 +209,8 @@ fn wrapped(module: &Module, entry: &Function) -> Option<Id> {
     let [call, end] = Vec::from_iter(entry.instructions().take(3))[..] else { return None };
     let is_wrapper = [call.op, end.op] == [Some(Op::FunctionCall), Some(Op::Return)]
         && call.rest(3) == entry.parameters;
-    let callee = module.functions.get(&call.at(2)).filter(|it| is_wrapper && !it.blocks.is_empty())?;
+    let callee =
+        module.functions.get(&call.at(2)).filter(|it| is_wrapper && !it.blocks.is_empty())?;
     let copies = |id: &Id| {
         let by_value = [spirv::FunctionParameterAttribute::ByVal as u32];
         module.decorations(*id, Decoration::FuncParamAttr).any(|it| it == by_value)

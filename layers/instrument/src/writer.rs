@@ -76,12 +76,14 @@ impl<'a> Writer<'a> {
 
     /// `before` and `after` are the operands on each side of the result.
     fn declare(&self, op: Op, before: &[u32], after: &[u32]) -> Id {
-        *self.declared.borrow_mut().entry([&[op as u32], before, after].concat()).or_insert_with(|| {
-            let id = self.id();
-            let operands = [before, &[id], after].concat();
-            write(&mut self.sections.borrow_mut().declarations, op as u32, &operands);
-            id
-        })
+        *self.declared.borrow_mut().entry([&[op as u32], before, after].concat()).or_insert_with(
+            || {
+                let id = self.id();
+                let operands = [before, &[id], after].concat();
+                write(&mut self.sections.borrow_mut().declarations, op as u32, &operands);
+                id
+            },
+        )
     }
 
     pub fn ty(&self, op: Op, operands: &[u32]) -> Id {
@@ -131,23 +133,24 @@ impl<'a> Writer<'a> {
 
     /// Reads a built-in integer, which has `bits` unless the module declares it otherwise.
     pub fn built_in(&self, which: BuiltIn, bits: u32) -> Id {
-        let (variable, ty) = *self.built_ins.borrow_mut().entry(which as u32).or_insert_with(|| {
-            let (id, ty, input) = (self.id(), self.int(bits), StorageClass::Input);
-            let variable = [self.pointer(input, ty), id, input as u32];
-            let name = literal(&format!("__spirv_BuiltIn{which:?}"));
-            let (linkage, import) = (Decoration::LinkageAttributes, LinkageType::Import);
-            self.require(Capability::Linkage);
-            let sections = &mut *self.sections.borrow_mut();
-            write(&mut sections.declarations, Op::Variable as u32, &variable);
-            for decoration in [
-                &[id, Decoration::BuiltIn as u32, which as u32][..],
-                &[id, Decoration::Constant as u32],
-                &[&[id, linkage as u32], &name[..], &[import as u32]].concat(),
-            ] {
-                write(&mut sections.annotations, Op::Decorate as u32, decoration);
-            }
-            (id, ty)
-        });
+        let (variable, ty) =
+            *self.built_ins.borrow_mut().entry(which as u32).or_insert_with(|| {
+                let (id, ty, input) = (self.id(), self.int(bits), StorageClass::Input);
+                let variable = [self.pointer(input, ty), id, input as u32];
+                let name = literal(&format!("__spirv_BuiltIn{which:?}"));
+                let (linkage, import) = (Decoration::LinkageAttributes, LinkageType::Import);
+                self.require(Capability::Linkage);
+                let sections = &mut *self.sections.borrow_mut();
+                write(&mut sections.declarations, Op::Variable as u32, &variable);
+                for decoration in [
+                    &[id, Decoration::BuiltIn as u32, which as u32][..],
+                    &[id, Decoration::Constant as u32],
+                    &[&[id, linkage as u32], &name[..], &[import as u32]].concat(),
+                ] {
+                    write(&mut sections.annotations, Op::Decorate as u32, decoration);
+                }
+                (id, ty)
+            });
         self.sections.borrow_mut().interface.push(variable);
         self.widen(self.value(Op::Load, ty, &[variable]), ty)
     }
@@ -230,7 +233,8 @@ impl<'a> Writer<'a> {
 
     /// A pointer to the integer of `bits` that lies `offset` bytes after a global address.
     pub fn global(&self, bits: u32, address: Id, offset: usize) -> Id {
-        let address = if offset > 0 { self.add(address, self.long(offset as u64)) } else { address };
+        let address =
+            if offset > 0 { self.add(address, self.long(offset as u64)) } else { address };
         let ty = self.pointer(StorageClass::CrossWorkgroup, self.int(bits));
         self.value(Op::ConvertUToPtr, ty, &[address])
     }

@@ -1,5 +1,6 @@
 //! Commands that a queue captures. They do not run, so they are compared only with each other, and
-//! kept like a command buffer's for the submissions of their graph.
+//! kept like a command buffer's for the submissions of their graph. A submission compares them with
+//! other work, and finds memory that was freed after the capture.
 
 use crate::arguments::Argument;
 use crate::call::Call;

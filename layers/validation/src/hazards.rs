@@ -78,16 +78,29 @@ impl History {
     }
 
     /// The transfers that the call's command may conflict with, and whether each writes.
-    pub fn unordered(&self, call: &Call, region: &Region, writes: bool) -> Vec<(Region, bool, &'static Site)> {
-        let may_conflict = |it: &&Entry| (writes || it.writes) && region.spans_meet(&it.region) && call.is_unordered_with(it.id);
-        lock(&self.entries).iter().filter(may_conflict).map(|it| (it.region, it.writes, it.site)).collect()
+    pub fn unordered(
+        &self,
+        call: &Call,
+        region: &Region,
+        writes: bool,
+    ) -> Vec<(Region, bool, &'static Site)> {
+        let may_conflict = |it: &&Entry| {
+            (writes || it.writes) && region.spans_meet(&it.region) && call.is_unordered_with(it.id)
+        };
+        lock(&self.entries)
+            .iter()
+            .filter(may_conflict)
+            .map(|it| (it.region, it.writes, it.site))
+            .collect()
     }
 }
 
 impl Call {
     /// Whether nothing orders the call's command after an earlier one.
     pub fn is_unordered_with(&self, earlier: TransferId) -> bool {
-        !(self.past.has(earlier) || self.first.is_some_and(|it| it.floor.has(earlier)) || earlier.is_settled())
+        !(self.past.has(earlier)
+            || self.first.is_some_and(|it| it.floor.has(earlier))
+            || earlier.is_settled())
     }
 }
 

@@ -2,7 +2,10 @@
 //!
 //! Each queue numbers its own transfers (copies and fills), so queues that do not wait for each
 //! other share nothing here. What does not fit a set is taken for complete everywhere: that can
-//! hide a hazard, and never makes one up.
+//! hide a hazard, and never makes one up. A checked launch that could race is numbered as a transfer.
+//!
+//! The host knows of an end by a wait, a blocking command, a status that reads complete, or a callback.
+//! What a host task waits for counts as complete from its call on.
 
 #![deny(unsafe_code)]
 

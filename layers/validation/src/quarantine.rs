@@ -1,5 +1,10 @@
 //! Keeps released objects and freed USM alive for a while, so that nothing new gets their address
 //! and makes a stale handle or pointer look good. The oldest go first.
+//!
+//! It never holds what the program could see end late: imported native objects, memory objects on a
+//! host pointer, a context with a deleter or whose native handle has been imported, and what is made
+//! from those. Nor does it hold physical or external memory, command buffers, or memory that is
+//! allocated or freed in queue order. Reference counts and pointer queries do not show what it holds.
 
 use crate::settings::Settings;
 use crate::types::Type;

@@ -2,11 +2,11 @@
 
 #![deny(unsafe_code)]
 
-use crate::kernels::{races, unchecked};
-use crate::{ending, suppressions};
 use crate::finding::{Finding, Id};
+use crate::kernels::{races, unchecked};
 use crate::settings::OPTIONS;
 use crate::site::Site;
+use crate::{ending, suppressions};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;

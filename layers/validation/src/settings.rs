@@ -52,7 +52,15 @@ impl Settings {
         let (locator, backtraces) = (setup.locator, OPTIONS.backtrace);
         let checks_kernels = parts[Part::Bounds as usize] && !OPTIONS.no_kernels;
         let names_libraries = RULES.iter().any(Rule::names_library);
-        let settings = Self { below, locator, backtraces, names_libraries, checks_kernels, holds: false.into(), parts };
+        let settings = Self {
+            below,
+            locator,
+            backtraces,
+            names_libraries,
+            checks_kernels,
+            holds: false.into(),
+            parts,
+        };
         settings.holds.store(settings.has(Part::Lifetimes), Relaxed);
         // Other threads may still be reading the last round's.
         CURRENT.set(Some(Box::leak(Box::new(settings))));

@@ -87,7 +87,9 @@ impl Site {
     #[cold]
     fn needs_library(&'static self) -> bool {
         static KNOWN: LazyLock<DashMap<usize, bool>> = LazyLock::new(DashMap::new);
-        let (key, ask) = (std::ptr::from_ref(self).addr(), || RULES.iter().any(|it| it.needs_library(self.function)));
+        let (key, ask) = (std::ptr::from_ref(self).addr(), || {
+            RULES.iter().any(|it| it.needs_library(self.function))
+        });
         KNOWN.get(&key).map(|it| *it).unwrap_or_else(|| *KNOWN.entry(key).or_insert_with(ask))
     }
 
@@ -155,7 +157,9 @@ fn caller(frame: usize) -> Option<&'static str> {
     let ask = || {
         let (path, _) = describe(frame);
         let name = path.rsplit('/').next()?;
-        let is_runtime = ["libur_", "libsycl.", "libsycl-", "libstdc++.", "libc."].iter().any(|it| name.starts_with(it));
+        let is_runtime = ["libur_", "libsycl.", "libsycl-", "libstdc++.", "libc."]
+            .iter()
+            .any(|it| name.starts_with(it));
         (!is_runtime).then(|| &*String::leak(name.into()))
     };
     // The dynamic linker's lock must not be taken under the map's.

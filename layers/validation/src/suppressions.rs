@@ -29,7 +29,8 @@ pub static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         rules = Rule::parse(DPCTL, |_| {});
     }
     for path in &OPTIONS.suppressions {
-        let complain = |what: &str| report::to_stderr(&format!("rur: the suppressions in {path:?}: {what}\n"));
+        let complain =
+            |what: &str| report::to_stderr(&format!("rur: the suppressions in {path:?}: {what}\n"));
         match read(path) {
             Ok(text) => rules.extend(Rule::parse(&text, complain)),
             Err(error) => complain(&error.to_string()),
@@ -40,7 +41,8 @@ pub static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 
 fn read(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
-    if std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+    if std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES
+    {
         return Err(std::io::Error::other("the file is over its limit of 1 MiB, and is ignored"));
     }
     Ok(String::from_utf8_lossy(&bytes).into())
@@ -79,7 +81,8 @@ impl Rule {
     }
 
     fn new(id: &str, conditions: &[String]) -> Result<Self, String> {
-        let mut rule = Self { id: Id::ALL.iter().copied().find(|it| it.name() == id), ..Self::default() };
+        let mut rule =
+            Self { id: Id::ALL.iter().copied().find(|it| it.name() == id), ..Self::default() };
         if rule.id.is_none() && id != "*" {
             return Err(format!("it must start with a finding's id or with *, not with {id:?}"));
         }
@@ -88,7 +91,9 @@ impl Rule {
                 Some(("kernel", pattern)) => (&mut rule.kernel, pattern),
                 Some(("library", pattern)) => (&mut rule.library, pattern),
                 Some(("function", pattern)) => (&mut rule.function, pattern),
-                _ => return Err(format!("{condition:?} is none of kernel=, library= and function=")),
+                _ => {
+                    return Err(format!("{condition:?} is none of kernel=, library= and function="));
+                }
             };
             if pattern.is_empty() || !std::mem::replace(place, pattern.into()).is_empty() {
                 return Err(format!("{condition:?} has no pattern, or comes twice"));
@@ -110,7 +115,8 @@ impl Rule {
         self.id.is_none_or(|id| id == finding.id)
             && contains(at.function, &self.function)
             && (self.library.is_empty() || at.library.is_some_and(|it| contains(it, &self.library)))
-            && (self.kernel.is_empty() || finding.kernels.iter().any(|it| contains(it, &self.kernel)))
+            && (self.kernel.is_empty()
+                || finding.kernels.iter().any(|it| contains(it, &self.kernel)))
     }
 }
 
@@ -133,9 +139,13 @@ mod tests {
 
     #[test]
     fn a_wrong_line_is_named_and_suppresses_nothing_while_the_others_hold() {
-        let (rules, complaints) = parse("leek\nleak kernal=a\nleak kernel=\nleak kernel=a kernel=b\n* kernel='a\nhazard");
+        let (rules, complaints) =
+            parse("leek\nleak kernal=a\nleak kernel=\nleak kernel=a kernel=b\n* kernel='a\nhazard");
         assert_eq!(rules, [Rule { id: Some(Id::Hazard), ..Rule::default() }]);
-        assert_eq!(Vec::from_iter(complaints.iter().map(|it| &it[..6])), ["line 1", "line 2", "line 3", "line 4", "line 5"]);
+        assert_eq!(
+            Vec::from_iter(complaints.iter().map(|it| &it[..6])),
+            ["line 1", "line 2", "line 3", "line 4", "line 5"]
+        );
         assert_eq!(parse("leak\nformat 2\nleak").0, []);
         assert!(read(Path::new("/dev/zero")).is_err_and(|it| it.to_string().contains("limit")));
     }

@@ -21,9 +21,15 @@ macro_rules! twins {
 }
 
 #[test]
-fn every_id_is_provoked_here_and_explained_in_the_manual() {
+fn every_id_is_provoked_and_explained_in_the_manual() {
     for id in Id::ALL.iter().map(|id| id.name()) {
-        assert!(PROVOKED.contains(&id), "{id}");
+        let by_sycl =
+            include_str!("../../../conformance/clients/kernel_checks/test_kernel_checks.py");
+        let in_kernel = |kind| by_sycl.contains(&format!("{kind}\""));
+        assert!(
+            PROVOKED.contains(&id) || id.strip_prefix("kernel-").is_some_and(in_kernel),
+            "{id}"
+        );
         assert!(
             include_str!("../../../docs/validation.md").contains(&format!("| `{id}` |")),
             "{id}"

@@ -44,6 +44,10 @@ pub fn run(workspace: &Workspace, action: Action) -> Result<bool> {
             if !no_cpp {
                 command.arg("--cpp").arg(icpx::program(&clients::folder(workspace).join("cpp"))?);
                 command.arg(icpx::prefix()?.join("lib/libstdc++.so.6"));
+                let sources = clients::folder(workspace).join("kernel_checks");
+                let built = icpx::mistakes(&sources)?;
+                command.args(["kernel-mistakes", "kernel-mistakes-g"].map(|it| built.join(it)));
+                command.args(["test_kernel_checks.py", "bounds.hpp"].map(|it| sources.join(it)));
                 command.arg("--bench").arg(crate::gpu_bench::build(workspace)?);
             }
         }

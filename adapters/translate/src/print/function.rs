@@ -52,7 +52,11 @@ impl Unit<'_> {
     /// Whether validation has added the function. It waits for nothing, and is called from so many
     /// places that it must not be inlined.
     pub(super) fn is_check(&self, function: Id) -> bool {
-        self.module.decorations(function).name.as_ref().is_some_and(|it| it.starts_with("__rur_check_"))
+        self.module
+            .decorations(function)
+            .name
+            .as_ref()
+            .is_some_and(|it| it.starts_with("__rur_check_"))
     }
 
     /// What a parameter passes by value. Compilers often pack a structure, and state its true

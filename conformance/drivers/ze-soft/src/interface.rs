@@ -64,7 +64,7 @@ impl Interface {
     /// `None` if `module` is not well-formed SPIR-V.
     pub fn read(module: &[u8]) -> Option<Self> {
         let (mut reader, mut has_model) = (Reader::default(), false);
-        for Instruction { op, operands } in Module::parse(module).ok()?.instructions() {
+        for Instruction { op, operands, .. } in Module::parse(module).ok()?.instructions() {
             if let Some(op) = op {
                 has_model |= op == Op::MemoryModel;
                 reader.declare_type(op, operands);

@@ -27,7 +27,8 @@ impl fmt::Write for Bounded {
 }
 
 pub fn demangled(name: &str) -> String {
-    let (parsing, mut out) = (ParseOptions::default().recursion_limit(MOST_NESTING), Bounded(String::new()));
+    let (parsing, mut out) =
+        (ParseOptions::default().recursion_limit(MOST_NESTING), Bounded(String::new()));
     // Without the prefix, a kernel named `f` would be read as the type `float`.
     let symbol = Symbol::new_with_options(name, &parsing).ok().filter(|_| name.starts_with("_Z"));
     let printing = DemangleOptions::default().recursion_limit(MOST_NESTING);
@@ -61,7 +62,10 @@ fn work_item(range: &Range, mut linear: usize) -> String {
 fn distance(offset: u64, size: u64, length: u64, what: &str) -> String {
     let (offset, memory) = (offset as i64, format!("{what} of {}", bytes(length)));
     match i128::from(offset) + i128::from(size) - i128::from(length) {
-        _ if offset < 0 => format!("at offset {offset} of {memory}, {} before its start", bytes(offset.unsigned_abs())),
+        _ if offset < 0 => format!(
+            "at offset {offset} of {memory}, {} before its start",
+            bytes(offset.unsigned_abs())
+        ),
         over @ 1.. => format!("at offset {offset} of {memory}, up to {} past its end", bytes(over)),
         _ => format!("at offset {offset} of {memory}"),
     }
@@ -78,9 +82,11 @@ pub fn faults(launch: &Launch, version: u64) {
             Action::Update => "atomically updates",
         };
         let (name, item) = (&launch.twin.name, work_item(&launch.range, fault.item as usize));
-        finding.text = format!("work-item {item} of {name} {action} {} {}", bytes(fault.size), finding.text);
+        finding.text =
+            format!("work-item {item} of {name} {action} {} {}", bytes(fault.size), finding.text);
         finding.subject = format!("{name} {action} {:?} {:?}", site.line, site.root).into();
-        (finding.kernels, finding.line, finding.count) = (vec![name.clone()], site.line.clone(), fault.count);
+        (finding.kernels, finding.line, finding.count) =
+            (vec![name.clone()], site.line.clone(), fault.count);
         report::finding(launch.site, &finding);
     }
 }
@@ -96,14 +102,18 @@ fn place(launch: &Launch, version: u64, site: &Site, fault: &Fault) -> Option<Fi
             Pointee::Usm(it) if has(it) => Some(*it),
             _ => None,
         });
-        given.or_else(|| Some(usm::around(address as usize, launch.memory.context).ok()?.as_of(version)))
+        given.or_else(|| {
+            Some(usm::around(address as usize, launch.memory.context).ok()?.as_of(version))
+        })
     };
     let about = |it: Allocation, id, rest: &str| {
         let what = if it.freed.is_some() { "a freed allocation" } else { "an allocation" };
         let place = distance(address.wrapping_sub(it.start as u64), size, it.size as u64, what);
         it.explain(finding(id, format!("{place}{rest} ({address:#x})")))
     };
-    let in_usm = |it: Allocation| about(it, if it.freed.is_some() { Id::KernelFreed } else { Id::KernelOverrun }, "");
+    let in_usm = |it: Allocation| {
+        about(it, if it.freed.is_some() { Id::KernelFreed } else { Id::KernelOverrun }, "")
+    };
     if site.check == Check::Unwritten {
         let allocation = known(address).filter(|it| it.created.function == "urUSMDeviceAlloc")?;
         return Some(about(allocation, Id::KernelUnwritten, ", which nothing has written"));
@@ -112,10 +122,13 @@ fn place(launch: &Launch, version: u64, site: &Site, fault: &Fault) -> Option<Fi
     let allocation = known(start).filter(|it| it.start as u64 == start);
     // Bounds that have come through a phi or a call are told apart by their length.
     let fits = |it: &&Pointee| {
-        allocation.is_none() && matches!(**it, Pointee::Buffer { size, .. } | Pointee::Local(size) if size as u64 == length)
+        allocation.is_none()
+            && matches!(**it, Pointee::Buffer { size, .. } | Pointee::Local(size) if size as u64 == length)
     };
     let is_local = site.check == Check::LocalBounds
-        || root.is_none() && allocation.is_none() && launch.twin.interface.local_variables.contains(&length);
+        || root.is_none()
+            && allocation.is_none()
+            && launch.twin.interface.local_variables.contains(&length);
     Some(match root.or_else(|| launch.pointees.iter().find(fits)) {
         Some(Pointee::Local(_)) => finding(Id::KernelLocalOverrun, from_root("a local array")),
         _ if is_local => finding(Id::KernelLocalOverrun, from_root("a local array")),
@@ -133,7 +146,9 @@ fn place(launch: &Launch, version: u64, site: &Site, fault: &Fault) -> Option<Fi
             }
             None => finding(
                 Id::KernelUnreachable,
-                format!("at {address:#x}, which the device cannot reach: it is no USM, or was freed long ago"),
+                format!(
+                    "at {address:#x}, which the device cannot reach: it is no USM, or was freed long ago"
+                ),
             ),
         },
     })
@@ -153,7 +168,10 @@ mod tests {
 
     #[test]
     fn only_mangled_names_are_demangled_and_long_ones_are_cut() {
-        assert_eq!(["_ZTSN4math3addIiEE", "f", "_Z("].map(demangled), ["math::add<int>", "f", "_Z("]);
+        assert_eq!(
+            ["_ZTSN4math3addIiEE", "f", "_Z("].map(demangled),
+            ["math::add<int>", "f", "_Z("]
+        );
         let long = "é".repeat(MOST_NAME_BYTES);
         assert_eq!(demangled(&long), "é".repeat(MOST_NAME_BYTES / 2) + "...");
     }

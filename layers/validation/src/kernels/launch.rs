@@ -59,12 +59,16 @@ impl Range {
     /// # Safety
     /// Each list must be null or have `dimensions` entries, if those are one to three.
     pub unsafe fn new(dimensions: u32, offset: *const usize, global: *const usize) -> Option<Self> {
-        let dimensions = Some(dimensions as usize).filter(|it| (1..=3).contains(it) && !global.is_null())?;
+        let dimensions =
+            Some(dimensions as usize).filter(|it| (1..=3).contains(it) && !global.is_null())?;
         let read = |list: *const usize, rest| {
             // SAFETY: the caller's promise.
-            std::array::from_fn(|axis| if axis < dimensions && !list.is_null() { unsafe { *list.add(axis) } } else { rest })
+            std::array::from_fn(|axis| {
+                if axis < dimensions && !list.is_null() { unsafe { *list.add(axis) } } else { rest }
+            })
         };
-        Some(Self { dimensions, offset: read(offset, 0), global: read(global, 1) }).filter(|it| !it.global.contains(&0))
+        Some(Self { dimensions, offset: read(offset, 0), global: read(global, 1) })
+            .filter(|it| !it.global.contains(&0))
     }
 }
 
@@ -89,7 +93,9 @@ pub unsafe fn prepare(
     let footprints = matches!(target, Target::Queue) && Watch::is_needed(call);
     let options = Options { footprints, unwritten: OPTIONS.unwritten };
     // SAFETY: the caller's promise; the call's handles keep the context alive.
-    let twin = unsafe { state.recipe.twin(&state.name, ContextHandle(context.address() as _), device, options) };
+    let twin = unsafe {
+        state.recipe.twin(&state.name, ContextHandle(context.address() as _), device, options)
+    };
     if let Err(Reason::Module(Error::Variables)) = twin {
         // It may hand a variable's address to other kernels.
         pointers::note_foreign_memory();
@@ -97,15 +103,22 @@ pub unsafe fn prepare(
     let twin = twin?;
     let interface = &twin.interface;
     // SAFETY: the caller's promise.
-    let (values, memory) = unsafe { (state.values(interface.parameters, args), Memory::of(context, device)) };
+    let (values, memory) =
+        unsafe { (state.values(interface.parameters, args), Memory::of(context, device)) };
     let mut values = values.ok_or(Reason::Arguments)?;
     let followed = interface.roots.iter().map(|root| memory.follow(*root, &values));
-    let (pointees, bounds): (Vec<_>, Vec<_>) = followed.collect::<Option<_>>().ok_or(Reason::Arguments)?;
+    let (pointees, bounds): (Vec<_>, Vec<_>) =
+        followed.collect::<Option<_>>().ok_or(Reason::Arguments)?;
     let places = abi::faults(interface.sites.len());
     let report = memory.block(size_of::<Header>() + places * size_of::<Fault>());
     let (report, table) = report.zip(memory.table()).ok_or(Reason::NoMemory)?;
-    let is_complete = matches!(target, Target::Queue) && !interface.has_constants && memory.is_table_complete();
-    let header = Header { table: table.block.address as u64, is_complete: is_complete.into(), has_faults: 0 };
+    let is_complete =
+        matches!(target, Target::Queue) && !interface.has_constants && memory.is_table_complete();
+    let header = Header {
+        table: table.block.address as u64,
+        is_complete: is_complete.into(),
+        has_faults: 0,
+    };
     // SAFETY: the block is ours, and starts with room for this.
     unsafe { (report.address as *mut Header).write(header) };
     if interface.looks_up {
@@ -124,7 +137,9 @@ pub unsafe fn prepare(
 }
 
 fn part_local_arrays(values: &mut [Value]) {
-    let sizes = values.iter_mut().filter_map(|it| if let Value::Local(size) = it { Some(size) } else { None });
+    let sizes = values
+        .iter_mut()
+        .filter_map(|it| if let Value::Local(size) = it { Some(size) } else { None });
     let mut sizes = Vec::from_iter(sizes);
     if sizes.iter().fold(0, |sum, size| size.saturating_add(sum)) <= LITTLE_LOCAL_MEMORY {
         sizes.iter_mut().for_each(|size| **size += LOCAL_RED_ZONE);

@@ -55,7 +55,8 @@ pub struct Table {
 }
 
 pub fn forget(context: &Record) {
-    let keys = Vec::from_iter(ALL.iter().map(|it| *it.key()).filter(|it| it.0 == context.address()));
+    let keys =
+        Vec::from_iter(ALL.iter().map(|it| *it.key()).filter(|it| it.0 == context.address()));
     keys.iter().for_each(|key| _ = ALL.remove(key));
 }
 
@@ -70,14 +71,21 @@ impl Memory {
         let below = Settings::current().below;
         // SAFETY: the caller's promise.
         let has = |query, wanted| unsafe {
-            ask!(below, urDeviceGetInfo(device, query) -> DeviceUsmAccessCapabilityFlags).contains(wanted)
+            ask!(below, urDeviceGetInfo(device, query) -> DeviceUsmAccessCapabilityFlags)
+                .contains(wanted)
         };
         let has_atomics = |query| has(query, DeviceUsmAccessCapabilityFlags::ATOMIC_ACCESS);
-        let shares = !has_atomics(DeviceInfo::USM_HOST_SUPPORT) && has_atomics(DeviceInfo::USM_SINGLE_SHARED_SUPPORT);
-        let reaches_host = has(DeviceInfo::USM_SYSTEM_SHARED_SUPPORT, DeviceUsmAccessCapabilityFlags::ACCESS);
+        let shares = !has_atomics(DeviceInfo::USM_HOST_SUPPORT)
+            && has_atomics(DeviceInfo::USM_SINGLE_SHARED_SUPPORT);
+        let reaches_host =
+            has(DeviceInfo::USM_SYSTEM_SHARED_SUPPORT, DeviceUsmAccessCapabilityFlags::ACCESS);
         // SAFETY: the caller's promise.
         unsafe { (below.urContextRetain)(ContextHandle(key.0 as _)) };
-        let heap = Arc::new(Heap { context: key.0, shares_with: shares.then_some(key.1), lists: Mutex::default() });
+        let heap = Arc::new(Heap {
+            context: key.0,
+            shares_with: shares.then_some(key.1),
+            lists: Mutex::default(),
+        });
         let new = Arc::new(Self { context, reaches_host, heap, table: Mutex::default() });
         // A queue may outlive the last release of its context, after which nothing would remove it.
         if context.count() > 0 {
@@ -143,7 +151,9 @@ impl Heap {
         // SAFETY: we have a reference to the context, and the device is that of a launch in it.
         let code = unsafe {
             match self.shares_with.map(|it| DeviceHandle(it as _)) {
-                Some(device) => (below.urUSMSharedAlloc)(context, device, null(), pool, size, &mut start),
+                Some(device) => {
+                    (below.urUSMSharedAlloc)(context, device, null(), pool, size, &mut start)
+                }
                 None => (below.urUSMHostAlloc)(context, null(), pool, size, &mut start),
             }
         };
@@ -152,7 +162,9 @@ impl Heap {
 
     fn free(&self, start: usize) {
         // SAFETY: it is from `allocate`, and nothing uses it any longer.
-        unsafe { (Settings::current().below.urUSMFree)(ContextHandle(self.context as _), start as _) };
+        unsafe {
+            (Settings::current().below.urUSMFree)(ContextHandle(self.context as _), start as _)
+        };
     }
 }
 

@@ -38,28 +38,46 @@ impl Submission {
         let (mut status, query) = (EventStatus::QUEUED, EventInfo::COMMAND_EXECUTION_STATUS);
         let (event, answer) = (EventHandle(self.event as _), (&raw mut status).cast());
         // SAFETY: we have a reference to the event, and the answer has this type.
-        unsafe { (Settings::current().below.urEventGetInfo)(event, query, size_of::<EventStatus>(), answer, null_mut()) };
+        unsafe {
+            (Settings::current().below.urEventGetInfo)(
+                event,
+                query,
+                size_of::<EventStatus>(),
+                answer,
+                null_mut(),
+            )
+        };
         matches!(status, EventStatus::COMPLETE | EventStatus::ERROR)
     }
 
     /// Whether there may be something to tell once it has ended.
     fn is_of_interest(&self) -> bool {
         let may_have_faults = |it: &Launch| !it.report.is_coherent() || it.has_faults();
-        self.launches.iter().any(|(it, _)| may_have_faults(it)) || self.footprints.iter().any(|it| it.is_awaited())
+        self.launches.iter().any(|(it, _)| may_have_faults(it))
+            || self.footprints.iter().any(|it| it.is_awaited())
     }
 
     fn end(self) {
-        self.launches.iter().for_each(|(launch, table)| super::explain::faults(launch, table.version));
+        self.launches
+            .iter()
+            .for_each(|(launch, table)| super::explain::faults(launch, table.version));
         self.footprints.iter().for_each(|it| it.complete());
         // SAFETY: we own this reference.
         unsafe { (Settings::current().below.urEventRelease)(EventHandle(self.event as _)) };
     }
 }
 
-fn add(call: &Call, event: EventHandle, launches: Vec<(Arc<Launch>, Arc<Table>)>, footprints: Vec<Arc<Footprint>>) {
+fn add(
+    call: &Call,
+    event: EventHandle,
+    launches: Vec<(Arc<Launch>, Arc<Table>)>,
+    footprints: Vec<Arc<Footprint>>,
+) {
     static SUBMISSIONS: AtomicU64 = AtomicU64::new(0);
     // With no event, nothing tells when the kernels stop using their memory.
-    let Some(queue) = call.first.filter(|_| !event.is_null()) else { return std::mem::forget((launches, footprints)) };
+    let Some(queue) = call.first.filter(|_| !event.is_null()) else {
+        return std::mem::forget((launches, footprints));
+    };
     let (number, event) = (SUBMISSIONS.fetch_add(1, Relaxed), event.0.expose_provenance());
     HAS_BEGUN.store(true, Relaxed);
     let mut pending = lock(&PENDING);
@@ -80,7 +98,11 @@ pub fn submitted(call: &Call, prepared: Prepared, event: EventHandle) {
 ///
 /// # Safety
 /// The call's first handle must be a queue that does not capture.
-pub unsafe fn resubmit(call: &mut Call, launches: Vec<Arc<Launch>>, enqueue: impl FnOnce(&mut Call) -> Outcome) -> Outcome {
+pub unsafe fn resubmit(
+    call: &mut Call,
+    launches: Vec<Arc<Launch>>,
+    enqueue: impl FnOnce(&mut Call) -> Outcome,
+) -> Outcome {
     let with_table = |it: Arc<Launch>| {
         let table = it.memory.table().ok_or(Code::OUT_OF_HOST_MEMORY)?;
         it.set_table(&table);
@@ -93,7 +115,12 @@ pub unsafe fn resubmit(call: &mut Call, launches: Vec<Arc<Launch>>, enqueue: imp
     // SAFETY: the caller's promise, and the event is the one that the call has just made.
     unsafe {
         match event.is_null() {
-            true => (call.below().urEnqueueEventsWait)(QueueHandle(queue.address() as _), 0, null(), &mut event),
+            true => (call.below().urEnqueueEventsWait)(
+                QueueHandle(queue.address() as _),
+                0,
+                null(),
+                &mut event,
+            ),
             false => (call.below().urEventRetain)(event),
         }
     };
@@ -144,7 +171,8 @@ pub fn collect() {
 /// Waits a while for the launches of a queue or a context.
 pub fn wait_for(owner: &Record) {
     let is_its = |it: &Submission| {
-        std::ptr::eq(it.queue, owner) || it.launches.iter().any(|it| std::ptr::eq(it.0.memory.context, owner))
+        std::ptr::eq(it.queue, owner)
+            || it.launches.iter().any(|it| std::ptr::eq(it.0.memory.context, owner))
     };
     let deadline = Instant::now() + TIMEOUT;
     while end_all(is_its) && Instant::now() < deadline {

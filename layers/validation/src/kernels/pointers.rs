@@ -24,10 +24,16 @@ pub fn note_host_task() {
 #[derive(Clone, Copy)]
 pub enum Pointee {
     Usm(Allocation),
-    Buffer { buffer: Life, size: usize },
+    Buffer {
+        buffer: Life,
+        size: usize,
+    },
     Local(usize),
     /// Memory that the layer has not seen made. It is empty if the device cannot reach it.
-    Other { start: usize, size: usize },
+    Other {
+        start: usize,
+        size: usize,
+    },
 }
 
 fn has_native_code(context: &Record) -> bool {
@@ -46,9 +52,12 @@ impl Memory {
     /// What `root` leads to, and the two words that tell the kernel. `None` if its argument is of
     /// a kind that hides its address.
     pub fn follow(&self, root: Root, values: &[Value]) -> Option<(Pointee, [u64; 2])> {
-        let (Root::Global(index) | Root::Local(index) | Root::Member { parameter: index, .. }) = root;
+        let (Root::Global(index) | Root::Local(index) | Root::Member { parameter: index, .. }) =
+            root;
         let address = match (root, values.get(index as usize)?) {
-            (Root::Local(_), &Value::Local(size)) => return Some((Pointee::Local(size), [0, size as u64])),
+            (Root::Local(_), &Value::Local(size)) => {
+                return Some((Pointee::Local(size), [0, size as u64]));
+            }
             (Root::Global(_), &Value::Mem(Some(buffer), _)) => {
                 let size = buffer.record.reach();
                 return Some((Pointee::Buffer { buffer, size }, [0, size as u64]));
@@ -76,7 +85,9 @@ impl Memory {
             return Pointee::Other { start: 0, size: 0 };
         }
         let context = self.context;
-        let is_there = |it: &Allocation| !has_native_code(context) || it.is_there(Some(context)) != Some(false);
+        let is_there = |it: &Allocation| {
+            !has_native_code(context) || it.is_there(Some(context)) != Some(false)
+        };
         let gap = match usm::around(address, context) {
             Ok(allocation) if is_there(&allocation) => return Pointee::Usm(allocation),
             Ok(_) => NULL_PAGES..usize::MAX,
@@ -88,7 +99,8 @@ impl Memory {
         // Native code may have allocated it, and it may be the end of that.
         let native = [address, address - 1].into_iter().find_map(|it| {
             // SAFETY: the launch's queue keeps the context alive.
-            let [start, size] = [UsmAllocInfo::BASE_PTR, UsmAllocInfo::SIZE].map(|query| unsafe { usm::ask_about(context, it, query) });
+            let [start, size] = [UsmAllocInfo::BASE_PTR, UsmAllocInfo::SIZE]
+                .map(|query| unsafe { usm::ask_about(context, it, query) });
             (size > 0).then_some(Pointee::Other { start, size })
         });
         native.unwrap_or(Pointee::Other { start: address, size: 0 })

@@ -59,7 +59,8 @@ pub fn built(program: usize, options: &CStr) {
 pub fn linked(program: usize, inputs: impl Iterator<Item = usize>, options: &CStr) {
     let sources = Vec::from_iter(inputs.filter_map(recipe).flat_map(|it| it.sources.clone()));
     if !sources.is_empty() {
-        let recipe = Recipe { sources, link_options: Some(options.into()), twins: Twins::default() };
+        let recipe =
+            Recipe { sources, link_options: Some(options.into()), twins: Twins::default() };
         PROGRAMS.insert(program, Program { source: None, recipe: Some(Arc::new(recipe)) });
     }
 }

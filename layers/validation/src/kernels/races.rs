@@ -78,7 +78,9 @@ impl Watch {
         for (root, pointee) in launch.pointees.iter().enumerate() {
             let sites = twin.interface.sites.iter().filter(|it| it.check == Check::Bounds);
             let mut sites = sites.filter(|it| it.root.is_none_or(|it| it == root)).peekable();
-            let Some((region, history)) = extent(pointee).filter(|_| sites.peek().is_some()) else { continue };
+            let Some((region, history)) = extent(pointee).filter(|_| sites.peek().is_some()) else {
+                continue;
+            };
             let may_write = sites.any(|it| it.action == Action::Write);
             if let Some(same) = all.iter_mut().find(|it| it.region == region) {
                 same.roots.push(root);
@@ -102,9 +104,13 @@ impl Watch {
         let is_new = twin.launches.fetch_add(1, Relaxed) < FIRST_LAUNCHES;
         for it in &mut all {
             let size = it.size();
-            let is_wanted = is_new || size <= SMALL_BYTES || twin.was_unordered.load(Relaxed) || !it.rivals(call).is_empty();
+            let is_wanted = is_new
+                || size <= SMALL_BYTES
+                || twin.was_unordered.load(Relaxed)
+                || !it.rivals(call).is_empty();
             if is_wanted && BYTES.load(Relaxed) + size <= MOST_BYTES {
-                it.marks = launch.memory.block(size).inspect(|_| _ = BYTES.fetch_add(size, Relaxed));
+                it.marks =
+                    launch.memory.block(size).inspect(|_| _ = BYTES.fetch_add(size, Relaxed));
             }
         }
         Some(Self(all))
@@ -112,7 +118,8 @@ impl Watch {
 
     /// The address of a root's marks, or zero.
     pub fn footprint(&self, root: usize) -> u64 {
-        let marks = self.0.iter().find(|it| it.roots.contains(&root)).and_then(|it| it.marks.as_ref());
+        let marks =
+            self.0.iter().find(|it| it.roots.contains(&root)).and_then(|it| it.marks.as_ref());
         marks.map_or(0, |it| it.address as u64)
     }
 
@@ -131,7 +138,9 @@ impl Watch {
 
 fn extent(pointee: &Pointee) -> Option<(Region, &'static History)> {
     match *pointee {
-        Pointee::Usm(it) if it.freed.is_none() => Some((Region::bytes(it.start, it.size)?, &it.live.history)),
+        Pointee::Usm(it) if it.freed.is_none() => {
+            Some((Region::bytes(it.start, it.size)?, &it.live.history))
+        }
         Pointee::Buffer { buffer, size } => {
             let (root, offset) = (buffer.record.root.get()?, buffer.record.offset.load(Relaxed));
             Some((Region::bytes(0, size)?.within(root.address(), offset), &root.history))
@@ -179,7 +188,9 @@ pub fn compare() {
     if !HAS_RECENT.load(Relaxed) {
         return;
     }
-    let is_ready = |both: &mut [Party; 2]| both.iter().filter_map(Party::kernel).all(|it| it.is_complete.load(Acquire));
+    let is_ready = |both: &mut [Party; 2]| {
+        both.iter().filter_map(Party::kernel).all(|it| it.is_complete.load(Acquire))
+    };
     let ready = Vec::from_iter(lock(&PAIRS).extract_if(.., is_ready));
     for [later, earlier] in &ready {
         race(later, earlier).inspect(|finding| report::finding(later.site(), finding));
@@ -188,13 +199,17 @@ pub fn compare() {
 }
 
 pub fn forget(context: &Record) {
-    let _its = Vec::from_iter(lock(&RECENT).extract_if(.., |it| std::ptr::eq(it.launch.memory.context, context)));
+    let _its = Vec::from_iter(
+        lock(&RECENT).extract_if(.., |it| std::ptr::eq(it.launch.memory.context, context)),
+    );
 }
 
 /// One line about the pairs that had no marks, since this was last asked.
 pub fn summary() -> Option<String> {
     let count = Some(NOT_COMPARED.swap(0, Relaxed)).filter(|it| *it > 0)?;
-    Some(format!("unordered commands with the same memory were not compared byte by byte in {count} of the cases"))
+    Some(format!(
+        "unordered commands with the same memory were not compared byte by byte in {count} of the cases"
+    ))
 }
 
 fn race(later: &Party, earlier: &Party) -> Option<Finding> {
@@ -210,13 +225,19 @@ fn race(later: &Party, earlier: &Party) -> Option<Finding> {
             }
         }
     };
-    let (byte, ours, theirs) = [(true, true), (true, false), (false, true)].into_iter().find_map(shared)?;
+    let (byte, ours, theirs) =
+        [(true, true), (true, false), (false, true)].into_iter().find_map(shared)?;
     let [we, they] = [ours, theirs].map(|it| if it { "writes" } else { "reads" });
     let (what, size, offset, created) = match kernel.launch.pointees[kernel.roots[0]] {
-        Pointee::Usm(it) => ("an allocation", it.size, byte - it.start, ("allocated", Some(it.created))),
-        Pointee::Buffer { buffer, size } => {
-            ("a buffer", size, byte - kernel.region.start, ("created", buffer.current().and_then(|it| it.created.get())))
+        Pointee::Usm(it) => {
+            ("an allocation", it.size, byte - it.start, ("allocated", Some(it.created)))
         }
+        Pointee::Buffer { buffer, size } => (
+            "a buffer",
+            size,
+            byte - kernel.region.start,
+            ("created", buffer.current().and_then(|it| it.created.get())),
+        ),
         _ => return None,
     };
     let (us, them) = (later.name(), earlier.name());
@@ -225,7 +246,9 @@ fn race(later: &Party, earlier: &Party) -> Option<Finding> {
         bytes(size)
     );
     let mut finding = Finding::new(Id::KernelRace, format!("{us} {them}"), text);
-    finding.kernels.extend([later, earlier].iter().filter_map(|it| Some(it.kernel()?.launch.twin.name.clone())));
+    finding.kernels.extend(
+        [later, earlier].iter().filter_map(|it| Some(it.kernel()?.launch.twin.name.clone())),
+    );
     Some(finding.after("the other submitted", Some(earlier.site())).after(created.0, created.1))
 }
 
@@ -249,7 +272,9 @@ impl Party {
     fn runs(&self, written: bool) -> impl FnMut(usize) -> Option<(usize, usize)> {
         move |from| match self {
             Self::Kernel(it) => it.next_run(written, from),
-            Self::Transfer { region, writes, .. } => region.next_run(from).filter(|_| *writes == written),
+            Self::Transfer { region, writes, .. } => {
+                region.next_run(from).filter(|_| *writes == written)
+            }
         }
     }
 }
@@ -261,8 +286,11 @@ impl Footprint {
 
     fn rivals(&self, call: &Call) -> Vec<Party> {
         let transfers = self.history.unordered(call, &self.region, self.may_write).into_iter();
-        let transfers = transfers.map(|(region, writes, site)| Party::Transfer { region, writes, site });
-        transfers.chain(unordered_launches(call, self.history, &self.region, self.may_write)).collect()
+        let transfers =
+            transfers.map(|(region, writes, site)| Party::Transfer { region, writes, site });
+        transfers
+            .chain(unordered_launches(call, self.history, &self.region, self.may_write))
+            .collect()
     }
 
     /// Whether a comparison waits for its kernel.
@@ -280,7 +308,12 @@ impl Footprint {
         let (part, granule) = (self.layout.part() as usize, self.layout.granule as usize);
         let block = self.marks.as_ref().filter(|_| self.is_complete.load(Acquire))?;
         // SAFETY: the block has both parts, and its kernel has ended.
-        let marks = unsafe { std::slice::from_raw_parts((block.address + part * usize::from(written)) as *const u8, part) };
+        let marks = unsafe {
+            std::slice::from_raw_parts(
+                (block.address + part * usize::from(written)) as *const u8,
+                part,
+            )
+        };
         let first = from.saturating_sub(self.region.start) / granule;
         let start = self.region.start + (first + memchr::memchr(1, marks.get(first..)?)?) * granule;
         Some((start.max(from), start + granule))

@@ -41,7 +41,8 @@ pub fn note(name: String, reason: Reason) {
 pub fn summary() -> Option<String> {
     let kernels = std::mem::take(&mut *lock(&KERNELS));
     let part = |(reason, names): (&String, &BTreeSet<String>)| {
-        let others = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+        let others =
+            if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
         Some(format!("{}{others} ({reason})", super::demangled(names.first()?)))
     };
     let parts = Vec::from_iter(kernels.iter().filter_map(part)).join("; ");

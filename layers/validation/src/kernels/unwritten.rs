@@ -11,14 +11,29 @@ use ur_api::sys::*;
 ///
 /// # Safety
 /// The handles must be live, and the memory a new allocation of theirs with `size` bytes.
-pub unsafe fn poison(call: &Call, context: ContextHandle, device: DeviceHandle, memory: *mut c_void, size: usize) {
+pub unsafe fn poison(
+    call: &Call,
+    context: ContextHandle,
+    device: DeviceHandle,
+    memory: *mut c_void,
+    size: usize,
+) {
     let (below, mut queue, pattern) = (call.below(), QueueHandle::NULL, POISON);
     let word = size_of_val(&pattern);
     // SAFETY: the caller's promise; the queue is ours.
     unsafe {
         if outcome((below.urQueueCreate)(context, device, null(), &mut queue)).is_ok() {
             let pattern = (&raw const pattern).cast();
-            (below.urEnqueueUSMFill)(queue, memory, word, pattern, size / word * word, 0, null(), null_mut());
+            (below.urEnqueueUSMFill)(
+                queue,
+                memory,
+                word,
+                pattern,
+                size / word * word,
+                0,
+                null(),
+                null_mut(),
+            );
             (below.urQueueFinish)(queue);
             (below.urQueueRelease)(queue);
         }

@@ -94,7 +94,8 @@ impl Value {
         Some(unsafe {
             match arg.r#type {
                 ExpKernelArgType::VALUE => {
-                    let bytes = ur_api::edge::args::slice(arg.value.value.cast::<u8>(), arg.size, "");
+                    let bytes =
+                        ur_api::edge::args::slice(arg.value.value.cast::<u8>(), arg.size, "");
                     Self::Bytes(bytes.ok()?.into())
                 }
                 ExpKernelArgType::POINTER => Self::Pointer(arg.value.pointer.expose_provenance()),
@@ -111,7 +112,9 @@ impl Value {
 
     fn is_alive(&self) -> bool {
         match self {
-            Self::Mem(Some(life), _) | Self::Sampler(life) => life.current().is_some_and(Record::is_usable),
+            Self::Mem(Some(life), _) | Self::Sampler(life) => {
+                life.current().is_some_and(Record::is_usable)
+            }
             _ => true,
         }
     }
@@ -126,7 +129,11 @@ impl Value {
             Self::Local(size) => (Type::LOCAL, *size, Raw { pointer: null() }),
             Self::Mem(mem, flags) => {
                 let hMem = mem.as_ref().map_or(MemHandle::NULL, |it| MemHandle(handle(it)));
-                (Type::MEM_OBJ, 8, Raw { memObjTuple: ExpKernelArgMemObjTuple { hMem, flags: *flags } })
+                (
+                    Type::MEM_OBJ,
+                    8,
+                    Raw { memObjTuple: ExpKernelArgMemObjTuple { hMem, flags: *flags } },
+                )
             }
             Self::Sampler(it) => (Type::SAMPLER, 8, Raw { sampler: SamplerHandle(handle(it)) }),
         };
@@ -144,10 +151,16 @@ pub unsafe fn pass_on(below: &Table, kernel: KernelHandle, args: &[ExpKernelArgP
         // SAFETY: the caller's promise; the type says which member of the union is set.
         unsafe {
             match r#type {
-                ExpKernelArgType::VALUE => (below.urKernelSetArgValue)(kernel, index, size, null(), value.value),
-                ExpKernelArgType::POINTER => (below.urKernelSetArgPointer)(kernel, index, null(), value.pointer),
+                ExpKernelArgType::VALUE => {
+                    (below.urKernelSetArgValue)(kernel, index, size, null(), value.value)
+                }
+                ExpKernelArgType::POINTER => {
+                    (below.urKernelSetArgPointer)(kernel, index, null(), value.pointer)
+                }
                 ExpKernelArgType::LOCAL => (below.urKernelSetArgLocal)(kernel, index, size, null()),
-                ExpKernelArgType::SAMPLER => (below.urKernelSetArgSampler)(kernel, index, null(), value.sampler),
+                ExpKernelArgType::SAMPLER => {
+                    (below.urKernelSetArgSampler)(kernel, index, null(), value.sampler)
+                }
                 _ => {
                     let memoryAccess = value.memObjTuple.flags;
                     let more = KernelArgMemObjProperties { memoryAccess, ..Default::default() };

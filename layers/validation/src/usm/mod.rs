@@ -1,4 +1,7 @@
 //! The USM allocations, with the sizes that were asked for.
+//!
+//! Native code may free what UR has allocated, so the adapter is asked whether an allocation is still
+//! there before a call is refused for it, or it is named as a leak.
 
 mod lookup;
 
@@ -39,8 +42,12 @@ struct Index {
     version: u64,
 }
 
-static INDEX: RwLock<Index> =
-    RwLock::new(Index { by_start: BTreeMap::new(), spare: Vec::new(), lost: Vec::new(), version: 0 });
+static INDEX: RwLock<Index> = RwLock::new(Index {
+    by_start: BTreeMap::new(),
+    spare: Vec::new(),
+    lost: Vec::new(),
+    version: 0,
+});
 
 fn read() -> RwLockReadGuard<'static, Index> {
     INDEX.read().unwrap_or_else(PoisonError::into_inner)
@@ -148,12 +155,20 @@ impl Index {
 
 /// # Safety
 /// The context must be alive.
-pub unsafe fn add(start: usize, size: usize, red_zone: usize, context: &'static Record, created: &'static Site) {
+pub unsafe fn add(
+    start: usize,
+    size: usize,
+    red_zone: usize,
+    context: &'static Record,
+    created: &'static Site,
+) {
     // SAFETY: the caller's promise.
     let told_size = unsafe { ask_about(context, start, UsmAllocInfo::SIZE) };
     let mut index = write();
     // Native code may have freed what was here, or the end of its context has.
-    while let Some(&stale) = index.last_before(start + size + red_zone).filter(|it| it.end_of_red_zone() > start) {
+    while let Some(&stale) =
+        index.last_before(start + size + red_zone).filter(|it| it.end_of_red_zone() > start)
+    {
         index.remove(stale.start);
         if stale.freed.is_none() && stale.context.current().is_none_or(|it| it.count() == 0) {
             index.lost.push(stale);
@@ -161,7 +176,17 @@ pub unsafe fn add(start: usize, size: usize, red_zone: usize, context: &'static 
     }
     let (live, context) = (index.spare.pop().unwrap_or_else(LiveRange::new), context.life());
     live.open(start, size);
-    let new = Allocation { start, size, red_zone, told_size, context, created, freed: None, freed_in: 0, live };
+    let new = Allocation {
+        start,
+        size,
+        red_zone,
+        told_size,
+        context,
+        created,
+        freed: None,
+        freed_in: 0,
+        live,
+    };
     index.by_start.insert(start, new);
 }
 
@@ -202,7 +227,8 @@ pub fn around(pointer: usize, context: &Record) -> Result<Allocation, std::ops::
         Some(it) if pointer < it.end_of_red_zone() => Ok(*it),
         before => {
             let after = index.by_start.range(pointer..).map(|it| it.1).find(concerns);
-            Err(before.map_or(0, Allocation::end_of_red_zone)..after.map_or(usize::MAX, |it| it.start))
+            Err(before.map_or(0, Allocation::end_of_red_zone)
+                ..after.map_or(usize::MAX, |it| it.start))
         }
     }
 }

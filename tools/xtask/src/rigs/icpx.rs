@@ -35,6 +35,23 @@ pub fn compiler(prefix: &Path) -> Command {
     icpx
 }
 
+/// The folder with the kernels' mistakes in `sources` as users build them: with no flag, and with `-g`.
+pub fn mistakes(sources: &Path) -> Result<PathBuf> {
+    let prefix = prefix()?;
+    let mut files: Vec<_> = fs::read_dir(sources)?.flatten().map(|it| it.path()).collect();
+    files.retain(|it| it.extension().is_some_and(|it| it == "cpp" || it == "hpp"));
+    files.sort();
+    let texts = files.iter().map(fs::read_to_string).collect::<Result<String, _>>()?;
+    cache::entry("kernel-mistakes", &format!("{prefix:?}\n{texts}"), |folder| {
+        [None, Some("-g")].into_iter().try_for_each(|flag| {
+            let mut icpx = compiler(&prefix);
+            icpx.arg("-fsycl").args(flag).arg(sources.join("main.cpp"));
+            icpx.arg("-o").arg(folder.join(format!("kernel-mistakes{}", flag.unwrap_or_default())));
+            progress::run("Compiling the kernels with mistakes", &mut icpx)
+        })
+    })
+}
+
 /// The program of the C++ files in `sources`. The cache keeps it until one of them changes.
 pub fn program(sources: &Path) -> Result<PathBuf> {
     let (prefix, ze_headers) = (prefix()?, level_zero::headers()?);

@@ -31,6 +31,13 @@ pub fn driver_calls(run: &mut Run) -> Result<()> {
     run.tests(pytest.env("RUR_TEST_LISTINGS", run.workspace.scratch()?), 1)
 }
 
+/// The checks inside kernels, on both adapters and through the translator.
+pub fn kernel_checks(run: &mut Run) -> Result<()> {
+    let mut pytest = pytest(run, "kernel_checks", Rig::ZeSoft)?;
+    let programs = icpx::mistakes(&clients::folder(run.workspace).join("kernel_checks"))?;
+    run.tests(pytest.env("RUR_TEST_MISTAKES", programs), 102)
+}
+
 fn pytest(run: &Run, tests: &str, rig: Rig) -> Result<Command> {
     let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
         Ok(()) => error,

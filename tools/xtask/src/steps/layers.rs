@@ -19,7 +19,7 @@ pub fn clients(run: &mut Run) -> Result<()> {
     run.variables = vec![
         ("RUR_LAYERS", "UR_LAYER_FULL_VALIDATION,UR_LAYER_TRACING".into()),
         ("RUR_TRACE", folder.join("trace.json").into()),
-        ("RUR_VALIDATION", format!("log={}", log.display()).into()),
+        ("RUR_VALIDATION", format!("no-default-suppressions,log={}", log.display()).into()),
     ];
     run.variables.extend(clients::kept_programs(run.workspace)?);
     let suites: [Suite; 4] = [test::dpctl, test::dpnp, |run| B580.dpctl(run), |run| B580.dpnp(run)];

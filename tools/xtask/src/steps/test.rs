@@ -36,6 +36,7 @@ const STEPS: &[Step] = &[
     Step { name: "ze-conformance", minutes: 20, run: level_zero_adapter::conformance },
     Step { name: "ze-sim", minutes: 10, run: level_zero_adapter::simulated },
     Step { name: "cpp", minutes: 15, run: cpp::clients },
+    Step { name: "kernel-checks", minutes: 15, run: cpp::kernel_checks },
     Step { name: "ze-calls", minutes: 15, run: cpp::driver_calls },
     Step { name: "packages", minutes: 10, run: packages::install },
     Step { name: "manual", minutes: 10, run: super::manual::examples },
