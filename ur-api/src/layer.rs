@@ -1,8 +1,10 @@
 //! What a layer is: a table in, a table out. It knows no adapter.
 
 use crate::sys::{CodeLocation, CodeLocationCallback, Table};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Layer {
     /// Any of these enables it. Each may stand for a part of its work.
@@ -74,4 +76,23 @@ pub fn watch_blocks(watcher: fn(usize)) {
 #[doc(hidden)]
 pub fn note_that_block_leaves(start: usize) {
     BLOCK_WATCHER.get().inspect(|watcher| watcher(start));
+}
+
+static HAS_RED_ZONES: AtomicBool = AtomicBool::new(false);
+thread_local!(static RED_ZONE: Cell<usize> = const { Cell::new(0) });
+
+/// Has the pool leave `bytes` unused after the USM that `allocate` asks it for. No query shows them.
+#[doc(hidden)]
+pub fn with_red_zone<T>(bytes: usize, allocate: impl FnOnce() -> T) -> T {
+    HAS_RED_ZONES.store(true, Relaxed);
+    RED_ZONE.set(bytes);
+    let result = allocate();
+    RED_ZONE.set(0);
+    result
+}
+
+#[doc(hidden)]
+#[inline]
+pub fn red_zone() -> usize {
+    if HAS_RED_ZONES.load(Relaxed) { RED_ZONE.get() } else { 0 }
 }

@@ -92,7 +92,9 @@ impl Rule {
                 Some(("library", pattern)) => (&mut rule.library, pattern),
                 Some(("function", pattern)) => (&mut rule.function, pattern),
                 _ => {
-                    return Err(format!("{condition:?} is none of kernel=, library= and function="));
+                    return Err(format!(
+                        "{condition:?} is none of kernel=, library= and function="
+                    ));
                 }
             };
             if pattern.is_empty() || !std::mem::replace(place, pattern.into()).is_empty() {

@@ -175,15 +175,17 @@ impl Pool {
         request: &S::Request<'_>,
         want: Want,
     ) -> Result<usize> {
+        let size = want.size;
+        let want = Want { size: size + ur_api::layer::red_zone(), ..want };
         if let Some(key) = want.reusable(self.largest().min(self.largest_cached))
             && let Some(id) = self.free_lists.cache(&key).take()
         {
             if self.index.block(id).key() == key {
-                return Ok(self.lend(id, want.size));
+                return Ok(self.lend(id, size));
             }
             _ = self.keep(id);
         }
-        self.allocate_uncached(source, request, &want)
+        self.allocate_uncached(source, request, &want, size)
     }
 
     #[inline(never)]
@@ -192,11 +194,12 @@ impl Pool {
         source: &S,
         request: &S::Request<'_>,
         want: &Want,
+        size: usize,
     ) -> Result<usize> {
         let key = want.reusable(self.largest());
         let reused = self.reuse(key.as_ref(), want);
         let id = reused.map_or_else(|| self.obtain(source, request, want, key), Ok)?;
-        Ok(self.lend(id, want.size))
+        Ok(self.lend(id, size))
     }
 
     #[inline]

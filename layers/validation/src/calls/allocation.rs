@@ -9,7 +9,7 @@ use crate::settings::OPTIONS;
 use crate::{forward, kernels, quarantine, registry};
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
-use ur_api::layer::wait_for_users;
+use ur_api::layer::{wait_for_users, with_red_zone};
 use ur_api::sys::*;
 
 /// An allocation must not fail for want of what the quarantine holds.
@@ -39,14 +39,14 @@ macro_rules! allocators {
             unsafe {
                 // An allocation must not fail for its red zone.
                 let wanted = if call.settings.checks_kernels && pool.is_null() { kernels::red_zone(size) } else { 0 };
-                let has_zone = wanted > 0 && forward::$name(call, $($param,)* desc, pool, size + wanted, out).is_ok();
+                let has_zone = wanted > 0 && with_red_zone(wanted, || forward::$name(call, $($param,)* desc, pool, size, out)).is_ok();
                 if !has_zone {
                     with_room(|| forward::$name(call, $($param,)* desc, pool, size, out))?;
                 }
                 let zone = if has_zone { wanted } else { 0 };
                 call.context.inspect(|context| usm::add((*out).addr(), size, zone, context, call.site()));
                 $(if call.settings.checks_kernels && OPTIONS.unwritten {
-                    kernels::unwritten::poison(call, $($for,)* *out, size + zone);
+                    kernels::unwritten::poison(call, $($for,)* *out, size);
                 })?
             }
             Ok(())
@@ -129,8 +129,8 @@ pub unsafe fn urUSMFree(call: &mut Call, context: ContextHandle, memory: *mut c_
     Ok(())
 }
 
-/// Memory in quarantine must look as freed memory does: like any that is not USM. So must a red zone.
-/// And a pool in quarantine must look as if it had ended.
+/// Memory in quarantine must look as freed memory does: like any that is not USM. And a pool there
+/// must look as if it had ended.
 pub unsafe fn urUSMGetMemAllocInfo(
     call: &mut Call,
     context: ContextHandle,
@@ -141,20 +141,10 @@ pub unsafe fn urUSMGetMemAllocInfo(
     size: *mut usize,
 ) -> Outcome {
     static NOT_USM: u8 = 0;
-    let pointee = usm::pointee(memory.addr());
-    // This takes a lock, which the usual query, for the type of live memory, does without.
-    let is_needed = call.settings.checks_kernels && (query == UsmAllocInfo::SIZE || matches!(pointee, Pointee::Elsewhere));
-    let found = call.context.filter(|_| is_needed).and_then(|it| usm::around(memory.addr(), it).ok());
-    let padded = found.filter(|it| it.red_zone > 0 && it.is_there(call.context) == Some(true));
-    let is_hidden = matches!(pointee, Pointee::Freed) || padded.is_some_and(|it| memory.addr() >= it.end());
-    let memory = if is_hidden { (&raw const NOT_USM).cast() } else { memory };
+    let is_freed = matches!(usm::pointee(memory.addr()), Pointee::Freed);
+    let memory = if is_freed { (&raw const NOT_USM).cast() } else { memory };
     // SAFETY: the caller's promise; the pointer is only looked up.
     unsafe { forward::urUSMGetMemAllocInfo(call, context, memory, query, room, value, size) }?;
-    if let Some(padded) = padded.filter(|_| query == UsmAllocInfo::SIZE && !is_hidden && !value.is_null()) {
-        let size = value.cast::<usize>();
-        // SAFETY: the query has written a size there. It is zero in another context.
-        unsafe { size.write_unaligned(size.read_unaligned().min(padded.size)) };
-    }
     if query == UsmAllocInfo::POOL && !value.is_null() {
         let pool = value.cast::<usize>();
         // SAFETY: the query has written a handle there.
