@@ -62,7 +62,7 @@ def failures(steps: list[Step], folder: Path, variables: Mapping[str, str]) -> l
     shell: list[str | Path] = ["bash", results / "script"]
     subprocess.run(shell, cwd=folder, env=variables, stdin=subprocess.DEVNULL, check=False)
 
-    found = []
+    found: list[str] = []
     for number, step in enumerate(steps):
         if not (results / f"{number}.status").exists():
             return [*found, f"$ {step.command}\nended the shell"]

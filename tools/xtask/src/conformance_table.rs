@@ -16,6 +16,7 @@ const HEAD: &str = "\
 
 The [suite](conformance.md)'s cases for each group of entry points, on rur and on Intel's runtime 2026.1.2, whose two
 Level Zero adapters are v1 and v2. Cases that go beyond the specification are left out, so all columns have the same.
+So are those that are only for `ze-soft`.
 
 A cell gives the cases that pass, then those that **f**ail, are **k**nown failures of the driver, or are **u**nsupported by the
 device. `ze-soft` is a test driver, and `ze-sim` a simulated GPU that changes no memory. Do not compare the runtimes
@@ -24,19 +25,25 @@ on `ze-sim`: on that old driver v2 makes no context, and v1 cannot finish a queu
 ";
 
 const GROUPS: [(&str, &str); 18] = [
-    ("loader", "Loader, adapters"),
+    ("loader layers", "Loader, adapters"),
     ("abi", "Exports, tables, printers"),
     ("device", "Platforms, devices"),
     ("partition", "Sub-devices"),
-    ("context", "Contexts"),
-    ("usm pool reuse shortage routes svm ordered ordered_pools context_copy", "USM, pools"),
-    ("memory", "Virtual, peer and imported memory"),
+    ("context lifetime", "Contexts, lifetimes"),
+    (
+        "usm pool reuse shortage routes svm ordered ordered_pools context_copy free hints host_memory large usm_bounds",
+        "USM, pools",
+    ),
+    ("memory ipc_memory residency", "Virtual, peer and imported memory"),
     ("buffer", "Buffers"),
-    ("image", "Images, samplers"),
-    ("program chosen_devices", "Programs"),
-    ("kernel relaunch", "Kernels, launches"),
-    ("queue device_wait", "Queues"),
-    ("command host_task native_command", "Wait lists, barriers, host tasks, native commands"),
+    ("image bindless", "Images, samplers"),
+    ("program chosen_devices dynamic_link spirv_versions", "Programs"),
+    ("kernel relaunch cooperative", "Kernels, launches"),
+    ("queue device_wait growth", "Queues"),
+    (
+        "command barrier host_task native_command",
+        "Wait lists, barriers, host tasks, native commands",
+    ),
     ("event timestamp", "Events"),
     (
         "command_buffer command_update command_events command_native capture capture_refusals",
@@ -146,6 +153,17 @@ fn cell(cases: &[&Value]) -> String {
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn every_file_of_cases_for_any_driver_has_a_group() {
+        let folder = Workspace::locate().unwrap().root.join("conformance/src/cases");
+        for file in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let name = file.file_stem().unwrap().to_str().unwrap();
+            let has_cases = fs::read_to_string(&file).is_ok_and(|it| it.contains("\ncases!"));
+            let has_group = GROUPS.iter().any(|group| group.0.split(' ').any(|it| it == name));
+            assert!(has_group || !has_cases || name.starts_with("ze_soft_"), "{name}");
+        }
+    }
 
     #[test]
     fn a_case_that_only_rur_is_held_to_counts_in_no_column() {
