@@ -1,7 +1,7 @@
 //! Virtual and physical memory, and imported memory. The rest of [`MemoryControl`] is in `usm/`.
 //!
-//! Unmapping and changing the access wait for the context's work, and an unmap takes whole mappings
-//! only. The descriptor of an imported DMA-BUF stays the caller's.
+//! Unmapping and changing the access wait for the commands that name the memory, and an unmap takes
+//! whole mappings only. The descriptor of an imported DMA-BUF stays the caller's.
 
 use crate::driver::{Outcome, ZeContext, ZeIpcMemory, ZeMemory, ZePhysicalMemory, is_lost};
 use crate::driver_context::DriverContext;
