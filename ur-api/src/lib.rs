@@ -9,6 +9,8 @@ pub mod sys;
 pub mod adapter;
 #[deny(unsafe_code)]
 pub mod addresses;
+#[doc(hidden)]
+pub mod counters;
 pub mod edge;
 mod error;
 pub mod exception;
@@ -19,6 +21,8 @@ pub mod output;
 pub mod poll;
 pub mod print;
 pub mod query;
+#[doc(hidden)]
+pub mod rank;
 pub mod reflect;
 pub mod spirv;
 pub mod text;

@@ -10,7 +10,7 @@ mod log_settings;
 mod pool_setting;
 
 use rur::core::select::{Selection, sycl::AllowList};
-use rur_report::Summary;
+use rur_report::Report;
 use rur_translate::{Target, translate};
 use std::ffi::OsStr;
 use std::io::BufReader;
@@ -208,10 +208,10 @@ fn translation(input: &[u8]) -> Verdict {
 
 /// It does not matter where the reads end, and names stay text.
 fn trace(input: &[u8]) -> Verdict {
-    let summary = Summary::read(input).map_err(|error| format!("{error:#}"))?;
-    let text = summary.text();
-    assert_eq!(Summary::read(BufReader::with_capacity(7, input)).unwrap().text(), text);
+    let report = Report::read(input).map_err(|error| format!("{error:#}"))?;
+    let text = report.text();
+    assert_eq!(Report::read(BufReader::with_capacity(7, input)).unwrap().text(), text);
     assert!(!text.contains(|next: char| next.is_control() && next != '\n'), "{text:?}");
-    assert!(!summary.html().contains("<script"));
+    assert_eq!(report.html().matches("<script").count(), 2);
     Ok(())
 }

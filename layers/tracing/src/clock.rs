@@ -17,6 +17,12 @@ pub fn now() -> Ticks {
     CLOCK.raw()
 }
 
+/// One of the system's clocks, in nanoseconds.
+pub fn read(id: ClockId) -> u64 {
+    let time = clock_gettime(id);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// Another clock's reading, and ours at the same moment.
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -36,11 +42,7 @@ impl Sample {
     }
 
     pub fn monotonic() -> Self {
-        let read = || {
-            let time = clock_gettime(ClockId::Monotonic);
-            Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
-        };
-        Self::take(read).expect("the clock always answers")
+        Self::take(|| Some(read(ClockId::Monotonic))).expect("the clock always answers")
     }
 }
 

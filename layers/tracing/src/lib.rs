@@ -5,6 +5,18 @@
 //!
 //! A calling thread only reads the clock and fills a ring of its own (`recorder`). One thread
 //! does the rest (`writer`): it asks the driver for times, formats and writes.
+//!
+//! # What a program can notice
+//!
+//! Queue flags, reference counts and profiling queries answer as they would without the layer. What
+//! remains is one more thread and file descriptor, the profiling flag on a queue's native handle,
+//! OpenCL queues that are flushed sooner, and a deleter that runs up to 0.1 s late if an event is
+//! the last of its context's objects to go. A fork waits until the writer holds no lock.
+//!
+//! # Memory
+//!
+//! Each calling thread has about 1 MiB of rings. One that fills them waits for the writer, so no
+//! call is lost, and memory does not grow with the length of a run.
 #![allow(non_snake_case)]
 
 pub mod blocks;
@@ -20,6 +32,7 @@ mod process;
 mod record;
 #[deny(unsafe_code)]
 mod recorder;
+mod site;
 pub mod subscribers;
 mod writer;
 
@@ -32,8 +45,7 @@ pub use filter::select as select_calls;
 
 pub const NAME: &str = "UR_LAYER_TRACING";
 
-pub const DEVICE: Layer =
-    Layer { names: &[NAME], wrap: |below, _| device::wrap(below), stop: || {} };
+pub const DEVICE: Layer = Layer { names: &[NAME], wrap: device::wrap, stop: || {} };
 
 pub const CALLS: Layer =
     Layer { names: &[NAME], wrap: |below, _| calls::wrap(below), stop: process::flush };

@@ -3,9 +3,11 @@
 use crate::link::Link;
 use crate::record::Note;
 use crate::record::Pool::{Buffer, Device, Host, Physical, Reserved, Shared};
-use crate::record::What::{Allocated, Released, Retained};
+use crate::record::What::{Allocated, PoolHolds, Prepared, Released, Retained, Unprepared};
 use crate::{clock, device, process, recorder};
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use ur_api::object::Tag;
 use ur_api::sys::*;
 
 static LINK: Link = Link::new();
@@ -26,6 +28,9 @@ macro_rules! noted {
                 if code == Code::SUCCESS && !process::has_failed() {
                     let time = if GIVES { clock::now() } else { before };
                     recorder::note(Note { time, what: $what $details });
+                    if let Some(bytes) = pool_change() {
+                        recorder::note(Note { time: clock::now(), what: PoolHolds(bytes) });
+                    }
                 }
                 code
             }
@@ -45,6 +50,10 @@ noted! {
         pool: UsmPoolHandle, size: usize, out: *mut Address)
         => Allocated((*out).addr(), Shared, size as u64);
     urUSMFree(context: ContextHandle, address: Address) => Released(address.addr());
+    // On OpenCL the hint does nothing.
+    urUSMImportExp(context: ContextHandle, start: Address, size: usize)
+        => Prepared(start.addr(), if is_level_zero(context) { size as u64 } else { 0 });
+    urUSMReleaseExp(context: ContextHandle, start: Address) => Unprepared(start.addr());
     urEnqueueUSMHostAllocExp(queue: QueueHandle, pool: UsmPoolHandle, size: usize,
         properties: *const ExpAsyncUsmAllocProperties, count: u32, after: *const EventHandle,
         out: *mut Address, event: *mut EventHandle) => Allocated((*out).addr(), Host, size as u64);
@@ -73,6 +82,21 @@ noted! {
         out: *mut Address) => Allocated((*out).addr(), Reserved, size as u64);
     urVirtualMemFree(context: ContextHandle, start: *const c_void, size: usize)
         => Released(start.addr());
+}
+
+/// What the pools hold, if that is news.
+#[inline]
+pub fn pool_change() -> Option<u64> {
+    static NOTED: AtomicU64 = AtomicU64::new(0);
+    let bytes = ur_api::counters::pool_bytes();
+    (NOTED.load(Relaxed) != bytes && NOTED.swap(bytes, Relaxed) != bytes).then_some(bytes)
+}
+
+/// # Safety
+/// `context` must be live.
+unsafe fn is_level_zero(context: ContextHandle) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { Tag::of(context.0) }.backend() == Some(Backend::LEVEL_ZERO)
 }
 
 /// # Safety

@@ -5,6 +5,7 @@
 use crate::calls::Index;
 use crate::clock::Ticks;
 use crate::name::Name;
+use crate::site::Site;
 use ur_api::sys::{Code, DeviceHandle, EventHandle};
 
 #[derive(Clone, Copy)]
@@ -29,6 +30,11 @@ pub enum What {
     Allocated(usize, Pool, u64),
     Retained(usize),
     Released(usize),
+    /// Ordinary memory that the driver keeps mapped for copies: its start and its size.
+    Prepared(usize, u64),
+    Unprepared(usize),
+    /// The bytes that the USM pools have from the drivers.
+    PoolHolds(u64),
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +46,7 @@ pub struct Command {
     pub queue: u32,
     pub is_in_order: bool,
     pub work: Work,
+    pub site: Option<Site>,
 }
 
 /// What the queues of one device share.
@@ -47,6 +54,8 @@ pub struct TracedDevice {
     pub device: DeviceHandle,
     pub number: usize,
     pub name: &'static Name,
+    /// Further members of its queues' `rur_queue` events.
+    pub facts: String,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +82,8 @@ pub enum Work {
 pub enum MemoryLocation {
     Address(usize),
     Named(&'static str),
+    /// Ordinary host memory.
+    Pageable,
 }
 
 #[derive(Clone, Copy)]

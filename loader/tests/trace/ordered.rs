@@ -21,6 +21,7 @@ fn an_allocation_and_its_free_are_on_the_queues_track_and_in_the_count_of_memory
     .trace();
     let [allocate, free] = ["allocate", "free"].map(|name| trace.all("name", name)[0]);
     assert!(allocate["tid"] == free["tid"] && allocate["ts"].as_f64() <= free["ts"].as_f64());
-    let in_use = Vec::from_iter(trace.all("ph", "C").iter().map(|it| it["args"]["device"].clone()));
+    let in_use =
+        Vec::from_iter(trace.all("name", "memory").iter().map(|it| it["args"]["device"].clone()));
     assert_eq!(in_use[in_use.len() - 2..], [100, 0]);
 }

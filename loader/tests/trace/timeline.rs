@@ -50,7 +50,8 @@ fn copies_have_directions_and_sizes_and_memory_is_counted() {
     for name in ["copy host to device", "copy device to host"] {
         assert_eq!(trace.all("name", name)[0]["args"]["bytes"], 100);
     }
-    let in_use = Vec::from_iter(trace.all("ph", "C").iter().map(|it| it["args"]["device"].clone()));
+    let in_use =
+        Vec::from_iter(trace.all("name", "memory").iter().map(|it| it["args"]["device"].clone()));
     assert_eq!(in_use, [100, 0]);
 }
 

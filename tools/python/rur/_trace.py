@@ -26,7 +26,7 @@ class Trace:
         return self._report()
 
     def html(self) -> str:
-        """A whole page, which has no script and fetches nothing."""
+        """A whole page, which fetches nothing."""
         with tempfile.TemporaryDirectory() as folder:
             page = Path(folder, "report.html")
             self._report("--html", page)
@@ -46,9 +46,9 @@ class Trace:
         return f"rur.Trace({str(self.path)!r})"
 
     def _repr_html_(self) -> str:
-        # In a frame, so that its style stays out of the notebook's.
-        style = "width: 100%; height: 36em; border: 0"
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+        # In a frame, so that its style and its script stay out of the notebook.
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 48em; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
 
 
 @contextlib.contextmanager

@@ -1,156 +1,121 @@
-//! The sums over a trace. Every collection has a limit, whatever the file holds.
+//! What is known of one trace once it has been read, and the report on one or several.
 
-use crate::busy::Busy;
-use crate::picture::{Activity, Picture};
-use crate::read::{self, Ending, Event};
-use flate2::bufread::MultiGzDecoder;
-use std::collections::{BTreeMap, HashMap};
-use std::io::{BufRead, BufReader};
+use crate::analysis::findings::{self, Finding};
+use crate::analysis::job::Job;
+use crate::analysis::pauses::Pauses;
+use crate::analysis::sweep::{Analysis, Sweep};
+use crate::show::picture::Picture;
+use crate::trace::{NO_ROOM, Trace};
+use anyhow::{Context, Result, ensure};
+use std::io::BufRead;
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub const MAX_TRACES: usize = 1024;
 
-const MAX_NAME_BYTES: usize = 16 << 20;
-const MAX_TRACKS: usize = 1 << 16;
-const MAX_DEVICES: usize = 256;
-/// Later times are taken for this one, 36 years, so that no sum overflows.
-const LATEST: u64 = 1 << 60;
+/// One trace's share of the memory, and of the page.
+pub struct Limits {
+    pub name_bytes: usize,
+    pub columns: usize,
+    pub pauses: usize,
+    pub slices: usize,
+    pub threads: usize,
+    pub device_rows: usize,
+}
 
-/// Times are in nanoseconds.
-#[derive(Default)]
+impl Limits {
+    fn for_one_of(traces: usize) -> Self {
+        let is_alone = traces == 1;
+        Self {
+            name_bytes: ((16 << 20) / traces).max(256 << 10),
+            columns: (4096 / traces).max(64),
+            pauses: if is_alone { 0 } else { (1 << 20) / traces },
+            slices: (40_000 / traces).max(128),
+            threads: if is_alone { 6 } else { 1 },
+            device_rows: (32 / traces).max(2),
+        }
+    }
+}
+
 pub struct Summary {
-    pub(crate) process: String,
-    pub(crate) ending: Ending,
-    pub(crate) length: u64,
-    pub(crate) kernels: Groups,
-    pub(crate) transfers: Groups,
-    pub(crate) commands: Groups,
-    pub(crate) calls: Groups,
-    pub(crate) devices: BTreeMap<u64, Device>,
-    pub(crate) untimed: u64,
-    pub(crate) peak_memory: u64,
+    pub(crate) trace: Trace,
+    pub(crate) analysis: Analysis,
     pub(crate) picture: Picture,
-    /// The names of threads and queues.
-    pub(crate) tracks: BTreeMap<u64, String>,
-    device_of_track: BTreeMap<u64, u64>,
-}
-
-#[derive(Default)]
-pub struct Device {
-    pub name: String,
-    pub commands: u64,
-    pub busy: Busy,
-}
-
-#[derive(Default)]
-pub struct Groups {
-    by_name: HashMap<String, Group>,
-    name_bytes: usize,
-}
-
-#[derive(Default)]
-pub struct Group {
-    pub count: u64,
-    pub failed: u64,
-    pub time: u64,
-    pub longest: u64,
-    pub bytes: u64,
-}
-
-impl Groups {
-    fn add(&mut self, event: &Event, time: u64) {
-        let group = match self.by_name.get_mut(&*event.name) {
-            Some(group) => group,
-            None if self.name_bytes > MAX_NAME_BYTES => {
-                self.by_name.entry("(further names)".into()).or_default()
-            }
-            None => {
-                self.name_bytes += event.name.len() + size_of::<(String, Group)>();
-                self.by_name.entry(event.name.to_string()).or_default()
-            }
-        };
-        group.count += 1;
-        group.failed += u64::from(event.args.result.is_some());
-        group.time = group.time.saturating_add(time);
-        group.longest = group.longest.max(time);
-        group.bytes = group.bytes.saturating_add(event.args.bytes);
-    }
-
-    /// The longest in total first.
-    pub fn sorted(&self) -> Vec<(&String, &Group)> {
-        let mut all = Vec::from_iter(&self.by_name);
-        all.sort_by_key(|(name, group)| (std::cmp::Reverse(group.time), *name));
-        all
-    }
-}
-
-fn nanos(micros: f64) -> u64 {
-    ((micros * 1e3).round() as u64).min(LATEST)
-}
-
-fn label(name: &str) -> String {
-    name.chars().take(100).collect()
 }
 
 impl Summary {
-    /// A file that is cut short is read as far as it goes.
-    pub fn read(mut input: impl BufRead) -> anyhow::Result<Self> {
-        let mut summary = Self::default();
-        let add = |event: &Event| summary.add(event);
-        summary.ending = match input.fill_buf()?.starts_with(GZIP_MAGIC) {
-            true => {
-                read::events(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(input)), add)
-            }
-            false => read::events(input, add),
-        }?;
-        Ok(summary)
+    /// Reads one of the `traces` that a report will show. A file that is cut short is read as far as
+    /// it goes.
+    pub fn read(input: impl BufRead, traces: usize) -> Result<Self> {
+        let limits = Limits::for_one_of(traces.max(1));
+        let (trace, spans) = Trace::read(input, &limits)?;
+        let mut sweep = Sweep::new(trace.origin(), Pauses::with_limit(limits.pauses));
+        let mut picture = Picture::new(&trace, &limits);
+        let walked = spans.drain(|span| {
+            sweep.add(span);
+            picture.add(span);
+        });
+        walked.context(NO_ROOM)?;
+        Ok(Self { analysis: sweep.finish(trace.length), trace, picture })
     }
 
-    fn add(&mut self, event: &Event) {
-        let (start, args) = (nanos(event.ts), &event.args);
-        match (&*event.ph, &*event.name) {
-            ("X", _) => self.add_slice(event, start, nanos(event.dur)),
-            ("i", _) => self.untimed += u64::from(args.untimed.is_some()),
-            ("C", "memory") => {
-                let pools = [args.device, args.shared, args.host, args.buffer];
-                let bytes = pools.into_iter().fold(0, u64::saturating_add);
-                self.peak_memory = self.peak_memory.max(bytes);
-                self.length = self.length.max(start);
-                self.picture.add_memory(start, bytes);
-            }
-            ("M", "process_name") => {
-                self.process = format!("{} ({})", label(&args.name), event.pid)
-            }
-            ("M", "thread_name") if self.tracks.len() < MAX_TRACKS => {
-                self.tracks.insert(event.tid, label(&args.name));
-            }
-            ("M", "rur_queue") => {
-                if self.device_of_track.len() == MAX_TRACKS {
-                    self.device_of_track.pop_first();
-                }
-                self.device_of_track.insert(event.tid, args.device);
-                if self.devices.len() < MAX_DEVICES {
-                    self.devices.entry(args.device).or_default().name = label(&args.name);
-                }
-            }
-            _ => {}
-        }
+    /// As in `rank 3` or `python (4711)`.
+    pub(crate) fn label(&self) -> String {
+        let process = &self.trace.process;
+        let name = format!("{} ({})", ur_api::text::line(&process.name), process.id);
+        process.rank.map_or(name, |rank| format!("rank {rank}"))
     }
 
-    fn add_slice(&mut self, event: &Event, start: u64, time: u64) {
-        let (groups, activity) = match &*event.cat {
-            "call" => (&mut self.calls, Activity::of_call(&event.name)),
-            "kernel" => (&mut self.kernels, Activity::Kernel),
-            "transfer" => (&mut self.transfers, Activity::Transfer),
-            "command" => (&mut self.commands, Activity::Command),
-            _ => return,
-        };
-        groups.add(event, time);
-        self.length = self.length.max(start + time);
-        self.picture.add(event.tid, activity, start, start + time);
-        let device = self.device_of_track.get(&event.tid);
-        if let Some(device) = device.and_then(|device| self.devices.get_mut(device)) {
-            device.commands += 1;
-            device.busy.add(start, start + time);
+    /// Whether idle devices in the trace were idle in fact.
+    pub(crate) fn has_device_times(&self) -> bool {
+        let timed: u64 = self.analysis.devices.values().map(|device| device.commands).sum();
+        timed > 0 && self.trace.untimed <= timed / 10
+    }
+}
+
+pub struct Report {
+    /// By rank, or else by their start.
+    pub(crate) summaries: Vec<Summary>,
+    pub(crate) job: Job,
+    /// The finding on the process that the others wait for.
+    pub(crate) straggler: Option<Finding>,
+    /// The process that is shown in full: that one, or else the longest.
+    pub(crate) focus: usize,
+    /// The straggler's finding is not among them.
+    pub(crate) findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn new(mut summaries: Vec<Summary>) -> Result<Self> {
+        ensure!(!summaries.is_empty(), "there is no trace to report on");
+        let order =
+            |it: &Summary| (it.trace.process.rank, it.trace.process.monotonic, it.trace.process.id);
+        summaries.sort_by_key(order);
+        if let Some(pair) = summaries.windows(2).find(|pair| order(&pair[0]) == order(&pair[1])) {
+            anyhow::bail!("the trace of {} is given twice", pair[0].label());
         }
+        let job = Job::of(&summaries);
+        let straggler = findings::of_job(&summaries, &job);
+        let longest = (0..summaries.len()).rev().max_by_key(|index| summaries[*index].trace.length);
+        let focus = straggler.as_ref().map(|(index, _)| *index).or(longest).unwrap_or(0);
+        let findings = findings::of_process(&summaries[focus]);
+        Ok(Self {
+            straggler: straggler.map(|(_, finding)| finding),
+            summaries,
+            job,
+            focus,
+            findings,
+        })
+    }
+
+    /// The report on a single trace.
+    pub fn read(input: impl BufRead) -> Result<Self> {
+        Self::new(vec![Summary::read(input, 1)?])
+    }
+
+    pub(crate) fn focused(&self) -> &Summary {
+        &self.summaries[self.focus]
+    }
+
+    pub(crate) fn is_of_job(&self) -> bool {
+        self.summaries.len() > 1
     }
 }

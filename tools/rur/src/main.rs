@@ -15,7 +15,6 @@ mod machine;
 mod manual;
 mod preload;
 mod python;
-mod rank;
 mod release;
 mod selector;
 mod self_test;

@@ -1,7 +1,6 @@
 //! Hands libsycl a selector that it reads as rur does.
 
 use crate::launch::Variable;
-use crate::rank::Rank;
 use crate::{child, python, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use rur::core::select::sycl::AllowList;
@@ -9,6 +8,7 @@ use rur::core::select::{self, Selection};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
+use ur_api::rank::Rank;
 
 pub const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 

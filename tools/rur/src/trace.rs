@@ -1,28 +1,31 @@
 //! `rur run --trace` and `rur report`.
 
 use crate::launch::Variable;
-use crate::rank::Rank;
 use crate::terminal;
-use anyhow::{Context, Result, bail};
-use rur_report::Summary;
+use anyhow::{Context, Result, bail, ensure};
+use rur_report::{MAX_TRACES, Report, Summary};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use ur_api::output::{self, FileKind};
+use ur_api::rank::Rank;
 
 const PAGE: FileKind =
     FileKind { name: "a page of `rur report`", start: rur_report::PAGE_START, marker: "" };
 
 #[derive(clap::Args)]
 pub struct ReportOptions {
-    /// A trace from `rur run --trace`
-    #[arg(required_unless_present = "html")]
-    file: Option<PathBuf>,
-    /// Writes a page with a timeline, to PAGE or else to FILE with the extension .html
+    /// A trace from `rur run --trace`, or those of several processes or ranks
+    #[arg(required_unless_present = "html", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Writes a page with a timeline, to PAGE or else to the first FILE with the extension .html
     #[arg(long, value_name = "PAGE")]
     html: Option<Option<PathBuf>>,
+    /// Prints the findings and the wall time as JSON
+    #[arg(long, conflicts_with = "html")]
+    json: bool,
 }
 
 /// Makes `file` ready for the first process that starts the runtime.
@@ -64,20 +67,26 @@ fn prepare(path: &Path) -> io::Result<PathBuf> {
     std::path::absolute(path)
 }
 
-pub fn report(ReportOptions { file, html }: ReportOptions) -> Result<ExitCode> {
+pub fn report(ReportOptions { mut files, mut html, json }: ReportOptions) -> Result<ExitCode> {
     // In `--html FILE` the flag has taken the trace for its own value.
-    let (file, html) = match file {
-        Some(file) => (file, html),
-        None => (html.flatten().context("name the trace to report on")?, Some(None)),
+    if files.is_empty() {
+        files.push(html.flatten().context("name the trace to report on")?);
+        html = Some(None);
+    }
+    let count = files.len();
+    ensure!(count <= MAX_TRACES, "{count} traces are over the limit of {MAX_TRACES}");
+    let read = |file: &PathBuf| {
+        let read = || Summary::read(BufReader::with_capacity(1 << 16, File::open(file)?), count);
+        read().with_context(|| format!("cannot read {file:?}"))
     };
-    let read = || Summary::read(BufReader::with_capacity(1 << 16, File::open(&file)?));
-    let summary = read().with_context(|| format!("cannot read {file:?}"))?;
-    match html.map(|page| page.unwrap_or_else(|| file.with_extension("html"))) {
+    let report = Report::new(files.iter().map(read).collect::<Result<_>>()?)?;
+    match html.map(|page| page.unwrap_or_else(|| files[0].with_extension("html"))) {
         Some(page) => {
-            PAGE.write(&page, &summary.html()).with_context(|| format!("cannot write {page:?}"))?;
+            PAGE.write(&page, &report.html()).with_context(|| format!("cannot write {page:?}"))?;
             terminal::print(format!("Wrote {page:?}\n"))?;
         }
-        None => terminal::print(summary.text())?,
+        None if json => terminal::print_json(&report.json())?,
+        None => terminal::print(report.text())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -70,7 +70,10 @@ impl Cache {
             Err(error) => Err(error.to_string()),
         };
         match &restored {
-            Ok(_) => tracing::info!(backend, "program cache: loaded {key}"),
+            Ok(_) => {
+                ur_api::counters::count_cache_hit();
+                tracing::info!(backend, "program cache: loaded {key}")
+            }
             Err(cause) => tracing::warn!(backend, "program cache: cannot load {key}: {cause}"),
         }
         restored.ok()

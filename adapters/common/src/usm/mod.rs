@@ -42,7 +42,7 @@ use self::slabs::Slabs;
 use crate::sync::{NativeUse, Tracker, reaper};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 use ur_api::sys::UsmType;
 use ur_api::{Error, Object, Result, error};
@@ -123,6 +123,7 @@ impl Pool {
         ur_api::layer::offer_wait_for_users(|start| {
             PROCESS.visit_all(|pool| pool.wait_for_users(start));
         });
+        ur_api::counters::offer_pool_bytes(|| PROCESS.held.load(Relaxed));
         reaper::watch_exit();
         Self::within(PROCESS.clone(), driver, tracker, limits)
     }

@@ -6,7 +6,7 @@ use super::{ask, ask_name, below, spent};
 use crate::calls::Index;
 use crate::name::Name;
 use crate::record::{Command, MemoryLocation, Note, What, Work};
-use crate::{blocks, clock, process, recorder};
+use crate::{blocks, clock, process, recorder, site};
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 use ur_api::object::{Kind, Tag};
@@ -56,9 +56,9 @@ unsafe fn submit(
     static HOOKED: Once = Once::new();
     HOOKED.call_once(process::hook_exit);
     let Queue { number: queue, traced_device, is_in_order, .. } = queue;
-    let work = describe();
+    let (work, site) = (describe(), site::here());
     let what =
-        What::Submitted(Command { event, function, traced_device, queue, is_in_order, work });
+        What::Submitted(Command { event, function, traced_device, queue, is_in_order, work, site });
     recorder::note(Note { time, what });
     code
 }

@@ -3,15 +3,17 @@
 #[deny(unsafe_code)]
 mod cache;
 mod commands;
+mod facts;
 mod queues;
 pub mod spent;
 
 use crate::link::Link;
 use crate::name::Name;
-use crate::{notice, process};
+use crate::{notice, process, site};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use ur_api::layer::Setup;
 use ur_api::sys::{Code, Table};
 
 static LINK: Link = Link::new();
@@ -21,11 +23,12 @@ pub fn below() -> &'static Table {
     LINK.below()
 }
 
-pub fn wrap(below: &'static Table) -> &'static Table {
-    match process::start() && is_wanted() {
-        true => LINK.attach(below, || commands::over(queues::over(*below))),
-        false => below,
+pub fn wrap(below: &'static Table, setup: &Setup) -> &'static Table {
+    if !(process::start() && is_wanted()) {
+        return below;
     }
+    site::ask(setup.locator);
+    LINK.attach(below, || commands::over(queues::over(*below)))
 }
 
 fn is_wanted() -> bool {

@@ -1,7 +1,7 @@
 //! Makes every queue profile, and answers as if it did not.
 
 use super::cache::{self, Cache};
-use super::{GetInfo, ask, ask_name, below};
+use super::{GetInfo, ask, ask_name, below, facts};
 use crate::name::Name;
 use crate::process;
 use crate::record::TracedDevice;
@@ -65,7 +65,8 @@ unsafe fn remember(queue: QueueHandle, changed: QueueFlags) {
     let number = CREATED.fetch_add(1, Relaxed).wrapping_add(1);
     QUEUES.remove(&queue.0.addr());
     if let Some(flags) = flags.filter(|flags| flags.contains(QueueFlags::PROFILING_ENABLE)) {
-        let traced_device = traced(device, name);
+        // SAFETY: the queue keeps its device alive.
+        let traced_device = traced(device, name, || unsafe { facts::of(device) });
         let is_in_order = !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         QUEUES.insert(queue.0.addr(), Queue { number, traced_device, is_in_order, changed });
     }
@@ -73,11 +74,16 @@ unsafe fn remember(queue: QueueHandle, changed: QueueFlags) {
 }
 
 /// Numbers the devices in the order of their first queues.
-fn traced(device: DeviceHandle, name: &'static Name) -> &'static TracedDevice {
+fn traced(
+    device: DeviceHandle,
+    name: &'static Name,
+    facts: impl FnOnce() -> String,
+) -> &'static TracedDevice {
     let mut all = lock(&DEVICES);
     let is_same = |it: &&TracedDevice| it.device == device && std::ptr::eq(it.name, name);
     all.iter().copied().find(is_same).unwrap_or_else(|| {
-        let new = Box::leak(Box::new(TracedDevice { device, number: all.len(), name }));
+        let new =
+            Box::leak(Box::new(TracedDevice { device, number: all.len(), name, facts: facts() }));
         all.push(new);
         new
     })

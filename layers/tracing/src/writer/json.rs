@@ -1,36 +1,25 @@
 //! The events of the file, one to a line, as `docs/tracing.md` describes them.
 //!
-//! Later releases must read what this writes: add members and kinds, and change none.
+//! Later releases must read what this writes: add members and kinds, and change none. A call takes
+//! about 110 bytes, and a launch 450 and its place in the source.
 
 #![deny(unsafe_code)]
 
 use super::file::TraceFile;
 use super::line::{Line, Short};
-use crate::clock::{Sample, Scale, Ticks};
-use crate::name::{MAX_JSON_BYTES, quoted, text};
+use crate::clock::{self, Scale, Ticks};
+use crate::name::{MAX_JSON_BYTES, quoted};
 use crate::record::{Call, Pool};
+use crate::site;
+use ur_api::counters::cache_hits;
 use ur_api::reflect::Signature;
 use ur_api::sys::{Code, SIGNATURES};
 
-const FORMAT_VERSION: u32 = 1;
 /// Small enough to stay in the processor's cache until it is written.
 const BATCH_BYTES: usize = 128 << 10;
 /// Room for the longest event.
-const EVENT_BYTES: usize = MAX_JSON_BYTES + 1024;
+const EVENT_BYTES: usize = MAX_JSON_BYTES + site::MAX_JSON_BYTES + 1024;
 const _: () = assert!(EVENT_BYTES <= super::file::PAGE, "a kill could tear a longer event");
-
-pub fn header(origin: Sample) -> String {
-    let pid = std::process::id();
-    let (release, began) = (env!("CARGO_PKG_VERSION"), origin.other);
-    let facts =
-        format!(r#"{{"monotonic_ns":{began},"rur":"{release}","version":{FORMAT_VERSION}}}"#);
-    let name = quoted(&text(std::fs::read("/proc/self/comm").unwrap_or_default().trim_ascii_end()));
-    format!(
-        r#"{{"traceEvents":[
-{{"ph":"M","pid":{pid},"name":"rur_trace","args":{facts}}},
-{{"ph":"M","pid":{pid},"name":"process_name","args":{{"name":{name}}}}}"#
-    )
-}
 
 pub struct Json {
     /// Without one, events are dropped.
@@ -45,6 +34,8 @@ pub struct Json {
     functions: Vec<Short>,
     /// When the counter last changed.
     counted: u64,
+    /// The cache's hits when the file began, and how many since then it tells of.
+    cache_hits: (u64, u64),
 }
 
 impl Json {
@@ -53,7 +44,16 @@ impl Json {
         let function = |it: &Signature| Short::new(&format!(r#"{}","ts":"#, it.c_name));
         let functions = SIGNATURES.iter().map(function).collect();
         let bytes = vec![0; BATCH_BYTES + EVENT_BYTES];
-        Self { file, scale, bytes, length: 0, ids, functions, counted: 0 }
+        Self {
+            file,
+            scale,
+            bytes,
+            length: 0,
+            ids,
+            functions,
+            counted: 0,
+            cache_hits: (cache_hits(), 0),
+        }
     }
 
     /// `members` writes those after the thread, each with its comma.
@@ -113,6 +113,22 @@ impl Json {
         });
     }
 
+    pub fn pool(&mut self, time: Ticks, bytes: u64) {
+        self.counter(r#","name":"pool","args":{"held":"#, time, bytes);
+    }
+
+    pub fn count_cache_hits(&mut self) {
+        let hits = cache_hits() - self.cache_hits.0;
+        if std::mem::replace(&mut self.cache_hits.1, hits) != hits {
+            self.counter(r#","name":"program cache","args":{"loaded":"#, clock::now(), hits);
+        }
+    }
+
+    fn counter(&mut self, opening: &str, time: Ticks, value: u64) {
+        let time = self.scale.nanos(time);
+        self.event("C", 0, |line| line.raw(opening).number(value).raw(r#"},"ts":"#).time(time));
+    }
+
     pub fn flush(&mut self) {
         let events = &self.bytes[..std::mem::take(&mut self.length)];
         if let Some(file) = self.file.as_mut().filter(|_| !events.is_empty()) {
@@ -121,6 +137,9 @@ impl Json {
     }
 
     pub fn exit(&mut self) {
+        self.count_cache_hits();
+        let time = self.scale.nanos(clock::now());
+        self.event("M", 0, |line| line.raw(r#","name":"rur_end","args":{},"ts":"#).time(time));
         if let Some(file) = &mut self.file {
             file.has_exited = true;
             file.append(&self.bytes[..std::mem::take(&mut self.length)]);

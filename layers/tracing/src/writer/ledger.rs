@@ -17,6 +17,8 @@ struct Allocation {
 pub struct Ledger {
     /// By address, or by handle.
     live: BTreeMap<usize, Allocation>,
+    /// The sizes of ordinary memory that is prepared for copies, by address.
+    prepared: BTreeMap<usize, u64>,
     totals: [u64; 4],
 }
 
@@ -48,7 +50,9 @@ impl Ledger {
                 Some(allocation) => allocation.references -= 1,
                 None => {}
             },
-            What::Submitted(_) => {}
+            What::Prepared(start, bytes) => _ = self.prepared.insert(start, bytes),
+            What::Unprepared(start) => _ = self.prepared.remove(&start),
+            What::Submitted(_) | What::PoolHolds(_) => {}
         }
         self.totals != before
     }
@@ -59,20 +63,38 @@ impl Ledger {
         }
     }
 
-    pub fn name(&self, place: MemoryLocation) -> &'static str {
-        let address = match place {
-            MemoryLocation::Named(name) => return name,
-            MemoryLocation::Address(address) => address,
-        };
+    /// Replaces an address with the kind of memory that is there.
+    pub fn resolve(&self, place: MemoryLocation) -> MemoryLocation {
+        let MemoryLocation::Address(address) = place else { return place };
         let mut usm = self.live.range(..=address).filter(|(_, it)| it.pool.place().is_some());
         let around = usm.next_back().filter(|(start, it)| ((address - **start) as u64) < it.bytes);
-        around.and_then(|(_, it)| it.pool.place()).unwrap_or("host")
+        let prepared = self.prepared.range(..=address).next_back();
+        let is_prepared =
+            prepared.is_some_and(|(start, bytes)| ((address - start) as u64) < *bytes);
+        let name = around.and_then(|(_, it)| it.pool.place()).or(is_prepared.then_some("host"));
+        name.map_or(MemoryLocation::Pageable, MemoryLocation::Named)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn kind(ledger: &Ledger, address: usize) -> &'static str {
+        match ledger.resolve(MemoryLocation::Address(address)) {
+            MemoryLocation::Named(name) => name,
+            _ => "pageable",
+        }
+    }
+
+    #[test]
+    fn ordinary_memory_is_pageable_unless_it_is_prepared() {
+        let mut ledger = Ledger::default();
+        ledger.apply(What::Prepared(4096, 100), 1);
+        assert_eq!([4195, 4196].map(|address| kind(&ledger, address)), ["host", "pageable"]);
+        ledger.apply(What::Unprepared(4096), 2);
+        assert_eq!(kind(&ledger, 4096), "pageable");
+    }
 
     #[test]
     fn a_late_note_of_a_free_spares_the_next_owner_of_the_address() {
@@ -81,8 +103,8 @@ mod tests {
         ledger.apply(What::Allocated(4096, Pool::Device, 20), 3);
         assert!(!ledger.apply(What::Released(4096), 2));
         assert_eq!(ledger.totals(), [20, 0, 0, 0]);
-        let names = [4095, 4115, 4116].map(|address| ledger.name(MemoryLocation::Address(address)));
-        assert_eq!(names, ["host", "device", "host"]);
+        let names = [4095, 4115, 4116].map(|address| kind(&ledger, address));
+        assert_eq!(names, ["pageable", "device", "pageable"]);
     }
 
     #[test]
@@ -91,8 +113,8 @@ mod tests {
         ledger.apply(What::Allocated(8, Pool::Physical, 100), 1);
         ledger.apply(What::Allocated(4096, Pool::Reserved, 1000), 1);
         assert_eq!(ledger.totals(), [100, 0, 0, 0]);
-        let names = [16, 5000].map(|address| ledger.name(MemoryLocation::Address(address)));
-        assert_eq!(names, ["host", "device"]);
+        let names = [16, 5000].map(|address| kind(&ledger, address));
+        assert_eq!(names, ["pageable", "device"]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The thread that turns records into the file.
 
 mod file;
+mod header;
 mod json;
 mod ledger;
 mod line;
@@ -8,12 +9,13 @@ mod timeline;
 mod tracks;
 
 use self::file::TraceFile;
+use self::header::{Extent, header};
 use self::json::Json;
 use self::ledger::Ledger;
 use self::timeline::{Effort, Timeline};
 use crate::clock::{self, Sample, Scale};
-use crate::process;
 use crate::record::{Call, Note, What};
+use crate::{memory, process};
 use rtrb::Consumer;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -60,7 +62,9 @@ pub struct Writer {
 pub fn spawn(path: Option<&'static Path>) -> Option<Sender<Message>> {
     let ((inbox, messages), (opened, is_open)) = (channel(), channel());
     let origin = Sample::monotonic();
-    let body = move || match path.map(|it| TraceFile::claim(it, &json::header(origin))).transpose()
+    let body = move || match path
+        .map(|it| TraceFile::claim(it, &header(origin, Extent::Process)))
+        .transpose()
     {
         Ok(file) => {
             let _ = opened.send(());
@@ -114,6 +118,9 @@ impl Writer {
                 writes = (writes + 1) % PERIODS_BETWEEN_SWEEPS;
                 let effort = if writes == 0 { Effort::All } else { Effort::Some };
                 self.timeline.collect(&mut self.json, effort);
+                // The pool gives idle memory back with no call of the program's.
+                memory::pool_change().inspect(|bytes| self.json.pool(clock::now(), *bytes));
+                self.json.count_cache_hits();
                 self.json.flush();
                 due = Instant::now() + PERIOD;
             }
@@ -153,6 +160,7 @@ impl Writer {
         for (Note { time, what }, thread) in self.notes.drain(..) {
             match what {
                 What::Submitted(command) => self.timeline.add(command, time, thread, &self.ledger),
+                What::PoolHolds(bytes) => self.json.pool(time, bytes),
                 _ if self.ledger.apply(what, time) => self.json.memory(time, self.ledger.totals()),
                 _ => {}
             }
@@ -176,11 +184,12 @@ impl Writer {
     /// Goes on in a new file, whose time begins now.
     pub fn begin_block(&mut self, path: &Path) -> std::io::Result<()> {
         let origin = Sample::monotonic();
-        let file = TraceFile::replace(path, &json::header(origin))?;
+        let file = TraceFile::replace(path, &header(origin, Extent::Block))?;
         self.json = Json::new(Some(file), Scale::since(origin));
         self.timeline.restart(origin.ticks);
         self.sources.iter().for_each(|it| self.json.name_thread(it.thread, &it.name));
         self.json.memory(origin.ticks, self.ledger.totals());
+        self.json.pool(origin.ticks, ur_api::counters::pool_bytes());
         Ok(())
     }
 

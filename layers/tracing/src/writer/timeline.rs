@@ -63,7 +63,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn add(&mut self, mut command: Command, submitted: Ticks, thread: i32, ledger: &Ledger) {
         // The memory may be freed before the command is written.
-        let name = |place: &mut MemoryLocation| *place = MemoryLocation::Named(ledger.name(*place));
+        let name = |place: &mut MemoryLocation| *place = ledger.resolve(*place);
         match &mut command.work {
             Work::Copy { from, to, .. } => [from, to].into_iter().for_each(name),
             Work::Fill { to, .. } => name(to),

@@ -34,11 +34,13 @@ impl Tracks {
     #[cold]
     fn open(&mut self, json: &mut Json, command: &Command, id: i32) {
         self.0.push((0, 0));
-        let (queue, TracedDevice { number, name, .. }) = (command.queue, command.traced_device);
+        let (queue, TracedDevice { number, name, facts, .. }) =
+            (command.queue, command.traced_device);
         let more =
             if self.0.len() == 1 { String::new() } else { format!(", track {}", self.0.len()) };
         json.name_thread(id, &format!("queue {queue} on device {number}{more}"));
-        let args = format!(r#"{{"queue":{queue},"device":{number},"name":{}}}"#, name.json());
+        let args =
+            format!(r#"{{"queue":{queue},"device":{number},"name":{}{facts}}}"#, name.json());
         json.event("M", id, |line| line.raw(r#","name":"rur_queue","args":"#).raw(&args));
     }
 
@@ -57,7 +59,7 @@ impl Tracks {
         self.0[index] = (span.end, start.saturating_add(duration));
         json.event("X", id, |line| {
             let line = line.raw(r#","ts":"#).time(start).raw(r#","dur":"#).time(duration);
-            describe(line, &pending.command.work).raw("}")
+            describe(line, &pending.command).raw("}")
         });
         if filter::shown()[pending.command.function as usize] {
             const ARROW: &str = r#","cat":"submit","name":"submit","id":"#;
@@ -73,19 +75,30 @@ impl Tracks {
 
     pub fn write_untimed(&mut self, json: &mut Json, pending: &Pending, cause: &str) {
         let (_, id) = self.free_at(json, &pending.command, u64::MAX);
-        let (submitted, work) = (json.scale.nanos(pending.submitted), &pending.command.work);
-        let comma = if matches!(work, Work::Other(_)) { "" } else { "," };
+        let (submitted, command) = (json.scale.nanos(pending.submitted), &pending.command);
+        let comma = if has_arguments(&command.work) || command.site.is_some() { "," } else { "" };
         json.event("i", id, |line| {
-            let line = describe(line.raw(r#","s":"t","ts":"#).time(submitted), work);
+            let line = describe(line.raw(r#","s":"t","ts":"#).time(submitted), command);
             line.raw(comma).raw(r#""untimed":""#).raw(cause).raw("\"}")
         });
     }
 }
 
+fn has_arguments(work: &Work) -> bool {
+    !matches!(work, Work::Other(_))
+}
+
 /// Writes the category and the name, and leaves the arguments open.
 #[inline(always)]
-fn describe<'a>(line: Line<'a>, work: &Work) -> Line<'a> {
-    let name = |place| if let MemoryLocation::Named(name) = place { name } else { "memory" };
+fn describe<'a>(line: Line<'a>, command: &Command) -> Line<'a> {
+    let line = describe_work(line, &command.work);
+    let Some(site) = command.site else { return line };
+    line.raw(if has_arguments(&command.work) { r#","at":"# } else { r#""at":"# }).raw(site)
+}
+
+#[inline(always)]
+fn describe_work<'a>(line: Line<'a>, work: &Work) -> Line<'a> {
+    let name = |place| if let MemoryLocation::Named(name) = place { name } else { "host" };
     match *work {
         Work::Kernel { name, global, local } => {
             let line = line.raw(r#","cat":"kernel","name":"#).raw(name.json());
@@ -97,7 +110,13 @@ fn describe<'a>(line: Line<'a>, work: &Work) -> Line<'a> {
         }
         Work::Copy { from, to, bytes } => {
             let line = line.raw(r#","cat":"transfer","name":"copy "#).raw(name(from));
-            line.raw(" to ").raw(name(to)).raw(r#"","args":{"bytes":"#).number(bytes)
+            let line = line.raw(" to ").raw(name(to)).raw(r#"","args":{"bytes":"#).number(bytes);
+            match (from, to) {
+                (MemoryLocation::Pageable, _) | (_, MemoryLocation::Pageable) => {
+                    line.raw(r#","pageable":true"#)
+                }
+                _ => line,
+            }
         }
         Work::Fill { to, bytes } => {
             let line = line.raw(r#","cat":"transfer","name":"fill "#).raw(name(to));

@@ -13,8 +13,8 @@ const LAUNCHERS: [[&str; 3]; 3] = [
 ];
 
 pub struct Rank {
-    in_job: u32,
-    job_size: u32,
+    pub in_job: u32,
+    pub job_size: u32,
     pub local: u32,
 }
 

@@ -1,7 +1,7 @@
 //! Cuts a trace into events, whatever its spacing and wherever it ends.
 
+use super::event::Event;
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::io::{BufRead, ErrorKind};
@@ -9,39 +9,6 @@ use std::io::{BufRead, ErrorKind};
 const NEWEST_VERSION: u64 = 1;
 const MAX_EVENT_BYTES: usize = 1 << 20;
 const NO_TRACE: &str = "it is no trace of rur's";
-
-/// What is unknown is skipped, so that the format can grow.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Event<'a> {
-    #[serde(borrow)]
-    pub ph: Cow<'a, str>,
-    #[serde(borrow)]
-    pub cat: Cow<'a, str>,
-    #[serde(borrow)]
-    pub name: Cow<'a, str>,
-    pub pid: u64,
-    pub tid: u64,
-    /// Microseconds, as is `dur`.
-    pub ts: f64,
-    pub dur: f64,
-    pub args: Args,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Args {
-    pub version: u64,
-    pub name: String,
-    pub result: Option<serde::de::IgnoredAny>,
-    pub untimed: Option<serde::de::IgnoredAny>,
-    pub bytes: u64,
-    /// A queue's device, or the counter's bytes of device memory.
-    pub device: u64,
-    pub shared: u64,
-    pub host: u64,
-    pub buffer: u64,
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Ending {
