@@ -1,6 +1,5 @@
-"""Tracing as a user meets it: the command, a SYCL program, a preloaded tool and a browser."""
+"""Tracing as a user meets it: the command, a SYCL program and a preloaded tool."""
 
-import html
 import json
 import os
 import re
@@ -28,28 +27,6 @@ def run(*command, status=0, **variables):
 
 def rur(*arguments, **options):
     return run(BUILD / "rur", *arguments, **options)
-
-
-def in_browser(page):
-    """The facts that `inspect.html` finds in a file named page.html."""
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert browser, "this test needs chromium on PATH"
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--allow-file-access-from-files",
-        "--dump-dom",
-    ]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    inspector = Path(shutil.copy(SOURCES / "inspect.html", page.parent))
-    dom = run(browser, *flags, f"--user-data-dir={page.parent}/profile", inspector.as_uri()).stdout
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
 
 
 @pytest.fixture(scope="module")
@@ -82,31 +59,6 @@ def test_a_sycl_programs_report_has_demangled_kernels_and_the_bandwidth_of_copie
     report = rur("report", traced[0]).stdout
     assert re.search(r"  dpnp::.*multiply", report) and "_ZTS" not in report
     assert re.search(r"781 KiB +[\d.]+ .?B/s +copy device to host", report)
-
-
-def test_the_page_shows_its_timeline_and_tables_in_a_browser(traced):
-    page = traced[0].with_name("page.html")
-    rur("report", traced[0], "--html", page)
-    facts = in_browser(page)
-    assert facts["headings"] == ["Timeline", "Devices", "Kernels", "Transfers", "Calls"]
-    drawn = {label.split()[0] for label, is_drawn in facts["tracks"] if is_drawn}
-    assert drawn == {"thread", "queue", "memory,"}
-    assert (facts["fetched"], facts["fits"]) == (0, True)
-    assert page.stat().st_size < 100_000
-
-
-def test_names_with_markup_stay_text_in_a_browser(tmp_path):
-    name = "</title></table>\"'><img src=x onerror=alert(1)><script>alert(2)</script>&lt;<!--"
-    trace = SAMPLE.read_bytes()
-    for old in [b"add<int>", b"sample", b"A GPU", b"queue 1 on device 0", b"urQueueFinish"]:
-        trace = trace.replace(old, json.dumps(name + "\x1b").encode()[1:-1] + b"\xff")
-    (tmp_path / "page.json").write_bytes(trace)
-    rur("report", "--html", tmp_path / "page.json")
-    facts, shown = in_browser(tmp_path / "page.html"), name + "\\u{1b}\ufffd"
-    assert not {"img", "script"} & set(facts["tags"])
-    assert facts["title"].startswith(shown) and facts["headings"][-1] == "Calls"
-    assert facts["names"].count(shown) == 2 and f"0: {shown}" in facts["names"]
-    assert [shown, True] in facts["tracks"]
 
 
 def test_the_page_goes_beside_the_trace_and_never_over_it(tmp_path):

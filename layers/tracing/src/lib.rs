@@ -13,7 +13,15 @@
 //! OpenCL queues that are flushed sooner, and a deleter that runs up to 0.1 s late if an event is
 //! the last of its context's objects to go. A fork waits until the writer holds no lock.
 //!
-//! # Memory
+//! # Device times
+//!
+//! Durations are the driver's. They are placed on the host's clock by the device's timer, or, if the
+//! host cannot read that, by the times at which the driver queued the commands.
+//!
+//! # Cost
+//!
+//! A call costs its thread two readings of the time stamp counter and an entry in its ring. A command
+//! also costs an event that the driver profiles, which takes longer than all the rest.
 //!
 //! Each calling thread has about 1 MiB of rings. One that fills them waits for the writer, so no
 //! call is lost, and memory does not grow with the length of a run.

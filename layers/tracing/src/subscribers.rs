@@ -1,4 +1,7 @@
 //! Other people's tools, which are told when each call begins and ends.
+//!
+//! The `urLoaderInit` that starts the layer gets both callbacks, and both lines of the log, just before
+//! it returns.
 
 use crate::calls;
 use std::cell::Cell;

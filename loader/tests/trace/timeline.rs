@@ -49,10 +49,27 @@ fn copies_have_directions_and_sizes_and_memory_is_counted() {
     .trace();
     for name in ["copy host to device", "copy device to host"] {
         assert_eq!(trace.all("name", name)[0]["args"]["bytes"], 100);
+        assert_eq!(trace.all("name", name)[0]["args"]["pageable"], true);
     }
+    assert!(trace.all("name", "pool")[0]["args"]["held"].as_u64() >= Some(100));
     let in_use =
         Vec::from_iter(trace.all("name", "memory").iter().map(|it| it["args"]["device"].clone()));
     assert_eq!(in_use, [100, 0]);
+}
+
+#[test]
+fn the_trace_reaches_from_the_start_of_the_process_to_its_exit() {
+    let began = Instant::now();
+    let trace = Run::idle(|| {
+        std::thread::sleep(Duration::from_millis(200));
+        drop(queue());
+        std::thread::sleep(Duration::from_millis(200));
+    })
+    .trace();
+    let age = trace.all("name", "rur_trace")[0]["args"]["age_ns"].as_f64().unwrap() / 1e9;
+    let end = trace.all("name", "rur_end")[0]["ts"].as_f64().unwrap() / 1e6;
+    // Linux rounds the start down to 10 ms.
+    assert!(age >= 0.2 && end >= 0.2 && age + end < began.elapsed().as_secs_f64() + 0.011);
 }
 
 #[test]

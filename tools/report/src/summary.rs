@@ -67,7 +67,7 @@ impl Summary {
     /// Whether idle devices in the trace were idle in fact.
     pub(crate) fn has_device_times(&self) -> bool {
         let timed: u64 = self.analysis.devices.values().map(|device| device.commands).sum();
-        timed > 0 && self.trace.untimed <= timed / 10
+        timed > 0 && self.trace.untimed - self.trace.unfinished <= timed / 10
     }
 }
 

@@ -43,8 +43,3 @@ pub fn counted(count: u64, noun: &str) -> String {
         None => format!("{number} {noun}s"),
     }
 }
-
-/// The first `limit` characters.
-pub fn shortened(name: &str, limit: usize) -> String {
-    name.char_indices().nth(limit).map_or(name.into(), |(cut, _)| format!("{}…", &name[..cut]))
-}

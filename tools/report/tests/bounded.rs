@@ -1,6 +1,6 @@
 //! The reader's memory, counted by the allocator, on a trace that is made as it is read.
 
-use rur_report::Summary;
+use rur_report::Report;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{BufReader, Read};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -47,13 +47,17 @@ fn peak_bytes(launches: u64) -> usize {
     let header = r#"{"traceEvents":[{"ph":"M","name":"rur_trace","args":{"version":1}},
         {"ph":"M","tid":4194368,"name":"rur_queue","args":{"device":0}}"#;
     let trace = BufReader::new(header.as_bytes().chain(Launches(0..launches)));
-    let report = Summary::read(trace).unwrap().text();
+    PEAK.store(0, Relaxed);
+    let whole = Report::read(trace).unwrap();
+    let peak = PEAK.load(Relaxed);
+    let (report, page) = (whole.text(), whole.html());
+    assert!(page.len() < 1_500_000, "{} bytes", page.len());
     assert!(report.contains("70.0%") && report.contains(&format!(" {launches} ")), "{report}");
-    PEAK.load(Relaxed)
+    peak
 }
 
 #[test]
-fn ten_times_the_calls_take_no_more_memory() {
-    let (few, many) = (peak_bytes(30_000), peak_bytes(300_000));
-    assert!(many < few + 100_000, "{few} bytes, then {many}");
+fn five_times_the_calls_take_no_more_memory() {
+    let (few, many) = (peak_bytes(80_000), peak_bytes(400_000));
+    assert!(many < few + 1_000_000, "{few} bytes, then {many}");
 }

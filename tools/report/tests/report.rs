@@ -1,18 +1,20 @@
 use proptest::prelude::*;
-use rur_report::Summary;
+use rur_report::Report;
 
 /// Has each kind of event. Every release must read it as it is: never edit it.
 const SAMPLE: &str = include_str!("version-1.json");
 
 fn text(trace: impl AsRef<[u8]>) -> Result<String, String> {
-    Summary::read(trace.as_ref()).map(|it| it.text()).map_err(|error| format!("{error:#}"))
+    Report::read(trace.as_ref()).map(|it| it.text()).map_err(|error| format!("{error:#}"))
 }
 
 #[test]
 fn a_trace_of_version_1_gives_these_figures() {
     let report = text(SAMPLE).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
     for line in [
-        "sample (7): 1.10 ms traced, at most 2.00 MiB in use Commands without device times",
+        "sample (7): 1.10 ms of wall time, at most 2.00 MiB in use Commands without device times",
+        "36.4% 400 µs Device: kernels",
+        "1.00 MiB 1.00 MiB In use: device memory",
         "40.0% 600 µs 1.00 ms 4 0: A GPU",
         "100.0% 500 µs 2 250 µs 300 µs add<int>",
         "1.00 MiB 10.5 GB/s copy host to device",
@@ -81,17 +83,19 @@ fn names_stay_text_in_the_terminal_and_on_the_page() {
         .iter()
         .fold(SAMPLE.into(), |trace: String, old| trace.replace(old, name));
     let trace = Vec::from_iter(trace.bytes().map(|byte| if byte == b'?' { 0xff } else { byte }));
-    let summary = Summary::read(&trace[..]).unwrap();
-    assert!(summary.text().contains("<script>\"&\\u{1b}[2J\\u{202e}\\n]}\u{fffd}"));
-    let page = summary.html();
-    assert!(page.contains("&lt;script&gt;&quot;&amp;\\u{1b}") && !page.contains("<script"));
+    let report = Report::read(&trace[..]).unwrap();
+    assert!(report.text().contains("<script>\"&\\u{1b}[2J\\u{202e}\\n]}\u{fffd}"));
+    let page = report.html();
+    assert!(
+        page.contains("&lt;script&gt;&quot;&amp;\\u{1b}") && page.matches("<script").count() == 2
+    );
 }
 
 proptest! {
     #[test]
     fn damage_never_panics(at in 0..SAMPLE.len(), patch in r#"[-0-9e\[\]{}",\\]{1,4}|e30|9{19}"#) {
-        if let Ok(summary) = Summary::read([&SAMPLE[..at], &patch, &SAMPLE[at..]].concat().as_bytes()) {
-            prop_assert!(summary.text().contains("traced") && summary.html().len() < 100_000);
+        if let Ok(report) = Report::read([&SAMPLE[..at], &patch, &SAMPLE[at..]].concat().as_bytes()) {
+            prop_assert!(report.text().contains("wall time") && report.html().len() < 100_000);
         }
     }
 }

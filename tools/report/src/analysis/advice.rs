@@ -142,7 +142,7 @@ fn pageable_copies(copies: Sum, pinned: Sum) -> Words {
             "{bytes} go between ordinary memory and the device, in {count} at {pace}. {better}."
         ),
         "Allocate the host's side once with `sycl::malloc_host`, which the device reaches directly, \
-         or keep the data on the device. In dpnp that is `usm_type=\"host\"`.",
+         or keep the data on the device.",
     )
 }
 

@@ -34,7 +34,7 @@ pub struct Causes {
     /// The threads that have launched since they last waited, and those that have waited since then.
     launching: FxHashSet<u32>,
     waited: FxHashSet<u32>,
-    /// Since the devices went idle: the submissions, and whether one came after a wait for kernels.
+    /// Since a command last started: the submissions, and whether one came after a wait for kernels.
     submissions: u64,
     follows_wait: bool,
     /// For how long the devices worked before they last went idle.
@@ -42,7 +42,8 @@ pub struct Causes {
     last_kernel: Option<Span>,
     /// Compiling and allocating since the last kernel, which are charged to the next one.
     preparation: Wall,
-    preparation_start: u64,
+    first_build: Option<u64>,
+    first_allocation: Option<u64>,
 }
 
 fn is_small_copy(command: &Span) -> bool {
@@ -63,18 +64,20 @@ fn fault(command: &Span) -> Option<Cause> {
 }
 
 impl Causes {
-    pub fn call_starts(&mut self, call: &Span, is_device_idle: bool) {
+    pub fn call_starts(&mut self, call: &Span) {
         let thread = call.owner;
         match call.activity {
             Activity::Wait if self.launching.remove(&thread) => _ = self.waited.insert(thread),
             Activity::Launch | Activity::Submit => {
-                self.follows_wait |= self.waited.remove(&thread) && is_device_idle;
-                self.submissions += u64::from(is_device_idle);
+                self.follows_wait |= self.waited.remove(&thread);
+                self.submissions += 1;
                 let has_room = self.launching.len() + self.waited.len() < MAX_THREADS;
                 if call.activity == Activity::Launch && has_room {
                     self.launching.insert(thread);
                 }
             }
+            Activity::Build => _ = self.first_build.get_or_insert(call.start),
+            Activity::Allocate => _ = self.first_allocation.get_or_insert(call.start),
             _ => {}
         }
     }
@@ -115,6 +118,7 @@ impl Causes {
         if idle.total() > 0 {
             self.explain(idle, command, fault);
         }
+        (self.submissions, self.follows_wait) = (0, false);
         self.preparation.add(idle);
         if command.activity == Activity::Kernel {
             self.charge_preparation(Some(command), command.start);
@@ -124,18 +128,17 @@ impl Causes {
     }
 
     fn explain(&mut self, idle: &Wall, next: &Span, fault: Option<Cause>) {
-        let (busy, submissions) =
-            (std::mem::take(&mut self.busy), std::mem::take(&mut self.submissions));
+        let busy = std::mem::take(&mut self.busy);
         let during = next.start - idle.total()..next.end;
         let mut host_code = idle[Part::Between];
-        if host_code / submissions.max(1) >= HOST_WORK {
+        if host_code / self.submissions.max(1) >= HOST_WORK {
             self.costs[Cause::HostWork].count(next);
             let time = std::mem::take(&mut host_code);
             self.costs[Cause::HostWork].charge(time, Some(next), during.clone());
         }
         let mut issuing = host_code + idle[Part::Submitting] + idle[Part::OtherCalls];
         let mut latency = idle[Part::Waiting];
-        if let (true, Some(kernel)) = (std::mem::take(&mut self.follows_wait), &self.last_kernel) {
+        if let (true, Some(kernel)) = (self.follows_wait, &self.last_kernel) {
             // Without the wait the host would have issued this command while the device was busy,
             // as far as that lasted. The rest of the issuing would be there in any case.
             let hidden = issuing.min(busy);
@@ -159,10 +162,14 @@ impl Causes {
     }
 
     fn charge_preparation(&mut self, kernel: Option<&Span>, now: u64) {
-        let (spent, during) = (std::mem::take(&mut self.preparation), self.preparation_start..now);
-        self.costs[Cause::Compilation].charge(spent[Part::Compiling], kernel, during.clone());
-        self.costs[Cause::Allocation].charge(spent[Part::Allocating], kernel, during);
-        self.preparation_start = now;
+        let spent = std::mem::take(&mut self.preparation);
+        for (cause, part, first) in [
+            (Cause::Compilation, Part::Compiling, self.first_build.take()),
+            (Cause::Allocation, Part::Allocating, self.first_allocation.take()),
+        ] {
+            // The call may have begun before the last kernel.
+            self.costs[cause].charge(spent[part], kernel, first.unwrap_or(now - spent[part])..now);
+        }
     }
 
     /// `idle` is what the host has done after the last command.

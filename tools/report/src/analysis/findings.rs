@@ -105,7 +105,9 @@ fn start_and_end(summary: &Summary) -> Option<Finding> {
     let (wall, devices) = (&summary.analysis.wall, &summary.analysis.devices);
     let (start, end) = (wall[Part::BeforeSycl] + wall[Part::BeforeFirst], wall[Part::AfterLast]);
     let (time, out_of) = (start + end, summary.trace.length);
-    let is_known = summary.has_device_times() && !summary.trace.is_filtered;
+    // The device may have worked all the while on a command that did not end.
+    let is_known =
+        summary.has_device_times() && !summary.trace.is_filtered && summary.trace.unfinished == 0;
     let example = match start >= end {
         true => 0..devices.values().map(|device| device.first).min()?,
         false => devices.values().map(|device| device.last).max()?..out_of,

@@ -77,7 +77,7 @@ impl Sweep {
         if span.activity.is_on_device() {
             self.start_command(span);
         } else {
-            self.causes.call_starts(span, self.on_device.is_empty());
+            self.causes.call_starts(span);
         }
         let running =
             if span.activity.is_on_device() { &mut self.on_device } else { &mut self.on_host };

@@ -1,13 +1,15 @@
 //! The report as one page that fetches nothing. Only the timeline needs its script.
 
+use super::name::{abridged, shortened};
 use super::tables::{Row, Table};
 use super::timeline::{CLASSES, NAME_CHARS};
 use crate::analysis::findings::{Finding, Place};
 use crate::analysis::wall::Part;
 use crate::summary::{Report, Summary};
-use crate::units::{percent, share, shortened, time};
+use crate::units::{percent, share, time};
 
 const ROWS: usize = 50;
+const SHOWN_CHARS: usize = 100;
 /// The script's files share one scope.
 const SCRIPT: [&str; 4] = [
     include_str!("page/model.js"),
@@ -41,7 +43,8 @@ fn remarks(all: Vec<String>) -> String {
 
 /// A name that leads to its slices on the timeline.
 fn finder(name: &str) -> String {
-    format!("<button class=find>{}</button>", escaped(&shortened(name, NAME_CHARS)))
+    let (whole, shown) = (shortened(name, NAME_CHARS), abridged(name, SHOWN_CHARS));
+    format!("<button class=find title=\"{}\">{}</button>", escaped(&whole), escaped(&shown))
 }
 
 impl Report {

@@ -2,6 +2,7 @@
 
 pub mod html;
 mod json;
+mod name;
 pub mod picture;
 mod remarks;
 mod tables;

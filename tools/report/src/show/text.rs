@@ -1,9 +1,10 @@
 //! The report for a terminal.
 
+use super::name::abridged;
 use super::tables::{Row, Table};
 use crate::analysis::findings::Finding;
 use crate::summary::Report;
-use crate::units::{shortened, time};
+use crate::units::time;
 
 const ROWS: usize = 20;
 const NAME_CHARS: usize = 100;
@@ -49,7 +50,7 @@ fn finding(mark: &str, finding: &Finding) -> Vec<String> {
     let mut lines = vec![format!("{mark:<2} {}: {}", finding.words.title, finding.cost())];
     lines.extend(wrapped("   ", &finding.words.evidence));
     for place in &finding.places {
-        let name = shortened(&place.name, NAME_CHARS);
+        let name = abridged(&place.name, NAME_CHARS);
         lines.push(format!("   {:>9} {} {name}", time(place.time), place.relation));
         let details = place.details();
         lines.extend((!details.is_empty()).then(|| format!("{:13}({details})", "")));
@@ -66,7 +67,7 @@ fn table(Table { title, headings, rows }: Table) -> Vec<String> {
     let widths = Vec::from_iter((0..all[0].cells.len()).flat_map(width));
     let line = |row: &Row| {
         let cells = row.cells.iter().zip(&widths).map(|(cell, width)| format!("  {cell:>width$}"));
-        format!("{}  {}", cells.collect::<String>(), shortened(&row.name, NAME_CHARS))
+        format!("{}  {}", cells.collect::<String>(), abridged(&row.name, NAME_CHARS))
     };
     [title.to_owned()].into_iter().chain(all.iter().map(line)).collect()
 }

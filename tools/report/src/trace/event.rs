@@ -49,7 +49,7 @@ pub struct Args<'a> {
 
     // Calls and commands.
     pub result: Option<IgnoredAny>,
-    pub untimed: Option<IgnoredAny>,
+    pub untimed: Option<String>,
     #[serde(borrow)]
     pub at: Cow<'a, str>,
     pub global: Vec<u64>,

@@ -58,7 +58,9 @@ pub struct Trace {
     pub length: u64,
     /// Whether the user has left calls out.
     pub is_filtered: bool,
+    /// Commands without device times, and those of them that had only not ended yet.
     pub untimed: u64,
+    pub unfinished: u64,
     pub builds: u64,
     pub cache_hits: u64,
     pub names: Names,
@@ -114,6 +116,7 @@ impl Trace {
             length: 0,
             is_filtered: false,
             untimed: 0,
+            unfinished: 0,
             builds: 0,
             cache_hits: 0,
             names: Names::with_room(limits.name_bytes),
@@ -138,7 +141,10 @@ impl Trace {
         self.length = self.length.max(time);
         match (&*event.ph, &*event.name) {
             ("X", _) => return self.add_span(event, time),
-            ("i", _) => self.untimed += u64::from(args.untimed.is_some()),
+            ("i", _) if let Some(reason) = &args.untimed => {
+                self.untimed += 1;
+                self.unfinished += u64::from(reason.starts_with("not ended"));
+            }
             ("C", "memory") => self.memory.add_use(time, args, time == 0),
             ("C", "pool") => self.memory.add_pool(time, args.held, time == 0),
             ("C", "program cache") => self.cache_hits = self.cache_hits.max(args.loaded),

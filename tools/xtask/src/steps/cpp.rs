@@ -1,6 +1,6 @@
 //! The steps that run SYCL programs in C++.
 
-use super::{LeftOut, Run, level_zero_clients};
+use super::{LeftOut, Run, level_zero_clients, packages};
 use crate::clients;
 use crate::prerequisite::MICROMAMBA;
 use crate::rigs::{Rig, icpx, intel_cpu};
@@ -8,6 +8,7 @@ use anyhow::Result;
 use std::process::Command;
 
 const PASSES: u64 = 139;
+const REPORT_PASSES: u64 = 22;
 
 pub fn clients(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
@@ -38,7 +39,17 @@ pub fn kernel_checks(run: &mut Run) -> Result<()> {
     run.tests(pytest.env("RUR_TEST_MISTAKES", programs), 102)
 }
 
+/// Programs with a fault that `rur report` must name, and its page in a browser.
+pub fn report(run: &mut Run) -> Result<()> {
+    let mut pytest = pytest_with(run, "report", "report/program", Rig::ZeSoft)?;
+    run.tests(pytest.env("RUR_TEST_MPIS", packages::mpis()?), REPORT_PASSES)
+}
+
 fn pytest(run: &Run, tests: &str, rig: Rig) -> Result<Command> {
+    pytest_with(run, tests, "cpp", rig)
+}
+
+fn pytest_with(run: &Run, tests: &str, sources: &str, rig: Rig) -> Result<Command> {
     let prefix = icpx::prefix().map_err(|error| match MICROMAMBA.require() {
         Ok(()) => error,
         Err(why) => LeftOut(format!("the C++ clients and sycl-ls, since {why}")).into(),
@@ -46,7 +57,7 @@ fn pytest(run: &Run, tests: &str, rig: Rig) -> Result<Command> {
     let folder = clients::folder(run.workspace);
     let mut pytest = Command::new(intel_cpu::python()?);
     pytest.args(["-m", "pytest", "-q", "-p", "no:cacheprovider", tests]);
-    pytest.env("RUR_TEST_PROGRAM", icpx::program(&folder.join("cpp"))?);
+    pytest.env("RUR_TEST_PROGRAM", icpx::program(&folder.join(sources))?);
     pytest.env("RUR_TEST_ICPX", &prefix).env("RUR_TEST_BUILD", run.workspace.release());
     pytest.current_dir(&folder).env_remove("LD_PRELOAD").envs(rig.fetch()?);
     Ok(pytest)

@@ -25,8 +25,11 @@ pub fn install(run: &mut Run) -> Result<()> {
     }
     let mut pytest = dist::pytest(run.workspace, &packages, "test_python.py")?;
     pytest.env("RUR_TEST_JUPYTER", python::environment("jupyter", JUPYTER)?);
+    outcome.and(run.tests(pytest.env("RUR_TEST_MPIS", mpis()?).envs(Rig::ZeSoft.fetch()?), 12))
+}
+
+/// A line for each MPI, with its name and its folder.
+pub fn mpis() -> Result<String> {
     let mpi = |(name, pin)| Ok(format!("{name}={}", conda::environment(name, &[pin])?.display()));
-    let mpis = MPIS.map(mpi).into_iter().collect::<Result<Vec<_>>>()?;
-    outcome
-        .and(run.tests(pytest.env("RUR_TEST_MPIS", mpis.join("\n")).envs(Rig::ZeSoft.fetch()?), 12))
+    Ok(MPIS.map(mpi).into_iter().collect::<Result<Vec<_>>>()?.join("\n"))
 }

@@ -41,6 +41,7 @@ const STEPS: &[Step] = &[
     Step { name: "packages", minutes: 10, run: packages::install },
     Step { name: "manual", minutes: 10, run: super::manual::examples },
     Step { name: "trace", minutes: 10, run: trace },
+    Step { name: "report", minutes: 15, run: cpp::report },
     Step { name: "faults", minutes: 25, run: faults::abi },
     Step { name: "dpnp-endings", minutes: 10, run: faults::dpnp },
     Step { name: "dpnp-memory", minutes: 10, run: dpnp_memory },

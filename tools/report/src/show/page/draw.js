@@ -8,9 +8,15 @@ const clampedX = (time) => Math.min(Math.max(xOf(time), plot.left), plot.left + 
 
 // A slice is narrow, so it shows the last part of a name, without its template's arguments.
 const shortNames = data.names.map((name) => {
-  const wrapped = name.match(/^sycl::.*?(?:wrapper|RoundedRangeKernel)<(.*)>$/)?.[1] ?? name;
-  const bare = wrapped.split("<")[0];
-  return bare.includes("{") ? bare : bare.split("::").pop() || name;
+  let [bare, depth] = ["", 0];
+  for (const next of name.replace(/^(sycl::[\w:]*(wrapper|RoundedRangeKernel)<)+/, "")) {
+    if ("<({".includes(next)) depth++;
+    else if (">)}".includes(next)) depth--;
+    else if (depth === 0) bare += next;
+  }
+  // A lambda has no name, so that of its function stands for it.
+  const parts = bare.split(",")[0].split("::");
+  return parts.findLast((part) => part && !part.startsWith("operator")) ?? name;
 });
 
 function pen(element, width, cssHeight) {
@@ -83,10 +89,9 @@ function drawMemory(context, { process, peak, top, height: rowHeight }, colour) 
   for (const [curve, name] of [[process.pool, "pool"], [process.inUse, "in_use"]]) {
     context.fillStyle = colour(name);
     for (let x = Math.ceil(left); x < right; x++) {
-      let most = curveAt(curve, timeOf(x + 1) - process.start);
-      for (let time = timeOf(x); time < timeOf(x + 1); time += curve.width) {
-        most = Math.max(most, curveAt(curve, Math.max(time - process.start, 0)));
-      }
+      const [from, to] = [x, x + 1].map((it) => Math.max(timeOf(it) - process.start, 0));
+      const within = curve.columns.slice(from / curve.width, to / curve.width);
+      const most = Math.max(curveAt(curve, to), ...within);
       const barHeight = Math.ceil((most / peak) * rowHeight);
       context.fillRect(x, top + rowHeight - barHeight, 1, barHeight);
     }

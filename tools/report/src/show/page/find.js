@@ -55,7 +55,7 @@ byId("next").addEventListener("click", () => goToMatch(1));
 byId("previous").addEventListener("click", () => goToMatch(-1));
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".find")) {
-    search.value = target.textContent;
+    search.value = target.title;
     find(true);
     goToMatch(1);
     turnToTimeline();

@@ -1,0 +1,54 @@
+//! Shortens the names of kernels, which C++ makes thousands of characters long.
+
+/// Templates deeper than this are left out first.
+const DEEPEST: usize = 4;
+
+/// The first `limit` characters.
+pub fn shortened(name: &str, limit: usize) -> String {
+    name.char_indices().nth(limit).map_or(name.into(), |(cut, _)| format!("{}…", &name[..cut]))
+}
+
+/// Leaves out functions' parameters, then templates from the inside, and only then the end. The
+/// outermost template stays, since SYCL wraps a kernel's own name in one.
+pub fn abridged(name: &str, limit: usize) -> String {
+    let fits = |text: &String| text.chars().count() <= limit;
+    let bare = collapsed(&name.replace("(anonymous namespace)::", ""), ['(', '{'], [')', '}'], 0);
+    let shallower = (1..=DEEPEST).rev().map(|depth| collapsed(&bare, ['<'], ['>'], depth));
+    let fitting = [name.to_owned(), bare.clone()].into_iter().chain(shallower).find(fits);
+    fitting.unwrap_or_else(|| shortened(&collapsed(&bare, ['<'], ['>'], 1), limit))
+}
+
+/// What stands within more than `kept` brackets becomes `…`.
+fn collapsed<const N: usize>(
+    text: &str,
+    opening: [char; N],
+    closing: [char; N],
+    kept: usize,
+) -> String {
+    let (mut shown, mut depth) = (String::new(), 0usize);
+    for next in text.chars() {
+        depth = depth.saturating_sub(closing.contains(&next).into());
+        if depth <= kept {
+            shown.push(next);
+        } else if !shown.ends_with('…') {
+            shown.push('…');
+        }
+        depth += usize::from(opening.contains(&next));
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_tells_a_kernel_from_others_stays() {
+        let lambda = "step(unsigned long)::{lambda(sycl::handler&)#1}::operator()(sycl::handler&) const::Add";
+        assert_eq!(abridged(lambda, 200), lambda);
+        assert_eq!(abridged(lambda, 50), "step(…)::{…}::operator()(…) const::Add");
+        let wrapped = "wrapper<sum<long, indexer<strided<3>>>>";
+        assert_eq!(abridged(wrapped, 32), "wrapper<sum<long, indexer<…>>>");
+        assert_eq!(abridged(wrapped, 11), "wrapper<sum…");
+    }
+}
