@@ -67,7 +67,7 @@ def test_a_fault_is_the_first_finding_with_its_place_and_goes_when_it_is_mended(
 
 def test_a_program_that_keeps_the_device_busy_has_no_finding(diagnose):
     process = diagnose(PROGRAM, "healthy", "mended")
-    assert process["findings"] == [] and process["remarks"] == []
+    assert process["findings"] == []
     assert process["peak_bytes_in_pool"] >= process["peak_bytes_in_use"] == 64 << 10
 
 

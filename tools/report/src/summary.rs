@@ -47,7 +47,7 @@ impl Summary {
     pub fn read(input: impl BufRead, traces: usize) -> Result<Self> {
         let limits = Limits::for_one_of(traces.max(1));
         let (trace, spans) = Trace::read(input, &limits)?;
-        let mut sweep = Sweep::new(trace.origin(), Pauses::with_limit(limits.pauses));
+        let mut sweep = Sweep::new(&trace, Pauses::with_limit(limits.pauses));
         let mut picture = Picture::new(&trace, &limits);
         let walked = spans.drain(|span| {
             sweep.add(span);

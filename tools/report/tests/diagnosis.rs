@@ -90,6 +90,54 @@ fn a_wait_costs_its_latency_and_as_much_of_the_next_launch_as_the_kernel_could_h
 }
 
 #[test]
+fn a_wait_for_a_kernel_that_has_ended_costs_nothing() {
+    let mut trace = Trace::new();
+    for start in (0..=100).map(|round| round * 900) {
+        trace.call(1, LAUNCH, [start, 0]);
+        trace.kernel(1000, [start, 500]);
+        trace.call(1, "urEventWait", [start + 800, 0]);
+    }
+    assert_eq!(trace.findings(), ["host-work 40000"]);
+}
+
+#[test]
+fn a_few_small_copies_belong_to_their_launch_and_many_are_a_fault_of_their_own() {
+    let with_copies = |copies: u64| {
+        let mut trace = Trace::new();
+        for command in 0..=200 * (copies + 1) {
+            match command % (copies + 1) {
+                0 => trace.kernel(1000, [command * 100, 0]),
+                _ => trace.copy(8, true, [command * 100, 0]),
+            }
+        }
+        trace.findings()
+    };
+    assert_eq!(with_copies(2), ["short-launches 60000"]);
+    assert_eq!(with_copies(9), ["small-copies 180000", "short-launches 20000"]);
+}
+
+#[test]
+fn host_code_before_a_last_small_copy_is_charged_too() {
+    let mut trace = Trace::new();
+    trace.kernel(1000, [0, 1000]);
+    trace.copy(8, true, [51_000, 1]);
+    assert_eq!(trace.findings(), ["host-work 50000"]);
+}
+
+#[test]
+fn a_busy_machine_gets_a_remark_unless_the_device_itself_took_its_processors() {
+    let remarks = |device: &str| {
+        let mut trace = Trace::on(json!({"type": device}), json!({}));
+        trace.kernel(1000, [0, 60_000]);
+        let end = json!({"run_delay_ns": 50_000_000});
+        trace.0.push(json!({"ph": "M", "name": "rur_end", "ts": 100_000, "args": end}));
+        trace.process()["remarks"].to_string()
+    };
+    assert!(remarks("gpu").contains("waited 50.0 ms for a free processor"));
+    assert_eq!(remarks("cpu"), "[]");
+}
+
+#[test]
 fn idle_time_is_not_judged_if_calls_are_left_out() {
     let trace = waiting_for_each(200, json!({"filtered": true}));
     assert_eq!(trace.findings(), [""; 0]);

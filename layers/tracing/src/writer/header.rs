@@ -1,4 +1,4 @@
-//! The start of the file: the process, and the clocks that line it up with others.
+//! Facts about the process, and the clocks that line it up with others.
 
 #![deny(unsafe_code)]
 
@@ -41,6 +41,12 @@ pub fn header(origin: Sample, extent: Extent) -> String {
 {{"ph":"M","pid":{pid},"name":"rur_trace","args":{{{facts},"rur":"{release}","version":{FORMAT_VERSION}}}}},
 {{"ph":"M","pid":{pid},"name":"process_name","args":{{"name":{name}}}}}"#
     )
+}
+
+/// For how many nanoseconds so far the main thread has been ready to run, and had no processor.
+pub fn run_delay() -> u64 {
+    let read = || read_line("/proc/self/schedstat")?.split(' ').nth(1)?.parse().ok();
+    read().unwrap_or(0)
 }
 
 fn read_line(path: &str) -> Option<String> {

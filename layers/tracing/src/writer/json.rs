@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 use super::file::TraceFile;
+use super::header::run_delay;
 use super::line::{Line, Short};
 use crate::clock::{self, Scale, Ticks};
 use crate::name::{MAX_JSON_BYTES, quoted};
@@ -36,6 +37,8 @@ pub struct Json {
     counted: u64,
     /// The cache's hits when the file began, and how many since then it tells of.
     cache_hits: (u64, u64),
+    /// The main thread's, from before the time that the file covers.
+    pub earlier_run_delay: u64,
 }
 
 impl Json {
@@ -53,6 +56,7 @@ impl Json {
             functions,
             counted: 0,
             cache_hits: (cache_hits(), 0),
+            earlier_run_delay: 0,
         }
     }
 
@@ -139,7 +143,11 @@ impl Json {
     pub fn exit(&mut self) {
         self.count_cache_hits();
         let time = self.scale.nanos(clock::now());
-        self.event("M", 0, |line| line.raw(r#","name":"rur_end","args":{},"ts":"#).time(time));
+        let delay = run_delay().saturating_sub(self.earlier_run_delay);
+        self.event("M", 0, |line| {
+            let line = line.raw(r#","name":"rur_end","ts":"#).time(time);
+            line.raw(r#","args":{"run_delay_ns":"#).number(delay).raw("}")
+        });
         if let Some(file) = &mut self.file {
             file.has_exited = true;
             file.append(&self.bytes[..std::mem::take(&mut self.length)]);

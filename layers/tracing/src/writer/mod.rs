@@ -186,6 +186,7 @@ impl Writer {
         let origin = Sample::monotonic();
         let file = TraceFile::replace(path, &header(origin, Extent::Block))?;
         self.json = Json::new(Some(file), Scale::since(origin));
+        self.json.earlier_run_delay = header::run_delay();
         self.timeline.restart(origin.ticks);
         self.sources.iter().for_each(|it| self.json.name_thread(it.thread, &it.name));
         self.json.memory(origin.ticks, self.ledger.totals());

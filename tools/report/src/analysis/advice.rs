@@ -40,7 +40,7 @@ pub fn of_cause(summary: &Summary, cause: Cause, device: Option<&Device>) -> Wor
         Cause::SmallCopies => small_copies(commands, &each, device),
         Cause::PageableCopies => pageable_copies(commands, summary.analysis.costs.pinned_copies),
         Cause::Allocation => allocation(summary),
-        Cause::ShortLaunches => short_launches(commands, &each),
+        Cause::ShortLaunches => short_launches(summary, commands, &each),
         Cause::NarrowLaunches => narrow_launches(commands, device),
     }
 }
@@ -69,8 +69,8 @@ fn compilation(summary: &Summary) -> Words {
 }
 
 fn host_work(summary: &Summary, commands: Sum, device: Option<&Device>) -> Words {
-    let lost = summary.analysis.costs[Cause::HostWork].time;
-    let (pauses, each) = (counted(commands.count, "pause"), time(mean(lost, commands.count)));
+    let longest = time(summary.analysis.costs[Cause::HostWork].longest());
+    let pauses = counted(commands.count, "pause");
     // A CPU device has no processors but the host's, so overlapping the two gains little.
     let remedy = match device.filter(|device| device.is_cpu) {
         Some(cpu) => format!("move it into a kernel, which uses all {} cores", cpu.cores),
@@ -85,7 +85,7 @@ fn host_work(summary: &Summary, commands: Sum, device: Option<&Device>) -> Words
     words(
         "host-work",
         "The device idles while the host works",
-        format!("The program's own code runs between commands, in {pauses} of {each} on average."),
+        format!("The program's own code runs between commands, in {pauses} of up to {longest}."),
         advice,
     )
 }
@@ -167,12 +167,16 @@ fn allocation(summary: &Summary) -> Words {
     words("allocation", "Allocating and freeing memory", evidence, advice)
 }
 
-fn short_launches(launches: Sum, each: &str) -> Words {
+fn short_launches(summary: &Summary, launches: Sum, each: &str) -> Words {
+    let copies = match summary.analysis.costs.copies_of_short_launches {
+        copies if copies <= launches.count / 2 => String::new(),
+        copies => format!(" That includes {} that go with them.", counted(copies, "small copy")),
+    };
     words(
         "short-launches",
         "Launches too short to be worth their cost",
         format!(
-            "{} run for {} on average, and each costs {each} more.",
+            "{} run for {} on average, and each costs {each} more.{copies}",
             counted(launches.count, "kernel"),
             time(mean(launches.time, launches.count))
         ),

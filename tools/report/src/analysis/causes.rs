@@ -9,16 +9,21 @@ use super::wall::{Part, Wall};
 use super::{MICROSECOND, MILLISECOND};
 use crate::trace::span::{Activity, HostSide, Span};
 use crate::trace::sums::Sum;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A copy of this size spends a few microseconds on its bytes, and more than that on being one.
 pub const SMALL_BYTES: u64 = 32 << 10;
+/// Libraries send a kernel its scalars and strides, and fetch its result, in small copies. So many
+/// in a row are a part of the launch, which the user cannot gather.
+const COPIES_OF_A_LAUNCH: u64 = 4;
 /// What the same bytes would take in one large copy: 10 GB/s, the pace of a slow bus.
 const BYTES_PER_NANOSECOND: u64 = 10;
 /// A launch through SYCL costs the host 5 to 10 µs, and one through dpnp about ten times that.
 const SHORT_KERNEL: u64 = 100 * MICROSECOND;
 /// Host code that takes longer than this for each command does more than issue it.
 const HOST_WORK: u64 = MILLISECOND;
+/// The same on a busy machine, whose scheduler stops any thread for some milliseconds at a time.
+const CROWDED_HOST_WORK: u64 = 20 * MILLISECOND;
 /// The percentage of a device up to which a launch is too narrow.
 const NARROW: u64 = 50;
 /// The share of a pageable copy's time that a pinned one takes, if the program has none to compare.
@@ -28,17 +33,29 @@ const PINNED_TIME: f64 = 0.5;
 const MAX_OVERLAP: usize = 16;
 const MAX_THREADS: usize = 1 << 16;
 
+/// From the start of one command to that of the next. A kernel's own small copies lie within it.
+#[derive(Default)]
+struct Step {
+    idle: Wall,
+    busy: u64,
+    submissions: u64,
+    /// For how long a thread had waited for its kernels, when it submitted again.
+    blocked: Option<u64>,
+    copies: Sum,
+    last_copy: Option<Span>,
+}
+
 #[derive(Default)]
 pub struct Causes {
     costs: Costs,
-    /// The threads that have launched since they last waited, and those that have waited since then.
+    host_work: u64,
+    /// The threads that have launched since they last waited.
     launching: FxHashSet<u32>,
-    waited: FxHashSet<u32>,
-    /// Since a command last started: the submissions, and whether one came after a wait for kernels.
-    submissions: u64,
-    follows_wait: bool,
-    /// For how long the devices worked before they last went idle.
-    busy: u64,
+    /// Those that have waited since then, and for how long.
+    waited: FxHashMap<u32, u64>,
+    step: Step,
+    /// How many of the latest commands were small copies.
+    copies_in_a_row: u64,
     last_kernel: Option<Span>,
     /// Compiling and allocating since the last kernel, which are charged to the next one.
     preparation: Wall,
@@ -64,13 +81,26 @@ fn fault(command: &Span) -> Option<Cause> {
 }
 
 impl Causes {
+    /// `is_crowded` says that the main thread often had to wait for a processor.
+    pub fn new(is_crowded: bool) -> Self {
+        Self {
+            host_work: if is_crowded { CROWDED_HOST_WORK } else { HOST_WORK },
+            ..Self::default()
+        }
+    }
+
     pub fn call_starts(&mut self, call: &Span) {
         let thread = call.owner;
         match call.activity {
-            Activity::Wait if self.launching.remove(&thread) => _ = self.waited.insert(thread),
+            Activity::Wait
+                if self.launching.remove(&thread) || self.waited.contains_key(&thread) =>
+            {
+                let blocked = self.waited.entry(thread).or_default();
+                *blocked = blocked.saturating_add(call.length());
+            }
             Activity::Launch | Activity::Submit => {
-                self.follows_wait |= self.waited.remove(&thread);
-                self.submissions += 1;
+                self.step.blocked = self.step.blocked.max(self.waited.remove(&thread));
+                self.step.submissions += 1;
                 let has_room = self.launching.len() + self.waited.len() < MAX_THREADS;
                 if call.activity == Activity::Launch && has_room {
                     self.launching.insert(thread);
@@ -88,7 +118,7 @@ impl Causes {
         running: impl ExactSizeIterator<Item = &'a Span> + Clone,
         time: u64,
     ) {
-        self.busy += time;
+        self.step.busy += time;
         if running.len() > MAX_OVERLAP {
             return;
         }
@@ -98,6 +128,7 @@ impl Causes {
         let occupancy: u64 = kernels.map(|it| u64::from(it.occupancy)).sum();
         let Some(cause) = fault(main).filter(|_| occupancy <= NARROW) else { return };
         let (lost, of) = match cause {
+            Cause::SmallCopies if self.copies_in_a_row <= COPIES_OF_A_LAUNCH => return,
             Cause::SmallCopies => {
                 (main.length().saturating_sub(main.size / BYTES_PER_NANOSECOND), main.length())
             }
@@ -105,60 +136,70 @@ impl Causes {
             _ => (100 - occupancy, 100),
         };
         let lost = u128::from(time) * u128::from(lost) / u128::from(of.max(1));
-        self.costs[cause].charge(lost as u64, Some(main), main.start..main.end);
+        self.costs[cause].charge(lost as u64, Some(main), &(main.start..main.end));
     }
 
     /// `idle` is what the host has done since a command last ran, if none runs.
     pub fn command_starts(&mut self, command: &Span, idle: &Wall) {
-        let fault = fault(command);
-        fault.inspect(|cause| self.costs[*cause].count(command));
-        if fault.is_none() && command.host_side == HostSide::Pinned {
-            self.costs.pinned_copies.add(&Sum::of(command));
-        }
-        if idle.total() > 0 {
-            self.explain(idle, command, fault);
-        }
-        (self.submissions, self.follows_wait) = (0, false);
         self.preparation.add(idle);
+        self.step.idle.add(idle);
+        self.copies_in_a_row = if is_small_copy(command) { self.copies_in_a_row + 1 } else { 0 };
+        if (1..=COPIES_OF_A_LAUNCH).contains(&self.copies_in_a_row) {
+            self.step.last_copy = Some(*command);
+            return self.step.copies.add(&Sum::of(command));
+        }
+        let step = std::mem::take(&mut self.step);
+        self.explain(&step, command);
         if command.activity == Activity::Kernel {
             self.charge_preparation(Some(command), command.start);
             self.costs.launches += 1;
             self.last_kernel = Some(*command);
+        } else if command.host_side == HostSide::Pinned && !is_small_copy(command) {
+            self.costs.pinned_copies.add(&Sum::of(command));
         }
     }
 
-    fn explain(&mut self, idle: &Wall, next: &Span, fault: Option<Cause>) {
-        let busy = std::mem::take(&mut self.busy);
+    fn explain(&mut self, step: &Step, next: &Span) {
+        let (idle, costs) = (&step.idle, &mut self.costs);
         let during = next.start - idle.total()..next.end;
         let mut host_code = idle[Part::Between];
-        if host_code / self.submissions.max(1) >= HOST_WORK {
-            self.costs[Cause::HostWork].count(next);
-            let time = std::mem::take(&mut host_code);
-            self.costs[Cause::HostWork].charge(time, Some(next), during.clone());
+        if host_code / step.submissions.max(1) >= self.host_work {
+            costs[Cause::HostWork].count(next);
+            costs[Cause::HostWork].charge(std::mem::take(&mut host_code), Some(next), &during);
         }
         let mut issuing = host_code + idle[Part::Submitting] + idle[Part::OtherCalls];
         let mut latency = idle[Part::Waiting];
-        if let (true, Some(kernel)) = (self.follows_wait, &self.last_kernel) {
-            // Without the wait the host would have issued this command while the device was busy,
-            // as far as that lasted. The rest of the issuing would be there in any case.
-            let hidden = issuing.min(busy);
-            issuing -= hidden;
-            self.costs[Cause::Waits].count(kernel);
-            let time = hidden + std::mem::take(&mut latency);
-            self.costs[Cause::Waits].charge(time, Some(kernel), during.clone());
+        if let Some((blocked, kernel)) = step.blocked.zip(self.last_kernel.as_ref()) {
+            // In place of waiting, the host would have issued this command while the device was
+            // busy. The rest of the issuing would be there in any case.
+            let hidden = issuing.min(step.busy).min(blocked);
+            let delay = latency.min(blocked);
+            (issuing, latency) = (issuing - hidden, latency - delay);
+            costs[Cause::Waits].count(kernel);
+            costs[Cause::Waits].charge(hidden + delay, Some(kernel), &during);
         }
-        let (cause, time) = match fault {
+        let is_outweighed = next.activity == Activity::Kernel && next.length() < issuing;
+        let (cause, time) = match is_outweighed.then_some(Cause::ShortLaunches).or(fault(next)) {
             Some(cause @ (Cause::SmallCopies | Cause::ShortLaunches)) => (cause, issuing + latency),
             // Drivers stage such a copy in the call, or just after it.
             Some(cause @ Cause::PageableCopies) => {
                 (cause, idle[Part::Submitting].min(issuing) + latency)
             }
-            _ => (Cause::HostWork, host_code.min(issuing)),
+            other => {
+                other.inspect(|cause| costs[*cause].count(next));
+                if host_code.min(issuing) == 0 {
+                    return;
+                }
+                (Cause::HostWork, host_code.min(issuing))
+            }
         };
-        if cause == Cause::HostWork && time > 0 {
-            self.costs[cause].count(next);
+        match cause {
+            Cause::SmallCopies => costs[cause].commands.add(&step.copies),
+            Cause::ShortLaunches => costs.copies_of_short_launches += step.copies.count,
+            _ => {}
         }
-        self.costs[cause].charge(time, Some(next), during);
+        costs[cause].count(next);
+        costs[cause].charge(time, Some(next), &during);
     }
 
     fn charge_preparation(&mut self, kernel: Option<&Span>, now: u64) {
@@ -168,12 +209,18 @@ impl Causes {
             (Cause::Allocation, Part::Allocating, self.first_allocation.take()),
         ] {
             // The call may have begun before the last kernel.
-            self.costs[cause].charge(spent[part], kernel, first.unwrap_or(now - spent[part])..now);
+            self.costs[cause].charge(
+                spent[part],
+                kernel,
+                &(first.unwrap_or(now - spent[part])..now),
+            );
         }
     }
 
     /// `idle` is what the host has done after the last command.
     pub fn finish(mut self, idle: &Wall, end: u64) -> Costs {
+        let step = std::mem::take(&mut self.step);
+        step.last_copy.inspect(|copy| self.explain(&step, copy));
         self.preparation.add(idle);
         self.charge_preparation(None, end);
         let pace = |copies: Sum| copies.time as f64 / copies.size.max(1) as f64;

@@ -57,7 +57,7 @@ pub struct Cost {
 
 impl Cost {
     /// `during` is where to look on the timeline.
-    pub fn charge(&mut self, time: u64, command: Option<&Span>, during: Range<u64>) {
+    pub fn charge(&mut self, time: u64, command: Option<&Span>, during: &Range<u64>) {
         if time == 0 {
             return;
         }
@@ -67,7 +67,7 @@ impl Cost {
             self.typical = during.clone();
         }
         if time > self.dearest.0 {
-            self.dearest = (time, during);
+            self.dearest = (time, during.clone());
         }
         let Some(command) = command else { return };
         let key = (command.name, command.site);
@@ -93,6 +93,10 @@ impl Cost {
         all
     }
 
+    pub fn longest(&self) -> u64 {
+        self.dearest.0
+    }
+
     pub fn example(&self, cause: Cause) -> Range<u64> {
         match cause.is_repetitive() {
             true => {
@@ -107,6 +111,7 @@ impl Cost {
 pub struct Costs {
     by_cause: [Cost; Cause::ALL.len()],
     pub launches: u64,
+    pub copies_of_short_launches: u64,
     /// Large copies between host USM and a device, against which pageable ones are measured.
     pub pinned_copies: Sum,
 }

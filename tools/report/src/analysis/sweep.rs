@@ -8,6 +8,7 @@ use super::causes::Causes;
 use super::costs::Costs;
 use super::pauses::Pauses;
 use super::wall::{Part, Wall};
+use crate::trace::Trace;
 use crate::trace::span::{Activity, Span};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -62,9 +63,9 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// `origin` is when SYCL started.
-    pub fn new(origin: u64, mut pauses: Pauses) -> Self {
-        let (on_host, on_device, counts, idle, devices, causes) = Default::default();
+    pub fn new(trace: &Trace, mut pauses: Pauses) -> Self {
+        let (on_host, on_device, counts, idle, devices) = Default::default();
+        let (origin, causes) = (trace.origin(), Causes::new(trace.run_delay > trace.length / 10));
         let mut wall = Wall::default();
         wall[Part::BeforeSycl] = origin;
         pauses.add(0..origin);

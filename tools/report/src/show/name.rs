@@ -1,5 +1,7 @@
 //! Shortens the names of kernels, which C++ makes thousands of characters long.
 
+/// libsycl's name for a kernel whose range it has rounded up.
+const WRAPPER: &str = "sycl::_V1::detail::__pf_kernel_wrapper<";
 /// Templates deeper than this are left out first.
 const DEEPEST: usize = 4;
 
@@ -9,10 +11,12 @@ pub fn shortened(name: &str, limit: usize) -> String {
 }
 
 /// Leaves out functions' parameters, then templates from the inside, and only then the end. The
-/// outermost template stays, since SYCL wraps a kernel's own name in one.
+/// outermost template stays, since it may hold the kernel's own name.
 pub fn abridged(name: &str, limit: usize) -> String {
     let fits = |text: &String| text.chars().count() <= limit;
-    let bare = collapsed(&name.replace("(anonymous namespace)::", ""), ['(', '{'], [')', '}'], 0);
+    let wrapped = name.strip_prefix(WRAPPER).and_then(|rest| rest.strip_suffix('>'));
+    let own = wrapped.map_or(name, str::trim_end).replace("(anonymous namespace)::", "");
+    let bare = collapsed(&own, ['(', '{'], [')', '}'], 0);
     let shallower = (1..=DEEPEST).rev().map(|depth| collapsed(&bare, ['<'], ['>'], depth));
     let fitting = [name.to_owned(), bare.clone()].into_iter().chain(shallower).find(fits);
     fitting.unwrap_or_else(|| shortened(&collapsed(&bare, ['<'], ['>'], 1), limit))
@@ -47,6 +51,7 @@ mod tests {
         let lambda = "step(unsigned long)::{lambda(sycl::handler&)#1}::operator()(sycl::handler&) const::Add";
         assert_eq!(abridged(lambda, 200), lambda);
         assert_eq!(abridged(lambda, 50), "step(…)::{…}::operator()(…) const::Add");
+        assert_eq!(abridged(&format!("{WRAPPER}sum<long> >"), 20), "sum<long>");
         let wrapped = "wrapper<sum<long, indexer<strided<3>>>>";
         assert_eq!(abridged(wrapped, 32), "wrapper<sum<long, indexer<…>>>");
         assert_eq!(abridged(wrapped, 11), "wrapper<sum…");

@@ -24,9 +24,15 @@ impl Summary {
             [Cause::Waits, Cause::SmallCopies, Cause::ShortLaunches, Cause::PageableCopies];
         let explained: u64 = repeated.iter().map(|cause| analysis.costs[*cause].time).sum();
         let unexplained = analysis.wall[Part::Waiting].saturating_sub(explained);
+        let crowded = format!(
+            "The machine was busy: the main thread waited {} for a free processor. The host's times \
+             are too long by up to that much.",
+            time(trace.run_delay)
+        );
         let all = [
             (trace.ending == Ending::Running, "The trace ends before the program's exit."),
             (trace.ending == Ending::CutShort, "The file is cut short; this is what it holds."),
+            (self.is_crowded(), &crowded),
             (trace.untimed > 0, &untimed),
             (
                 !self.has_device_times(),
@@ -44,6 +50,13 @@ impl Summary {
             ),
         ];
         all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
+    }
+
+    /// A CPU device's own threads may take the processors while it works.
+    fn is_crowded(&self) -> bool {
+        let has_cpu = self.trace.devices.values().any(|device| device.is_cpu);
+        let own = if has_cpu { self.analysis.wall.on_device() } else { 0 };
+        self.trace.run_delay.saturating_sub(own) > self.trace.length / 5
     }
 
     pub(crate) fn no_finding(&self) -> String {

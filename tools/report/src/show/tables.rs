@@ -128,7 +128,7 @@ impl Report {
             }
         });
         let headings =
-            vec!["Others wait", "It waits", "Start", "Wall time", "Device", "In rur", "Outside"];
+            vec!["Others wait", "It waits", "Start", "Wall time", "Device", "Runtime", "Outside"];
         Table { title: "Processes", headings, rows: rows.collect() }
     }
 }

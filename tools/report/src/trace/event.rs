@@ -36,6 +36,9 @@ pub struct Args<'a> {
     pub ranks: Option<u32>,
     pub filtered: bool,
 
+    // The end.
+    pub run_delay_ns: u64,
+
     // Threads and queues.
     pub name: String,
     pub queue: u32,

@@ -61,6 +61,8 @@ pub struct Trace {
     /// Commands without device times, and those of them that had only not ended yet.
     pub untimed: u64,
     pub unfinished: u64,
+    /// For how long the main thread could have run, and had no processor.
+    pub run_delay: u64,
     pub builds: u64,
     pub cache_hits: u64,
     pub names: Names,
@@ -117,6 +119,7 @@ impl Trace {
             is_filtered: false,
             untimed: 0,
             unfinished: 0,
+            run_delay: 0,
             builds: 0,
             cache_hits: 0,
             names: Names::with_room(limits.name_bytes),
@@ -165,6 +168,7 @@ impl Trace {
                 process.age = args.age_ns.map(|age| age.min(LATEST));
                 (self.length, self.is_filtered) = (self.origin(), args.filtered);
             }
+            "rur_end" => self.run_delay = args.run_delay_ns,
             "process_name" => (process.name, process.id) = (label(&args.name), event.pid),
             "thread_name" => {
                 self.thread(event.tid).into_iter().for_each(|it| it.name = label(&args.name))
