@@ -89,7 +89,9 @@ class Browser:
     def evaluate(self, script: str) -> Any:
         """The value of an expression, once the page has drawn itself."""
         wrapped = f"{TWO_FRAMES}.then(() => ({script}))"
-        done = self.send("Runtime.evaluate", expression=wrapped, awaitPromise=True, returnByValue=True)
+        done = self.send(
+            "Runtime.evaluate", expression=wrapped, awaitPromise=True, returnByValue=True
+        )
         assert "exceptionDetails" not in done, done
         return done["result"].get("value")
 

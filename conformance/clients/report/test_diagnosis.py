@@ -92,7 +92,9 @@ def test_the_rank_that_the_others_wait_for_is_named(rur, mpi, tmp_path):
     rur("run", "--trace", tmp_path / "t.json", *job, launcher=launcher)
     traces = sorted(tmp_path.glob("t.*.json"), reverse=True)
     text, report = rur("report", *traces), json.loads(rur("report", "--json", *traces))
-    assert "The other processes wait for rank 1: " in text and '"Device: kernels" takes' in text, text
+    assert "The other processes wait for rank 1: " in text and '"Device: kernels" takes' in text, (
+        text
+    )
     assert [it["rank"] for it in report["processes"]] == [0, 1, 2]
     assert report["straggler"]["process"] == 1
     assert "The job has 3 ranks" in rur("report", *traces[:2])

@@ -114,12 +114,16 @@ def test_the_keyboard_alone_finds_chooses_zooms_and_pans(show, browser):
     assert browser.evaluate("document.activeElement.id") == "canvas"
 
 
-def test_a_long_trace_makes_a_small_page_on_which_its_rarest_kernel_is_found(show, browser, tmp_path):
+def test_a_long_trace_makes_a_small_page_on_which_its_rarest_kernel_is_found(
+    show, browser, tmp_path
+):
     events = [kernel(f"usual{index % 3}", index * 10, 5) for index in range(150_000)]
     events[77_777] = kernel("needle", 777_770, 1)
     assert show(write_trace(tmp_path / "t.json", events)).stat().st_size < 1_500_000
     browser.press("/", *"needle", "Enter")
-    assert browser.text("#name") == "needle" and "1.00 µs, from 0.7777700 s" in browser.text("#facts")
+    assert browser.text("#name") == "needle" and "1.00 µs, from 0.7777700 s" in browser.text(
+        "#facts"
+    )
     browser.press("Escape", ".")
     assert browser.text("#name").startswith("Mostly usual")
 
