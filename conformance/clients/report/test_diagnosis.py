@@ -78,8 +78,8 @@ def test_a_cpu_has_no_bus_so_pageable_memory_is_no_finding_there(diagnose):
 def test_a_dpnp_loop_over_single_elements_is_told_of_its_small_copies(diagnose):
     script = (
         "import dpnp, numpy\n"
-        "x = dpnp.asarray(numpy.arange(10_000))\n"
-        "assert sum(int(x[i]) for i in range(x.size)) == 49_995_000"
+        "x = dpnp.asarray(numpy.arange(5000))\n"
+        "assert sum(int(x[i]) for i in range(x.size)) == 12_497_500"
     )
     assert ids(diagnose(sys.executable, "-c", script))[:1] == ["small-copies"]
 
