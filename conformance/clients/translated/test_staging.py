@@ -69,9 +69,9 @@ def test_a_row_of_them_keeps_its_order_behind_an_event(cl):
 
 def in_new_process(function, **variables):
     script = f"import test_staging; test_staging.{function.__name__}(test_staging.Device())"
-    variables |= {"RUR_TRANSLATE_SPIRV": "always", "PYTHONPATH": os.path.dirname(__file__)}
-    command = [sys.executable, "-B", "-c", script]
-    return subprocess.check_output(command, env=os.environ | variables, text=True, timeout=60)
+    variables = os.environ | variables | {"RUR_TRANSLATE_SPIRV": "always"}
+    command, folder = [sys.executable, "-B", "-c", script], os.path.dirname(__file__)
+    return subprocess.check_output(command, env=variables, cwd=folder, text=True, timeout=60)
 
 
 def copy_without_threads(cl):

@@ -114,7 +114,10 @@ def main() -> int:
         print(f"On {device}: {', '.join(side for side, it in devices.items() if it == device)}")
     if options.small:
         print("The goals are for the full sizes.")
-    if failures := table.failures(results):
+    failures = table.failures(results)
+    if "without checks" in log_path.read_text():
+        failures.append("checked: a kernel ran without checks, so its time shows nothing")
+    if failures:
         print(*failures, f"See {log_path}", sep="\n")
     return 1 if failures else 0
 

@@ -26,6 +26,8 @@ class Failure(Exception):
 
 
 class Worker:
+    SECONDS_TO_EXIT = 5
+
     def __init__(
         self, side: str, command: Callable[[str], list[str]], timeout: float, log: TextIO
     ) -> None:
@@ -84,8 +86,11 @@ class Worker:
         process, self.process, self.checked = self.process, None, {}
         if not process:
             return ""
+        # At the end of its input it exits, and the validation layer has its say.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=self.SECONDS_TO_EXIT)
         process.kill()
-        process.communicate()
+        process.wait()
         with self.errors as errors:
             errors.seek(0)
             text = errors.read().strip()
