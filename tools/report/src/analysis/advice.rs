@@ -70,7 +70,10 @@ fn compilation(summary: &Summary) -> Words {
 
 fn host_work(summary: &Summary, commands: Sum, device: Option<&Device>) -> Words {
     let longest = time(summary.analysis.costs[Cause::HostWork].longest());
-    let pauses = counted(commands.count, "pause");
+    let pauses = match commands.count {
+        1 => format!("one pause of {longest}"),
+        count => format!("{} of up to {longest}", counted(count, "pause")),
+    };
     // A CPU device has no processors but the host's, so overlapping the two gains little.
     let remedy = match device.filter(|device| device.is_cpu) {
         Some(cpu) => format!("move it into a kernel, which uses all {} cores", cpu.cores),
@@ -79,13 +82,16 @@ fn host_work(summary: &Summary, commands: Sum, device: Option<&Device>) -> Words
     let mut advice = format!(
         "Find that code with a profiler such as `perf` or `py-spy`. Then speed it up, or {remedy}."
     );
+    if device.is_some_and(|device| device.is_cpu) {
+        advice += " On a CPU, oneMKL's work counts here too, and is no fault.";
+    }
     if summary.trace.process.rank.is_some() {
         advice += " In an MPI job, waits for other ranks count here too.";
     }
     words(
         "host-work",
         "The device idles while the host works",
-        format!("The program's own code runs between commands, in {pauses} of up to {longest}."),
+        format!("The program's own code runs between commands, in {pauses}."),
         advice,
     )
 }
@@ -215,7 +221,7 @@ pub fn start_and_end(summary: &Summary) -> Words {
             time(start),
             time(end)
         ),
-        "Faster kernels will not help. Look at imports, input and output with a profiler such as \
+        "Faster kernels cannot shorten that. Look at imports, input and output with a profiler such as \
          `perf`, `py-spy` or `python -X importtime`.",
     )
 }
@@ -229,8 +235,9 @@ pub fn straggler(summaries: &[Summary], job: &Job, index: usize) -> Words {
     };
     let excess = |(part, ..): &(Part, _, _)| wall[*part].saturating_sub(usual(*part));
     let mut evidence = format!(
-        "The others idle until it has caught up, each for {} on average.",
-        time(job.waited_for[index] / others)
+        "The others idle until it has caught up, each for {} on average, while it waits {} for them.",
+        time(job.waited_for[index] / others),
+        time(job.waited[index])
     );
     let most = Part::ALL.into_iter().max_by_key(excess);
     if let Some((part, _, name)) = most.filter(|it| excess(it) > job.waited_for[index] / others / 4)

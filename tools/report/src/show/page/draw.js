@@ -1,6 +1,7 @@
 // Draws what is in view. The canvas is only as high as its window, and the rows scroll through it.
 const [canvas, axis, frame] = ["canvas", "axis", "window"].map(byId);
 const FONT = "12px system-ui, sans-serif";
+const DARK_CLASSES = ["kernels", "compiling", "allocating", "submitting"];
 const plot = { left: 0, width: 1 };
 const xOf = (time) => plot.left + ((time - view.from) / (view.to - view.from)) * plot.width;
 const timeOf = (x) => view.from + ((x - plot.left) / plot.width) * (view.to - view.from);
@@ -30,7 +31,7 @@ function pen(element, width, cssHeight) {
 function write(context, text, x, y, room) {
   let shown = text.slice(0, room / 4);
   while (shown && context.measureText(shown).width > room) shown = shown.slice(0, shown.length * 0.9);
-  if (shown.length > 3 || shown === text) {
+  if (shown.length > 5 || shown === text) {
     context.fillText(shown === text ? text : `${shown.slice(0, -2)}…`, x, y);
   }
 }
@@ -51,7 +52,7 @@ function drawSlices(context, row, colour) {
   const columns = new Map();
   const first = firstWhere(row.slices, (slice) => slice.reach >= view.from);
   const bar = (x, width, kind, fill, isDim) => {
-    const barHeight = Math.max(row.height * Math.min(fill, 1), 4);
+    const barHeight = Math.max(row.height * Math.min(fill, 1), row.isDevice ? 10 : 4);
     Object.assign(context, { fillStyle: colour(data.classes[kind]), globalAlpha: isDim ? 0.18 : 1 });
     context.fillRect(x, row.top + row.height - barHeight, width, barHeight);
   };
@@ -64,7 +65,7 @@ function drawSlices(context, row, colour) {
       const [x, width] = [Math.round(left), Math.round(right) - Math.round(left) - gap];
       bar(x, width, slice.kind, slice.busy / (slice.end - slice.start), isDim);
       if (width > 40 && slice.count === 1) {
-        const isDark = [KERNEL, 3, 4, 5].includes(slice.kind) && !isDim;
+        const isDark = DARK_CLASSES.includes(data.classes[slice.kind]);
         context.fillStyle = isDim ? colour("soft") : isDark ? "#fff" : "#111";
         context.globalAlpha = 1;
         write(context, shortNames[slice.name], x + 4, row.top + row.height / 2 + 1, width - 8);

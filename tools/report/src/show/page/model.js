@@ -2,6 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const whole = Math.max(data.length, 1000);
+const isJob = data.processes.length > 1;
 const view = { from: 0, to: whole };
 const SHORTEST_VIEW = 200;
 const [KERNEL, TRANSFER] = [0, 1];
@@ -17,7 +18,7 @@ function addRow(row, rowHeight) {
 }
 
 for (const process of data.processes) {
-  if (data.processes.length > 1) addRow({ process, label: process.label, isHeading: true }, 18);
+  if (isJob) addRow({ process, label: process.label, isHeading: true }, 18);
   for (const { label, isDevice, slices: numbers } of process.rows) {
     const row = addRow({ process, label, isDevice, slices: [] }, isDevice ? 26 : 20);
     for (let at = 0, start = process.start, reach = 0; at < numbers.length; at += 8) {
@@ -32,7 +33,7 @@ for (const process of data.processes) {
     }
   }
   const peak = Math.max(process.inUse.peak, process.pool.peak);
-  if (peak > 0) addRow({ process, label: `memory, to ${bytes(peak)}`, peak }, 26);
+  if (peak > 0) addRow({ process, label: `memory, to ${bytes(peak)}`, peak }, isJob ? 14 : 26);
 }
 
 // The index of the first item for which `holds` is true. It must be true for all later ones.
@@ -94,7 +95,7 @@ function describe(slice) {
     facts.push(bytes(slice.size));
   }
   if (slice.queue > 0 && slice.count === 1) facts.push(`queue ${slice.queue}`);
-  if (data.processes.length > 1) facts.push(slice.row.process.label);
+  if (isJob) facts.push(slice.row.process.label);
   if (data.names[slice.site]) facts.push(data.names[slice.site]);
   return [(slice.count > 1 ? "Mostly " : "") + data.names[slice.name], facts.join(" · ")];
 }
