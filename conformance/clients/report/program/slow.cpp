@@ -144,7 +144,7 @@ void straggler(Program &program) {
     call_mpi(mpi, "MPI_Init", nullptr, nullptr);
     call_mpi(mpi, "MPI_Comm_rank", world, &rank);
     for (unsigned step = 0; step < 8; step++) {
-        program.stir(ITEMS, GROUP, rank == 1 ? 10'000 * program.cores : 100);
+        program.stir(ITEMS, GROUP, rank == 1 ? 20'000 * program.cores : 100);
         program.queue.wait();
         call_mpi(mpi, "MPI_Barrier", world);
     }
