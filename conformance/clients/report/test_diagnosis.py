@@ -98,3 +98,4 @@ def test_the_rank_that_the_others_wait_for_is_named(rur, mpi, tmp_path):
     assert [it["rank"] for it in report["processes"]] == [0, 1, 2]
     assert report["straggler"]["process"] == 1
     assert "The job has 3 ranks" in rur("report", *traces[:2])
+    assert "This is one of 3 ranks" in rur("report", traces[0])

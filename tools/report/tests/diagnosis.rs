@@ -1,7 +1,7 @@
 //! Findings on made-up traces, whose right figures are known exactly. Times are in microseconds.
 
 use proptest::prelude::*;
-use rur_report::{Report, Summary};
+use rur_report::{MAX_TRACES, Report, Summary};
 use serde_json::{Value, json};
 
 const QUEUE: u64 = 1 << 22;
@@ -244,6 +244,19 @@ fn ranks_that_are_even_or_take_turns_have_no_straggler() {
     assert_eq!(job(on_one_machine, |_, _| [0, 40_000]), Value::Null);
     let in_turn = |rank, round| [0, if round % 3 == rank { 99_900 } else { 40_000 }];
     assert_eq!(job(on_one_machine, in_turn), Value::Null);
+}
+
+#[test]
+fn the_most_traces_that_a_report_takes_make_a_page_of_a_few_megabytes() {
+    let rank = |rank: usize| {
+        let mut trace = Trace::on_card(json!({"rank": rank}));
+        (0..150).for_each(|step| {
+            trace.kernel(1000, [step * 1000, if rank == 700 { 990 } else { 300 }])
+        });
+        trace.summary(MAX_TRACES)
+    };
+    let page = Report::new((0..MAX_TRACES).map(rank).collect()).unwrap().html();
+    assert!(page.contains("wait for rank 700") && page.len() < 5_000_000, "{} bytes", page.len());
 }
 
 #[test]

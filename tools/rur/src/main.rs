@@ -59,7 +59,7 @@ enum Action {
     /// Prints the exports that put a shell's programs on rur
     #[command(after_help = "Example:\n  eval \"$(rur env)\"")]
     Env(release::Options),
-    /// Says where the time went in a trace
+    /// Says why a traced program is slow, and what to do
     #[command(after_help = "Example:\n  rur report trace.json --html")]
     Report(trace::ReportOptions),
     /// Shows or clears the cache of built programs

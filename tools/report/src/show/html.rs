@@ -50,7 +50,7 @@ fn finder(name: &str) -> String {
 impl Report {
     pub fn html(&self) -> String {
         let (summary, timeline) = (self.focused(), self.timeline());
-        let (headline, remarks) = (escaped(&summary.headline()), remarks(summary.remarks()));
+        let (headline, remarks) = (escaped(&summary.headline()), remarks(self.process_remarks()));
         let (findings, wall) = (self.finding_list(), wall(summary));
         let (title, top) = match self.is_of_job() {
             true => {

@@ -74,6 +74,17 @@ impl Report {
         format!("{}: {length} from the first start to the last end", counted(count, "process"))
     }
 
+    /// Those on the process that is shown in full.
+    pub(crate) fn process_remarks(&self) -> Vec<String> {
+        let ranks = self.focused().trace.process.ranks.filter(|_| !self.is_of_job());
+        let hint = ranks.map(|ranks| {
+            format!(
+                "This is one of {ranks} ranks. Name all their traces to see which waits for which."
+            )
+        });
+        self.focused().remarks().into_iter().chain(hint).collect()
+    }
+
     pub(crate) fn job_remarks(&self) -> Vec<String> {
         let ranks = self.summaries.iter().filter_map(|it| it.trace.process.ranks).max();
         let missing = ranks.filter(|ranks| *ranks as usize > self.summaries.len()).map(|ranks| {

@@ -19,7 +19,7 @@ impl Report {
             blocks.extend(self.straggler.iter().map(|it| finding("!", it)));
             blocks.push(table(self.process_table()));
         }
-        blocks.push(opening(summary.headline(), summary.remarks()));
+        blocks.push(opening(summary.headline(), self.process_remarks()));
         blocks.extend(self.findings.is_empty().then(|| vec![summary.no_finding()]));
         blocks.extend(
             (1..).zip(&self.findings).map(|(number, it)| finding(&format!("{number}."), it)),
