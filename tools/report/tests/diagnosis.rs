@@ -250,9 +250,10 @@ fn ranks_that_are_even_or_take_turns_have_no_straggler() {
 fn the_most_traces_that_a_report_takes_make_a_page_of_a_few_megabytes() {
     let rank = |rank: usize| {
         let mut trace = Trace::on_card(json!({"rank": rank}));
-        (0..150).for_each(|step| {
-            trace.kernel(1000, [step * 1000, if rank == 700 { 990 } else { 300 }])
-        });
+        let length = if rank == 700 { 1000 } else { 300 };
+        for index in 0..150 {
+            trace.kernel(1000, [index / 30 * 30_000 + index % 30 * length, length]);
+        }
         trace.summary(MAX_TRACES)
     };
     let page = Report::new((0..MAX_TRACES).map(rank).collect()).unwrap().html();
