@@ -12,8 +12,16 @@ const STEPS: &[Step] = &[
 ];
 
 /// The integration tests that open no driver.
-const WITHOUT_RIG: &[&str] =
-    &["manual", "prerequisites", "launch", "report", "seeded", "interface", "refusals"];
+const WITHOUT_RIG: &[&str] = &[
+    "manual",
+    "prerequisites",
+    "launch",
+    "report",
+    "diagnosis",
+    "seeded",
+    "interface",
+    "refusals",
+];
 
 /// Runs every check, and returns whether all passed.
 pub fn run(workspace: &Workspace) -> bool {

@@ -11,13 +11,13 @@ use std::process::Command;
 
 pub fn examples(run: &mut Run) -> Result<()> {
     let mut pytest = pytest(run)?;
-    run.tests(&mut pytest, 15)
+    run.tests(&mut pytest, 18)
 }
 
 /// Also those that download, build or measure.
 pub fn slow_examples(run: &mut Run) -> Result<()> {
     let mut pytest = pytest(run)?;
-    run.tests(pytest.env("RUR_TEST_SLOW", "1"), 15)
+    run.tests(pytest.env("RUR_TEST_SLOW", "1"), 18)
 }
 
 fn pytest(run: &mut Run) -> Result<Command> {
