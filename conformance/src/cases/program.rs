@@ -149,7 +149,7 @@ cases!(
         let codes = [(); 2].map(|()| {
             let input = compiled(t, spirv!("four"));
             let linked = create(|out| link(t, &[*input], out));
-            urProgramBuild(t.context, *linked, null()).code
+            [c"", c"-cl-mad-enable"].map(|it| urProgramBuild(t.context, *linked, it.as_ptr()).code)
         });
         assert_eq!(codes[0], codes[1]);
     }

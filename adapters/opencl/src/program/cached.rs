@@ -4,7 +4,7 @@
 //! driver's stands in for the first, which keeps the SPIR-V. Compiling is left to the driver: it is
 //! the link that takes the time.
 
-use crate::driver::{ClProgram, check};
+use crate::driver::ClProgram;
 use crate::quirks::Quirk;
 use crate::{Context, Device, Program};
 use opencl_sys::*;
@@ -23,8 +23,6 @@ pub struct CacheState {
     stand_in: OnceLock<ClProgram>,
     /// Kernels or variables have come from the stand-in, so the program has state there.
     has_served: AtomicBool,
-    /// The cache has answered its link, so the driver takes it for a program from a binary.
-    is_linked: AtomicBool,
     /// The log of the build that the cache has answered, until the driver builds again.
     log: Mutex<Option<Vec<u8>>>,
     /// The options of that build, until the program with the input has had it too.
@@ -138,9 +136,6 @@ impl Program {
 
     /// The same, for a build or a compilation that replaces a hit.
     pub(super) fn rebuildable(&self, options: &CStr) -> Result<&ClProgram> {
-        if self.cached.is_linked.load(Relaxed) {
-            check(CL_INVALID_OPERATION, "the build of a linked program")?;
-        }
         // Only the stand-in knows whether kernels forbid that.
         if let Some(Err(error)) = self.cached.stand_in().map(|it| it.build(&[], options))
             && error.driver_code() == CL_INVALID_OPERATION
@@ -168,7 +163,6 @@ impl Program {
         if let Some((program, log)) = key.and_then(|key| context.load(key, options)) {
             let linked = Self::new(program, context);
             *lock(&linked.cached.log) = Some(log);
-            linked.cached.is_linked.store(true, Relaxed);
             return Ok(linked);
         }
         let linked = Self::link_for(context, devices, programs, options)?;
