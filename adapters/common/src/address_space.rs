@@ -19,8 +19,10 @@ pub struct AddressSpace<T> {
     lingering: Vec<(Range<usize>, Arc<Step>)>,
 }
 
+type Call = Box<dyn FnOnce() -> Result<()> + Send>;
+
 /// A call of the driver that happens once, for whoever needs it first.
-struct Step(Mutex<Option<Box<dyn FnOnce() -> Result<()> + Send>>>);
+struct Step(Mutex<Option<Call>>);
 
 impl Step {
     fn new(call: impl FnOnce() -> Result<()> + Send + 'static) -> Arc<Self> {
@@ -128,7 +130,8 @@ impl<T: Send + 'static> AddressSpace<T> {
         map().map(|kept| self.mapped.push((range.clone(), kept)))
     }
 
-    /// Calls `unmap` for each mapping, now or when the queued work has ended. The range must consist of whole ones.
+    /// Calls `unmap` for each mapping, now or when the queued work has ended. The range must
+    /// consist of whole ones.
     pub fn unmap(
         &mut self,
         range: &Range<usize>,

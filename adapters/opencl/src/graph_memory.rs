@@ -26,7 +26,11 @@ thread_local! {
     static DEVICE: Cell<usize> = const { Cell::new(0) };
 }
 
-pub fn is_wanted() -> bool {
+pub fn is_wanted_of(device: &Device) -> bool {
+    device.has_usm() && is_wanted()
+}
+
+fn is_wanted() -> bool {
     libsycl::is_calling_from("async_malloc")
 }
 

@@ -11,7 +11,8 @@ namespace syclex = sycl::ext::oneapi::experimental;
 
 int main() {
     sycl::queue queue{sycl::property::queue::in_order{}};
-    const auto is_offered = [&] { return queue.get_device().has(sycl::aspect::ext_oneapi_virtual_mem); };
+    const sycl::device device = queue.get_device();
+    const auto is_offered = [&] { return device.has(sycl::aspect::ext_oneapi_virtual_mem); };
     char *const seen = sycl::malloc_host<char>(2, queue);
     void *first = nullptr;
     int sum = 0, offers = is_offered();
@@ -20,7 +21,8 @@ int main() {
         graph.begin_recording(queue);
         char *blocks[2];
         for (int at : {0, 1}) {
-            blocks[at] = static_cast<char *>(syclex::async_malloc(queue, sycl::usm::alloc::device, 1001));
+            void *const memory = syclex::async_malloc(queue, sycl::usm::alloc::device, 1001);
+            blocks[at] = static_cast<char *>(memory);
             queue.memset(blocks[at], 1 + at, 1001);
         }
         for (int at : {0, 1}) {
@@ -38,7 +40,8 @@ int main() {
             sum += 10 * seen[0] + seen[1];
         }
     }
-    const bool is_freed = sycl::get_pointer_type(first, queue.get_context()) == sycl::usm::alloc::unknown;
-    std::cout << "{\"sum\": " << sum << ", \"offers\": " << offers << ", \"is_freed\": " << is_freed << "}\n";
+    const auto kind = sycl::get_pointer_type(first, queue.get_context());
+    std::cout << "{\"sum\": " << sum << ", \"offers\": " << offers
+              << ", \"is_freed\": " << (kind == sycl::usm::alloc::unknown) << "}\n";
     sycl::free(seen, queue);
 }

@@ -51,3 +51,12 @@ def marked_library(path: Path, version: str) -> Path:
     source = f'__asm__(".ident \\"Intel(R) oneAPI DPC++/C++ Compiler {version}\\"");'
     subprocess.run(["cc", "-shared", "-xc", "-", "-o", path], input=source, text=True, check=True)
     return path
+
+
+def host_program(source: str, release: str, folder: Path) -> Path:
+    """A SYCL program without kernels. Later releases of 2026 keep the ABI of `release`."""
+    path, prefix = folder / Path(source).stem, PREFIXES[release]
+    flags = ["-std=c++17", "-w", f"-I{prefix}/include", f"-Wl,-rpath-link,{prefix}/lib"]
+    sources = [HERE / source, prefix / "lib/libsycl.so.9"]
+    subprocess.run(["c++", *flags, *sources, "-o", path], check=True)
+    return path

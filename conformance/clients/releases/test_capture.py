@@ -2,11 +2,10 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 
-from setting import HERE, PREFIXES, printed, rur_run
+from setting import PREFIXES, host_program, printed, rur_run
 
 # What each release calls a wait for a captured event.
 REFUSALS = {"2026.1": "INVALID_OPERATION", "2026.2": "GRAPH_INTERNAL_EVENT"}
@@ -14,12 +13,7 @@ REFUSALS = {"2026.1": "INVALID_OPERATION", "2026.2": "GRAPH_INTERNAL_EVENT"}
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    """Built for the first of them, whose ABI the later one keeps."""
-    path, prefix = tmp_path_factory.mktemp("program") / "capture", PREFIXES["2026.1"]
-    flags = ["-std=c++17", "-w", f"-I{prefix}/include", f"-Wl,-rpath-link,{prefix}/lib"]
-    sources = [HERE / "capture.cpp", prefix / "lib/libsycl.so.9"]
-    subprocess.run(["c++", *flags, *sources, "-o", path], check=True)
-    return path
+    return host_program("capture.cpp", "2026.1", tmp_path_factory.mktemp("program"))
 
 
 @pytest.mark.parametrize("backend", ["opencl", "level_zero"])

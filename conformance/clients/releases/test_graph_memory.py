@@ -1,12 +1,11 @@
 """async_malloc inside a graph, on devices that have no virtual memory."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from setting import BUILD, HERE, PREFIXES, RELEASES, printed, rur_run
+from setting import BUILD, PREFIXES, RELEASES, host_program, printed, rur_run
 
 POCL = Path(os.environ["RUR_TEST_POCL_SVM"])
 MACHINES = {
@@ -22,12 +21,8 @@ MACHINES = {
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    """Built for 2026.0, whose ABI the later ones keep. test_cpp.py has the case for 2025.3."""
-    path, prefix = tmp_path_factory.mktemp("program") / "graph_memory", PREFIXES["2026.0"]
-    flags = ["-std=c++17", "-w", f"-I{prefix}/include", f"-Wl,-rpath-link,{prefix}/lib"]
-    sources = [HERE / "graph_memory.cpp", prefix / "lib/libsycl.so.9"]
-    subprocess.run(["c++", *flags, *sources, "-o", path], check=True)
-    return path
+    """test_cpp.py has the case for 2025.3."""
+    return host_program("graph_memory.cpp", "2026.0", tmp_path_factory.mktemp("program"))
 
 
 @pytest.mark.parametrize("machine", MACHINES)

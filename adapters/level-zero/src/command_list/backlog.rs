@@ -55,7 +55,8 @@ pub struct HeldCommand {
 pub enum Feed {
     Stop,
     Wait,
-    /// Queue the waits for host tasks and native events after all, as native code must find the command in the driver.
+    /// Queue the waits for host tasks and native events after all, as native code must find the
+    /// command in the driver.
     Hurry,
 }
 

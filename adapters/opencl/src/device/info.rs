@@ -2,6 +2,7 @@
 
 use super::Device;
 use crate::driver::{Version, or_refused};
+use crate::graph_memory;
 use crate::quirks;
 use opencl_sys::*;
 use rur_adapter_common::facts::lacking;
@@ -129,7 +130,7 @@ impl Device {
             // rur's layer answers as AMD's driver does, but only for some of its devices.
             Info::GLOBAL_MEM_FREE if self.extensions.has(TRANSLATED) => free_memory().map_err(|_| Error::unanswered()),
             Info::GLOBAL_MEM_FREE => with(AMD_ATTRIBUTES).and_then(|()| free_memory()),
-            Info::VIRTUAL_MEMORY_SUPPORT => Ok((self.reaches_all_memory()? || self.has_usm() && crate::graph_memory::is_wanted()).into()),
+            Info::VIRTUAL_MEMORY_SUPPORT => Ok((self.reaches_all_memory()? || graph_memory::is_wanted_of(self)).into()),
             Info::GLOBAL_MEM_CACHE_TYPE => uint(CL_DEVICE_GLOBAL_MEM_CACHE_TYPE),
             Info::GLOBAL_MEM_CACHELINE_SIZE => uint(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
             Info::GLOBAL_MEM_CACHE_SIZE => long(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
