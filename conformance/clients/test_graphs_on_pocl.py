@@ -31,7 +31,8 @@ def test_graphs_compute_the_right_values(has_layers, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    others = re.sub(r"rur: note: .*\(it is in a graph that can be updated\)\n", "", done.stderr)
+    assert (done.returncode, others) == (0, ""), done.stdout
     assert re.findall(r"^case graphs::(\w+) \.\.\. ok$", done.stdout, re.M) == CASES != []
     files = mapped_files(maps)
     assert objections(BUILD, files) == []

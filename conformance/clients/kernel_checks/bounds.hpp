@@ -89,6 +89,19 @@ MISTAKE(past_a_buffer) {
     CHECK(sycl::host_accessor(buffer)[N - 1] == 7);
 }
 
+MISTAKE(from_a_buffer_into_an_allocation) {
+    Array<int> array(queue);
+    sycl::buffer<int> buffer(N);
+    const auto target = std::intptr_t(array.data);
+    queue.submit([&](sycl::handler &handler) {
+        sycl::accessor data(buffer, handler, sycl::no_init);
+        handler.single_task<class Stray>([=] {
+            data[wrong * (target - std::intptr_t(&data[0])) / 4] = 7;
+        });
+    });
+    CHECK(array[0] == 1);
+}
+
 // The barrier shows that the work-items with the fault go on with the others.
 MISTAKE(a_tile_smaller_than_the_group) {
     Array<int> array(queue, 128);

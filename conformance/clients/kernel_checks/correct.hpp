@@ -3,6 +3,8 @@
 
 #include "harness.hpp"
 
+#include <cassert>
+
 CORRECT(end_pointers_biased_pointers_and_masked_tails) {
     Array<int> one(queue), other(queue);
     int *end = one.data + N, *from_one = other.data - 1, *start = one.data;
@@ -29,6 +31,7 @@ CORRECT(one_function_for_private_local_constant_and_global_memory) {
         sycl::local_accessor<int> tile(8, handler);
         handler.parallel_for<class Spaces>(sycl::nd_range<1>(8, 8), [=](sycl::nd_item<1> item) {
             const int i = item.get_local_id(0), own[] = {i, 2 * i};
+            assert(i < 8);
             tile[i] = 10 * i;
             data[i] = larger(&own[i % 2], &tile[i]) + larger(&SQUARES[i], &data[i]);
         });

@@ -45,6 +45,7 @@ MISTAKES = {
         "buffer-overrun",
         "work-item 1000 of *FillBuffer* at offset 4000 of a buffer of 4000*by urMemBufferCreate",
     ),
+    "from_a_buffer_into_an_allocation": ("buffer-overrun", "Stray writes 4 bytes at offset "),
     "a_tile_smaller_than_the_group": (
         "local-overrun",
         "Tile writes 4 bytes at offset 252 of a local array of 252 bytes",

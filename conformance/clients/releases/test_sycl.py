@@ -46,9 +46,22 @@ def test_urs_variable_starts_rurs_layers_and_not_intels(release):
         *hidden(PREFIXES[release] / "bin/python", "-c", leak),
         UR_ENABLE_LAYERS="UR_LAYER_FULL_VALIDATION,UR_LAYER_TRACING",
         UR_LOG_TRACING="level:info;output:stdout",
+        RUR_VALIDATION="no-default-suppressions",
     )
     assert done.stderr.count("[leak] urUSMHostAlloc") == 1, done.stderr
     assert done.stdout.count("---> urUSMHostAlloc") == 1
+
+
+@pytest.mark.parametrize("options, status", [("fail", 0), ("fail,no-default-suppressions", 66)])
+def test_dpctls_own_leaks_do_not_fail_a_run(options, status):
+    leaks = (
+        "import dpctl.memory as memory, dpctl.utils\n"
+        "dpctl.utils.intel_device_info(dpctl.SyclDevice())\n"
+        "memory.MemoryUSMDevice(memory.MemoryUSMShared(8), copy=True)"
+    )
+    python = hidden(PREFIXES["2026.1"] / "bin/python", "-c", leaks)
+    done = rur_run("--validate", *python, RUR_VALIDATION=options)
+    assert (done.returncode, "suppressed" in done.stderr) == (status, status == 0), done.stderr
 
 
 @each_release

@@ -71,7 +71,7 @@ pub const PARSERS: &[Parser] = &[
     Parser {
         name: "validation",
         check: validation,
-        seeds: &[b"fail,backtrace; log=/a b"],
+        seeds: &[b"fail,backtrace; log=/a b", b"no-kernels,unwritten,suppress=a"],
         limit: 64 << 10,
     },
     Parser {

@@ -16,6 +16,8 @@ pub struct Header {
     pub table: u64,
     /// Not zero if global memory that is not in the table is out of the device's reach.
     pub is_complete: u64,
+    /// A bit for each root that is a buffer. Its pointer cannot be biased into other memory.
+    pub buffers: u64,
     /// Not zero once there is a fault.
     pub has_faults: u64,
 }

@@ -48,7 +48,11 @@ impl Rewriter<'_, '_> {
                     continue;
                 }
                 (None, _) | (_, Source::Host(_)) => {
-                    helpers.call(Helper::Judge, &self.with_launch(&fault))
+                    let root = if let Source::Host(index) = place.source { 1 << index } else { 0 };
+                    helpers.call(
+                        Helper::Judge,
+                        &[self.with_launch(&fault), vec![w.long(root)]].concat(),
+                    )
                 }
                 (Some(frame), _) => {
                     helpers.call(Helper::JudgeInFrame, &[&[frame.0], &fault[..]].concat())

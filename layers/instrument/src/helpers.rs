@@ -18,7 +18,8 @@ pub enum Helper {
     Find,
     /// `(report, item, fault)` writes the fault to the report.
     Report,
-    /// `(report, item, fault)` gives whether the access is in an allocation, and else reports it.
+    /// `(report, item, fault, root)` gives whether the access is in an allocation, and else reports
+    /// it. `root` has the bit of the pointer's root, if that is the host's.
     Judge,
     /// `(frame, fault)` also allows an access within any bounds in the frame.
     JudgeInFrame,
@@ -45,7 +46,7 @@ impl<'a> Helpers<'a> {
         match helper {
             Helper::Find => (long, vec![long; 2]),
             Helper::Report => (w.void(), vec![long; 7]),
-            Helper::Judge => (w.bool(), vec![long; 7]),
+            Helper::Judge => (w.bool(), vec![long; 8]),
             Helper::JudgeInFrame => (w.bool(), with_frame(5)),
             Helper::LookUp => (w.void(), with_frame(1)),
             Helper::Mark => (w.void(), vec![long; 2]),
@@ -163,20 +164,27 @@ impl<'a> Helpers<'a> {
         self.allow_if(w.test(Op::ULessThan, size, w.long(1)));
         let entry = self.call(Helper::Find, &[report, address]);
         let offset = w.subtract(address, self.field(entry, offset_of!(Entry, start)));
-        self.allow_if(w.fits(offset, size, self.field(entry, offset_of!(Entry, size))));
-        self.call(Helper::Report, all);
+        let fits = w.fits(offset, size, self.field(entry, offset_of!(Entry, size)));
+        let buffer =
+            w.compute(Op::BitwiseAnd, all[7], self.field(report, offset_of!(Header, buffers)));
+        self.allow_if(w.test(Op::LogicalAnd, fits, w.test(Op::ULessThan, buffer, w.long(1))));
+        self.call(Helper::Report, &all[..7]);
         w.emit(Op::ReturnValue, &[w.truth(false)]);
     }
 
     fn judge_in_frame(&self, frame: Frame, fault: &[Id], known: usize) {
         let (w, address, size) = (self.w, fault[1], fault[2]);
-        let is_inside = (0..known).fold(w.truth(false), |so_far, index| {
+        let (mut is_inside, mut root) = (w.truth(false), w.long(0));
+        for index in 0..known {
             let Bounds { start, length, .. } = frame.load(w, Frame::known(index));
-            w.test(Op::LogicalOr, so_far, w.fits(w.subtract(address, start), size, length))
-        });
+            is_inside =
+                w.test(Op::LogicalOr, is_inside, w.fits(w.subtract(address, start), size, length));
+            let bit = w.long(1u64.unbounded_shl(index as u32));
+            root = w.select(w.test(Op::INotEqual, start, fault[3]), root, bit);
+        }
         self.allow_if(is_inside);
         let launch = [Frame::REPORT, Frame::ITEM].map(|it| w.load(frame.word(w, it)));
-        w.emit(Op::ReturnValue, &[self.call(Helper::Judge, &[&launch, fault].concat())]);
+        w.emit(Op::ReturnValue, &[self.call(Helper::Judge, &[&launch, fault, &[root]].concat())]);
     }
 
     fn look_up(&self, frame: Frame, address: Id, known: usize) {

@@ -114,9 +114,12 @@ pub unsafe fn prepare(
     let (report, table) = report.zip(memory.table()).ok_or(Reason::NoMemory)?;
     let is_complete =
         matches!(target, Target::Queue) && !interface.has_constants && memory.is_table_complete();
+    let is_buffer = |it: &Pointee| matches!(it, Pointee::Buffer { .. });
+    let buffers = pointees.iter().rfold(0, |bits, it| bits << 1 | u64::from(is_buffer(it)));
     let header = Header {
         table: table.block.address as u64,
         is_complete: is_complete.into(),
+        buffers,
         has_faults: 0,
     };
     // SAFETY: the block is ours, and starts with room for this.
