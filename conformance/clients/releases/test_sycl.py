@@ -53,15 +53,17 @@ def test_urs_variable_starts_rurs_layers_and_not_intels(release):
 
 
 @pytest.mark.parametrize("options, status", [("fail", 0), ("fail,no-default-suppressions", 66)])
-def test_dpctls_own_leaks_do_not_fail_a_run(options, status):
-    leaks = (
-        "import dpctl.memory as memory, dpctl.utils\n"
+def test_dpctls_and_dpnps_own_mistakes_do_not_fail_a_run(options, status):
+    script = (
+        "import dpctl.memory as memory, dpctl.utils, dpnp\n"
         "dpctl.utils.intel_device_info(dpctl.SyclDevice())\n"
-        "memory.MemoryUSMDevice(memory.MemoryUSMShared(8), copy=True)"
+        "memory.MemoryUSMDevice(memory.MemoryUSMShared(8), copy=True)\n"
+        "a = dpnp.arange(9); assert a[a > 4].size == 4"
     )
-    python = hidden(PREFIXES["2026.1"] / "bin/python", "-c", leaks)
+    python = hidden(PREFIXES["2026.1"] / "bin/python", "-c", script)
     done = rur_run("--validate", *python, RUR_VALIDATION=options)
     assert (done.returncode, "suppressed" in done.stderr) == (status, status == 0), done.stderr
+    assert ("[kernel-local-overrun]" in done.stderr) == (status != 0)
 
 
 @each_release

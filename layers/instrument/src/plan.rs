@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
                 Some((StorageClass::Workgroup, ty)) => {
                     self.local_variables.extend(module.layouts.size(ty).map(|size| (id, size)));
                 }
-                Some((class, _)) if is_checked(class) && !module.has(id, Decoration::Constant) => {
+                Some((class, _)) if is_checked(class) && holds_state(module, id) => {
                     return Err(Error::Variables);
                 }
                 _ => self.has_constants = true,
@@ -183,6 +183,18 @@ impl<'a> Plan<'a> {
         let size = if let Size::Bytes(size) = access.size { size } else { 1 };
         let all = size | alignment | self.granule.unwrap_or(LARGEST_GRANULE);
         self.granule = Some(1 << all.trailing_zeros());
+    }
+}
+
+/// SYCL's `assert` notes its failure in a variable, which nothing reads unless the module has a
+/// kernel for that.
+fn holds_state(module: &Module, variable: Id) -> bool {
+    let text = |words| String::from_iter(string(words).map(char::from));
+    let mut names = module.decorations(variable, Decoration::LinkageAttributes).map(text);
+    let mut kernels = module.declarations.iter().filter(|it| it.op == Some(Op::EntryPoint));
+    match names.any(|it| it == "SPIR_AssertHappenedMem") {
+        true => kernels.any(|it| text(it.rest(2)).contains("AssertInfoCopier")),
+        false => !module.has(variable, Decoration::Constant),
     }
 }
 

@@ -35,7 +35,11 @@ pub fn report(end: End) {
         *group = Group { count: group.count + 1, bytes: group.bytes + bytes, example: address };
     };
     for record in registry::all() {
-        let is_leaked = record.count() > 0 && !record.is_permanent.load(Relaxed);
+        // libsycl keeps these for as long as their context, whose leak is then the one to mend.
+        let is_cached = (record.is(Kind::Program) || record.is(Kind::Kernel))
+            && record.context.get().is_some_and(|it| it.count() > 0)
+            && ur_api::libsycl::is_loaded();
+        let is_leaked = record.count() > 0 && !record.is_permanent.load(Relaxed) && !is_cached;
         if let Some(site) = record.created.get().filter(|_| is_leaked) {
             let bytes = if record.is(Kind::Mem) { record.size.load(Relaxed) } else { 0 };
             add(type_of(record).name, site, record.address(), bytes);

@@ -14,7 +14,7 @@ use crate::platform::Profile;
 use crate::program::source::is_onemkls;
 use crate::program::{Executable, Program, Reference};
 use crate::registry::Registry;
-use crate::usm::Allocation;
+use crate::usm::native_svm;
 use instances::Instances;
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -119,7 +119,8 @@ impl Kernel {
         let parameter = parameter.ok_or(Error(CL_INVALID_ARG_INDEX))?;
         match (parameter.address_index, argument) {
             // The driver spends half a microsecond of each launch on each pointer that it knows of.
-            (Some(address_index), Argument::Svm(address)) if Allocation::at(address).is_some() => {
+            // And it refuses any other, such as an array's end, which a kernel may well be given.
+            (Some(address_index), Argument::Svm(address)) if !native_svm::has(address) => {
                 self.set_null(handle, index)?;
                 self.set_exactly(handle, address_index, Argument::of(address))
             }

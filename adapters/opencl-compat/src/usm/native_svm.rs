@@ -15,6 +15,11 @@ pub fn forget(address: usize) {
     BLOCKS.write().remove(&address);
 }
 
+pub fn has(address: usize) -> bool {
+    let blocks = BLOCKS.read();
+    blocks.range(..=address).next_back().is_some_and(|(start, (_, size))| address - start < *size)
+}
+
 /// The bytes from `address` to the end of its block, if it is in one of that context.
 pub fn rest(context: usize, address: usize) -> Option<usize> {
     let blocks = BLOCKS.read();
