@@ -47,7 +47,9 @@ class Work:
         return (time.perf_counter() - start) / runs
 
     def check(self) -> Answer:
-        found = self.submit()
+        """As in a timed batch, the run has others before it that nothing has waited for."""
+        for _ in range(BATCH):
+            found = self.submit()
         if not isinstance(found, numpy.ndarray):
             found = self.library.module.asnumpy(found)
         if fault := self.problem.fault(self.inputs, found):

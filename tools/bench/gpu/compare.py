@@ -8,6 +8,7 @@ import argparse
 import dataclasses
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -84,6 +85,7 @@ def main() -> int:
     options = parse_options()
     rows = [it for it in ROWS if not options.rows or {it.name, it.group} & set(options.rows)]
     os.environ.setdefault("ONEAPI_DEVICE_SELECTOR", "opencl:gpu")
+    os.environ.pop("RUR_VALIDATION", None)
     # cuBLAS must compute in float32, and NumPy's idle threads must not spin beside a timed row.
     os.environ |= {"CUPY_TF32": "0", "OPENBLAS_NUM_THREADS": "1"}
     for folder in (options.builds, options.results):
@@ -115,8 +117,9 @@ def main() -> int:
     if options.small:
         print("The goals are for the full sizes.")
     failures = table.failures(results)
-    if "without checks" in log_path.read_text():
-        failures.append("checked: a kernel ran without checks, so its time shows nothing")
+    # A worker that does not end well has not said which kernels it could not check.
+    if re.search(r"without checks|\[kernel-|checked ended with status [^0]", log_path.read_text()):
+        failures.append("checked: a kernel had a finding or no checks, so its time shows nothing")
     if failures:
         print(*failures, f"See {log_path}", sep="\n")
     return 1 if failures else 0

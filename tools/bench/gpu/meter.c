@@ -37,7 +37,7 @@ bool take_times(double seconds[4]) {
   for (int i = 0; i < 4; ++i) seconds[i] = parts[i] * 1e-9;
   in_runtime = in_driver = in_waits = 0;
   last = now();
-  return subscription;
+  return subscription && driver.clFinish;
 }
 
 // The calls that take time in a program that has built its kernels. Any other counts as rur's.

@@ -41,8 +41,8 @@ class AllocationCounter:
         counts = [self.count()]
         for _ in range(self.TURNS):
             submit()
-            wait()
             counts.append(self.count())
+        wait()
         first, *later = (after - before for before, after in itertools.pairwise(counts))
         if not first:
             raise RuntimeError("the counter saw no allocation, even in the first turn")

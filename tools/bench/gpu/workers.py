@@ -94,8 +94,8 @@ class Worker:
         with self.errors as errors:
             errors.seek(0)
             text = errors.read().strip()
-        if text:
-            self.log.write(f"== {self.side}\n{text}\n")
+        if text or process.returncode:
+            self.log.write(f"== {self.side} ended with status {process.returncode}\n{text}\n")
             self.log.flush()
         last_line = text.rpartition("\n")[2][:300]
         return f"ended with status {process.returncode}: {last_line}".removesuffix(": ")

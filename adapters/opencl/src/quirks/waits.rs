@@ -12,8 +12,9 @@ use opencl_sys::CL_COMPLETE;
 use parking_lot::{Mutex, RwLock};
 use rur_adapter_common::sync::{Fence, Status, timeout};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Duration;
 use ur_api::Result;
 
@@ -25,12 +26,7 @@ static SUBMITTER: AtomicUsize = AtomicUsize::new(NOBODY);
 static HAS_NATIVE_WAITERS: AtomicBool = AtomicBool::new(false);
 static IN_DRIVER: RwLock<()> = RwLock::new(());
 /// The threads that wait outside, and would go in when another leaves.
-static OUTSIDE: Mutex<BTreeMap<usize, Sender<Wake>>> = Mutex::new(BTreeMap::new());
-
-enum Wake {
-    Ended,
-    PlaceIsFree,
-}
+static OUTSIDE: Mutex<BTreeMap<usize, SyncSender<()>>> = Mutex::new(BTreeMap::new());
 
 fn this_thread() -> usize {
     thread_local!(static ANCHOR: u8 = const { 0 });
@@ -76,7 +72,7 @@ impl Company {
             Self::Nobody if may_meet_native() => None,
             Self::Nobody => IN_DRIVER.try_write().map(|_inside| wait()),
         };
-        waited.inspect(|_| OUTSIDE.lock().values().for_each(|it| _ = it.send(Wake::PlaceIsFree)))
+        waited.inspect(|_| OUTSIDE.lock().values().for_each(|it| _ = it.try_send(())))
     }
 }
 
@@ -112,15 +108,18 @@ impl Completion {
 
     /// Waits for the driver's callback, and goes inside after all if the place comes free.
     fn wait_outside_driver(&self) -> Result<()> {
-        let (wake, woken) = channel();
-        let at_end = |wake: Sender<Wake>, _| _ = wake.send(Wake::Ended);
+        let ((wake, woken), has_ended) = (sync_channel(1), Arc::new(AtomicBool::new(false)));
+        let at_end = |(wake, has_ended): (SyncSender<()>, Arc<AtomicBool>), _| {
+            has_ended.store(true, SeqCst);
+            _ = wake.try_send(());
+        };
         if status_of(&self.event) == Status::Pending
-            && self.event.notify(CL_COMPLETE, wake.clone(), at_end).is_ok()
+            && self.event.notify(CL_COMPLETE, (wake.clone(), has_ended.clone()), at_end).is_ok()
         {
             OUTSIDE.lock().insert(this_thread(), wake);
             let waited = loop {
                 let waited = self.company.wait_inside(|| self.event.wait());
-                if waited.is_some() || !matches!(woken.recv(), Ok(Wake::PlaceIsFree)) {
+                if waited.is_some() || woken.recv().is_err() || has_ended.load(SeqCst) {
                     break waited;
                 }
             };

@@ -103,9 +103,11 @@ impl Body<'_> {
                 return Err(mismatch());
             }
             let (mut pointer, mut terms) = (pointer.to_string(), Vec::new());
+            // A step forth before a step back could leave the object, which C forbids.
+            let may_step_first = !is_null && offset.constant as i64 >= 0;
             for (index, stride) in offset.scaled {
                 let index = format!("(long){}", self.integer(index)?.signed());
-                match element_of(stride).filter(|_| !is_null) {
+                match element_of(stride).filter(|_| may_step_first) {
                     Some(element) => {
                         let array = format!("({}{element} *)({pointer})", self.unit.qualifier(to));
                         pointer = format!("({name})({array} + {index})");
