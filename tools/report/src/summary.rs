@@ -4,6 +4,7 @@ use crate::analysis::findings::{self, Finding};
 use crate::analysis::job::Job;
 use crate::analysis::pauses::Pauses;
 use crate::analysis::sweep::{Analysis, Sweep};
+use crate::analysis::wall::Part;
 use crate::show::picture::Picture;
 use crate::trace::{NO_ROOM, Trace};
 use anyhow::{Context, Result, ensure};
@@ -62,6 +63,15 @@ impl Summary {
         let process = &self.trace.process;
         let name = format!("{} ({})", ur_api::text::line(&process.name), process.id);
         process.rank.map_or(name, |rank| format!("rank {rank}"))
+    }
+
+    /// A trace without commands cannot tell when they ran, so its words say less.
+    pub(crate) fn name_of(&self, part: Part) -> &'static str {
+        match (part, self.analysis.devices.is_empty()) {
+            (Part::Waiting, true) => "Runtime: waiting",
+            (Part::BeforeFirst, true) => "Outside rur: after SYCL starts",
+            _ => Part::ALL[part as usize].2,
+        }
     }
 
     /// Whether idle devices in the trace were idle in fact.

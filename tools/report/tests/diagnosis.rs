@@ -101,6 +101,60 @@ fn a_wait_for_a_kernel_that_has_ended_costs_nothing() {
 }
 
 #[test]
+fn a_wait_behind_a_host_task_counts_though_another_thread_makes_the_call() {
+    let with_own_call_at = |own: u64| {
+        let mut trace = Trace::new();
+        for start in (0..=100).map(|round| round * 900) {
+            trace.call(1, LAUNCH, [start, 0]);
+            trace.kernel(1000, [start, 500]);
+            trace.call(2, "urEventWait", [start + 20, 480]);
+            trace.call(1, "urQueueFinish", [start + own, 0]);
+        }
+        trace.findings()
+    };
+    // A thread that comes much later had work of its own.
+    assert_eq!([550, 800].map(with_own_call_at), [["waits 40000"], ["host-work 40000"]]);
+}
+
+#[test]
+fn a_busy_machine_excuses_no_more_of_the_hosts_work_than_it_took_away() {
+    let mut trace = Trace::new();
+    (0..=200).for_each(|round| trace.kernel(1000, [round * 15_000, 5000]));
+    let end = json!({"run_delay_ns": 400_000_000});
+    trace.0.push(json!({"ph": "M", "name": "rur_end", "ts": 3_005_000, "args": end}));
+    assert_eq!(trace.findings(), ["host-work 1600000"]);
+}
+
+#[test]
+fn only_small_launches_are_sent_to_the_host() {
+    let is_sent = |groups: u64| {
+        let mut trace = Trace::new();
+        (0..100).for_each(|round| trace.kernel(groups, [round * 500, 90]));
+        let finding = trace.process()["findings"][0].take();
+        assert_eq!(finding["id"], "short-launches");
+        finding["advice"].to_string().contains("faster on the host")
+    };
+    assert_eq!([4, 1 << 18].map(is_sent), [true, false]);
+}
+
+#[test]
+fn a_trace_of_calls_alone_claims_nothing_about_the_device() {
+    for build in [100, 50_000] {
+        let mut trace = Trace::new();
+        trace.call(1, "urProgramBuild", [0, build]);
+        trace.call(1, LAUNCH, [60_000, 10]);
+        trace.call(1, "urQueueFinish", [70_000, 100_000]);
+        let report = Report::new(vec![trace.summary(1)]).unwrap();
+        for shown in [report.text(), report.html()] {
+            assert_eq!(shown.contains("Compiling kernels"), build > 100);
+            for claim in ["no command runs", "first command", "nothing else to do", "works for"] {
+                assert!(!shown.contains(claim), "{claim}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_few_small_copies_belong_to_their_launch_and_many_are_a_fault_of_their_own() {
     let with_copies = |copies: u64| {
         let mut trace = Trace::new();

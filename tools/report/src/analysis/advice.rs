@@ -8,6 +8,9 @@ use crate::trace::device::Device;
 use crate::trace::sums::Sum;
 use crate::units::{bandwidth, counted, size, time};
 
+/// The host gets through so many work-items in about the time that a launch costs.
+const FEW_ITEMS: u64 = 100_000;
+
 pub struct Words {
     /// For programs. It never changes.
     pub id: &'static str,
@@ -58,10 +61,12 @@ fn compilation(summary: &Summary) -> Words {
     }
     let cached =
         if hits > 0 { format!(", {hits} of them from rur's cache") } else { String::new() };
+    let idle =
+        if summary.has_device_times() { ", and the device had nothing else to do" } else { "" };
     words(
         "compilation",
         "Compiling kernels",
-        format!("The driver built {programs}{cached}, and the device had nothing else to do."),
+        format!("The driver built {programs}{cached}{idle}."),
         "Run the program again: built programs are kept on disk, unless the cache is off (see `rur \
          cache`). If this finding stays, keep specialization constants and build options the same \
          from run to run, or compile ahead of time with `-fsycl-targets`.",
@@ -178,6 +183,12 @@ fn short_launches(summary: &Summary, launches: Sum, each: &str) -> Words {
         copies if copies <= launches.count / 2 => String::new(),
         copies => format!(" That includes {} that go with them.", counted(copies, "small copy")),
     };
+    let mut advice = "Give each launch more work: treat many small arrays as one large one, or \
+        fuse kernels that follow each other."
+        .to_owned();
+    if mean(launches.size, launches.count) <= FEW_ITEMS {
+        advice += " Work of this size may be faster on the host.";
+    }
     words(
         "short-launches",
         "Launches too short to be worth their cost",
@@ -186,8 +197,7 @@ fn short_launches(summary: &Summary, launches: Sum, each: &str) -> Words {
             counted(launches.count, "kernel"),
             time(mean(launches.time, launches.count))
         ),
-        "Give each launch more work: treat many small arrays as one large one, or fuse kernels that \
-         follow each other. Work of this size may be faster on the host.",
+        advice,
     )
 }
 
@@ -240,9 +250,8 @@ pub fn straggler(summaries: &[Summary], job: &Job, index: usize) -> Words {
         time(job.waited[index])
     );
     let most = Part::ALL.into_iter().max_by_key(excess);
-    if let Some((part, _, name)) = most.filter(|it| excess(it) > job.waited_for[index] / others / 4)
-    {
-        let (own, usual) = (time(wall[part]), time(usual(part)));
+    if let Some((part, ..)) = most.filter(|it| excess(it) > job.waited_for[index] / others / 4) {
+        let (name, own, usual) = (slow.name_of(part), time(wall[part]), time(usual(part)));
         evidence += &format!(" \"{name}\" takes {own} there, and {usual} in the others.");
     }
     let advice = format!(

@@ -5,11 +5,11 @@
 //! explained when the next command starts, by what the host did meanwhile and by that command.
 
 use super::costs::{Cause, Costs};
+use super::waits::Waits;
 use super::wall::{Part, Wall};
 use super::{MICROSECOND, MILLISECOND};
 use crate::trace::span::{Activity, HostSide, Span};
 use crate::trace::sums::Sum;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A copy of this size spends a few microseconds on its bytes, and more than that on being one.
 pub const SMALL_BYTES: u64 = 32 << 10;
@@ -22,8 +22,8 @@ const BYTES_PER_NANOSECOND: u64 = 10;
 const SHORT_KERNEL: u64 = 100 * MICROSECOND;
 /// Host code that takes longer than this for each command does more than issue it.
 const HOST_WORK: u64 = MILLISECOND;
-/// The same on a busy machine, whose scheduler stops any thread for some milliseconds at a time.
-const CROWDED_HOST_WORK: u64 = 20 * MILLISECOND;
+/// A busy machine's scheduler stops any thread for up to this long at a time.
+const LONGEST_PREEMPTION: u64 = 20 * MILLISECOND;
 /// The percentage of a device up to which a launch is too narrow.
 const NARROW: u64 = 50;
 /// The share of a pageable copy's time that a pinned one takes, if the program has none to compare.
@@ -31,7 +31,6 @@ const NARROW: u64 = 50;
 const PINNED_TIME: f64 = 0.5;
 /// With more commands at once, the device is taken to be well used.
 const MAX_OVERLAP: usize = 16;
-const MAX_THREADS: usize = 1 << 16;
 
 /// From the start of one command to that of the next. A kernel's own small copies lie within it.
 #[derive(Default)]
@@ -48,11 +47,9 @@ struct Step {
 #[derive(Default)]
 pub struct Causes {
     costs: Costs,
-    host_work: u64,
-    /// The threads that have launched since they last waited.
-    launching: FxHashSet<u32>,
-    /// Those that have waited since then, and for how long.
-    waited: FxHashMap<u32, u64>,
+    /// The main thread's time without a processor, less the pauses that it has explained so far.
+    run_delay: u64,
+    waits: Waits,
     step: Step,
     /// How many of the latest commands were small copies.
     copies_in_a_row: u64,
@@ -81,30 +78,16 @@ fn fault(command: &Span) -> Option<Cause> {
 }
 
 impl Causes {
-    /// `is_crowded` says that the main thread often had to wait for a processor.
-    pub fn new(is_crowded: bool) -> Self {
-        Self {
-            host_work: if is_crowded { CROWDED_HOST_WORK } else { HOST_WORK },
-            ..Self::default()
-        }
+    pub fn new(run_delay: u64) -> Self {
+        Self { run_delay, ..Self::default() }
     }
 
     pub fn call_starts(&mut self, call: &Span) {
-        let thread = call.owner;
         match call.activity {
-            Activity::Wait
-                if self.launching.remove(&thread) || self.waited.contains_key(&thread) =>
-            {
-                let blocked = self.waited.entry(thread).or_default();
-                *blocked = blocked.saturating_add(call.length());
-            }
+            Activity::Wait => self.waits.add(call),
             Activity::Launch | Activity::Submit => {
-                self.step.blocked = self.step.blocked.max(self.waited.remove(&thread));
+                self.step.blocked = self.step.blocked.max(self.waits.end_with(call));
                 self.step.submissions += 1;
-                let has_room = self.launching.len() + self.waited.len() < MAX_THREADS;
-                if call.activity == Activity::Launch && has_room {
-                    self.launching.insert(thread);
-                }
             }
             Activity::Build => _ = self.first_build.get_or_insert(call.start),
             Activity::Allocate => _ = self.first_allocation.get_or_insert(call.start),
@@ -163,9 +146,15 @@ impl Causes {
         let (idle, costs) = (&step.idle, &mut self.costs);
         let during = next.start - idle.total()..next.end;
         let mut host_code = idle[Part::Between];
-        if host_code / step.submissions.max(1) >= self.host_work {
-            costs[Cause::HostWork].count(next);
-            costs[Cause::HostWork].charge(std::mem::take(&mut host_code), Some(next), &during);
+        match host_code / step.submissions.max(1) {
+            ..HOST_WORK => {}
+            HOST_WORK..LONGEST_PREEMPTION if host_code <= self.run_delay => {
+                self.run_delay -= host_code
+            }
+            _ => {
+                costs[Cause::HostWork].count(next);
+                costs[Cause::HostWork].charge(std::mem::take(&mut host_code), Some(next), &during);
+            }
         }
         let mut issuing = host_code + idle[Part::Submitting] + idle[Part::OtherCalls];
         let mut latency = idle[Part::Waiting];

@@ -7,6 +7,7 @@ pub mod findings;
 pub mod job;
 pub mod pauses;
 pub mod sweep;
+mod waits;
 pub mod wall;
 
 pub const MICROSECOND: u64 = 1000;

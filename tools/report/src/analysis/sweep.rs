@@ -65,7 +65,7 @@ pub struct Sweep {
 impl Sweep {
     pub fn new(trace: &Trace, mut pauses: Pauses) -> Self {
         let (on_host, on_device, counts, idle, devices) = Default::default();
-        let (origin, causes) = (trace.origin(), Causes::new(trace.run_delay > trace.length / 10));
+        let (origin, causes) = (trace.origin(), Causes::new(trace.run_delay));
         let mut wall = Wall::default();
         wall[Part::BeforeSycl] = origin;
         pauses.add(0..origin);

@@ -125,8 +125,8 @@ fn finding(finding: &Finding, start: Option<u64>) -> String {
 fn wall(summary: &Summary) -> String {
     let (wall, length) = (&summary.analysis.wall, summary.trace.length);
     let parts = Part::ALL.into_iter().filter(|(part, ..)| wall[*part] > 0);
-    let segment = |(part, class, name): (Part, _, _)| {
-        let width = percent(share(wall[part], length));
+    let segment = |(part, class, _): (Part, _, _)| {
+        let (name, width) = (summary.name_of(part), percent(share(wall[part], length)));
         format!("<b class={class} style=\"width:{width}\" title=\"{name}: {width}\"></b>")
     };
     let bar = format!(

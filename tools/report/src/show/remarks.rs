@@ -36,7 +36,7 @@ impl Summary {
             (trace.untimed > 0, &untimed),
             (
                 !self.has_device_times(),
-                "With few or no commands on a device, only compilation and allocation are judged.",
+                "The trace has few or no device times, so only compilation and allocation are judged.",
             ),
             (
                 trace.is_filtered,
@@ -60,6 +60,11 @@ impl Summary {
     }
 
     pub(crate) fn no_finding(&self) -> String {
+        if !self.has_device_times() {
+            return format!(
+                "No finding: neither compilation nor allocation costs {LEAST_PERCENT}% of the time."
+            );
+        }
         let on_device = share(self.analysis.wall.on_device(), self.trace.length) * 100.0;
         format!(
             "No finding: no known fault costs {LEAST_PERCENT}% of the time. A device works for \

@@ -28,11 +28,11 @@ type Extra = (&'static str, fn(&Sum) -> String);
 impl Summary {
     pub(crate) fn wall_table(&self) -> Table {
         let wall = &self.analysis.wall;
-        let row = |(part, _, name): (Part, _, &str)| {
+        let row = |(part, ..): (Part, _, _)| {
             let share = share(wall[part], self.trace.length);
             Row {
                 cells: vec![percent(share), time(wall[part])],
-                name: name.into(),
+                name: self.name_of(part).into(),
                 share,
                 is_drawn: false,
             }
