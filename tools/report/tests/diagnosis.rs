@@ -126,6 +126,21 @@ fn a_busy_machine_excuses_no_more_of_the_hosts_work_than_it_took_away() {
 }
 
 #[test]
+fn a_thread_that_loses_its_processor_does_not_make_its_kernels_too_short() {
+    let with_delay = |run_delay_ns: u64| {
+        let mut trace = Trace::new();
+        for round in 0..=100 {
+            trace.call(1, LAUNCH, [round * 10_000 + 900, 9000]);
+            trace.kernel(1000, [round * 10_000 + 9900, 500]);
+        }
+        let end = json!({"run_delay_ns": run_delay_ns});
+        trace.0.push(json!({"ph": "M", "name": "rur_end", "args": end}));
+        trace.findings()
+    };
+    assert_eq!([0, 1_000_000_000].map(with_delay), [vec!["short-launches 959000"], vec![]]);
+}
+
+#[test]
 fn only_small_launches_are_sent_to_the_host() {
     let is_sent = |groups: u64| {
         let mut trace = Trace::new();

@@ -44,6 +44,16 @@ struct Step {
     last_copy: Option<Span>,
 }
 
+impl Step {
+    fn in_calls(&self) -> u64 {
+        self.idle[Part::Submitting] + self.idle[Part::OtherCalls]
+    }
+
+    fn per_command(&self, time: u64) -> u64 {
+        time / self.submissions.max(1)
+    }
+}
+
 #[derive(Default)]
 pub struct Causes {
     costs: Costs,
@@ -142,21 +152,27 @@ impl Causes {
         }
     }
 
+    /// Whether a long step is put down to the wait for a processor, as long as any of that is left.
+    fn excuse(&mut self, step: &Step) -> bool {
+        let host_code = step.idle[Part::Between];
+        let issuing = host_code + step.in_calls();
+        let is_excused = step.per_command(issuing) >= HOST_WORK
+            && step.per_command(host_code) < LONGEST_PREEMPTION
+            && issuing <= self.run_delay;
+        self.run_delay -= if is_excused { issuing } else { 0 };
+        is_excused
+    }
+
     fn explain(&mut self, step: &Step, next: &Span) {
+        let is_preempted = self.excuse(step);
         let (idle, costs) = (&step.idle, &mut self.costs);
         let during = next.start - idle.total()..next.end;
         let mut host_code = idle[Part::Between];
-        match host_code / step.submissions.max(1) {
-            ..HOST_WORK => {}
-            HOST_WORK..LONGEST_PREEMPTION if host_code <= self.run_delay => {
-                self.run_delay -= host_code
-            }
-            _ => {
-                costs[Cause::HostWork].count(next);
-                costs[Cause::HostWork].charge(std::mem::take(&mut host_code), Some(next), &during);
-            }
+        if !is_preempted && step.per_command(host_code) >= HOST_WORK {
+            costs[Cause::HostWork].count(next);
+            costs[Cause::HostWork].charge(std::mem::take(&mut host_code), Some(next), &during);
         }
-        let mut issuing = host_code + idle[Part::Submitting] + idle[Part::OtherCalls];
+        let mut issuing = host_code + step.in_calls();
         let mut latency = idle[Part::Waiting];
         if let Some((blocked, kernel)) = step.blocked.zip(self.last_kernel.as_ref()) {
             // In place of waiting, the host would have issued this command while the device was
@@ -167,7 +183,8 @@ impl Causes {
             costs[Cause::Waits].count(kernel);
             costs[Cause::Waits].charge(hidden + delay, Some(kernel), &during);
         }
-        let is_outweighed = next.activity == Activity::Kernel && next.length() < issuing;
+        let is_outweighed =
+            next.activity == Activity::Kernel && next.length() < issuing && !is_preempted;
         let (cause, time) = match is_outweighed.then_some(Cause::ShortLaunches).or(fault(next)) {
             Some(cause @ (Cause::SmallCopies | Cause::ShortLaunches)) => (cause, issuing + latency),
             // Drivers stage such a copy in the call, or just after it.
@@ -176,7 +193,7 @@ impl Causes {
             }
             other => {
                 other.inspect(|cause| costs[*cause].count(next));
-                if host_code.min(issuing) == 0 {
+                if is_preempted || host_code.min(issuing) == 0 {
                     return;
                 }
                 (Cause::HostWork, host_code.min(issuing))
