@@ -89,6 +89,32 @@ MISTAKE(past_a_buffer) {
     CHECK(sycl::host_accessor(buffer)[N - 1] == 7);
 }
 
+MISTAKE(a_reference_before_a_buffer) {
+    sycl::buffer<int> buffer(N);
+    queue.submit([&](sycl::handler &handler) {
+        sycl::accessor data(buffer, handler, sycl::no_init);
+        handler.single_task<class Before>([=] {
+            int &element = data[-wrong];
+            element = 7;
+        });
+    });
+}
+
+// So many that a launch does not get a table of them all.
+MISTAKE(among_many_allocations) {
+    std::vector<int *> all(9000);
+    for (int *&data : all)
+        data = sycl::malloc_device<int>(4, queue);
+    int *first = all[0];
+    const auto bias = (std::intptr_t(all.back()) - std::intptr_t(first)) / 4;
+    queue.single_task<class AmongMany>([=] { first[bias] = first[3 + wrong] = 7; }).wait();
+    int value;
+    queue.copy(all.back(), &value, 1).wait();
+    for (int *data : all)
+        sycl::free(data, queue);
+    CHECK(value == 7);
+}
+
 MISTAKE(from_a_buffer_into_an_allocation) {
     Array<int> array(queue);
     sycl::buffer<int> buffer(N);

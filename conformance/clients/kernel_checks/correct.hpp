@@ -18,6 +18,17 @@ CORRECT(end_pointers_biased_pointers_and_masked_tails) {
     CHECK(one[0] == 2 && one[N - 1] == 2 * N);
 }
 
+CORRECT(a_biased_pointer_to_host_memory) {
+    if (!queue.get_device().has(sycl::aspect::usm_system_allocations))
+        return;
+    // The allocation lies between the base and the stack.
+    Array<int> between(queue);
+    int own = 0, *base = reinterpret_cast<int *>(0x20000);
+    const auto bias = (std::intptr_t(&own) - std::intptr_t(base)) / 4;
+    queue.single_task<class BiasedHost>([=] { base[bias] = 7; }).wait();
+    CHECK(own == 7);
+}
+
 constexpr int SQUARES[] = {0, 1, 4, 9, 16, 25, 36, 49};
 
 [[gnu::noinline]] inline const int &larger(const int *one, const int *other) {

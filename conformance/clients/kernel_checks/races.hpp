@@ -58,6 +58,30 @@ MISTAKE(a_kernel_after_a_copy) {
     loose.wait();
 }
 
+MISTAKE(a_counter_that_is_cleared_with_no_wait) {
+    auto loose = any_order(queue);
+    Array<int> total(loose, 1);
+    int *sum = total.data;
+    std::vector after{loose.memset(sum, 0, sizeof *sum)};
+    after.resize(1 - wrong);
+    loose.parallel_for<class Add>(sycl::range(N), after, [=](sycl::id<1>) {
+        sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::device>(*sum) += 1;
+    });
+    CHECK(wrong || total[0] == N);
+}
+
+// The kernel has stopped recording by the first pair, and starts again because of it.
+MISTAKE(a_large_array_after_many_launches) {
+    auto loose = any_order(queue);
+    Array<int> array(loose, 100 * N);
+    for (int round = 0; round < 6; round++) {
+        std::vector after{set<class Late>(loose, array.data, 100 * N, 1)};
+        after.resize(round < 4 ? 1 : 1 - wrong);
+        set<class Late>(loose, array.data + 99 * N, N, 1, after);
+        loose.wait();
+    }
+}
+
 CORRECT(kernels_that_only_read_and_add_atomically) {
     auto loose = any_order(queue);
     Array<int> array(loose), total(loose, 1);

@@ -45,6 +45,8 @@ MISTAKES = {
         "buffer-overrun",
         "work-item 1000 of *FillBuffer* at offset 4000 of a buffer of 4000*by urMemBufferCreate",
     ),
+    "a_reference_before_a_buffer": ("buffer-overrun", "Before writes 4 bytes at offset -4 of a "),
+    "among_many_allocations": ("overrun", "AmongMany writes 4 bytes at offset 16 of an allocation"),
     "from_a_buffer_into_an_allocation": ("buffer-overrun", "Stray writes 4 bytes at offset "),
     "a_tile_smaller_than_the_group": (
         "local-overrun",
@@ -71,6 +73,8 @@ MISTAKES = {
     "even_and_odd_bytes_on_two_queues": ("race", "writes the byte at offset 4 "),
     "a_copy_after_a_kernel": ("race", "urEnqueueUSMMemcpy reads the byte at offset 1996 "),
     "a_kernel_after_a_copy": ("race", "at offset 2000 * after urEnqueueUSMMemcpy, which writes"),
+    "a_counter_that_is_cleared_with_no_wait": ("race", "Add* atomically updates the byte at "),
+    "a_large_array_after_many_launches": ("race", "writes the byte at offset 396000 "),
 }
 UNWRITTEN = "an_element_that_was_never_written"
 
@@ -120,6 +124,7 @@ def test_near_misses_and_correct_kernels_have_no_finding_and_their_results(devic
     assert len(right) > len(MISTAKES) and right == dict.fromkeys(right, "ok\n")
     assert (ran.status, ids(ending)) == (0, set()), ending
     assert says(ending, "1 kernel ran without checks: *WithGlobal (it uses a device global)\n")
+    assert "note: 1 pair of unordered commands with the same memory was not compared\n" in ending
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -16,6 +16,8 @@ pub struct Header {
     pub table: u64,
     /// Not zero if global memory that is not in the table is out of the device's reach.
     pub is_complete: u64,
+    /// Not zero if the table lacks allocations, so that only red zones show an overrun.
+    pub is_partial: u64,
     /// A bit for each root that is a buffer. Its pointer cannot be biased into other memory.
     pub buffers: u64,
     /// Not zero once there is a fault.
@@ -56,13 +58,16 @@ pub fn faults(sites: usize) -> usize {
     sites.clamp(1, 127)
 }
 
-/// The layout of the marks for one root's bounds: a byte for each granule, which is not zero if it
-/// was read, and then the same for writes. Atomic operations leave no mark.
+/// The layout of the marks for one root's bounds: a byte for each granule, which is [`PLAIN`] if it
+/// was read, and then the same for writes, where an atomic update leaves [`ATOMIC`].
 #[derive(Clone, Copy)]
 pub struct Footprint {
     pub length: u64,
     pub granule: u64,
 }
+
+pub const PLAIN: u8 = 1;
+pub const ATOMIC: u8 = 2;
 
 impl Footprint {
     /// The bytes of each of the two parts.

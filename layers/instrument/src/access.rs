@@ -12,7 +12,8 @@ pub struct Access {
     pub index: Option<(Id, u64)>,
     pub size: Size,
     pub action: Action,
-    /// What its address is a multiple of. `None` for an atomic or a collective one, which leaves
+    /// What its address is a multiple of. `None` for an atomic load or store, or a collective
+    /// access, which leave
     /// no mark in a footprint.
     pub alignment: Option<u64>,
 }
@@ -67,7 +68,7 @@ fn known(module: &Module, it: Instruction) -> Option<Vec<Access>> {
         | AtomicFAddEXT
         | AtomicFMinEXT
         | AtomicFMaxEXT
-        | AtomicFlagTestAndSet => vec![atomic(it.at(2), Update)?],
+        | AtomicFlagTestAndSet => vec![whole(it.at(2), Update, &[])?],
         // All work-items of these have the same operands, so they all pass or all fail.
         SubgroupBlockReadINTEL => vec![block(it.at(2), Read, it.at(0))?],
         SubgroupBlockWriteINTEL => vec![block(it.at(0), Write, module.type_of(it.at(1)))?],

@@ -34,6 +34,8 @@ pub struct Rewriter<'a, 'b> {
     /// For a length and a size, the first offset at which the size does not fit.
     pub limits: FxHashMap<(Id, u64), Id>,
     bounds: FxHashMap<Id, Bounds>,
+    /// The words beside each variable whose pointer's bounds are needed.
+    spilled: FxHashMap<Id, Bounds>,
     /// Those of the plan's roots.
     from_host: Vec<Bounds>,
 }
@@ -45,10 +47,22 @@ fn is_checked_pointer(module: &Module, value: Id) -> bool {
 pub fn rewrite<'a>(w: &'a Writer<'a>, unit: &mut Unit<'a>, id: Id) {
     let (module, plan) = (w.module, unit.plan);
     let (function, own) = (&module.functions[&id], &plan.functions[&id]);
-    let (frame, launch, prologue, limits, bounds, from_host) = Default::default();
-    let mut it =
-        Rewriter { w, module, unit, own, frame, launch, prologue, limits, bounds, from_host };
+    let (frame, launch, prologue, limits, bounds, spilled, from_host) = Default::default();
+    let mut it = Rewriter {
+        w,
+        module,
+        unit,
+        own,
+        frame,
+        launch,
+        prologue,
+        limits,
+        bounds,
+        spilled,
+        from_host,
+    };
     let variables = RefCell::default();
+    it.declare_spilled(function, &variables);
     let added = match id == plan.kernel {
         true => it.kernel_parameters(function, &variables),
         false if own.is_changed => it.callee_parameters(function),
@@ -70,6 +84,17 @@ pub fn rewrite<'a>(w: &'a Writer<'a>, unit: &mut Unit<'a>, id: Id) {
 }
 
 impl Rewriter<'_, '_> {
+    fn declare_spilled(&mut self, function: &Function, variables: &RefCell<Vec<u32>>) {
+        let (w, private) = (self.w, StorageClass::Function as u32);
+        for id in function.instructions().filter_map(|it| self.module.result(it)) {
+            if let Some(&Source::Spilled(variable)) = self.own.sources.get(&id) {
+                let word =
+                    |_| w.aside(variables, || w.value(Op::Variable, Frame::ty(w), &[private]));
+                self.spilled.entry(variable).or_insert_with(|| Bounds::from_fn(word));
+            }
+        }
+    }
+
     /// Gives the type and the id of each that is added.
     fn kernel_parameters(
         &mut self,
@@ -222,6 +247,11 @@ impl Rewriter<'_, '_> {
             }
             _ => write(&mut w.code.borrow_mut(), it.opcode, it.operands),
         }
+        let slot = self.own.slots.get(&it.at(0)).filter(|_| it.op == Some(Op::Store));
+        if let Some(places) = slot.and_then(|variable| self.spilled.get(variable)).copied() {
+            let words = self.bounds(it.at(1)).words();
+            places.words().into_iter().zip(words).for_each(|(place, word)| w.store(place, word));
+        }
         if let Some(id) = module.result(it) {
             self.define_bounds(id, it);
         }
@@ -236,6 +266,13 @@ impl Rewriter<'_, '_> {
                     [id, it.at(3), it.at(4)].map(|it| self.bounds(it).words());
                 for word in 0..Bounds::WORDS {
                     w.emit(Op::Select, &[long, own[word], it.at(2), then[word], otherwise[word]]);
+                }
+            }
+            (Some(Source::Spilled(variable)), _) => {
+                for (place, word) in
+                    self.spilled[variable].words().into_iter().zip(self.bounds(id).words())
+                {
+                    w.emit(Op::Load, &[long, word, place]);
                 }
             }
             (Some(source @ (Source::LookUp | Source::Callee)), Some(frame)) => {

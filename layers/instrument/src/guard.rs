@@ -190,11 +190,12 @@ impl Rewriter<'_, '_> {
                 Action::Read => footprint,
                 _ => w.add(footprint, w.add(granules(length), w.long(1))),
             };
+            let mark = if access.action == Action::Update { abi::ATOMIC } else { abi::PLAIN };
             let first = w.add(part, granules(place.offset));
             match access.size {
-                Size::Bytes(size) if size / granule <= INLINE_MARKS => {
+                Size::Bytes(size) if size / granule <= INLINE_MARKS || mark == abi::ATOMIC => {
                     for index in 0..(size / granule) as usize {
-                        w.store(w.global(8, first, index), w.small(8, 1));
+                        w.store(w.global(8, first, index), w.small(8, mark.into()));
                     }
                 }
                 _ => _ = self.unit.helpers.call(Helper::Mark, &[first, granules(place.size)]),

@@ -165,6 +165,20 @@ impl<'a> Helpers<'a> {
         let entry = self.call(Helper::Find, &[report, address]);
         let offset = w.subtract(address, self.field(entry, offset_of!(Entry, start)));
         let fits = w.fits(offset, size, self.field(entry, offset_of!(Entry, size)));
+        // Bounds that start at the end of an entry are a gap, and other gaps are as good.
+        let (start, length) = (all[5], all[6]);
+        let before = self.field(self.call(Helper::Find, &[report, start]), offset_of!(Entry, end));
+        let is_gap = w.test(Op::ULessThan, w.subtract(start, before), w.long(1));
+        let is_open = w.test(
+            Op::LogicalOr,
+            is_gap,
+            w.is_set(self.field(report, offset_of!(Header, is_partial))),
+        );
+        let is_unknown =
+            w.test(Op::UGreaterThanEqual, address, self.field(entry, offset_of!(Entry, end)));
+        let may_be_other =
+            w.test(Op::LogicalAnd, w.test(Op::LogicalAnd, is_open, w.is_set(length)), is_unknown);
+        let fits = w.test(Op::LogicalOr, fits, may_be_other);
         let buffer =
             w.compute(Op::BitwiseAnd, all[7], self.field(report, offset_of!(Header, buffers)));
         self.allow_if(w.test(Op::LogicalAnd, fits, w.test(Op::ULessThan, buffer, w.long(1))));
@@ -240,7 +254,7 @@ impl<'a> Helpers<'a> {
         let (w, one) = (self.w, self.w.long(1));
         w.when(w.is_set(count), || {
             self.repeat([address, w.add(count, one)], |[address, count]| {
-                w.store(w.global(8, address, 0), w.small(8, 1));
+                w.store(w.global(8, address, 0), w.small(8, abi::PLAIN.into()));
                 [w.add(address, one), w.subtract(count, one)]
             });
         });

@@ -6,7 +6,7 @@
 //! Each pointer is followed back to its *root*: a parameter, a pointer in a parameter's structure, a
 //! local variable, or a value that came from memory (`origin`). A root has *bounds*. The host passes
 //! those of the parameters, and the kernel looks the others up once, where it gets the pointer.
-//! Bounds travel with their pointer through phis, selections, calls and returns.
+//! Bounds travel with their pointer through phis, selections, variables, calls and returns.
 //!
 //! An access within its root's bounds costs a subtraction and a comparison. Any other calls a helper
 //! (`helpers`), which allows it if it lies wholly in some live allocation. So a pointer to an end, or
@@ -29,6 +29,7 @@ mod module;
 mod origin;
 mod parameters;
 mod plan;
+mod spills;
 mod writer;
 
 use module::Module;

@@ -3,7 +3,7 @@
 use crate::access::{self, Size};
 use crate::module::{Function, Id, Module, Operands};
 use crate::origin::{Origins, choices, is_checked};
-use crate::{Error, Options, Root, parameters};
+use crate::{Error, Options, Root, parameters, spills};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, Capability, Decoration, Op, StorageClass};
 use ur_api::spirv::{Instruction, string};
@@ -23,6 +23,8 @@ pub enum Source {
     Callee,
     /// From those of its choices.
     Merge,
+    /// From beside this private variable.
+    Spilled(Id),
     LookUp,
 }
 
@@ -30,6 +32,8 @@ pub struct FunctionPlan {
     pub origins: Origins,
     /// The roots whose bounds something uses.
     pub sources: FxHashMap<Id, Source>,
+    /// The variable of each pointer to one that only holds a pointer.
+    pub slots: FxHashMap<Id, Id>,
     /// It takes the frame and the bounds of its pointers. So does the kernel, in its own way.
     pub is_changed: bool,
 }
@@ -81,7 +85,10 @@ impl<'a> Plan<'a> {
         for id in plan.order.clone() {
             let planned = plan.function(module, id, &arguments);
             plan.has_frame |= planned.is_changed && id != kernel
-                || planned.sources.values().any(|it| *it == Source::LookUp);
+                || planned
+                    .sources
+                    .values()
+                    .any(|it| matches!(it, Source::LookUp | Source::Spilled(_)));
             plan.functions.insert(id, planned);
         }
         if plan.has_frame {
@@ -135,6 +142,8 @@ impl<'a> Plan<'a> {
         let origins = Origins::of(module, function);
         let returns_pointer = module.pointer(id).is_some_and(|it| is_checked(it.0));
         let mut is_changed = id == self.kernel || returns_pointer && !function.blocks.is_empty();
+        let (slots, mut stored) =
+            (spills::slots(module, function), FxHashMap::<Id, Vec<Id>>::default());
         let mut pointers = Vec::new();
         for it in function.instructions() {
             for access in access::of(module, it) {
@@ -148,6 +157,9 @@ impl<'a> Plan<'a> {
                 Some(Op::FunctionCall) if self.is_changed(it.at(2)) => {
                     pointers.extend(it.rest(3));
                     is_changed = true;
+                }
+                Some(Op::Store) if slots.contains_key(&it.at(0)) => {
+                    stored.entry(slots[&it.at(0)]).or_default().push(it.at(1));
                 }
                 Some(Op::ReturnValue) => pointers.push(it.at(0)),
                 _ => {}
@@ -168,11 +180,15 @@ impl<'a> Plan<'a> {
                 Some(Op::FunctionParameter) => Source::Caller,
                 Some(Op::FunctionCall) if self.is_changed(it.at(2)) => Source::Callee,
                 Some(Op::Phi | Op::Select) => Source::Merge,
+                Some(Op::Load) if slots.contains_key(&it.at(2)) => {
+                    pointers.extend(stored.remove(&slots[&it.at(2)]).unwrap_or_default());
+                    Source::Spilled(slots[&it.at(2)])
+                }
                 _ => Source::LookUp,
             };
             sources.insert(root, from_host.map_or(source, Source::Host));
         }
-        FunctionPlan { origins, sources, is_changed }
+        FunctionPlan { origins, sources, slots, is_changed }
     }
 
     /// Each access that leaves marks must cover whole granules.

@@ -4,7 +4,8 @@
 //! has the checks that are written by hand, and `forward` calls the table below and notes what came
 //! back. No handle is followed before the `registry` has shown it to be alive.
 //!
-//! `kernels` has the checks inside kernels. Without those, a launch writes only to its thread's own memory and to the records of its queue and its event.
+//! `kernels` has the checks inside kernels. Without those, a launch writes only to its thread's own
+//! memory and to the records of its queue and its event.
 //! No lock is held while the table below may call back. Under the USM index's only a
 //! history's is taken, and nothing under that.
 #![allow(non_snake_case, clippy::too_many_arguments)]

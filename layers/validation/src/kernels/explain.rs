@@ -45,6 +45,14 @@ pub fn bytes(count: impl fmt::Display) -> String {
     format!("{count} {}", if count == "1" { "byte" } else { "bytes" })
 }
 
+pub fn verb(action: Action) -> &'static str {
+    match action {
+        Action::Read => "reads",
+        Action::Write => "writes",
+        Action::Update => "atomically updates",
+    }
+}
+
 /// The global id with this linear one. SYCL writes the axes in the other order than drivers do.
 fn work_item(range: &Range, mut linear: usize) -> String {
     let mut axes = Vec::new();
@@ -76,11 +84,7 @@ pub fn faults(launch: &Launch, version: u64) {
     for fault in launch.new_faults() {
         let Some(site) = launch.twin.interface.sites.get(fault.site as usize) else { continue };
         let Some(mut finding) = place(launch, version, site, &fault) else { continue };
-        let action = match site.action {
-            Action::Read => "reads",
-            Action::Write => "writes",
-            Action::Update => "atomically updates",
-        };
+        let action = verb(site.action);
         let (name, item) = (&launch.twin.name, work_item(&launch.range, fault.item as usize));
         finding.text =
             format!("work-item {item} of {name} {action} {} {}", bytes(fault.size), finding.text);

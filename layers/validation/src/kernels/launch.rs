@@ -1,8 +1,9 @@
 //! Gets the launch of a twin ready.
 
-use super::memory::{Block, Memory, Table};
+use super::memory::{Block, Memory};
 use super::pointers::{self, Pointee};
 use super::races::Watch;
+use super::table::Table;
 use super::twin::Twin;
 use super::unchecked::Reason;
 use super::values::{self, Value};
@@ -44,6 +45,16 @@ pub struct Launch {
     pub report: Block,
     /// How many faults of each place have been told, since a recorded launch runs again.
     pub told: Mutex<Vec<u64>>,
+    runs: Mutex<Runs>,
+}
+
+/// Those of a recorded launch share its report, and so its table.
+#[derive(Default)]
+struct Runs {
+    pending: usize,
+    /// The version of the allocations when the first pending one was submitted.
+    since: u64,
+    table: Option<Arc<Table>>,
 }
 
 pub struct Prepared {
@@ -62,10 +73,9 @@ impl Range {
         let dimensions =
             Some(dimensions as usize).filter(|it| (1..=3).contains(it) && !global.is_null())?;
         let read = |list: *const usize, rest| {
+            let has = |axis| axis < dimensions && !list.is_null();
             // SAFETY: the caller's promise.
-            std::array::from_fn(|axis| {
-                if axis < dimensions && !list.is_null() { unsafe { *list.add(axis) } } else { rest }
-            })
+            std::array::from_fn(|axis| if has(axis) { unsafe { *list.add(axis) } } else { rest })
         };
         Some(Self { dimensions, offset: read(offset, 0), global: read(global, 1) })
             .filter(|it| !it.global.contains(&0))
@@ -111,14 +121,17 @@ pub unsafe fn prepare(
         followed.collect::<Option<_>>().ok_or(Reason::Arguments)?;
     let places = abi::faults(interface.sites.len());
     let report = memory.block(size_of::<Header>() + places * size_of::<Fault>());
-    let (report, table) = report.zip(memory.table()).ok_or(Reason::NoMemory)?;
-    let is_complete =
-        matches!(target, Target::Queue) && !interface.has_constants && memory.is_table_complete();
+    let (report, table) = report.zip(memory.table(&pointees)).ok_or(Reason::NoMemory)?;
+    let is_complete = matches!(target, Target::Queue)
+        && !interface.has_constants
+        && !table.is_partial
+        && memory.is_table_complete();
     let is_buffer = |it: &Pointee| matches!(it, Pointee::Buffer { .. });
     let buffers = pointees.iter().rfold(0, |bits, it| bits << 1 | u64::from(is_buffer(it)));
     let header = Header {
         table: table.block.address as u64,
         is_complete: is_complete.into(),
+        is_partial: (table.is_partial && matches!(target, Target::Queue)).into(),
         buffers,
         has_faults: 0,
     };
@@ -128,8 +141,8 @@ pub unsafe fn prepare(
         part_local_arrays(&mut values);
     }
     values.push(Value::Pointer(report.address));
-    let (site, told) = (call.site(), Mutex::default());
-    let launch = Arc::new(Launch { twin, memory, range, site, pointees, report, told });
+    let (site, told, runs) = (call.site(), Mutex::default(), Mutex::default());
+    let launch = Arc::new(Launch { twin, memory, range, site, pointees, report, told, runs });
     let granule = launch.twin.interface.granule;
     let watch = granule.and_then(|granule| Watch::begin(call, &launch, granule));
     for (root, words) in bounds.into_iter().enumerate() {
@@ -162,9 +175,22 @@ impl Launch {
         self.report.address as *mut Header
     }
 
-    pub fn set_table(&self, table: &Table) {
+    /// Gives a recorded launch the present allocations. What an earlier run may still use stays live.
+    pub fn begin_run(&self) -> Option<Arc<Table>> {
+        let (mut runs, version) = (ur_api::lock(&self.runs), crate::usm::version());
+        let since = if runs.pending == 0 { version } else { runs.since };
+        let is_current = |it: &Arc<Table>| it.version == version && since == runs.since;
+        let table =
+            runs.table.clone().filter(is_current).or_else(|| self.memory.whole_table(since))?;
         // SAFETY: the report starts with a header, and an earlier run reads this word whole.
         unsafe { (&raw mut (*self.header()).table).write_volatile(table.block.address as u64) };
+        *runs = Runs { pending: runs.pending + 1, since, table: Some(table.clone()) };
+        Some(table)
+    }
+
+    pub fn end_run(&self) {
+        let mut runs = ur_api::lock(&self.runs);
+        runs.pending = runs.pending.saturating_sub(1);
     }
 
     /// The kernel may still be running, if the report [is coherent](Block::is_coherent).

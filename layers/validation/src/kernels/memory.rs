@@ -1,13 +1,12 @@
 //! The memory that the host shares with checked kernels: reports, footprints and the table of
 //! allocations. It is host USM, so neither side needs a command to reach it.
 
+use super::table::Tables;
 use crate::call::outcome;
 use crate::objects::ask;
 use crate::record::Record;
 use crate::settings::Settings;
-use crate::usm;
 use dashmap::DashMap;
-use rur_instrument::abi::Entry;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -29,7 +28,7 @@ pub struct Memory {
     /// Its kernels can use any memory of the process.
     pub reaches_host: bool,
     heap: Arc<Heap>,
-    table: Mutex<Option<Arc<Table>>>,
+    pub tables: Tables,
 }
 
 /// It has a reference to the context.
@@ -37,8 +36,14 @@ struct Heap {
     context: usize,
     /// A device whose atomics work on shared USM alone, which is then used.
     shares_with: Option<usize>,
-    /// The free blocks by their size, which is a power of two, and all slabs.
-    lists: Mutex<(BTreeMap<usize, Vec<usize>>, Vec<usize>)>,
+    lists: Mutex<Lists>,
+}
+
+#[derive(Default)]
+struct Lists {
+    /// By their size, which is a power of two.
+    free: BTreeMap<usize, Vec<usize>>,
+    slabs: Vec<usize>,
 }
 
 /// It must be kept until the kernels that use it have ended.
@@ -46,12 +51,6 @@ pub struct Block {
     pub address: usize,
     capacity: usize,
     heap: Arc<Heap>,
-}
-
-pub struct Table {
-    pub block: Block,
-    /// That of the index which it shows.
-    pub version: u64,
 }
 
 pub fn forget(context: &Record) {
@@ -86,7 +85,7 @@ impl Memory {
             shares_with: shares.then_some(key.1),
             lists: Mutex::default(),
         });
-        let new = Arc::new(Self { context, reaches_host, heap, table: Mutex::default() });
+        let new = Arc::new(Self { context, reaches_host, heap, tables: Tables::default() });
         // A queue may outlive the last release of its context, after which nothing would remove it.
         if context.count() > 0 {
             ALL.insert(key, new.clone());
@@ -102,32 +101,6 @@ impl Memory {
         unsafe { (block.address as *mut u8).write_bytes(0, size) };
         Some(block)
     }
-
-    /// The allocations as they are now. Launches share a table until one is made or freed.
-    pub fn table(&self) -> Option<Arc<Table>> {
-        let version = usm::version();
-        if let Some(table) = lock(&self.table).as_ref().filter(|it| it.version == version) {
-            return Some(table.clone());
-        }
-        let mut entries = vec![Entry { start: 0, size: 0, end: NULL_PAGES as u64 }];
-        let version = usm::visit(|it| {
-            let size = if it.freed.is_some() { 0 } else { it.size as u64 };
-            let entry = Entry { start: it.start as u64, size, end: it.end_of_red_zone() as u64 };
-            entries.extend(it.concerns(self.context).then_some(entry));
-        });
-        let count = entries.len() as u64;
-        entries.push(Entry { start: u64::MAX, size: 0, end: u64::MAX });
-        let block = self.block(size_of_val(&count) + size_of_val(&entries[..]))?;
-        // SAFETY: the block is ours, is aligned, and has that room.
-        unsafe {
-            let first = block.address as *mut u64;
-            first.write(count);
-            first.add(1).cast::<Entry>().copy_from_nonoverlapping(entries.as_ptr(), entries.len());
-        }
-        let table = Arc::new(Table { block, version });
-        let _old = lock(&self.table).replace(table.clone());
-        Some(table)
-    }
 }
 
 impl Heap {
@@ -136,7 +109,7 @@ impl Heap {
         if capacity >= SLAB_BYTES || self.shares_with.is_some() {
             return self.allocate(capacity);
         }
-        let (free, slabs) = &mut *lock(&self.lists);
+        let Lists { free, slabs } = &mut *lock(&self.lists);
         let list = free.entry(capacity).or_default();
         if list.is_empty() {
             let slab = *slabs.push_mut(self.allocate(SLAB_BYTES)?);
@@ -170,7 +143,7 @@ impl Heap {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        lock(&self.lists).1.iter().for_each(|slab| self.free(*slab));
+        lock(&self.lists).slabs.iter().for_each(|slab| self.free(*slab));
         // SAFETY: we own this reference.
         unsafe { (Settings::current().below.urContextRelease)(ContextHandle(self.context as _)) };
     }
@@ -181,7 +154,7 @@ impl Drop for Block {
         if self.capacity >= SLAB_BYTES || self.heap.shares_with.is_some() {
             return self.heap.free(self.address);
         }
-        lock(&self.heap.lists).0.entry(self.capacity).or_default().push(self.address);
+        lock(&self.heap.lists).free.entry(self.capacity).or_default().push(self.address);
     }
 }
 

@@ -9,7 +9,8 @@
 //! counts it.
 //!
 //! No command is added to the application's queues, but for a marker after a graph that has no event.
-//! The table below is called under no lock of this module, except to build a twin or to allocate.
+//! The table below is called under no lock of this module, except to build a twin, and to allocate
+//! or free its memory.
 
 mod explain;
 mod launch;
@@ -18,6 +19,7 @@ mod pending;
 mod pointers;
 pub mod programs;
 pub mod races;
+mod table;
 mod twin;
 pub mod unchecked;
 pub mod unwritten;

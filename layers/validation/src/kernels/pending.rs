@@ -1,8 +1,8 @@
 //! The checked launches that may still run. Each is kept with an event, and read once that has ended.
 
 use super::launch::{Launch, Prepared};
-use super::memory::Table;
 use super::races::{self, Footprint};
+use super::table::Table;
 use crate::call::{Call, Outcome};
 use crate::record::Record;
 use crate::settings::Settings;
@@ -61,6 +61,7 @@ impl Submission {
         self.launches
             .iter()
             .for_each(|(launch, table)| super::explain::faults(launch, table.version));
+        self.launches.iter().for_each(|(launch, _)| launch.end_run());
         self.footprints.iter().for_each(|it| it.complete());
         // SAFETY: we own this reference.
         unsafe { (Settings::current().below.urEventRelease)(EventHandle(self.event as _)) };
@@ -104,12 +105,11 @@ pub unsafe fn resubmit(
     enqueue: impl FnOnce(&mut Call) -> Outcome,
 ) -> Outcome {
     let with_table = |it: Arc<Launch>| {
-        let table = it.memory.table().ok_or(Code::OUT_OF_HOST_MEMORY)?;
-        it.set_table(&table);
+        let table = it.begin_run().ok_or(Code::OUT_OF_HOST_MEMORY)?;
         Ok((it, table))
     };
     let launches = launches.into_iter().map(with_table).collect::<Outcome<Vec<_>>>()?;
-    enqueue(call)?;
+    enqueue(call).inspect_err(|_| launches.iter().for_each(|it| it.0.end_run()))?;
     let Some(queue) = call.first.filter(|_| !launches.is_empty()) else { return Ok(()) };
     let mut event = EventHandle(call.made.map_or(0, Record::address) as _);
     // SAFETY: the caller's promise, and the event is the one that the call has just made.

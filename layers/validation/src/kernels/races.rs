@@ -9,7 +9,7 @@
 //! A launch cannot know whether a later command will be unordered with it. So it gets footprints if
 //! they are small, if it is among its kernel's first, or if that kernel has ever been unordered.
 
-use super::explain::bytes;
+use super::explain::{bytes, verb};
 use super::launch::Launch;
 use super::memory::Block;
 use super::pointers::Pointee;
@@ -81,7 +81,7 @@ impl Watch {
             let Some((region, history)) = extent(pointee).filter(|_| sites.peek().is_some()) else {
                 continue;
             };
-            let may_write = sites.any(|it| it.action == Action::Write);
+            let may_write = sites.any(|it| it.action != Action::Read);
             if let Some(same) = all.iter_mut().find(|it| it.region == region) {
                 same.roots.push(root);
                 same.may_write |= may_write;
@@ -206,13 +206,16 @@ pub fn forget(context: &Record) {
 
 /// One line about the pairs that had no marks, since this was last asked.
 pub fn summary() -> Option<String> {
-    let count = Some(NOT_COMPARED.swap(0, Relaxed)).filter(|it| *it > 0)?;
-    Some(format!(
-        "unordered commands with the same memory were not compared byte by byte in {count} of the cases"
-    ))
+    let (count, pairs, was) = match NOT_COMPARED.swap(0, Relaxed) {
+        0 => return None,
+        1 => (1, "pair", "was"),
+        count => (count, "pairs", "were"),
+    };
+    Some(format!("{count} {pairs} of unordered commands with the same memory {was} not compared"))
 }
 
 fn race(later: &Party, earlier: &Party) -> Option<Finding> {
+    use Action::*;
     let kernel = later.kernel().or(earlier.kernel())?;
     let shared = |(ours, theirs)| {
         let (mut one, mut other) = (later.runs(ours), earlier.runs(theirs));
@@ -225,9 +228,17 @@ fn race(later: &Party, earlier: &Party) -> Option<Finding> {
             }
         }
     };
-    let (byte, ours, theirs) =
-        [(true, true), (true, false), (false, true)].into_iter().find_map(shared)?;
-    let [we, they] = [ours, theirs].map(|it| if it { "writes" } else { "reads" });
+    let conflicts = [
+        (Write, Write),
+        (Write, Read),
+        (Read, Write),
+        (Write, Update),
+        (Update, Write),
+        (Read, Update),
+        (Update, Read),
+    ];
+    let (byte, ours, theirs) = conflicts.into_iter().find_map(shared)?;
+    let [we, they] = [ours, theirs].map(verb);
     let (what, size, offset, created) = match kernel.launch.pointees[kernel.roots[0]] {
         Pointee::Usm(it) => {
             ("an allocation", it.size, byte - it.start, ("allocated", Some(it.created)))
@@ -268,13 +279,13 @@ impl Party {
         self.kernel().map_or(self.site().function, |it| &it.launch.twin.name)
     }
 
-    /// Gives the first run of bytes from a place on that it has written, or else read.
-    fn runs(&self, written: bool) -> impl FnMut(usize) -> Option<(usize, usize)> {
+    /// Gives the first run of bytes from a place on to which it has done that.
+    fn runs(&self, action: Action) -> impl FnMut(usize) -> Option<(usize, usize)> {
         move |from| match self {
-            Self::Kernel(it) => it.next_run(written, from),
-            Self::Transfer { region, writes, .. } => {
-                region.next_run(from).filter(|_| *writes == written)
-            }
+            Self::Kernel(it) => it.next_run(action, from),
+            Self::Transfer { region, writes, .. } => region
+                .next_run(from)
+                .filter(|_| action == if *writes { Action::Write } else { Action::Read }),
         }
     }
 }
@@ -304,7 +315,11 @@ impl Footprint {
     }
 
     /// A run is one granule.
-    fn next_run(&self, written: bool, from: usize) -> Option<(usize, usize)> {
+    fn next_run(&self, action: Action, from: usize) -> Option<(usize, usize)> {
+        let (written, mark) = (
+            action != Action::Read,
+            if action == Action::Update { abi::ATOMIC } else { abi::PLAIN },
+        );
         let (part, granule) = (self.layout.part() as usize, self.layout.granule as usize);
         let block = self.marks.as_ref().filter(|_| self.is_complete.load(Acquire))?;
         // SAFETY: the block has both parts, and its kernel has ended.
@@ -315,7 +330,8 @@ impl Footprint {
             )
         };
         let first = from.saturating_sub(self.region.start) / granule;
-        let start = self.region.start + (first + memchr::memchr(1, marks.get(first..)?)?) * granule;
+        let start =
+            self.region.start + (first + memchr::memchr(mark, marks.get(first..)?)?) * granule;
         Some((start.max(from), start + granule))
     }
 }

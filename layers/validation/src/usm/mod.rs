@@ -238,6 +238,10 @@ pub fn version() -> u64 {
     read().version
 }
 
+pub fn count() -> usize {
+    read().by_start.len()
+}
+
 /// Shows `visit` each allocation, by address, and returns the version that they are of.
 pub fn visit(visit: impl FnMut(&Allocation)) -> u64 {
     let index = read();
