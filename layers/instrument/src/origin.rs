@@ -63,6 +63,7 @@ fn base(module: &Module, mut pointer: Id) -> Option<Id> {
 }
 
 /// The root of each phi and selection. One whose choices have several roots is a root itself.
+#[derive(Default)]
 pub struct Origins(FxHashMap<Id, Option<Id>>);
 
 impl Origins {

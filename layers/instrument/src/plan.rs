@@ -28,6 +28,7 @@ pub enum Source {
     LookUp,
 }
 
+#[derive(Default)]
 pub struct FunctionPlan {
     pub origins: Origins,
     /// The roots whose bounds something uses.
@@ -82,8 +83,13 @@ impl<'a> Plan<'a> {
         if plan.roots.len() > MOST_ROOTS {
             return Err(Error::Unsupported("more than 32 pointers as arguments"));
         }
+        let replaced = plan.order.iter().filter(|id| may_be_replaced(module, **id));
+        let kept = replaced.map(|id| reached(module, *id)).collect::<Result<Vec<_>, _>>()?.concat();
         for id in plan.order.clone() {
-            let planned = plan.function(module, id, &arguments);
+            let planned = match kept.contains(&id) {
+                true => FunctionPlan::default(),
+                false => plan.function(module, id, &arguments),
+            };
             plan.has_frame |= planned.is_changed && id != kernel
                 || planned
                     .sources
@@ -212,6 +218,14 @@ fn holds_state(module: &Module, variable: Id) -> bool {
         true => kernels.any(|it| text(it.rest(2)).contains("AssertInfoCopier")),
         false => !module.has(variable, Decoration::Constant),
     }
+}
+
+/// Drivers know this function by its name, and put their own in its place.
+fn may_be_replaced(module: &Module, function: Id) -> bool {
+    let named = |it: &&Instruction| it.op == Some(Op::Name) && it.at(0) == function;
+    let names = module.declarations.iter().filter(named).map(|it| it.rest(1));
+    let mut names = names.chain(module.decorations(function, Decoration::LinkageAttributes));
+    names.any(|it| string(it).eq(*b"__devicelib_assert_fail"))
 }
 
 fn check_support(it: Instruction) -> Result<(), Error> {
