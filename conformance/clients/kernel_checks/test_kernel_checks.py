@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 RUR = Path(os.environ["RUR_TEST_BUILD"], "rur")
-# It has `kernel-mistakes`, built with no flag, and `kernel-mistakes-g`, which -g leaves unoptimised.
+# It has `kernel-mistakes`, built with no flag, and the unoptimised `kernel-mistakes-g`.
 PROGRAMS = Path(os.environ["RUR_TEST_MISTAKES"])
 ON_RIG = {
     "opencl": {"ONEAPI_DEVICE_SELECTOR": "opencl:*"},
