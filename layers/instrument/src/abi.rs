@@ -42,7 +42,7 @@ pub struct Fault {
     /// It stops soon after [`MOST_FAULTS`].
     pub count: u64,
     pub site: u64,
-    /// The work-item's global linear id.
+    /// The work-item's global id, with its offset, as `x + width * (y + height * z)`.
     pub item: u64,
     pub address: u64,
     pub size: u64,

@@ -8,7 +8,7 @@ use crate::plan::{FunctionPlan, Plan, Source};
 use crate::writer::{Writer, write};
 use crate::{Root, Site, access};
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, FunctionControl, Op, StorageClass};
+use spirv::{FunctionControl, Op, StorageClass};
 use std::cell::RefCell;
 use ur_api::spirv::Instruction;
 
@@ -103,9 +103,7 @@ impl Rewriter<'_, '_> {
     ) -> Vec<[Id; 2]> {
         let (w, plan, long) = (self.w, self.unit.plan, self.w.int(64));
         let mut added = vec![[w.pointer(StorageClass::CrossWorkgroup, long), w.id()]];
-        let launch = w.aside(&self.prologue, || {
-            [w.address(added[0][1]), w.built_in(BuiltIn::GlobalLinearId, 64)]
-        });
+        let launch = w.aside(&self.prologue, || [w.address(added[0][1]), w.work_item()]);
         for root in &plan.roots {
             let mut bounds = Bounds::from_fn(|word| match word < 2 || plan.granule.is_some() {
                 true => added.push_mut([long, w.id()])[1],

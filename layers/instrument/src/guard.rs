@@ -8,7 +8,7 @@ use crate::module::{Id, Line, Operands};
 use crate::plan::Source;
 use crate::writer::write;
 use crate::{Action, Check, Root, Site, abi};
-use spirv::{BuiltIn, Op, StorageClass};
+use spirv::{Op, StorageClass};
 use ur_api::spirv::Instruction;
 
 /// More marks than this are left to a helper.
@@ -93,7 +93,7 @@ impl Rewriter<'_, '_> {
         let times = |count, bytes| w.compute(Op::IMul, count, w.long(bytes));
         let size = match access.size {
             Size::Bytes(bytes) => w.long(bytes),
-            Size::PerLane(bytes) => times(w.built_in(BuiltIn::SubgroupMaxSize, 32), bytes),
+            Size::PerLane(bytes) => times(w.sub_group_size(), bytes),
             Size::Elements { count, stride: None, bytes } => times(wide(count), bytes),
             Size::Elements { count, stride: Some(stride), bytes } => {
                 let last = w.compute(Op::IMul, w.subtract(wide(count), w.long(1)), wide(stride));

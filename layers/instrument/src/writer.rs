@@ -131,11 +131,27 @@ impl<'a> Writer<'a> {
         self.declare(if value { Op::ConstantTrue } else { Op::ConstantFalse }, &[self.bool()], &[])
     }
 
-    /// Reads a built-in integer, which has `bits` unless the module declares it otherwise.
-    pub fn built_in(&self, which: BuiltIn, bits: u32) -> Id {
+    pub fn sub_group_size(&self) -> Id {
+        let (size, ty) = self.built_in(BuiltIn::SubgroupMaxSize, self.int(32));
+        self.widen(size, ty)
+    }
+
+    /// As [`Fault::item`](crate::abi::Fault::item). OpenCL 1.2 has no linear id of its own.
+    pub fn work_item(&self) -> Id {
+        let vector = self.ty(Op::TypeVector, &[self.int(64), 3]);
+        let [id, size] = [BuiltIn::GlobalInvocationId, BuiltIn::GlobalSize]
+            .map(|it| self.built_in(it, vector).0);
+        let axis = |vector, axis| self.value(Op::CompositeExtract, self.int(64), &[vector, axis]);
+        let step =
+            |outer, at| self.add(axis(id, at), self.compute(Op::IMul, outer, axis(size, at)));
+        step(step(axis(id, 2), 1), 0)
+    }
+
+    /// Reads a built-in variable, and gives its type too. That is `ty` unless the module has its own.
+    fn built_in(&self, which: BuiltIn, ty: Id) -> (Id, Id) {
         let (variable, ty) =
             *self.built_ins.borrow_mut().entry(which as u32).or_insert_with(|| {
-                let (id, ty, input) = (self.id(), self.int(bits), StorageClass::Input);
+                let (id, input) = (self.id(), StorageClass::Input);
                 let variable = [self.pointer(input, ty), id, input as u32];
                 let name = literal(&format!("__spirv_BuiltIn{which:?}"));
                 let (linkage, import) = (Decoration::LinkageAttributes, LinkageType::Import);
@@ -152,7 +168,7 @@ impl<'a> Writer<'a> {
                 (id, ty)
             });
         self.sections.borrow_mut().interface.push(variable);
-        self.widen(self.value(Op::Load, ty, &[variable]), ty)
+        (self.value(Op::Load, ty, &[variable]), ty)
     }
 
     pub fn emit(&self, op: Op, operands: &[u32]) {

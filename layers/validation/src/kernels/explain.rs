@@ -53,8 +53,12 @@ pub fn verb(action: Action) -> &'static str {
     }
 }
 
-/// The global id with this linear one. SYCL writes the axes in the other order than drivers do.
-fn work_item(range: &Range, mut linear: usize) -> String {
+/// The global id of a fault's `item`. SYCL writes the axes in the other order than drivers do.
+fn work_item(range: &Range, item: usize) -> String {
+    let step = |outer: usize, axis: usize| {
+        outer.wrapping_mul(range.global[axis]).wrapping_add(range.offset[axis])
+    };
+    let mut linear = item.wrapping_sub((0..3).rfold(0, step));
     let mut axes = Vec::new();
     for axis in 0..range.dimensions {
         axes.push((linear % range.global[axis]).wrapping_add(range.offset[axis]).to_string());
@@ -161,6 +165,12 @@ fn place(launch: &Launch, version: u64, site: &Site, fault: &Fault) -> Option<Fi
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_work_item_keeps_its_offset_even_if_that_is_larger_than_the_range() {
+        let range = Range { dimensions: 2, offset: [100, 7, 0], global: [8, 4, 1] };
+        assert_eq!(work_item(&range, 103 + 8 * 9), "(103, 9)");
+    }
 
     #[test]
     fn a_distance_counts_from_the_nearer_edge() {
