@@ -2,10 +2,10 @@
 //!
 //! Any queued work may reach a mapping through a pointer, but an unmap cannot wait for all of it: that
 //! may be the caller's own host task. So the memory stays until the work has ended, or until the
-//! addresses are mapped again.
+//! addresses are mapped again. That mapping calls [`let_work_end`] first.
 
-use crate::sync::Tracker;
-use crate::{leaked, lock};
+use crate::sync::{Tracker, timeout};
+use crate::{host_tasks, leaked, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use ur_api::sys::Backend;
@@ -56,6 +56,16 @@ fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
 
 pub fn is_inside(part: &Range<usize>, whole: &Range<usize>) -> bool {
     whole.start <= part.start && part.end <= whole.end
+}
+
+/// Waits for all work so far, up to [`timeout::for_memory`], before a change that cannot be
+/// deferred. A host task is a part of that work, so it does not wait.
+pub fn let_work_end(tracker: &Tracker) {
+    if !host_tasks::is_calling()
+        && let Some(epoch) = tracker.stamp()
+    {
+        timeout::poll_for(|| timeout::for_memory(tracker.is_exposed()), || tracker.poll() > epoch);
+    }
 }
 
 impl<T: Send + 'static> AddressSpace<T> {
@@ -109,6 +119,12 @@ impl<T: Send + 'static> AddressSpace<T> {
     fn lingering_in(&mut self, range: &Range<usize>) -> Vec<Arc<Step>> {
         self.lingering.retain(|(_, unmap)| lock(&unmap.0).is_some());
         self.lingering.iter().filter(|it| overlap(&it.0, range)).map(|it| it.1.clone()).collect()
+    }
+
+    /// Whether a mapping of `range` would take memory from queued work. The caller then waits for
+    /// that work with no lock held, since its host tasks may need this space.
+    pub fn has_lingering(&mut self, range: &Range<usize>) -> bool {
+        !self.lingering_in(range).is_empty()
     }
 
     /// Gives the driver the unmaps in `range` that are waiting for queued work.

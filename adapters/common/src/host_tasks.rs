@@ -53,6 +53,17 @@ pub(crate) fn are_unfinished() -> bool {
     UNFINISHED.load(Relaxed) > 0
 }
 
+/// Whether this thread is inside a task.
+pub(crate) fn is_calling() -> bool {
+    let look = |running: &Cell<Option<_>>| {
+        let gate = running.take();
+        let is_inside = gate.is_some();
+        running.set(gate);
+        is_inside
+    };
+    RUNNING.try_with(look).unwrap_or(false)
+}
+
 struct Threads {
     ready: VecDeque<Waiting>,
     /// Those that run no task, or are starting.

@@ -1,12 +1,12 @@
 //! Virtual and physical memory, and imported memory. The rest of [`MemoryControl`] is in `usm/`.
 //!
-//! Unmapping and changing the access wait for the commands that name the memory, and an unmap takes
-//! whole mappings only. The descriptor of an imported DMA-BUF stays the caller's.
+//! An unmap waits for the commands that name the memory, and takes whole mappings only. A change of
+//! access waits for all work. The descriptor of an imported DMA-BUF stays the caller's.
 
 use crate::driver::{Outcome, ZeContext, ZeIpcMemory, ZeMemory, ZePhysicalMemory, is_lost};
 use crate::driver_context::DriverContext;
 use crate::{Context, Device, LevelZero, usm};
-use rur_adapter_common::address_space::AddressSpace;
+use rur_adapter_common::address_space::{AddressSpace, let_work_end};
 use rur_adapter_common::lock;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -136,6 +136,9 @@ impl VirtualMemory<LevelZero> for LevelZero {
     ) -> Result<()> {
         let physical: &Arc<ZePhysicalMemory> =
             physical.downcast_ref().expect("`physical` has made it");
+        if lock(&context.mapped).space.has_lingering(&range) {
+            let_work_end(&context.driver.tracker);
+        }
         lock(&context.mapped).space.map(&range, || {
             // SAFETY: the addresses are reserved and vacant, and `space` keeps the memory.
             unsafe { context.raw().map(&range, physical, offset, attribute(access)) }?;
@@ -148,7 +151,8 @@ impl VirtualMemory<LevelZero> for LevelZero {
         let (raw, tracker) = (context.raw().clone(), &context.driver.tracker);
         tracker.wait_for_users(range.clone());
         // One call for each mapping, because of `Quirk::UnmapsOneMapping`.
-        // SAFETY: the work that uses it has ended by then, and the caller starts none there.
+        // SAFETY: the commands that name it have ended, and the caller starts none there. So has all
+        // earlier work by then, unless `map` could not wait for it and relies on its caller's promise.
         lock(&context.mapped).space.unmap(&range, tracker, move |it| unsafe { raw.unmap(it) })
     }
 
@@ -160,8 +164,10 @@ impl VirtualMemory<LevelZero> for LevelZero {
         access: Access,
     ) -> Result<()> {
         context.driver.tracker.wait_for_users(range.clone());
+        let_work_end(&context.driver.tracker);
         lock(&context.mapped).space.check_mapped(&range)?;
-        // SAFETY: the caller's promise, and the commands that name it have ended.
+        // SAFETY: the commands that name it have ended. So has other work, or else the caller's
+        // promise covers it.
         unsafe { context.raw().set_access(&range, attribute(access)) }
     }
 

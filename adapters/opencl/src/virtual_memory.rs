@@ -6,7 +6,7 @@
 
 use crate::driver::pages::{self, Physical};
 use crate::{Context, Device, OpenCl, graph_memory};
-use rur_adapter_common::address_space::{AddressSpace, is_inside};
+use rur_adapter_common::address_space::{AddressSpace, is_inside, let_work_end};
 use rur_adapter_common::lock;
 use rur_adapter_common::usm::Allocation;
 use std::ops::Range;
@@ -146,6 +146,9 @@ impl VirtualMemory<OpenCl> for OpenCl {
             return graph_memory::map(context, &range);
         };
         check_whole_pages(&[range.start, range.len(), offset])?;
+        if lock(&context.pages).space.has_lingering(&range) {
+            let_work_end(&context.driver.tracker);
+        }
         let mut all = lock(&context.pages);
         // SAFETY: the addresses are reserved and vacant, and the edge has checked the offset.
         all.space.map(&range, || unsafe {
@@ -163,7 +166,8 @@ impl VirtualMemory<OpenCl> for OpenCl {
         }
         let tracker = &context.driver.tracker;
         tracker.wait_for_users(range.clone());
-        // SAFETY: the work that uses it has ended by then, and the caller starts none there.
+        // SAFETY: the commands that name it have ended, and the caller starts none there. So has all
+        // earlier work by then, unless `map` could not wait for it and relies on its caller's promise.
         lock(&context.pages).space.unmap(&range, tracker, |it| unsafe { pages::vacate(it) })
     }
 
@@ -176,9 +180,11 @@ impl VirtualMemory<OpenCl> for OpenCl {
     ) -> Result<()> {
         check_whole_pages(&[range.start, range.len()])?;
         context.driver.tracker.wait_for_users(range.clone());
+        let_work_end(&context.driver.tracker);
         let mut all = lock(&context.pages);
         all.space.check_mapped(&range)?;
-        // SAFETY: the caller's promise, and the commands that name it have ended.
+        // SAFETY: the commands that name it have ended. So has other work, or else the caller's
+        // promise covers it.
         unsafe { pages::protect(&range, protection(access)) }?;
         all.note_access(range, access);
         Ok(())

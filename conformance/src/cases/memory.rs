@@ -2,6 +2,7 @@
 
 use super::*;
 use VirtualMemAccessFlags as Access;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub unsafe fn page_size(t: &Rig) -> usize {
     let granularity = |query| {
@@ -73,6 +74,19 @@ impl Drop for Reservation<'_> {
     }
 }
 
+/// A host task stands for a kernel that finds its pointer in memory: neither names an address.
+unsafe fn check_waits_for_other_work(t: &Rig, change: impl FnOnce()) {
+    let has_ended = AtomicBool::new(false);
+    let task = host_task::host_task(t, t.queue, &[], || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        has_ended.store(true, SeqCst);
+    });
+    change();
+    let has_waited = has_ended.load(SeqCst);
+    wait(&[*task]);
+    assert!(has_waited);
+}
+
 pub unsafe fn peer_answer(device: DeviceHandle, peer: DeviceHandle, query: ExpPeerInfo) -> i32 {
     output(|out: *mut i32| {
         urUsmP2PPeerAccessGetInfoExp(device, peer, query, 4, out.cast(), null_mut())
@@ -139,6 +153,28 @@ cases!(
         });
         wait(&[*task]);
         assert_eq!((codes, range.first_number(0)), (vec![Code::SUCCESS; 5], 5));
+        range.unmap(0).ok();
+    }
+
+    #[needs(Results, Rur)]
+    fn a_change_of_access_waits_for_work_that_does_not_name_the_memory(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        range.map(0, *Owned::new(range.physical(1)), 0).ok();
+        check_waits_for_other_work(t, || {
+            urVirtualMemSetAccess(t.context, range.start, range.page, Access::READ_ONLY).ok();
+        });
+        range.unmap(0).ok();
+    }
+
+    #[needs(Results, Rur)]
+    fn a_mapping_waits_for_the_work_that_may_use_the_one_before(t: &Rig) {
+        let range = Reservation::new(t, 1);
+        let physical = Owned::new(range.physical(2));
+        range.map(0, *physical, 0).ok();
+        check_waits_for_other_work(t, || {
+            range.unmap(0).ok();
+            range.map(0, *physical, 1).ok();
+        });
         range.unmap(0).ok();
     }
 
