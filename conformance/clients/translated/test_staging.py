@@ -68,13 +68,16 @@ def test_a_row_of_them_keeps_its_order_behind_an_event(cl):
 
 
 def in_new_process(function, **variables):
-    script = f"import test_staging; test_staging.{function.__name__}(test_staging.Device())"
+    script = f"import test_staging; test_staging.{function.__name__}()"
     variables = os.environ | variables | {"RUR_TRANSLATE_SPIRV": "always"}
     command, folder = [sys.executable, "-B", "-c", script], os.path.dirname(__file__)
-    return subprocess.check_output(command, env=variables, cwd=folder, text=True, timeout=60)
+    return subprocess.check_output(
+        command, env=variables, cwd=folder, stderr=subprocess.STDOUT, text=True, timeout=60
+    )
 
 
-def copy_without_threads(cl):
+def copy_without_threads():
+    cl = Device()
     test_each_byte_arrives_at_its_place(cl)
     print(is_staged(cl))
 
@@ -84,7 +87,7 @@ def test_the_driver_copies_when_no_thread_starts():
     assert in_new_process(copy_without_threads, RUST_MIN_STACK=str(1 << 60)) == "False\n"
 
 
-def exit_with_two_copies(cl):
+def exit_with_two_copies():
     """The second never gets its turn. The handler runs where one of the driver's would."""
     libc, ends = CDLL(None), [c_void_p(), c_void_p()]
 
@@ -94,12 +97,35 @@ def exit_with_two_copies(cl):
         first, second = (int.from_bytes(it, "little", signed=True) for it in statuses)
         print(first == 0, second < 0, flush=True)
 
-    memory, gate = cl.allocate("Device", SIZE), c_void_p(cl.make("clCreateUserEvent", cl.context))
     libc["__cxa_atexit"](look, None, None)
+    cl = Device()
+    memory, gate = cl.allocate("Device", SIZE), c_void_p(cl.make("clCreateUserEvent", cl.context))
     for end, after in zip(ends, [(0, None), (1, byref(gate))], strict=True):
         cl.call("clEnqueueMemcpyINTEL", cl.queue, 0, memory, BYTES, SIZE, *after, byref(end))
     libc.exit(0)
 
 
 def test_an_exit_leaves_no_thread_of_theirs_in_the_driver():
-    assert in_new_process(exit_with_two_copies) == "True True\n"
+    warning = "rur: a large copy is given up, since the program exits without waiting for it\n"
+    assert in_new_process(exit_with_two_copies) == warning + "True True\n"
+
+
+def exit_with_a_destructor_that_waits():
+    """The handler runs where the destructor of a static object with a queue would."""
+    libc, cl, back = CDLL(None), Device(), 0 * BYTES
+    memory, gate = cl.allocate("Device", SIZE), c_void_p(cl.make("clCreateUserEvent", cl.context))
+
+    @CFUNCTYPE(None, c_void_p)
+    def save(_):
+        cl.call("clSetUserEventStatus", gate, 0)
+        cl.call("clFinish", cl.queue)
+        print((back == BYTES).all(), flush=True)
+
+    libc["__cxa_atexit"](save, None, None)
+    cl.run("clEnqueueMemcpyINTEL", 0, memory, BYTES, SIZE)
+    cl.call("clEnqueueMemcpyINTEL", cl.queue, 0, back, memory, SIZE, 1, byref(gate), None)
+    libc.exit(0)
+
+
+def test_a_static_destructor_gets_the_download_that_it_waits_for():
+    assert in_new_process(exit_with_a_destructor_that_waits) == "True\n"

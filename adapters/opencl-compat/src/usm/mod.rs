@@ -14,6 +14,7 @@ pub mod transfer;
 
 pub use commands::{copy_on_device, copy_with_host};
 pub use service::Service;
+pub use staging_threads::prepare_for_exit;
 
 use crate::driver::{Buffer, Context, Device, Error, Handle, Queue, Result, Value, require};
 use crate::platform::Profile;

@@ -27,13 +27,16 @@ impl Drop for Counted {
     }
 }
 
+/// For the first queue. By then the driver has its exit handlers, which thus run after this one. An
+/// object that holds a queue gets its destructor later, so that runs before and can wait for a copy.
+pub fn prepare_for_exit() {
+    static AT_EXIT: Once = Once::new();
+    AT_EXIT.call_once(|| crate::driver::at_exit(wait_for_threads));
+}
+
 /// A thread for one job. It starts before anything is queued, so that the driver can copy instead.
 pub fn spare_thread() -> Option<Sender<Job>> {
-    static AT_EXIT: Once = Once::new();
-    AT_EXIT.call_once(|| {
-        PROCESS.store(std::process::id(), SeqCst);
-        crate::driver::at_exit(wait_for_threads);
-    });
+    _ = PROCESS.compare_exchange(0, std::process::id(), SeqCst, SeqCst);
     RUNNING.fetch_add(1, SeqCst);
     let counted = Some(Counted).filter(|_| !IS_EXITING.load(SeqCst))?;
     let (sender, jobs) = channel::<Job>();
@@ -50,18 +53,19 @@ pub fn must_give_up() -> bool {
 }
 
 extern "C" fn wait_for_threads() {
+    // A forked child has the count, and not the threads.
+    let is_any_running = || RUNNING.load(SeqCst) > 0 && PROCESS.load(SeqCst) == std::process::id();
     let wait = || {
         let start = Instant::now();
-        // A forked child has the count, and not the threads.
-        while RUNNING.load(SeqCst) > 0
-            && PROCESS.load(SeqCst) == std::process::id()
-            && start.elapsed() < WAIT_AT_EXIT
-        {
+        while is_any_running() && start.elapsed() < WAIT_AT_EXIT {
             thread::sleep(POLL);
         }
     };
     IS_EXITING.store(true, SeqCst);
     wait();
+    if is_any_running() {
+        crate::warn("a large copy is given up, since the program exits without waiting for it");
+    }
     MUST_GIVE_UP.store(true, SeqCst);
     wait();
 }
