@@ -12,6 +12,8 @@ pub const LOCATOR_PREFIX: &str = "__rur_locate_";
 /// `HostAccessINTEL` in `SPV_INTEL_global_variable_decorations`, which older compilers use.
 const FIRST_HOST_ACCESS: u32 = 6147;
 const GLOBAL: u32 = StorageClass::CrossWorkgroup as u32;
+const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
+const EXPORT: u32 = LinkageType::Export as u32;
 const BOUND: usize = 3;
 
 /// The kernel for a variable. It takes a `global ulong *`, and writes the variable's start and end.
@@ -32,10 +34,10 @@ pub fn with_locators(module: &[u8]) -> Option<Vec<u8>> {
     }
     let mut added = Additions::new(&module)?;
     let lists_variables = module.version() >= Version { major: 1, minor: 4 };
-    for (name, variable) in variables {
-        added.locator(&locator_of(&name), variable, lists_variables)?;
+    for (name, variable) in &variables {
+        added.locator(&locator_of(name), *variable, lists_variables)?;
     }
-    let words = module.words();
+    let words = with_exported(&module, |id| variables.values().any(|it| it[1] == id));
     // Where the first such instruction starts, or else the module ends.
     let from = |is_next: fn(Option<Op>) -> bool| {
         let rest = module.instructions().skip_while(|it| !is_next(it.op));
@@ -58,11 +60,27 @@ pub fn with_locators(module: &[u8]) -> Option<Vec<u8>> {
     Some(bytemuck::cast_slice(&all).to_vec())
 }
 
+/// The module's words, in which the chosen variables are exported if they were `LinkOnceODR`, as
+/// C++'s `inline` ones are. PoCL 7.1 would give each kernel a copy of its own.
+fn with_exported(module: &Module, is_chosen: impl Fn(u32) -> bool) -> Vec<u32> {
+    const LINK_ONCE: u32 = LinkageType::LinkOnceODR as u32;
+    let mut words = module.words().to_vec();
+    let mut end =
+        words.len() - module.instructions().map(|it| 1 + it.operands.len()).sum::<usize>();
+    for it in module.instructions() {
+        end += 1 + it.operands.len();
+        if let (Some(Op::Decorate), [id, LINKAGE, .., LINK_ONCE]) = (it.op, it.operands)
+            && is_chosen(*id)
+        {
+            words[end - 1] = EXPORT;
+        }
+    }
+    words
+}
+
 /// The ids of each one's type and of itself, by its name for the host, or else for the linker.
 fn named_variables(module: &Module) -> BTreeMap<Vec<u8>, [u32; 2]> {
-    const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
     const HOST_ACCESS: u32 = Decoration::HostAccessINTEL as u32;
-    const EXPORT: u32 = LinkageType::Export as u32;
     const IMPORT: u32 = LinkageType::Import as u32;
     let (mut names, mut imports, mut variables) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
     for it in module.declarations() {
