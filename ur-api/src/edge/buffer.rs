@@ -47,7 +47,7 @@ pub(super) fn at<A: Adapter>(
     check_inside::<A>(buffer, offset, size).map(|()| At { buffer, offset }).or_else(|error| {
         let (buffer, start, room) = A::Mem::rest_of_whole(buffer);
         let fits = size > 0 && offset.checked_add(size).is_some_and(|end| end <= room);
-        let is_excused = fits && buffer.as_image().is_none() && crate::libsycl::is_loaded();
+        let is_excused = fits && buffer.as_image().is_none() && crate::libsycl::is_calling();
         is_excused.then(|| At { buffer, offset: start + offset }).ok_or(error)
     })
 }
