@@ -1,12 +1,14 @@
 //! Which devices the driver builds a program for, when the application has chosen some.
 
 use crate::driver::{ClDevice, ClProgram};
+use crate::quirks::Quirk;
 use crate::{Context, Device, Program};
 use opencl_sys::*;
 use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 use ur_api::adapter::LinkFailure;
 use ur_api::sys::Code;
-use ur_api::{Object, Ref, Result};
+use ur_api::{Object, Ref, Result, ensure};
 
 /// The devices that the driver gets for `devices`, and the context's others. With none chosen, the
 /// driver takes all that the program has, so there are no others.
@@ -39,6 +41,9 @@ impl Program {
         devices: &[&Object<Device>],
         call: impl Fn(&[&ClDevice]) -> Result<()>,
     ) -> Result<()> {
+        let would_die = || self.context.devices.iter().any(|it| it.has(Quirk::DiesOnLinkedBuilds));
+        let is_refused = self.is_linked.load(Relaxed) && would_die();
+        ensure!(!is_refused, INVALID_OPERATION, "OpenCL builds no program that is itself linked");
         let (chosen, others) = choose(&self.context, devices)?;
         let run = |chosen: &[&ClDevice]| {
             call(chosen).map_err(|error| match error.driver_code() {
@@ -111,7 +116,11 @@ impl Program {
     ) -> Result<Ref<Self>, LinkFailure<Self>> {
         let inputs = Vec::from_iter(programs.iter().map(|program| program.handle()));
         match ClProgram::link(context.handle(), devices, &inputs, options) {
-            Ok(linked) => Ok(Self::new(linked, context)),
+            Ok(linked) => {
+                let program = Self::new(linked, context);
+                program.is_linked.store(true, Relaxed);
+                Ok(program)
+            }
             Err((error, Some(failed))) => {
                 let program = Self::new(failed, context);
                 Err(LinkFailure { error: program.with_log(error), program: Some(program) })

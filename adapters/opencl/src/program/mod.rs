@@ -44,6 +44,7 @@ pub struct Program {
     /// The driver has made no code of it before a build.
     is_portable: AtomicBool,
     was_built: AtomicBool,
+    is_linked: AtomicBool,
     /// Its kernels are known to reach allocations of over 4 GB.
     pub reaches_large: AtomicBool,
     pub context: Ref<Context>,
@@ -58,6 +59,7 @@ impl Program {
             original,
             located,
             is_portable,
+            is_linked: false.into(),
             was_built,
             reaches_large,
             context: context.share(),

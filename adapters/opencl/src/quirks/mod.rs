@@ -198,6 +198,10 @@ table! {
     AbortsOnConstants: "dies on a specialization constant; rur refuses that first",
         |it| it.platform.maker == Maker::Pocl && it.spirv()?.is_none();
 
+    /// PoCL 3.1 crashes in `clBuildProgram` on a linked program, which OpenCL says to refuse.
+    DiesOnLinkedBuilds: "dies on a build of a linked program; rur refuses that first",
+        |it| it.platform.maker == Maker::Pocl && it.spirv()?.is_none();
+
     /// PoCL keeps one state for all devices, and a launch on one that has lost its code ends the
     /// process.
     OneBuildForAllDevices: "drops other devices' code in a build for one; rur then builds for all",

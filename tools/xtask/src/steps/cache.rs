@@ -38,7 +38,7 @@ pub fn suites(run: &mut Run) -> Result<()> {
     let suites: [(&str, Suite, &[State]); 7] = [
         ("conformance", on_opencl, &STATES),
         ("ze-conformance", level_zero_adapter::conformance_once, &STATES),
-        ("ze-sim", level_zero_adapter::simulated_conformance, &STATES),
+        ("ze-sim", level_zero_adapter::simulated_conformance, with_cache),
         ("dpctl", test::dpctl, with_cache),
         ("dpnp", test::dpnp, with_cache),
         ("ze-dpctl", |run| PLAIN.dpctl(run), with_cache),

@@ -18,14 +18,28 @@ pub fn suite(run: &Run) -> Result<Command> {
     Ok(suite)
 }
 
+/// A rig, the suite's flags, and how many cases must pass.
+type Driver = (Rig, &'static [&'static str], u64);
+
+const DRIVERS: [Driver; 3] = [
+    // Only Intel's driver has every capability.
+    (Rig::IntelCpu, &["--require-coverage"], 500),
+    (Rig::PoclSvm, &[], 480),
+    (Rig::Pocl, &[], 490),
+];
+
 pub fn on_real_drivers(run: &mut Run) -> Result<()> {
+    on(run, &DRIVERS)
+}
+
+/// On one driver with USM, and one with only SVM.
+pub fn on_each_kind_of_memory(run: &mut Run) -> Result<()> {
+    on(run, &DRIVERS[..2])
+}
+
+fn on(run: &mut Run, drivers: &[Driver]) -> Result<()> {
     let mut outcome = Ok(());
-    for (rig, flags, passes) in [
-        // Only Intel's driver has every capability.
-        (Rig::IntelCpu, &["--require-coverage"][..], 500),
-        (Rig::Pocl, &[], 490),
-        (Rig::PoclSvm, &[], 480),
-    ] {
+    for &(rig, flags, passes) in drivers {
         let mut suite = suite(run)?;
         suite.args(flags).envs(rig.fetch()?).envs([super::opencl_compat::OFF]);
         outcome = outcome.and(run.tests(&mut suite, passes));

@@ -11,8 +11,8 @@ pub fn switched_off(run: &mut Run) -> Result<()> {
     let suites: [Suite; 6] = [
         |run| LUNAR_LAKE.dpctl(run),
         |run| LUNAR_LAKE.dpnp(run),
-        conformance::on_real_drivers,
-        level_zero_adapter::conformance,
+        conformance::on_each_kind_of_memory,
+        level_zero_adapter::conformance_once,
         test::dpctl,
         test::dpnp,
     ];

@@ -93,6 +93,19 @@ fn aborts_on_constants() {
     assert!(imported(&bare, &program).specialize(0, &[0]).is_err());
 }
 
+/// The conformance suite shows the remedy.
+#[test]
+fn dies_on_linked_builds() {
+    let lives = survives("bare", &[], || {
+        let bare = Bare::new();
+        let input = bare.program(ONE);
+        input.compile(&[], c"").unwrap();
+        let linked = ClProgram::link(bare.handle(), &[], &[&input], c"").ok().unwrap();
+        _ = [c"", c"-cl-mad-enable"].map(|options| linked.build(&[], options));
+    });
+    assert_eq!(!lives, has(Quirk::DiesOnLinkedBuilds));
+}
+
 /// The step `cache-states` shows that the kept programs work.
 #[test]
 fn no_program_cache() {
