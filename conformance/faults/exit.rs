@@ -15,6 +15,8 @@ unsafe fn queue_work() -> (&'static Rig, [EventHandle; 2]) {
     let (kernel, cell) = (t.kernel(c"store_slowly"), Box::leak(Box::new(t.usm(&[0u32; 3]))));
     let launch = |rounds: u32| t.launch(*kernel, &[1], args![&*cell, 1, rounds]);
     let keep = |event: Owned<EventHandle>| **std::mem::ManuallyDrop::new(event);
+    // PoCL compiles at the first launch, and crashes if the process exits meanwhile.
+    launch(1).run();
     let first = keep(launch(100 * ROUNDS).submit());
     for _ in 0..COMMANDS {
         launch(ROUNDS).status().ok();

@@ -21,6 +21,8 @@ pub unsafe fn busy_objects() -> Releases {
     let kernel = kernel_of(*program, c"odds");
     let (image, sampler) = (t.image(RGBA8, image_2d(2, 2), &[0u32; 4]), t.any_sampler());
     let usm = output(|out| t.try_alloc(UsmType::DEVICE, null(), 4 * 4096, out)) as usize;
+    // PoCL compiles at the first launch, and crashes if the process exits meanwhile.
+    t.launch(*kernel, &[4096], args![*buffer]).run();
     t.launch(*kernel, &[4096], args![usm as *mut c_void]).on(*queue).status().ok();
     let event = t.launch(*kernel, &[4096], args![*buffer]).on(*queue).submit();
     let commands = t.commands(IN_ORDER);
