@@ -98,7 +98,7 @@ fn aborts_on_constants() {
 fn dies_on_linked_builds() {
     let lives = survives("bare", &[], || {
         let bare = Bare::new();
-        let input = bare.program(ONE);
+        let input = bare.program("kernel void own(global int *out) { out[get_global_id(0)] = 1; }");
         input.compile(&[], c"").unwrap();
         let linked = ClProgram::link(bare.handle(), &[], &[&input], c"").ok().unwrap();
         _ = [c"", c"-cl-mad-enable"].map(|options| linked.build(&[], options));
