@@ -4,6 +4,7 @@
 //! callback that waits or frees memory there deadlocks, so the driver's thread only hands it on.
 
 use crate::lock;
+use crate::sync::exit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
@@ -39,7 +40,7 @@ fn start() -> Result<Sender<Callback>> {
     let (sender, receiver) = channel::<Callback>();
     let serve = move || {
         for callback in receiver {
-            let _ = catch_unwind(AssertUnwindSafe(callback));
+            let _ = exit::briefly_awaits(|| catch_unwind(AssertUnwindSafe(callback)));
         }
     };
     match std::thread::Builder::new().name("rur-callbacks".into()).spawn(serve) {

@@ -1,6 +1,7 @@
 //! Looks for a backend's platforms once.
 
 use crate::lock;
+use crate::sync::exit;
 use std::sync::{Mutex, OnceLock};
 use ur_api::adapter::{Adapter, Discovery};
 use ur_api::{Error, Ref, Result, ensure};
@@ -32,7 +33,7 @@ impl<A: Adapter> Search<A> {
         }
         crate::cache::note_variables();
         let (mut platforms, mut broken) = (Vec::new(), Vec::new());
-        for outcome in search()? {
+        for outcome in exit::starting_drivers(search)? {
             match outcome {
                 Ok(platform) => platforms.push(platform),
                 Err(cause) => broken.push(cause),

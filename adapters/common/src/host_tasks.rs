@@ -5,6 +5,7 @@
 //! that another is free. The driver's callback, which hands a task on, thus never starts a thread.
 
 use crate::lock;
+use crate::sync::exit;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -97,12 +98,12 @@ impl Waiting {
     }
 
     fn run(self) {
-        let task = self.task.filter(|_| !self.gate.has_failed());
+        let task = self.task.filter(|_| !exit::awaits(|| self.gate.has_failed()));
         RUNNING.set(Some(self.gate));
         if let Some(task) = task {
             task.run();
         }
-        drop(RUNNING.take());
+        exit::awaits(|| drop(RUNNING.take()));
     }
 }
 
@@ -138,4 +139,40 @@ fn wait_for_task(threads: MutexGuard<Threads>) -> MutexGuard<Threads> {
     let (threads, _) = lingered.unwrap_or_else(PoisonError::into_inner);
     let is_needed = |it: &mut Threads| it.ready.is_empty() && it.free == 1;
     HAS_TASK.wait_while(threads, is_needed).unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::mpsc::{Sender, channel};
+
+    /// Like a driver's call whose thread is preempted after the call has taken effect.
+    struct SlowGate(Sender<()>);
+
+    impl Gate for SlowGate {
+        fn has_failed(&self) -> bool {
+            false
+        }
+    }
+
+    impl Drop for SlowGate {
+        fn drop(&mut self) {
+            self.0.send(()).unwrap();
+            std::thread::sleep(Duration::from_millis(200));
+            println!("left the driver");
+        }
+    }
+
+    #[test]
+    fn an_exit_lets_the_end_of_a_task_leave_the_driver() {
+        let printed = exit::tests::printed_by_child(|| {
+            let (opened, is_open) = channel();
+            exit::watch();
+            keep_one_free(&mut lock(&THREADS)).unwrap();
+            let gate = Box::new(SlowGate(opened));
+            Waiting { task: None, gate, _counted: Counted::new() }.start();
+            is_open.recv().unwrap();
+        });
+        assert!(printed.contains("left the driver"), "{printed}");
+    }
 }

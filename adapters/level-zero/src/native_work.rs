@@ -7,7 +7,7 @@
 
 use crate::driver::{ZeDevice, is_closing, is_lost};
 use rur_adapter_common::lock;
-use rur_adapter_common::sync::{DriverQueue, Fence, Status, reaper};
+use rur_adapter_common::sync::{DriverQueue, Fence, Status, exit};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -56,8 +56,8 @@ fn start() -> Result<Sender<Request>> {
     let (sender, requests) = channel::<Request>();
     let serve = move || {
         for (cards, wait) in requests {
-            let waited =
-                reaper::wait_unless_exiting(|| cards.into_iter().try_for_each(synchronize));
+            let for_all = || cards.into_iter().try_for_each(synchronize);
+            let waited = exit::briefly_awaits(|| (!exit::has_begun()).then(for_all));
             _ = wait.0.set(waited.unwrap_or(Err(error!(UNINITIALIZED, "the process is exiting"))));
         }
     };

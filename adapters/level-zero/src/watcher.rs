@@ -6,6 +6,7 @@ use crate::command_list::feed_all;
 use crate::driver::is_closing;
 use crate::signal::Signal;
 use rur_adapter_common::lock;
+use rur_adapter_common::sync::exit;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -67,8 +68,7 @@ fn serve(requests: &Receiver<Option<Watch>>) {
         if is_closing() {
             return std::mem::forget(watched);
         }
-        has_backlogs = feed_all();
-        watched.retain(|_, list| {
+        let hand_on_ended = |_: &usize, list: &mut VecDeque<Watch>| {
             while let Some((event, hand_on)) =
                 list.pop_front_if(|((signal, _), _)| signal.is_over())
             {
@@ -77,6 +77,10 @@ fn serve(requests: &Receiver<Option<Watch>>) {
                 pause = PAUSES.0;
             }
             !list.is_empty()
+        };
+        exit::awaits(|| {
+            has_backlogs = feed_all();
+            watched.retain(hand_on_ended);
         });
     }
 }

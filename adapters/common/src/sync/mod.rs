@@ -7,6 +7,7 @@
 //! Locks are taken in this order: an adapter's lock of a queue, a tracker's, a timeline's. Under
 //! the last two, nothing calls a driver.
 
+pub mod exit;
 mod named;
 pub mod reaper;
 pub mod registry;

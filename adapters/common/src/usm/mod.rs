@@ -39,7 +39,7 @@ use self::ordered::Ordered;
 use self::pending::Pending;
 use self::request::{ONCE, ORDERED};
 use self::slabs::Slabs;
-use crate::sync::{NativeUse, Tracker, reaper};
+use crate::sync::{NativeUse, Tracker, exit};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -124,7 +124,7 @@ impl Pool {
             PROCESS.visit_all(|pool| pool.wait_for_users(start));
         });
         ur_api::counters::offer_pool_bytes(|| PROCESS.held.load(Relaxed));
-        reaper::watch_exit();
+        exit::watch();
         Self::within(PROCESS.clone(), driver, tracker, limits)
     }
 
