@@ -32,6 +32,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tally::Tally;
 
+const MOST_NAMED_FAILURES: usize = 10;
+
 type Suite = fn(&mut Run) -> Result<()>;
 
 struct Step {
@@ -67,7 +69,10 @@ impl Run<'_> {
         let tally = Tally::read(&output);
         self.tally += tally;
         let status = status.context("stopped at its time limit")?;
-        ensure!(status.success(), "{status}");
+        // The summary may be all that is kept of a long log.
+        let failed = tally::failed_tests(&output).take(MOST_NAMED_FAILURES);
+        let named = String::from_iter(failed.map(|name| format!("\n    {name}")));
+        ensure!(status.success(), "{status}{named}");
         ensure!(tally.failed == 0, "reported failures, yet exited with status 0");
         ensure!(tally.passed >= minimum, "{} tests passed, and {minimum} should", tally.passed);
         Ok(())

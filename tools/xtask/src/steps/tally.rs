@@ -26,6 +26,15 @@ impl Tally {
     }
 }
 
+/// The names of the tests that libtest or pytest says have failed.
+pub fn failed_tests(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter_map(|line| {
+        let of_libtest = line.strip_prefix("---- ").and_then(|it| it.strip_suffix(" stdout ----"));
+        let of_pytest = line.strip_prefix("FAILED ").or(line.strip_prefix("ERROR "));
+        of_libtest.or(of_pytest.and_then(|it| it.split(" - ").next()))
+    })
+}
+
 impl std::ops::AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.passed += other.passed;
@@ -43,6 +52,12 @@ mod tests {
                       a test's own line: 9 passed in all\n\
                       test result: FAILED. 3 passed; 2 failed; 0 ignored; finished in 0.1s\n";
         assert_eq!(Tally::read(output), Tally { passed: 7, failed: 2 });
+    }
+
+    #[test]
+    fn failed_tests_are_named() {
+        let output = "---- pool::grows stdout ----\nwhy\nFAILED a.py::test_b[c d] - Error: e - f\n";
+        assert_eq!(Vec::from_iter(failed_tests(output)), ["pool::grows", "a.py::test_b[c d]"]);
     }
 
     #[test]
