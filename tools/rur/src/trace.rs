@@ -69,10 +69,14 @@ fn prepare(path: &Path) -> io::Result<PathBuf> {
 
 pub fn report(ReportOptions { mut files, mut html, json }: ReportOptions) -> Result<ExitCode> {
     // In `--html FILE` the flag has taken the trace for its own value.
-    if files.is_empty() {
-        files.push(html.flatten().context("name the trace to report on")?);
-        html = Some(None);
+    let is_trace = |it: &mut PathBuf| {
+        let has = |extension| it.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+        files.is_empty() || (has("json") || has("gz")) && it.exists()
+    };
+    if let Some(trace) = html.as_mut().and_then(|page| page.take_if(is_trace)) {
+        files.insert(0, trace);
     }
+    ensure!(!files.is_empty(), "name the trace to report on");
     let count = files.len();
     ensure!(count <= MAX_TRACES, "{count} traces are over the limit of {MAX_TRACES}");
     let read = |file: &PathBuf| {

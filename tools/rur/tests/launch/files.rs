@@ -32,7 +32,8 @@ fn no_flag_replaces_a_file_of_another_kind() {
 fn a_page_replaces_an_earlier_page_but_not_a_second_trace() {
     let (installation, read) = with_file("1.json", TRACE);
     fs::write(installation.path("2.json"), TRACE).unwrap();
-    assert_fails(&mut installation.rur(&["report", "--html", "1.json", "2.json"]), 125, REFUSED);
+    stdout(&mut installation.rur(&["report", "--html", "1.json", "2.json"]));
+    assert!(fs::read_to_string(installation.path("1.html")).unwrap().contains("2 processes"));
     assert_eq!(read(), TRACE);
 
     fs::write(installation.path("1.html"), format!("{}old", rur_report::PAGE_START)).unwrap();
