@@ -18,16 +18,8 @@ PROGRAM = os.environ["RUR_TEST_PROGRAM"]
 SYCL_LS = Path(os.environ["RUR_TEST_ICPX"], "bin/sycl-ls")
 # Each backend, with the mark of the cases that are for it alone.
 BACKENDS = {"opencl": "CL", "level_zero": "ZE"}
-# One case asks for impossible allocations. libsycl retains each sub-device once too often, and so
-# it does with an imported OpenCL context. On an in-order queue it never releases an allocation's
-# event.
-MISTAKES = {
-    "[bad-value] urUSMDeviceAlloc",
-    "[adapter-refused] urUSMDeviceAlloc",
-    "[leak] urDevicePartition",
-    "[leak] urEnqueueUSMDeviceAllocExp",
-}
-OPENCL_MISTAKES = {"[leak] urContextCreateWithNativeHandle"}
+# One case asks for impossible allocations.
+MISTAKES = {"[bad-value] urUSMDeviceAlloc", "[adapter-refused] urUSMDeviceAlloc"}
 
 SOURCES = "".join(file.read_text() for file in sorted(Path(__file__).parent.glob("cpp/*.cpp")))
 CASES = [
@@ -83,7 +75,7 @@ def test_both_layers_change_no_result_and_find_only_the_mistakes(backend, tmp_pa
     events = json.loads(trace.read_text())["traceEvents"]
     assert any(it.get("cat") == "kernel" and "Specialized" in it["name"] for it in events)
     findings = set(re.findall(r"^rur: (?:error|warning) (\[.*?] \w+)", ran.done.stderr, re.M))
-    assert findings == MISTAKES | (OPENCL_MISTAKES if backend == "opencl" else set()), (
+    assert findings == MISTAKES, (
         ran.done.stderr
     )
 

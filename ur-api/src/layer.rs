@@ -96,3 +96,16 @@ pub fn with_red_zone<T>(bytes: usize, allocate: impl FnOnce() -> T) -> T {
 pub fn red_zone() -> usize {
     if HAS_RED_ZONES.load(Relaxed) { RED_ZONE.get() } else { 0 }
 }
+
+/// A thread that starts meanwhile takes none of the program's signals, nor dies of `SIGXFSZ`.
+pub fn without_signals<T>(act: impl FnOnce() -> T) -> T {
+    // SAFETY: a set is plain data, and both are writable.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let outcome = act();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        outcome
+    }
+}

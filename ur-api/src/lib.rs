@@ -14,6 +14,7 @@ pub mod counters;
 pub mod edge;
 mod error;
 pub mod exception;
+pub mod kernel_name;
 pub mod layer;
 pub mod libsycl;
 pub mod object;

@@ -172,6 +172,15 @@ MISTAKE(an_overrun_in_a_graph) {
     CHECK(array[N - 1] == 2 * (N - 1));
 }
 
+MISTAKE(a_kernel_without_a_name) {
+    Array<int> array(queue);
+    int *data = array.data;
+    queue.submit([&](sycl::handler &handler) {
+        handler.parallel_for(sycl::range(N + wrong), [=](sycl::item<1> item) { data[item] = 3; });
+    });
+    CHECK(array[N - 1] == 3);
+}
+
 MISTAKE(an_element_that_was_never_written) {
     Array<int> sums(queue);
     int *in = sycl::malloc_device<int>(N, queue), *out = sums.data;

@@ -7,22 +7,26 @@
 #include <string>
 #include <vector>
 
+// A fatal mistake runs only when it is named.
+enum class Mistake { none, harmless, fatal };
+
 struct Case {
     std::string name;
     void (*run)(sycl::queue &, int);
-    bool has_mistake;
+    Mistake mistake;
 };
 
 inline std::vector<Case> cases;
 
-#define LIST_CASE(name, has_mistake)                                                               \
+#define LIST_CASE(name, mistake)                                                                   \
     static void name(sycl::queue &, int);                                                          \
-    static const bool name##_listed = (cases.push_back({#name, name, has_mistake}), true);         \
+    static const bool name##_listed = (cases.push_back({#name, name, mistake}), true);             \
     static void name(sycl::queue &queue, int wrong)
 
 // Its body has an in-order `queue`, and `wrong`, which is 0 for the near miss and 1 for the mistake.
-#define MISTAKE(name) LIST_CASE(name, true)
-#define CORRECT(name) LIST_CASE(name, false)
+#define MISTAKE(name) LIST_CASE(name, Mistake::harmless)
+#define FATAL(name) LIST_CASE(name, Mistake::fatal)
+#define CORRECT(name) LIST_CASE(name, Mistake::none)
 
 #define CHECK(...) ((__VA_ARGS__) ? void() : throw std::runtime_error("not true: " #__VA_ARGS__))
 

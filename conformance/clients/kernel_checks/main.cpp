@@ -5,6 +5,7 @@
 #include "harness.hpp"
 
 #include "bounds.hpp"
+#include "endless.hpp"
 #include "pointers.hpp"
 #include "races.hpp"
 
@@ -23,7 +24,9 @@ int main(int count, char **arguments) {
         const auto is_named = [&](const auto &it) { return each.name.find(it) != each.name.npos; };
         if (!filters.empty() && std::none_of(filters.begin(), filters.end(), is_named))
             continue;
-        for (int wrong = 0; wrong <= each.has_mistake; wrong++) {
+        // A fatal mistake runs alone, so that it is the process's first launch.
+        const bool is_fatal = each.mistake == Mistake::fatal && !filters.empty();
+        for (int wrong = is_fatal; wrong <= (is_fatal || each.mistake == Mistake::harmless); wrong++) {
             std::cerr << "case " << each.name << (wrong ? " wrong" : " right") << std::endl;
             try {
                 sycl::queue queue(sycl::property::queue::in_order{});

@@ -3,6 +3,16 @@
 
 #include "harness.hpp"
 
+// The near miss has its base in the freed memory, and a bias that leads out of it.
+MISTAKE(a_freed_argument) {
+    Array<int> array(queue, 1);
+    int *base = sycl::malloc_device<int>(N, queue);
+    const auto bias = wrong ? 2 : (std::intptr_t(array.data) - std::intptr_t(base)) / 4;
+    sycl::free(base, queue);
+    queue.single_task<class FreedArgument>([=] { base[bias] = 9; });
+    CHECK(array[0] == (wrong ? 1 : 9));
+}
+
 MISTAKE(a_freed_pointer_in_a_structure) {
     struct View {
         int size;
@@ -38,6 +48,28 @@ MISTAKE(an_overrun_through_a_table) {
     queue.memcpy(table, &row.data, sizeof row.data);
     queue.single_task<class ThroughTable>([=] { table[0][7 + wrong] = 0; });
     CHECK(row[7] == (wrong ? 8 : 0));
+    sycl::free(table, queue);
+}
+
+MISTAKE(a_freed_row_of_a_graph) {
+    namespace graphs = sycl::ext::oneapi::experimental;
+    Array<int> array(queue, 1);
+    int *out = array.data, *row = sycl::malloc_device<int>(8, queue);
+    int **table = sycl::malloc_device<int *>(1, queue);
+    queue.memcpy(table, &row, sizeof row);
+    queue.fill(row, 5, 8).wait();
+    graphs::command_graph graph(queue.get_context(), queue.get_device());
+    graph.begin_recording(queue);
+    queue.single_task<class RowOfGraph>([=] { *out = table[0][3]; });
+    graph.end_recording();
+    auto runnable = graph.finalize();
+    queue.ext_oneapi_graph(runnable).wait();
+    if (wrong)
+        sycl::free(row, queue);
+    queue.ext_oneapi_graph(runnable);
+    CHECK(array[0] == (wrong ? 0 : 5));
+    if (!wrong)
+        sycl::free(row, queue);
     sycl::free(table, queue);
 }
 

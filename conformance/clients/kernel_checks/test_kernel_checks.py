@@ -6,7 +6,9 @@ On the ze-soft rig it tries both adapters and the translator, and elsewhere the 
 import functools
 import os
 import re
+import signal
 import subprocess
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,6 +25,7 @@ ON_RIG = {
 DEVICES = ON_RIG if os.environ.get("RUR_TEST_RIG") == "ze-soft" else {"default": {}}
 FIRST = next(iter(DEVICES))
 RUNS = [*((device, "") for device in DEVICES), (list(DEVICES)[len(DEVICES) // 2], "-g")]
+not_on_a_card = pytest.mark.skipif(DEVICES is not ON_RIG, reason="it may take a card down")
 
 PAST_1000 = "4 bytes at offset 4000 of an allocation of 4000 bytes, up to 4 bytes past its end"
 # Each case's finding, and words from it. A `*` stands for any text.
@@ -57,6 +60,9 @@ MISTAKES = {
         "work-item 31 of *Variable reads 4 bytes at offset 128 of a local array of 128 bytes",
     ),
     "an_overrun_in_a_graph": ("overrun", f"work-item 1000 of *Recorded* writes {PAST_1000}"),
+    "a_kernel_without_a_name": ("overrun", "of a_kernel_without_a_name(…)::{lambda(…)#1}::{lambda("),
+    "a_freed_argument": ("freed", "FreedArgument writes 4 bytes at offset 8 of a freed allocation"),
+    "a_freed_row_of_a_graph": ("freed", "RowOfGraph reads 4 bytes at offset 12 of a freed "),
     "a_freed_pointer_in_a_structure": (
         "freed",
         "reads 4 bytes at offset 3996 of a freed allocation*allocated by*freed by urUSMFree",
@@ -79,14 +85,18 @@ MISTAKES = {
 UNWRITTEN = "an_element_that_was_never_written"
 
 
-@functools.cache
-def run(device, build="", *cases, options=""):
-    """One process runs all cases, so that the driver starts once."""
+def started(device, build, cases, options=""):
     variables = {**os.environ, **DEVICES[device], "RUR_VALIDATION": options}
     # libsycl keeps its default context until exit, so the checker's table would only be noise.
     variables.pop("ZEL_ENABLE_BASIC_LEAK_CHECKER", None)
     command = [RUR, "run", "--validate", "--", PROGRAMS / f"kernel-mistakes{build}", *cases]
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+    return {"args": command, "env": variables, "stderr": subprocess.PIPE, "text": True}
+
+
+@functools.cache
+def run(device, build="", *cases, options=""):
+    """One process runs all cases, so that the driver starts once."""
+    done = subprocess.run(**started(device, build, cases, options), timeout=600)
     head, *parts = re.split(r"^case (\w+ \w+)\n", done.stderr, flags=re.M)
     return SimpleNamespace(
         status=done.returncode,
@@ -134,6 +144,31 @@ def test_a_read_of_unwritten_memory_is_named_on_request(device):
     text = cases[f"{UNWRITTEN} wrong"]
     assert (cases[f"{UNWRITTEN} right"], ids(text)) == ("ok\n", {"kernel-unwritten"})
     assert says(text, "work-item 999 of *Use* reads 4 bytes at offset 3996 *nothing has written")
+
+
+@not_on_a_card
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_kernel_that_never_ends_is_named_while_it_runs(device):
+    with subprocess.Popen(**started(device, "", ["a_search_that_never_ends"])) as program:
+        deadline = threading.Timer(120, program.kill)
+        deadline.start()
+        finding = next((line for line in program.stderr if line.startswith("rur: ")), "")
+        deadline.cancel()
+        program.kill()
+    assert says(finding, f"[kernel-overrun]*Search reads {PAST_1000}"), finding
+
+
+@not_on_a_card
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_mistake_is_named_before_its_kernels_assert_ends_the_process(device):
+    ran = run(device, "", "an_assert_that_fails")
+    text = ran.cases["an_assert_that_fails wrong"]
+    assert says(text, f"[kernel-overrun]*Asserting reads {PAST_1000}"), text
+    assert -ran.status == (signal.SIGILL if device == "translated" else signal.SIGABRT)
+
+
+def test_a_delayed_abort_still_ends_the_process():
+    assert run(FIRST, "", "an_abort_that_an_exit_could_overtake").status == -signal.SIGABRT
 
 
 def test_debug_information_gives_the_line():

@@ -2,17 +2,13 @@
 
 #![deny(unsafe_code)]
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use dashmap::DashMap;
-use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{LazyLock, OnceLock};
+use ur_api::kernel_name::{MAX_BYTES, demangled};
 
-/// Longer names are cut. Demangling can make a short name grow without bound.
-const MAX_BYTES: usize = 16 << 10;
 /// Of a quoted string. With it, each event fits into a page of the trace file.
 pub const MAX_JSON_BYTES: usize = 2400;
-const MAX_NESTING: u32 = 512;
 
 pub struct Name {
     raw: Box<[u8]>,
@@ -33,7 +29,7 @@ impl Name {
     /// Demangled and quoted.
     #[inline]
     pub fn json(&self) -> &str {
-        self.json.get_or_init(|| quoted(&demangled(&self.raw).unwrap_or_else(|| text(&self.raw))))
+        self.json.get_or_init(|| quoted(&demangled(&self.raw)))
     }
 }
 
@@ -64,25 +60,6 @@ pub fn quoted(text: &str) -> String {
         cut += &next;
     }
     cut + &end
-}
-
-struct Bounded(String);
-
-impl fmt::Write for Bounded {
-    fn write_str(&mut self, more: &str) -> fmt::Result {
-        (self.0.len() + more.len() <= MAX_BYTES).then(|| self.0.push_str(more)).ok_or(fmt::Error)
-    }
-}
-
-fn demangled(raw: &[u8]) -> Option<String> {
-    // Without the prefix, a kernel named `f` would be read as the type `float`.
-    raw.strip_prefix(b"_Z")?;
-    let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
-    let (symbol, mut out) = (Symbol::new_with_options(raw, &parsing).ok()?, Bounded(String::new()));
-    let printing = DemangleOptions::default().recursion_limit(MAX_NESTING);
-    symbol.structured_demangle(&mut out, &printing).ok()?;
-    // SYCL names a kernel after a type.
-    Some(out.0.trim_start_matches("typeinfo name for ").to_owned())
 }
 
 #[cfg(test)]

@@ -105,6 +105,13 @@ impl Argument {
         }
     }
 
+    /// It points into memory that is still known as freed, so a checked kernel of `context` finds any
+    /// access.
+    pub fn is_dangling(self, context: &Record) -> bool {
+        let (Self::Usm { pointer, .. } | Self::Freed(pointer)) = self else { return false };
+        usm::around(pointer, context).is_ok_and(|it| it.freed.is_some())
+    }
+
     /// What is wrong with one that is not sound. `name` is as in `argument 1 of scale`.
     pub fn fault(self, name: String) -> (Code, Finding) {
         let finding = |id, text: &str| Finding::new(id, name.clone(), format!("{name} {text}"));

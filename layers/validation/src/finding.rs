@@ -7,6 +7,7 @@ use crate::settings::Part;
 use crate::site::Site;
 use std::borrow::Cow;
 use std::sync::Arc;
+use ur_api::kernel_name;
 
 macro_rules! ids {
     ($($part:ident { $($id:ident $name:literal)* })*) => {
@@ -77,6 +78,12 @@ ids! {
     }
 }
 
+/// A kernel's demangled name, cut down so that it does not bury the rest of a finding.
+pub fn shown_name(name: &str) -> String {
+    const MOST_CHARS: usize = 120;
+    kernel_name::abridged(kernel_name::unwrapped(name), MOST_CHARS)
+}
+
 pub struct Finding {
     pub id: Id,
     /// The parameter or the condition. It tells apart findings of one place, whatever the values.
@@ -84,7 +91,7 @@ pub struct Finding {
     pub text: String,
     /// What happened before, and where.
     pub history: Vec<(&'static str, &'static Site)>,
-    /// The names of the kernels that it is about.
+    /// The whole names of the kernels that it is about.
     pub kernels: Vec<Arc<str>>,
     /// The line in a kernel's source.
     pub line: Option<String>,

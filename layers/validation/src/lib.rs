@@ -57,6 +57,7 @@ fn wrap(below: &'static Table, setup: &Setup) -> &'static Table {
 
 fn stop() {
     if ending::is_running() {
+        kernels::lookout::stop();
         kernels::collect();
     }
     quarantine::close();

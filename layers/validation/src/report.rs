@@ -47,7 +47,7 @@ fn print(text: &str) {
 
 pub fn finding(at: &'static Site, finding: &Finding) {
     if suppressions::RULES.iter().any(|rule| rule.matches(at, finding)) {
-        SUPPRESSED.fetch_add(1, Relaxed);
+        SUPPRESSED.fetch_add(finding.count, Relaxed);
         return;
     }
     ending::note_finding();

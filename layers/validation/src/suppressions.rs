@@ -2,7 +2,7 @@
 
 #![deny(unsafe_code)]
 
-use crate::finding::{Finding, Id};
+use crate::finding::{Finding, Id, shown_name};
 use crate::settings::OPTIONS;
 use crate::site::Site;
 use crate::{report, site};
@@ -117,8 +117,11 @@ impl Rule {
         self.id.is_none_or(|id| id == finding.id)
             && contains(at.function, &self.function)
             && (self.library.is_empty() || at.library.is_some_and(|it| contains(it, &self.library)))
-            && (self.kernel.is_empty()
-                || finding.kernels.iter().any(|it| contains(it, &self.kernel)))
+            && (self.kernel.is_empty() || finding.kernels.iter().any(|it| self.names_kernel(it)))
+    }
+
+    fn names_kernel(&self, name: &str) -> bool {
+        contains(name, &self.kernel) || contains(&shown_name(name), &self.kernel)
     }
 }
 

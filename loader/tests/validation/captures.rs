@@ -62,6 +62,18 @@ fn memory_that_is_freed_after_its_capture_is_found_when_the_graph_is_submitted()
 }
 
 #[test]
+fn a_freed_argument_is_not_captured() {
+    expect("freed", &["arg-freed"], |t| unsafe {
+        t.with_kernel(|kernel| {
+            let memory = t.allocate(4);
+            ok(urUSMFree(t.context, memory));
+            let calls = || assert_eq!(t.launch(kernel, Some(memory)), Code::INVALID_KERNEL_ARGS);
+            with_graph(t, calls, |_| {});
+        })
+    });
+}
+
+#[test]
 fn a_pointer_that_the_kernel_had_before_its_capture_may_be_freed() {
     expect("replaced", &[], |t| unsafe {
         t.with_kernel(|kernel| {

@@ -14,8 +14,10 @@ macro_rules! twins {
         $(#[test]
         fn $name() {
             let body = |$t: &Rig, $bad: bool| unsafe { $body };
-            expect("mistake", &[$id], |t| assert_eq!(body(t, true), Code::$code));
-            expect("twin", &[], |t| ok(body(t, false)));
+            // A checked kernel may have a freed argument.
+            let options = either($id == "arg-freed", "no-kernels", "");
+            expect_with(options, "mistake", &[$id], |t| assert_eq!(body(t, true), Code::$code));
+            expect_with(options, "twin", &[], |t| ok(body(t, false)));
         })*
     };
 }

@@ -110,9 +110,44 @@ fn an_argument_stays_freed_when_other_memory_takes_its_place() {
 }
 
 #[test]
+fn a_checked_kernel_may_have_a_freed_argument_that_it_does_not_follow() {
+    expect("unused", &[], |t| unsafe {
+        t.with_kernel(|kernel| {
+            let memory = t.allocate(8);
+            ok(urKernelSetArgPointer(kernel, 1, null(), memory));
+            ok(urUSMFree(t.context, memory));
+            ok(t.launch(kernel, None));
+            ok(t.launch(kernel, Some(memory)));
+            ok(urKernelSetArgPointer(kernel, 1, null(), memory));
+            ok(t.launch(kernel, None));
+        })
+    });
+}
+
+#[test]
+fn a_freed_argument_is_refused_where_the_kernel_would_not_find_an_access() {
+    expect("native", &["arg-freed"], |t| unsafe {
+        t.with_kernel(|kernel| {
+            let memory = t.allocate(8);
+            ok(urUSMFree(t.context, memory));
+            output(|out| urKernelGetNativeHandle(kernel, out));
+            assert_eq!(urKernelSetArgPointer(kernel, 1, null(), memory), Code::INVALID_KERNEL_ARGS);
+        })
+    });
+    expect("released context", &["arg-freed"], |t| unsafe {
+        let other = t.new_context();
+        let memory = output(|out| urUSMHostAlloc(other, null(), UsmPoolHandle::NULL, 8, out));
+        ok(urUSMFree(other, memory));
+        ok(urContextRelease(other));
+        let code = t.with_kernel(|kernel| t.launch(kernel, Some(memory)));
+        assert_eq!(code, Code::INVALID_KERNEL_ARGS);
+    });
+}
+
+#[test]
 fn the_end_of_an_allocation_stays_a_good_argument_when_its_neighbour_is_freed() {
     for (role, ids, offset) in [("end", &[][..], 0), ("beyond", &["arg-freed"], 4)] {
-        expect(role, ids, |t| unsafe {
+        expect_with("no-kernels", role, ids, |t| unsafe {
             let pool = output(|out| urUSMPoolCreate(t.context, &mut Default::default(), out));
             let allocate = |out| urUSMSharedAlloc(t.context, t.device, null(), pool, 1024, out);
             let (first, second) = (output(allocate), output(allocate));

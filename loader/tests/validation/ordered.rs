@@ -25,7 +25,7 @@ unsafe fn fill(queue: QueueHandle, memory: *mut c_void, size: usize) -> Code {
 #[test]
 fn an_allocation_has_its_bounds_and_its_end_and_so_has_the_next_in_its_block() {
     let ids = ["usm-freed", "arg-freed", "usm-freed-twice", "usm-overrun", "free-interior"];
-    expect("reuse", &ids, |t| unsafe {
+    expect_with("no-kernels", "reuse", &ids, |t| unsafe {
         let memory = take(t.queue, 64);
         ok(fill(t.queue, memory, 64));
         ok(free(t.queue, memory));

@@ -60,7 +60,13 @@ pub fn run(role: &str, variables: &[(&str, &str)], body: impl FnOnce(&Rig)) -> O
 /// `body` must succeed under full validation with just these findings.
 #[track_caller]
 pub fn expect(role: &str, ids: &[&str], body: impl FnOnce(&Rig)) {
-    if let Some(ending) = run(role, &[FULL], body) {
+    expect_with("", role, ids, body);
+}
+
+/// The same with `options` in `RUR_VALIDATION`.
+#[track_caller]
+pub fn expect_with(options: &str, role: &str, ids: &[&str], body: impl FnOnce(&Rig)) {
+    if let Some(ending) = run(role, &[FULL, ("RUR_VALIDATION", options)], body) {
         assert!(ending.status == Some(0) && ending.ids() == ids, "{role}: {}", ending.stderr);
     }
 }

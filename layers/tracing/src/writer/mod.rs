@@ -20,6 +20,7 @@ use rtrb::Consumer;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
+use ur_api::layer::without_signals;
 use ur_api::sys::EventHandle;
 
 /// How old the file may be when the program crashes.
@@ -80,19 +81,6 @@ pub fn spawn(path: Option<&'static Path>) -> Option<Sender<Message>> {
         process::fail(&format!("cannot start the thread that writes the trace: {cause}"));
     }
     is_open.recv().ok().map(|()| inbox)
-}
-
-/// A thread that starts meanwhile takes none of the program's signals, nor dies of `SIGXFSZ`.
-fn without_signals<T>(act: impl FnOnce() -> T) -> T {
-    // SAFETY: a set is plain data, and both are writable.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let outcome = act();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        outcome
-    }
 }
 
 impl Writer {

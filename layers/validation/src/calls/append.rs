@@ -173,7 +173,7 @@ macro_rules! launches {
             unsafe {
                 // A list that is missing is refused below.
                 let given: Option<&[ExpKernelArgProperties]> = $args;
-                given.map_or(Ok(()), |args| call.launch(kernel, (dimensions, global), args))?;
+                given.map(|args| call.launch(kernel, (dimensions, global), args)).transpose()?;
                 let (range, args) = (given.and(Range::new(dimensions, offset, global)), given.unwrap_or(&[]));
                 let checked = super::launch::append(call, kernel, range, args, |call, twin| match twin {
                     Some((twin, all)) => forward::urCommandBufferAppendKernelLaunchWithArgsExp(

@@ -2,15 +2,20 @@
 
 use crate::arguments::Argument;
 use crate::call::{Call, Outcome};
-use crate::finding::Id;
+use crate::finding::{Id, shown_name};
 use crate::record::Record;
 use crate::types::Typed;
 use std::ptr::null_mut;
 use crate::kernels::values;
 use crate::{forward, registry};
 use std::ffi::c_void;
+use ur_api::kernel_name::demangled;
 use ur_api::object::Kind;
 use ur_api::sys::*;
+
+/// A launch's arguments that point into freed memory, by index. A correct kernel may have a bias
+/// there, or not use one at all. So they are a mistake only if the kernel cannot be checked.
+pub(super) type Dangling = Vec<(u32, Argument)>;
 
 fn object<H: Typed>(handle: H) -> Argument {
     let known = H::TYPE.zip(registry::find(handle.as_ptr().addr()));
@@ -39,9 +44,9 @@ impl Call {
     #[cold]
     fn bad_argument(&self, handle: KernelHandle, index: u32, argument: Argument) -> Outcome {
         let Some(kernel) = record_of(handle).filter(|it| it.is_usable()) else { return Ok(()) };
-        let name = self.name_of(handle);
-        let (code, mut finding) = argument.fault(format!("argument {index} of {name}"));
-        finding.kernels.push(crate::kernels::demangled(&name).into());
+        let name = demangled(self.name_of(handle).as_bytes());
+        let (code, mut finding) = argument.fault(format!("argument {index} of {}", shown_name(&name)));
+        finding.kernels.push(name.into());
         let finding = finding.after("the kernel created", kernel.created.get());
         // The adapter refuses this itself, unless it has a better reason.
         if finding.id == Id::ArgUnset {
@@ -49,6 +54,14 @@ impl Call {
             return Ok(());
         }
         self.refuse(code, finding)
+    }
+
+    fn records(&self) -> bool {
+        self.first.is_some_and(|it| !it.is(Kind::Queue)) || self.capture().is_some()
+    }
+
+    pub(super) fn refuse_arguments(&self, kernel: KernelHandle, bad: impl IntoIterator<Item = (u32, Argument)>) -> Outcome {
+        bad.into_iter().try_for_each(|(index, argument)| self.bad_argument(kernel, index, argument))
     }
 
     /// # Safety
@@ -59,7 +72,8 @@ impl Call {
         kernel: KernelHandle,
         range: (u32, *const usize),
         args: &[ExpKernelArgProperties],
-    ) -> Outcome {
+    ) -> Outcome<Dangling> {
+        let mut bad = Vec::new();
         for arg in args {
             // SAFETY: the type says which member of the union is set.
             unsafe {
@@ -67,7 +81,7 @@ impl Call {
                     ExpKernelArgType::POINTER => {
                         let argument = Argument::pointer(arg.value.pointer.addr());
                         if !argument.is_sound() {
-                            self.bad_argument(kernel, arg.index, argument)?;
+                            bad.push((arg.index, argument));
                         }
                     }
                     ExpKernelArgType::MEM_OBJ => {
@@ -78,30 +92,33 @@ impl Call {
                 }
             }
         }
-        match record_of(kernel) {
+        if let Some(record) = record_of(kernel).filter(|it| !it.arguments.are_settled()) {
             // SAFETY: the caller's promise.
-            Some(it) if !it.arguments.are_settled() => unsafe { self.set_ahead(it, range, args) },
-            _ => Ok(()),
+            bad.extend(unsafe { self.bad_ahead(record, range, args) });
         }
+        // A recorded launch may run when the address is another allocation's.
+        let may_run = |it: &Argument| !self.records() && self.context.is_some_and(|context| it.is_dangling(context));
+        self.refuse_arguments(kernel, bad.extract_if(.., |(_, it)| !may_run(it)))?;
+        Ok(bad)
     }
 
-    /// Checks the arguments that a launch does not bring.
-    unsafe fn set_ahead(
+    /// The arguments that a launch does not bring, and that are not sound.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn bad_ahead(
         &self,
         kernel: &Record,
         (dimensions, global): (u32, *const usize),
         args: &[ExpKernelArgProperties],
-    ) -> Outcome {
-        let is_recorded = self.first.is_some_and(|it| !it.is(Kind::Queue)) || self.capture().is_some();
-        let faults = kernel.arguments.launch(args.iter().map(|it| it.index), is_recorded);
+    ) -> Vec<(u32, Argument)> {
+        let faults = kernel.arguments.launch(args.iter().map(|it| it.index), self.records());
         // A range that is empty or not valid runs nothing, and so needs no arguments.
         let runs = (1..=3).contains(&dimensions)
             && !global.is_null()
             // SAFETY: the caller's promise.
             && !unsafe { std::slice::from_raw_parts(global, dimensions as usize) }.contains(&0);
-        let handle = KernelHandle(kernel.address() as _);
-        let mut faults = faults.into_iter().filter(|_| runs);
-        faults.try_for_each(|(index, argument)| self.bad_argument(handle, index, argument))
+        if runs { faults } else { Vec::new() }
     }
 }
 
@@ -109,7 +126,8 @@ macro_rules! setters {
     ($($name:ident($($param:ident: $ty:ty),*) => $argument:expr, $type:ident($size:expr, $member:ident: $value:expr);)*) => {$(
         pub unsafe fn $name(call: &mut Call, kernel: KernelHandle, index: u32, $($param: $ty),*) -> Outcome {
             let argument = $argument;
-            if let Argument::Freed(_) = argument {
+            // A kernel that may be checked is judged at its launch.
+            if matches!(argument, Argument::Freed(_)) && values::find(kernel).is_none_or(|it| it.is_shared()) {
                 call.bad_argument(kernel, index, argument)?;
             }
             // SAFETY: the caller's promise.

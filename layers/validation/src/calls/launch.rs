@@ -130,12 +130,13 @@ unsafe fn enqueue(
     let launch = call.below().urEnqueueKernelLaunchWithArgsExp;
     // SAFETY: the caller's promise; the twin's arguments are the kernel's, and those that it adds.
     unsafe {
-        call.launch(kernel, (dimensions, global), args)?;
+        let dangling = call.launch(kernel, (dimensions, global), args)?;
         let range = Range::new(dimensions, offset, global);
         let checked = enqueue_twin(call, (queue, kernel), (range, args), event, |twin, all, event| {
             launch(queue, twin, dimensions, offset, global, local, all.len() as u32, all.as_ptr(), more, count, after, event)
         });
         if let Err(reason) = checked {
+            call.refuse_arguments(kernel, dangling)?;
             original(call)?;
             call.ran_unchecked(kernel, reason);
         }

@@ -2,43 +2,15 @@
 
 #![deny(unsafe_code)]
 
-use super::launch::{Launch, Range};
+use super::launch::{Launch, Progress, Range};
 use super::memory::NULL_PAGES;
 use super::pointers::Pointee;
-use crate::finding::{Finding, Id};
+use crate::finding::{Finding, Id, shown_name};
 use crate::report;
 use crate::usm::{self, Allocation};
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use rur_instrument::abi::Fault;
 use rur_instrument::{Action, Check, Site};
 use std::fmt;
-
-/// Longer names are cut. Demangling can make a short name grow without bound.
-const MOST_NAME_BYTES: usize = 2000;
-const MOST_NESTING: u32 = 256;
-
-struct Bounded(String);
-
-impl fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 += text;
-        if self.0.len() > MOST_NAME_BYTES { Err(fmt::Error) } else { Ok(()) }
-    }
-}
-
-pub fn demangled(name: &str) -> String {
-    let (parsing, mut out) =
-        (ParseOptions::default().recursion_limit(MOST_NESTING), Bounded(String::new()));
-    // Without the prefix, a kernel named `f` would be read as the type `float`.
-    let symbol = Symbol::new_with_options(name, &parsing).ok().filter(|_| name.starts_with("_Z"));
-    let printing = DemangleOptions::default().recursion_limit(MOST_NESTING);
-    let is_whole = symbol.is_some_and(|it| it.structured_demangle(&mut out, &printing).is_ok());
-    let text = if is_whole || out.0.len() > MOST_NAME_BYTES { out.0 } else { name.into() };
-    // SYCL names a kernel after a type.
-    let text = text.trim_start_matches("typeinfo name for ");
-    let kept = &text[..text.floor_char_boundary(MOST_NAME_BYTES)];
-    format!("{kept}{}", if kept.len() < text.len() { "..." } else { "" })
-}
 
 pub fn bytes(count: impl fmt::Display) -> String {
     let count = count.to_string();
@@ -84,14 +56,14 @@ fn distance(offset: u64, size: u64, length: u64, what: &str) -> String {
 }
 
 /// `version` is that of the allocations at the launch.
-pub fn faults(launch: &Launch, version: u64) {
-    for fault in launch.new_faults() {
+pub fn faults(launch: &Launch, version: u64, progress: Progress) {
+    for fault in launch.new_faults(progress) {
         let Some(site) = launch.twin.interface.sites.get(fault.site as usize) else { continue };
         let Some(mut finding) = place(launch, version, site, &fault) else { continue };
         let action = verb(site.action);
         let (name, item) = (&launch.twin.name, work_item(&launch.range, fault.item as usize));
-        finding.text =
-            format!("work-item {item} of {name} {action} {} {}", bytes(fault.size), finding.text);
+        let (shown, size) = (shown_name(name), bytes(fault.size));
+        finding.text = format!("work-item {item} of {shown} {action} {size} {}", finding.text);
         finding.subject = format!("{name} {action} {:?} {:?}", site.line, site.root).into();
         (finding.kernels, finding.line, finding.count) =
             (vec![name.clone()], site.line.clone(), fault.count);
@@ -178,15 +150,5 @@ mod tests {
         assert_eq!(at(-4, 4), "at offset -4 of a buffer of 10 bytes, 4 bytes before its start");
         assert_eq!(at(7, 4), "at offset 7 of a buffer of 10 bytes, up to 1 byte past its end");
         assert_eq!(at(6, 4), "at offset 6 of a buffer of 10 bytes");
-    }
-
-    #[test]
-    fn only_mangled_names_are_demangled_and_long_ones_are_cut() {
-        assert_eq!(
-            ["_ZTSN4math3addIiEE", "f", "_Z("].map(demangled),
-            ["math::add<int>", "f", "_Z("]
-        );
-        let long = "é".repeat(MOST_NAME_BYTES);
-        assert_eq!(demangled(&long), "é".repeat(MOST_NAME_BYTES / 2) + "...");
     }
 }

@@ -1,5 +1,6 @@
 //! Gets the launch of a twin ready.
 
+use super::lookout::Watched;
 use super::memory::{Block, Memory};
 use super::pointers::{self, Pointee};
 use super::races::Watch;
@@ -13,6 +14,7 @@ use crate::settings::OPTIONS;
 use crate::site::Site;
 use rur_instrument::abi::{self, Fault, Header};
 use rur_instrument::{Error, Options};
+use std::mem::replace;
 use std::sync::{Arc, Mutex};
 use ur_api::sys::*;
 
@@ -43,9 +45,24 @@ pub struct Launch {
     /// Of each root.
     pub pointees: Vec<Pointee>,
     pub report: Block,
-    /// How many faults of each place have been told, since a recorded launch runs again.
-    pub told: Mutex<Vec<u64>>,
+    /// Of each place for faults, since a report is read more than once.
+    told: Mutex<Vec<Told>>,
     runs: Mutex<Runs>,
+    _watched: Watched,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Told {
+    count: u64,
+    /// It had a fault when it was last read.
+    had_fault: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    /// Only for a report that [is coherent](Block::is_coherent).
+    Running,
+    Ended,
 }
 
 /// Those of a recorded launch share its report, and so its table.
@@ -142,7 +159,9 @@ pub unsafe fn prepare(
     }
     values.push(Value::Pointer(report.address));
     let (site, told, runs) = (call.site(), Mutex::default(), Mutex::default());
-    let launch = Arc::new(Launch { twin, memory, range, site, pointees, report, told, runs });
+    let _watched = Watched::new();
+    let launch = Launch { twin, memory, range, site, pointees, report, told, runs, _watched };
+    let launch = Arc::new(launch);
     let granule = launch.twin.interface.granule;
     let watch = granule.and_then(|granule| Watch::begin(call, &launch, granule));
     for (root, words) in bounds.into_iter().enumerate() {
@@ -200,16 +219,20 @@ impl Launch {
     }
 
     /// Those since this was last asked, each with its count since then.
-    pub fn new_faults(&self) -> Vec<Fault> {
+    pub fn new_faults(&self, progress: Progress) -> Vec<Fault> {
         if !self.has_faults() {
             return Vec::new();
         }
         let mut told = ur_api::lock(&self.told);
-        told.resize(abi::faults(self.twin.interface.sites.len()), 0);
-        let fault = |(place, told): (usize, &mut u64)| {
+        told.resize(abi::faults(self.twin.interface.sites.len()), Told::default());
+        let fault = |(place, told): (usize, &mut Told)| {
             // SAFETY: the report has that many places after its header.
             let it = unsafe { self.header().add(1).cast::<Fault>().add(place).read_volatile() };
-            let count = it.count.saturating_sub(std::mem::replace(told, it.count));
+            // A kernel counts a fault before it describes it.
+            if !replace(&mut told.had_fault, it.size > 0) && progress == Progress::Running {
+                return None;
+            }
+            let count = it.count.saturating_sub(replace(&mut told.count, it.count));
             (count > 0).then_some(Fault { count, ..it })
         };
         told.iter_mut().enumerate().filter_map(fault).collect()

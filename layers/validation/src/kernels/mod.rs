@@ -4,9 +4,9 @@
 //! show nothing. At a kernel's first launch, `twin` builds a second program from the SPIR-V that
 //! `programs` has kept, rewritten by `rur_instrument`. `launch` runs that twin in the kernel's place,
 //! with the bounds that `pointers` finds and a report in host memory (`memory`). When the host learns
-//! that work has ended, `pending` reads the reports, and `explain` words them. `races` compares the
-//! bytes that unordered commands have touched. If anything fails, the original runs, and `unchecked`
-//! counts it.
+//! that work has ended, `pending` reads the reports, and `explain` words them. `lookout` does not wait
+//! for that. `races` compares the bytes that unordered commands have touched. If anything fails, the
+//! original runs, and `unchecked` counts it.
 //!
 //! No command is added to the application's queues, but for a marker after a graph that has no event.
 //! The table below is called under no lock of this module, except to build a twin, and to allocate
@@ -14,6 +14,7 @@
 
 mod explain;
 mod launch;
+pub mod lookout;
 mod memory;
 mod pending;
 mod pointers;
@@ -25,7 +26,6 @@ pub mod unchecked;
 pub mod unwritten;
 pub mod values;
 
-pub use explain::demangled;
 pub use launch::{Launch, Range, Target, prepare};
 pub use pending::{collect, resubmit, submitted};
 pub use pointers::{note_foreign_memory, note_host_task};

@@ -1,8 +1,9 @@
 //! The checked launches that may still run. Each is kept with an event, and read once that has ended.
 
-use super::launch::{Launch, Prepared};
+use super::launch::{Launch, Prepared, Progress};
 use super::races::{self, Footprint};
 use super::table::Table;
+use super::{explain, lookout};
 use crate::call::{Call, Outcome};
 use crate::record::Record;
 use crate::settings::Settings;
@@ -60,7 +61,7 @@ impl Submission {
     fn end(self) {
         self.launches
             .iter()
-            .for_each(|(launch, table)| super::explain::faults(launch, table.version));
+            .for_each(|(launch, table)| explain::faults(launch, table.version, Progress::Ended));
         self.launches.iter().for_each(|(launch, _)| launch.end_run());
         self.footprints.iter().for_each(|it| it.complete());
         // SAFETY: we own this reference.
@@ -168,6 +169,16 @@ pub fn collect() {
     }
 }
 
+/// Tells the faults of launches that may still run.
+pub fn tell_early() {
+    let faulty = |(launch, table): &(Arc<Launch>, Arc<Table>)| {
+        (launch.report.is_coherent() && launch.has_faults())
+            .then(|| (launch.clone(), table.version))
+    };
+    let all = Vec::from_iter(lock(&PENDING).iter().flat_map(|it| &it.launches).filter_map(faulty));
+    all.iter().for_each(|(launch, version)| explain::faults(launch, *version, Progress::Running));
+}
+
 /// Waits a while for the launches of a queue or a context.
 pub fn wait_for(owner: &Record) {
     let is_its = |it: &Submission| {
@@ -178,4 +189,5 @@ pub fn wait_for(owner: &Record) {
     while end_all(is_its) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(1));
     }
+    lookout::let_look_end();
 }

@@ -46,7 +46,10 @@ impl Memory {
             return Some(table.clone());
         }
         let paid = (partial.fetch_add(1, Relaxed) + 1).saturating_mul(ENTRIES_PER_LAUNCH);
-        if usm::count() > paid || BYTES.load(Relaxed) > MOST_BYTES {
+        // Only a whole one tells whether a bias leads from freed memory into an allocation.
+        let is_freed = |it: &Pointee| matches!(it, Pointee::Usm(it) if it.freed.is_some());
+        let is_dear = usm::count() > paid && !pointees.iter().any(is_freed);
+        if is_dear || BYTES.load(Relaxed) > MOST_BYTES {
             let usm = |it: &Pointee| if let Pointee::Usm(it) = it { Some(entry(it)) } else { None };
             let mut entries = Vec::from_iter(pointees.iter().filter_map(usm));
             entries.sort_by_key(|it| it.start);

@@ -10,6 +10,7 @@ use std::ffi::{CStr, CString};
 use std::ptr::null;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
+use ur_api::kernel_name::demangled;
 use ur_api::lock;
 use ur_api::sys::*;
 
@@ -118,8 +119,7 @@ impl Twin {
                 (&raw const yes).cast(),
             );
         }
-        let (kernel, name) =
-            (kernel.0.expose_provenance(), super::demangled(&name.to_string_lossy()).into());
+        let (kernel, name) = (kernel.0.expose_provenance(), demangled(name.to_bytes()).into());
         Ok(Arc::new(Self {
             kernel,
             name,

@@ -2,9 +2,11 @@
 
 #![deny(unsafe_code)]
 
+use crate::finding::shown_name;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
+use ur_api::kernel_name::demangled;
 use ur_api::lock;
 
 #[derive(Clone, Copy)]
@@ -43,7 +45,7 @@ pub fn summary() -> Option<String> {
     let part = |(reason, names): (&String, &BTreeSet<String>)| {
         let others =
             if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
-        Some(format!("{}{others} ({reason})", super::demangled(names.first()?)))
+        Some(format!("{}{others} ({reason})", shown_name(&demangled(names.first()?.as_bytes()))))
     };
     let parts = Vec::from_iter(kernels.iter().filter_map(part)).join("; ");
     match kernels.values().map(BTreeSet::len).sum() {

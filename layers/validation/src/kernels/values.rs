@@ -63,6 +63,10 @@ impl Kernel {
         *lock(&self.values) = None;
     }
 
+    pub fn is_shared(&self) -> bool {
+        lock(&self.values).is_none()
+    }
+
     /// The `count` arguments of a launch that brings `args`. `None` if one is missing or not valid.
     ///
     /// # Safety

@@ -1,12 +1,12 @@
 //! The report as one page that fetches nothing. Only the timeline needs its script.
 
-use super::name::{abridged, shortened};
 use super::tables::{Row, Table};
 use super::timeline::{CLASSES, NAME_CHARS};
 use crate::analysis::findings::{Finding, Place};
 use crate::analysis::wall::Part;
 use crate::summary::{Report, Summary};
 use crate::units::{percent, share, time};
+use ur_api::kernel_name::{abridged, shortened};
 
 const ROWS: usize = 50;
 const SHOWN_CHARS: usize = 100;

@@ -2,7 +2,6 @@
 
 pub mod html;
 mod json;
-mod name;
 pub mod picture;
 mod remarks;
 mod tables;

@@ -1,10 +1,10 @@
 //! The report for a terminal.
 
-use super::name::abridged;
 use super::tables::{Row, Table};
 use crate::analysis::findings::Finding;
 use crate::summary::Report;
 use crate::units::time;
+use ur_api::kernel_name::abridged;
 
 const ROWS: usize = 20;
 const NAME_CHARS: usize = 100;

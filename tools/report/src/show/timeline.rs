@@ -1,12 +1,12 @@
 //! The data from which the page's script draws the timeline.
 
-use super::name::shortened;
 use super::picture::{Row, RowId};
 use crate::summary::{Report, Summary};
 use crate::trace::memory::Curve;
 use crate::trace::span::Activity;
 use serde_json::{Value, json};
 use std::collections::HashMap;
+use ur_api::kernel_name::shortened;
 use ur_api::text::line;
 
 pub const NAME_CHARS: usize = 1000;

@@ -36,7 +36,7 @@ pub fn driver_calls(run: &mut Run) -> Result<()> {
 pub fn kernel_checks(run: &mut Run) -> Result<()> {
     let mut pytest = pytest(run, "kernel_checks", Rig::ZeSoft)?;
     let programs = icpx::mistakes(&clients::folder(run.workspace).join("kernel_checks"))?;
-    run.tests(pytest.env("RUR_TEST_MISTAKES", programs), 122)
+    run.tests(pytest.env("RUR_TEST_MISTAKES", programs), 141)
 }
 
 /// Programs with a fault that `rur report` must name, and its page in a browser.
