@@ -66,6 +66,16 @@ def test_dpctls_and_dpnps_own_mistakes_do_not_fail_a_run(options, status):
     assert ("[kernel-local-overrun]" in done.stderr) == (status != 0)
 
 
+def test_the_queues_and_events_that_dpctl_0_21_leaks_do_not_fail_a_run():
+    script = (
+        "import dpctl, dpctl.tensor\n"
+        "for i in range(300): dpctl.tensor.ones(4, sycl_queue=dpctl.SyclQueue())"
+    )
+    python = hidden(PREFIXES["2025.3"] / "bin/python", "-c", script)
+    done = rur_run("--validate", *python, RUR_VALIDATION="fail", ONEAPI_DEVICE_SELECTOR="opencl:*")
+    assert done.returncode == 0 and "suppressed" in done.stderr, done.stderr
+
+
 @each_release
 @pytest.mark.parametrize(
     ("variable", "value", "backend"),

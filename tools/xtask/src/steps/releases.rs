@@ -54,5 +54,5 @@ fn checks(run: &mut Run) -> Result<()> {
     let (_, driver) = pocl.find(|(name, _)| *name == "OCL_ICD_FILENAMES").context("no driver")?;
     pytest.env("RUR_TEST_POCL_SVM", driver);
     pytest.envs(releases::bystanders()?);
-    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 138)
+    run.tests(pytest.envs(Rig::ZeSoft.fetch()?).envs(releases::prefixes()?), 139)
 }
