@@ -75,9 +75,7 @@ def test_both_layers_change_no_result_and_find_only_the_mistakes(backend, tmp_pa
     events = json.loads(trace.read_text())["traceEvents"]
     assert any(it.get("cat") == "kernel" and "Specialized" in it["name"] for it in events)
     findings = set(re.findall(r"^rur: (?:error|warning) (\[.*?] \w+)", ran.done.stderr, re.M))
-    assert findings == MISTAKES, (
-        ran.done.stderr
-    )
+    assert findings == MISTAKES, ran.done.stderr
 
 
 def test_translation_changes_no_result():

@@ -60,7 +60,10 @@ MISTAKES = {
         "work-item 31 of *Variable reads 4 bytes at offset 128 of a local array of 128 bytes",
     ),
     "an_overrun_in_a_graph": ("overrun", f"work-item 1000 of *Recorded* writes {PAST_1000}"),
-    "a_kernel_without_a_name": ("overrun", "of a_kernel_without_a_name(…)::{lambda(…)#1}::{lambda("),
+    "a_kernel_without_a_name": (
+        "overrun",
+        "of a_kernel_without_a_name(…)::{lambda(…)#1}::{lambda(",
+    ),
     "a_freed_argument": ("freed", "FreedArgument writes 4 bytes at offset 8 of a freed allocation"),
     "a_freed_row_of_a_graph": ("freed", "RowOfGraph reads 4 bytes at offset 12 of a freed "),
     "a_freed_pointer_in_a_structure": (
