@@ -65,7 +65,7 @@ def test_the_page_goes_beside_the_trace_and_never_over_it(tmp_path):
     trace = Path(shutil.copy(SAMPLE, tmp_path))
     rur("report", trace, "--html")
     assert "add&lt;int&gt;" in trace.with_suffix(".html").read_text()
-    for page, cause in [(trace, "will not overwrite"), (tmp_path / "no/page", "No such file")]:
+    for page, cause in [(trace, "is given twice"), (tmp_path / "no/page", "No such file")]:
         assert cause in rur("report", trace, "--html", page, status=125).stderr
     assert trace.read_bytes() == SAMPLE.read_bytes()
 

@@ -116,10 +116,14 @@ fn a_checked_kernel_may_have_a_freed_argument_that_it_does_not_follow() {
             let memory = t.allocate(8);
             ok(urKernelSetArgPointer(kernel, 1, null(), memory));
             ok(urUSMFree(t.context, memory));
-            ok(t.launch(kernel, None));
-            ok(t.launch(kernel, Some(memory)));
+            let run = |pointer| {
+                ok(t.launch(kernel, pointer));
+                ok(urQueueFinish(t.queue));
+            };
+            run(None);
+            run(Some(memory));
             ok(urKernelSetArgPointer(kernel, 1, null(), memory));
-            ok(t.launch(kernel, None));
+            run(None);
         })
     });
 }

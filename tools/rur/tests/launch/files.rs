@@ -31,9 +31,10 @@ fn no_flag_replaces_a_file_of_another_kind() {
 #[test]
 fn a_page_replaces_an_earlier_page_but_not_a_second_trace() {
     let (installation, read) = with_file("1.json", TRACE);
-    fs::write(installation.path("2.json"), TRACE).unwrap();
+    fs::write(installation.path("2.json"), TRACE.replace(r#""pid":7"#, r#""pid":8"#)).unwrap();
     stdout(&mut installation.rur(&["report", "--html", "1.json", "2.json"]));
-    assert!(fs::read_to_string(installation.path("1.html")).unwrap().contains("2 processes"));
+    let page = fs::read_to_string(installation.path("1.html")).unwrap();
+    assert!(page.contains("sample (7)") && page.contains("sample (8)"));
     assert_eq!(read(), TRACE);
 
     fs::write(installation.path("1.html"), format!("{}old", rur_report::PAGE_START)).unwrap();
