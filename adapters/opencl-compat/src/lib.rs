@@ -20,6 +20,7 @@ mod platform;
 mod program;
 mod queues;
 mod registry;
+mod threads;
 mod timers;
 mod usm;
 

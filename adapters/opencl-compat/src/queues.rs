@@ -28,7 +28,7 @@ pub fn retain(queue: Unowned<Queue>) {
         && Profile::of_context(&context).is_some()
         && let Ok(service) = Service::of(&context)
     {
-        crate::usm::prepare_for_exit();
+        crate::threads::prepare_for_exit();
         let new = (queue.id(), Record { queue, service, references: 0 });
         QUEUES.entry(new.0).or_insert(new.1).references += 1;
     }

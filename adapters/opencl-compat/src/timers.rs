@@ -1,12 +1,14 @@
 //! A device timer for drivers that have none. Their events do have times, so a marker tells how
 //! far that clock is from the host's.
 
-use crate::driver::{Context, Device, Error, Handle, Owned, Queue, Result, host_time, require};
+use crate::driver::{Context, Device, Event, Handle, Owned, Queue, Result, host_time, require};
+use crate::threads::{POLL, is_exiting, spare_thread};
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, btree_map::Entry};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 /// A card's clock drifts from the host's, so a comparison is good for this many nanoseconds.
 const CARD_COMPARISON_LIFE: u64 = 250_000_000;
@@ -33,7 +35,7 @@ pub fn read(device: &Device) -> Result<(u64, u64)> {
     let clock = match clocks.entry(key) {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => {
-            let offset = compare(&*queue_on(device)?)?;
+            let offset = compare(&*queue_on(device)?, Event::wait)?;
             entry.insert(Clock { offset, compared_at: host_time(), next_offset: None, latest: 0 })
         }
     };
@@ -51,14 +53,21 @@ impl Clock {
             Some(next) => next,
             None => {
                 let (queue, (sender, next)) = (queue_on(device)?, mpsc::channel());
-                let thread =
-                    std::thread::Builder::new().spawn(move || sender.send(compare(&queue)));
-                thread.map(|_| next).map_err(|_| Error(CL_OUT_OF_HOST_MEMORY))?
+                let job = move || {
+                    let offset = compare(&queue, |marker| wait_until_exit(&queue, marker));
+                    if !is_exiting() {
+                        _ = sender.send(offset);
+                    }
+                };
+                _ = spare_thread().map(|thread| thread.send(Box::new(job)));
+                next
             }
         };
         match next.recv_timeout(COMPARISON_TIMEOUT) {
+            Ok(offset) => self.offset = offset?,
             Err(RecvTimeoutError::Timeout) => self.next_offset = Some(next),
-            offset => self.offset = offset.map_err(|_| Error(CL_OUT_OF_RESOURCES))??,
+            // There was no thread, or the program exits. The last offset is still close.
+            Err(RecvTimeoutError::Disconnected) => {}
         }
         self.compared_at = host_time();
         Ok(())
@@ -71,12 +80,25 @@ fn queue_on(device: &Device) -> Result<Owned<Queue>> {
     Queue::new(&context, device)
 }
 
+/// The driver's own wait could last into its exit handlers.
+fn wait_until_exit(queue: &Queue, marker: &Event) -> Result {
+    queue.flush()?;
+    let start = Instant::now();
+    while marker.is_pending() {
+        require(!is_exiting(), CL_OUT_OF_RESOURCES)?;
+        if start.elapsed() > COMPARISON_TIMEOUT {
+            thread::sleep(POLL);
+        }
+    }
+    marker.wait()
+}
+
 /// A marker is queued during its call, so the host's times around the call bound the offset.
-fn compare(queue: &Queue) -> Result<i64> {
+fn compare(queue: &Queue, wait: impl Fn(&Event) -> Result) -> Result<i64> {
     let (mut least, mut most) = (i64::MIN, i64::MAX);
     for _ in 0..SAMPLES {
         let (before, marker, after) = (host_time(), queue.marker(&[])?, host_time());
-        marker.wait()?;
+        wait(&marker)?;
         let queued = marker.profiling_info(CL_PROFILING_COMMAND_QUEUED)?.number();
         require(queued != 0, CL_INVALID_OPERATION)?;
         least = least.max(queued.wrapping_sub(after) as i64);

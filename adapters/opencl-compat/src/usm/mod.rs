@@ -9,12 +9,10 @@ mod memory;
 pub mod native_svm;
 mod service;
 mod staging;
-mod staging_threads;
 pub mod transfer;
 
 pub use commands::{copy_on_device, copy_with_host};
 pub use service::Service;
-pub use staging_threads::prepare_for_exit;
 
 use crate::driver::{Buffer, Context, Device, Error, Handle, Queue, Result, Value, require};
 use crate::platform::Profile;

@@ -4,12 +4,12 @@
 //! each move a chunk at a time. The copy's place in its queue is between two markers, of which the
 //! second waits for a user event.
 
-use super::staging_threads::{Job, POLL, must_give_up, spare_thread};
 use super::{Allocation, Memory};
 use crate::driver::{
     Buffer, Direction, Error, Event, HostRange, Owned, Queue, Result, UserEvent, require,
 };
 use crate::platform::Profile;
+use crate::threads::{Job, POLL, must_give_up, spare_thread};
 use opencl_sys::*;
 use parking_lot::Mutex;
 use std::sync::Arc;

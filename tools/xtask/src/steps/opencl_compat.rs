@@ -21,7 +21,7 @@ pub(super) fn kernels(run: &mut Run) -> Result<()> {
     let mut outcome = Ok(());
     // Intel's driver keeps its own USM, so only the programs and kernels are the layer's there.
     for (rig, mode, tests, passes, cases, case_passes) in [
-        (Rig::PoclSvm, "auto", folder.clone(), 67, "", 470),
+        (Rig::PoclSvm, "auto", folder.clone(), 68, "", 470),
         (Rig::IntelCpu, "always", folder.join("test_dpnp.py"), 23, "program::", 29),
     ] {
         let mut pytest = clients::pytest(run.workspace, &tests.to_string_lossy())?;

@@ -1,4 +1,5 @@
-//! The threads of staged copies, which must have left the driver before its exit handlers run.
+//! The threads of staged copies and of timers, which must have left the driver before its exit
+//! handlers run.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
@@ -36,15 +37,20 @@ pub fn prepare_for_exit() {
 
 /// A thread for one job. It starts before anything is queued, so that the driver can copy instead.
 pub fn spare_thread() -> Option<Sender<Job>> {
+    prepare_for_exit();
     _ = PROCESS.compare_exchange(0, std::process::id(), SeqCst, SeqCst);
     RUNNING.fetch_add(1, SeqCst);
-    let counted = Some(Counted).filter(|_| !IS_EXITING.load(SeqCst))?;
+    let counted = Some(Counted).filter(|_| !is_exiting())?;
     let (sender, jobs) = channel::<Job>();
     let serve = move || {
         let _counted = counted;
         jobs.recv().map(|job| job())
     };
     thread::Builder::new().spawn(serve).ok().map(|_| sender)
+}
+
+pub fn is_exiting() -> bool {
+    IS_EXITING.load(SeqCst)
 }
 
 /// A copy then fails, so that no later exit handler waits for it in vain.
