@@ -17,7 +17,7 @@ pub fn examples(run: &mut Run) -> Result<()> {
 /// Also those that download, build or measure.
 pub fn slow_examples(run: &mut Run) -> Result<()> {
     let mut pytest = pytest(run)?;
-    run.tests(pytest.env("RUR_TEST_SLOW", "1"), 18)
+    run.tests(pytest.env("RUR_TEST_SLOW", "1"), 19)
 }
 
 fn pytest(run: &mut Run) -> Result<Command> {
