@@ -65,9 +65,6 @@ fn serve(requests: &Receiver<Option<Watch>>) {
             let list = watched.entry(position(&watch).0).or_default();
             list.insert(list.partition_point(|it| position(it) <= position(&watch)), watch);
         }
-        if is_closing() {
-            return std::mem::forget(watched);
-        }
         let hand_on_ended = |_: &usize, list: &mut VecDeque<Watch>| {
             while let Some((event, hand_on)) =
                 list.pop_front_if(|((signal, _), _)| signal.is_over())
@@ -78,9 +75,13 @@ fn serve(requests: &Receiver<Option<Watch>>) {
             }
             !list.is_empty()
         };
-        exit::awaits(|| {
+        let poll = || {
             has_backlogs = feed_all();
             watched.retain(hand_on_ended);
-        });
+        };
+        // The driver may have closed while this thread rested.
+        if exit::awaits(|| (!is_closing()).then(poll)).is_none() {
+            return std::mem::forget(watched);
+        }
     }
 }
