@@ -69,9 +69,6 @@ extern "C" fn wait_for_threads() {
     };
     IS_EXITING.store(true, SeqCst);
     wait();
-    if is_any_running() {
-        crate::warn("a large copy is given up, since the program exits without waiting for it");
-    }
     MUST_GIVE_UP.store(true, SeqCst);
     wait();
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 /// A card's clock drifts from the host's, so a comparison is good for this many nanoseconds.
 const CARD_COMPARISON_LIFE: u64 = 250_000_000;
-/// A card reports a marker only after its running kernel. A reading does not wait for that.
+/// A card reports a marker only after its running kernel. Only the first reading waits for that.
 const COMPARISON_TIMEOUT: Duration = Duration::from_millis(1);
 const SAMPLES: usize = 8;
 

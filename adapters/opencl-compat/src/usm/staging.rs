@@ -12,9 +12,9 @@ use crate::platform::Profile;
 use crate::threads::{Job, POLL, must_give_up, spare_thread};
 use opencl_sys::*;
 use parking_lot::Mutex;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Once};
 use std::thread;
 
 const CHUNK: usize = 4 << 20;
@@ -40,7 +40,12 @@ pub struct StagedCopy {
 }
 
 fn go_on() -> Result {
-    require(!must_give_up(), CL_OUT_OF_RESOURCES)
+    static WARNING: Once = Once::new();
+    require(!must_give_up(), CL_OUT_OF_RESOURCES).inspect_err(|_| {
+        WARNING.call_once(|| {
+            crate::warn("a large copy is given up, since the program exits without waiting for it")
+        })
+    })
 }
 
 impl StagedCopy {
