@@ -28,8 +28,9 @@ impl Drop for Counted {
     }
 }
 
-/// For the first queue. By then the driver has its exit handlers, which thus run after this one. An
-/// object that holds a queue gets its destructor later, so that runs before and can wait for a copy.
+/// For the first queue or thread. By then the driver has its exit handlers, which thus run after this
+/// one. An object that holds a queue gets its destructor later, so that runs before and can wait for
+/// a copy.
 pub fn prepare_for_exit() {
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(|| crate::driver::at_exit(wait_for_threads));

@@ -10,6 +10,7 @@ from ctypes import CDLL, CFUNCTYPE, byref, c_void_p
 import numpy
 import pytest
 
+from new_process import printed_by
 from opencl import Device
 
 SIZE = (21 << 20) + 13
@@ -68,12 +69,7 @@ def test_a_row_of_them_keeps_its_order_behind_an_event(cl):
 
 
 def in_new_process(function, **variables):
-    script = f"import test_staging; test_staging.{function.__name__}()"
-    variables = os.environ | variables | {"RUR_TRANSLATE_SPIRV": "always"}
-    command, folder = [sys.executable, "-B", "-c", script], os.path.dirname(__file__)
-    return subprocess.check_output(
-        command, env=variables, cwd=folder, stderr=subprocess.STDOUT, text=True, timeout=60
-    )
+    return printed_by(function, os.environ | variables | {"RUR_TRANSLATE_SPIRV": "always"})
 
 
 def copy_without_threads():

@@ -1,12 +1,11 @@
 """The device timer that the layer adds, on the test driver as a card that has none."""
 
 import os
-import subprocess
-import sys
 import time
 from ctypes import CDLL, CFUNCTYPE, byref, c_uint64, c_void_p
 
 import fake_card
+from new_process import printed_by
 from opencl import Device
 
 # Events stay submitted, as behind a long kernel. The first comparison of the clocks has 8 markers.
@@ -34,13 +33,5 @@ def exit_during_a_comparison():
 
 @fake_card.needed
 def test_an_exit_leaves_no_comparison_of_the_clocks_in_the_driver(tmp_path):
-    script = "import test_timer; test_timer.exit_during_a_comparison()"
-    printed = subprocess.check_output(
-        [sys.executable, "-B", "-c", script],
-        env=fake_card.variables(tmp_path, BUSY),
-        cwd=os.path.dirname(__file__),
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=60,
-    )
+    printed = printed_by(exit_during_a_comparison, fake_card.variables(tmp_path, BUSY))
     assert printed.split() == ["0", "1", "0"]
